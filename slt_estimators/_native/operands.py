@@ -1,0 +1,80 @@
+"""What the core computes on: a set of rows, and a function of their inner products."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+LINEAR, POLY, RBF, SIGMOID = range(4)
+
+#: The rows of a block that is handed to ``smo`` are padded with zeros to a multiple of this.
+STRIP = 32
+
+
+class Profile(NamedTuple):
+    """A kernel as a function of ``<a, b>``, ``|a|^2`` and ``|b|^2``."""
+
+    kind: int
+    gamma: float = 1.0
+    coef0: float = 0.0
+    degree: int = 1
+
+    def apply(self, products: np.ndarray, summed_norms: np.ndarray) -> np.ndarray:
+        """Return the kernel values for inner products and sums of two squared norms."""
+        if self.kind == LINEAR:
+            return products
+        if self.kind == RBF:
+            return np.exp(-self.gamma * np.maximum(summed_norms - 2 * products, 0))
+        with np.errstate(over="ignore", invalid="ignore"):
+            affine = self.gamma * products + self.coef0
+            return affine**self.degree if self.kind == POLY else np.tanh(affine)
+
+
+class Points:
+    """Float64 rows and their squared norms: dense, or CSR where ``starts`` is set."""
+
+    __slots__ = ("columns", "norms", "starts", "values", "width")
+
+    def __init__(
+        self, values: np.ndarray, norms: np.ndarray, width: int, columns: Any, starts: Any
+    ) -> None:
+        self.values, self.norms, self.width = values, norms, width
+        self.columns, self.starts = columns, starts
+
+    @classmethod
+    def of(cls, X: Any) -> Points:
+        """Wrap an array, or a CSR matrix without duplicate entries."""
+        if isinstance(X, np.ndarray):
+            X = np.ascontiguousarray(X, dtype=float)
+            return cls(X, np.einsum("ij,ij->i", X, X), X.shape[1], None, None)
+        values, starts = np.ascontiguousarray(X.data, dtype=float), X.indptr.astype(np.int64)
+        norms, filled = np.zeros(X.shape[0]), starts[1:] > starts[:-1]
+        with np.errstate(over="ignore"):
+            norms[filled] = np.add.reduceat(values[: starts[-1]] ** 2, starts[:-1][filled])
+        return cls(values, norms, X.shape[1], np.ascontiguousarray(X.indices, np.int64), starts)
+
+    def __len__(self) -> int:
+        return len(self.norms)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Points:
+        norms = self.norms[rows]
+        if self.starts is None:
+            values = self.values[rows] if isinstance(rows, slice) else self.values.take(rows, 0)
+            return Points(values, norms, self.width, None, None)
+        if isinstance(rows, slice):
+            starts = self.starts[rows.start or 0 :][: len(norms) + 1]
+            return Points(self.values, norms, self.width, self.columns, starts)
+        counts = self.starts[rows + 1] - self.starts[rows]
+        starts = np.concatenate([[0], np.cumsum(counts)])
+        entries = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
+        return Points(self.values[entries], norms, self.width, self.columns[entries], starts)
+
+    def matrix(self) -> Any:
+        """Return the rows as an array or a CSR array."""
+        if self.starts is None:
+            return self.values
+        entries = slice(self.starts[0], self.starts[-1])
+        parts = self.values[entries], self.columns[entries], self.starts - self.starts[0]
+        return sp.csr_array(parts, shape=(len(self), self.width))
