@@ -183,28 +183,41 @@ def kernel_block(profile, a, b, double[:, :] out):
             i += tiles.height
 
 
-def kernel_product(profile, a, b, const double[:, ::1] coef):
+cdef void _add_product(char *form, int m, int n, double *tile, const double *coef, int outputs,
+                       double *out) noexcept nogil:
+    """Add tile @ coef ("T") or tile.T @ coef ("N") to out, for an m by n tile."""
+    cdef int unit = 1
+    cdef double one = 1
+    if outputs == 1:
+        dgemv(form, &n, &m, &one, tile, &n, <double *>coef, &unit, &one, out, &unit)
+    elif form[0] == c"T":
+        dgemm("N", "N", &outputs, &m, &n, &one, <double *>coef, &outputs, tile, &n, &one, out,
+              &outputs)
+    else:
+        dgemm("N", "T", &outputs, &n, &m, &one, <double *>coef, &outputs, tile, &n, &one, out,
+              &outputs)
+
+
+def kernel_product(profile, a, b, const double[:, ::1] coef, const double[:, ::1] back_coef=None,
+                   double[:, ::1] back=None):
     cdef _Tiles tiles = _Tiles(profile, a, b)
     cdef Py_ssize_t i = 0, j
-    cdef int m, n, unit = 1, outputs = coef.shape[1]
-    cdef double one = 1
+    cdef int m, n, outputs = coef.shape[1]
     if coef.shape[0] != tiles.b.n:
         raise ValueError("The coefficients do not match the rows.")
     result = np.zeros((tiles.a.n, outputs))
     cdef double[:, ::1] out = result
     cdef double[::1] tile = np.empty(min(tiles.height, tiles.a.n) * min(tiles.width, tiles.b.n))
+    cdef bint both = back is not None
     with nogil:
         while i < tiles.a.n:
             j, m = 0, min(tiles.height, tiles.a.n - i)
             while j < tiles.b.n:
                 n = min(tiles.width, tiles.b.n - j)
                 tiles.fill(i, m, j, n, &tile[0], n)
-                if outputs == 1:
-                    dgemv("T", &n, &m, &one, &tile[0], &n, <double *>&coef[j, 0], &unit, &one,
-                          &out[i, 0], &unit)
-                else:
-                    dgemm("N", "N", &outputs, &m, &n, &one, <double *>&coef[j, 0], &outputs,
-                          &tile[0], &n, &one, &out[i, 0], &outputs)
+                _add_product("T", m, n, &tile[0], &coef[j, 0], outputs, &out[i, 0])
+                if both:
+                    _add_product("N", m, n, &tile[0], &back_coef[i, 0], outputs, &back[j, 0])
                 j += tiles.width
             i += tiles.height
     return result

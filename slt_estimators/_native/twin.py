@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import solve_triangular
@@ -77,14 +79,21 @@ def kernel_block(profile: Profile, a: Points, b: Points, out: np.ndarray) -> Non
     out[...] = profile.apply(products, a.norms[:, None] + b.norms)
 
 
-def kernel_product(profile: Profile, a: Points, b: Points, coef: np.ndarray) -> np.ndarray:
-    """Return ``K(a, b) @ coef`` for a 2-d ``coef``, without holding the whole matrix."""
+def kernel_product(
+    profile: Profile, a: Points, b: Points, coef: np.ndarray, back_coef: Any = None, back: Any = None
+) -> np.ndarray:
+    """Return ``K(a, b) @ coef`` for a 2-d ``coef``, without holding the whole matrix.
+
+    If ``back`` is given, add ``K(b, a) @ back_coef`` to it from the same kernel values.
+    """
     result = np.zeros((len(a), coef.shape[1]))
     for start in range(0, len(b), 256):
         part = slice(start, start + 256)
         tile = np.empty((len(a), len(coef[part])))
         kernel_block(profile, a, b[part], tile)
         result += tile @ coef[part]
+        if back is not None:
+            back[part] += tile.T @ back_coef
     return result
 
 

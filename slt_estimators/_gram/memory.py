@@ -1,0 +1,47 @@
+"""The memory budget: ``cache_size``, or what the machine has free if that is less."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from pathlib import Path
+
+MB = 2**20
+
+
+class TooLargeError(ValueError, MemoryError):
+    """A problem that was refused, before allocating, because it cannot fit in memory."""
+
+
+def _free_memory() -> float:
+    """Bytes that this process may still take. Only Linux tells; elsewhere, infinity."""
+    limits = [math.inf]
+    with suppress(OSError, IndexError, ValueError):
+        kilobytes = Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0]
+        limits.append(1024 * int(kilobytes))
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(limits)
+
+
+def budget_of(cache_size: float) -> float:
+    """Return the working memory in bytes for a ``cache_size`` in MB."""
+    asked = cache_size * MB
+    return asked if asked <= 1024 * MB else min(asked, 0.7 * _free_memory())
+
+
+def require(size: float, budget: float, what: str, advice: str) -> None:
+    """Refuse work that needs ``size`` bytes, if that is more than the budget."""
+    if size > budget:
+        raise TooLargeError(
+            f"{what} needs {math.ceil(size / MB):,} MB, but cache_size and the free memory allow "
+            f"{budget / MB:,.1f} MB. {advice}"
+        )
+
+
+def require_result(size: float, what: str, advice: str) -> None:
+    """Refuse a result, which the budget does not cover, that is larger than the free memory."""
+    if size > 1024 * MB and size > (free := _free_memory()):
+        raise TooLargeError(
+            f"{what} needs {math.ceil(size / MB):,} MB, but {free / MB:,.0f} MB are free. {advice}"
+        )

@@ -1,0 +1,152 @@
+"""The Gram matrix of a training set, served in blocks and products within a memory budget."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._native import core
+from .._native.operands import STRIP
+from . import blocks
+from .evaluators import Evaluator
+from .threads import share, slices
+
+#: A kernel that costs fewer nanoseconds per entry is recomputed faster than fresh memory is filled.
+CHEAP = 4.0
+
+
+class Gram:
+    """A Gram matrix that computes what it is asked for, and keeps nothing."""
+
+    def __init__(self, evaluator: Evaluator, points: Any, budget: float) -> None:
+        self.evaluator, self.points, self.budget = evaluator, points, budget
+        self.n = len(points)
+        self._scratch = np.empty(0)
+
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        return self.evaluator.diagonal(self.points)
+
+    @property
+    def holds_all(self) -> bool:
+        """Whether every row asked for so far is still at hand."""
+        return False
+
+    def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Return ``K[rows][:, columns]``."""
+        return blocks.block(self.evaluator, self.points[rows], self.points[columns])
+
+    def square(self, rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """Return ``K[rows][:, rows]``."""
+        return blocks.symmetric_block(self.evaluator, self.points[rows], out)
+
+    def working_block(self, rows: np.ndarray) -> np.ndarray:
+        """Return `square` padded for the SMO core, in a buffer that the next call reuses."""
+        n, width = len(rows), -(-len(rows) // STRIP) * STRIP
+        if self._scratch.size < n * width:
+            self._scratch = np.empty(max(n * width, min(2 * width, self.n) ** 2 // 2))
+        out = self._scratch[: n * width].reshape(n, width)
+        out[:, n:] = 0
+        self.square(rows, out[:, :n])
+        return out
+
+    def product(self, rows: np.ndarray, coef: np.ndarray, at: Any = slice(None)) -> np.ndarray:
+        """Return ``K[at][:, rows] @ coef``."""
+        return blocks.product(self.evaluator, self.points[at], self.points[rows], coef)
+
+    def times(self, coef: np.ndarray) -> np.ndarray:
+        """Return ``K @ coef`` for a vector that may be mostly zeros."""
+        rows = np.flatnonzero(coef)
+        return self.product(rows, coef[rows])
+
+    def subset(self, rows: np.ndarray) -> Gram:
+        """Return the Gram matrix of some rows. It takes over the budget."""
+        self.release()
+        return open_gram(self.evaluator, self.points[rows], self.budget, reused=len(rows) <= 4096)
+
+    def release(self) -> None:
+        """Give back the memory that is held."""
+        self._scratch = np.empty(0)
+
+
+class CachedGram(Gram):
+    """A Gram matrix that keeps the rows of its products, dropping the oldest when it is full."""
+
+    def __init__(self, evaluator: Evaluator, points: Any, budget: float) -> None:
+        super().__init__(evaluator, points, budget)
+        self._capacity = min(self.n, int(0.8 * budget / (8 * self.n)))
+        self.release()
+
+    @property
+    def holds_all(self) -> bool:
+        return self._written <= self._capacity
+
+    def release(self) -> None:
+        super().release()
+        self._store = np.empty((self._capacity, self.n))  # pages are taken only when written
+        self._slot = np.full(self.n, -1)
+        self._owner = np.full(self._capacity, -1)
+        self._written = 0
+
+    def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self._assemble(rows, columns, np.empty((len(rows), len(columns))))
+
+    def square(self, rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        missing = np.count_nonzero(self._slot[rows] < 0)
+        if 2 * missing > len(rows):
+            return super().square(rows, out)
+        return self._assemble(rows, rows, np.empty((len(rows),) * 2) if out is None else out)
+
+    def _assemble(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> np.ndarray:
+        slots = self._slot[rows]
+        missing = np.flatnonzero(slots < 0)
+        if len(missing) < len(rows):
+            slots[missing] = slots.max()
+            parts = blocks.pieces(len(rows), 1.5 * len(columns))
+            share(lambda i: core.gather(self._store, slots[i], columns, out[i]), parts)
+        if len(missing):
+            out[missing] = super().block(rows[missing], columns)
+        return out
+
+    def product(self, rows: np.ndarray, coef: np.ndarray, at: Any = slice(None)) -> np.ndarray:
+        kept = self._slot[rows] >= 0
+        result = np.zeros(self.n)
+        self._add(self._slot[rows[kept]], coef[kept], result)
+        rows, coef = rows[~kept], coef[~kept]
+        if not isinstance(at, slice):
+            return result[at] + super().product(rows, coef, at)
+        while len(rows):
+            slots = self._admit(rows)
+            self._add(slots, coef[: len(slots)], result)
+            rows, coef = rows[len(slots) :], coef[len(slots) :]
+        return result[at]
+
+    def _admit(self, rows: np.ndarray) -> np.ndarray:
+        """Store as many of the rows as fit before the end of the ring, and return their slots."""
+        start = self._written % self._capacity
+        slots = np.arange(start, min(start + len(rows), self._capacity))
+        rows, dropped = rows[: len(slots)], self._owner[slots]
+        self._slot[dropped[dropped >= 0]] = self._owner[slots] = -1
+        blocks.block(self.evaluator, self.points[rows], self.points, self._store[start:][: len(rows)])
+        self._slot[rows], self._owner[slots] = slots, rows
+        self._written += len(slots)
+        return slots
+
+    def _add(self, slots: np.ndarray, coef: np.ndarray, out: np.ndarray) -> None:
+        parts = blocks.pieces(self.n, 0.5 * len(slots), least=1024)
+        for i in slices(len(slots), 4096):
+            share(lambda j, i=i: core.add_rows(self._store, slots[i], coef[i], j.start, out[j]), parts)
+
+
+def open_gram(evaluator: Evaluator, points: Any, budget: float, reused: bool = False) -> Gram:
+    """Return the Gram matrix of prepared rows, with a row cache where that pays.
+
+    ``reused`` says that most rows will be asked for many times.
+    """
+    n = len(points)
+    rows_that_fit = 0.8 * budget / (8 * n)
+    if rows_that_fit >= (min(n, 256) if evaluator.cost > CHEAP else n if reused else np.inf):
+        return CachedGram(evaluator, points, budget)
+    return Gram(evaluator, points, budget)

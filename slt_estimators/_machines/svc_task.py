@@ -1,0 +1,197 @@
+"""The classifier's task: one dual problem for each pair of classes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._checks import check_positive
+from .._gram.memory import require_result
+from .._gram.threads import slices
+from .._progress import Progress
+from .._solvers.dual import DualProblem
+from . import duels
+from .rows import shuffled_folds
+from .svm_task import Part, Space, SVMTask, after_removal
+from .task import LeftOut, one_or_many
+
+_KAPPA = 0.1
+
+
+def class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Return each class's factor, given the total sample weight of each."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if not isinstance(class_weight, Mapping):
+        present = totals > 0
+        return np.divide(totals.sum() / present.sum(), totals, np.zeros(len(totals)), where=present)
+    for label, value in class_weight.items():
+        check_positive(f"class_weight[{label!r}]", value, or_zero=True)
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(f"class_weight names {unknown}, which y lacks. The classes are {labels}.")
+    return np.array([float(class_weight.get(label, 1.0)) for label in labels])
+
+
+class SVCTask(SVMTask):
+    """Classes of zero weight take part in no problem, and lose every duel with the others."""
+
+    _same_rows = False
+
+    def __init__(
+        self, machine: Any, X: Any, classes: np.ndarray, labels: np.ndarray, sample_weight: Any
+    ) -> None:
+        self.classes, self.labels, self.k = classes, labels, len(classes)
+        self.n_pairs = self.k * (self.k - 1) // 2
+        advice = "If y is a quantity, use a regressor."
+        require_result(80 * self.k * len(labels) + 4000 * self.n_pairs, f"{self.k:,} classes", advice)
+        super().__init__(machine, X, labels, sample_weight)
+        merged_labels, weight = labels[self.merged.index], self.merged.weight
+        totals = np.bincount(merged_labels, weight, self.k)
+        self.class_weight = class_weights(machine.class_weight, classes, totals)
+        self.live = totals * self.class_weight > 0
+        if self.live.sum() < 2:
+            raise ValueError(
+                "KernelSVC needs at least 2 classes of positive weight; got "
+                f"{self.live.sum()} class: {classes[self.live].tolist()}."
+            )
+        #: As in ``SVC``, f favours the second of two classes, but the first of a pair among more.
+        self.sign = -1.0 if self.k == 2 else 1.0
+        first, second = duels.pairs(self.k)
+        self.places = np.flatnonzero(self.live[first] & self.live[second]).tolist()
+        self.pairs = [(first[place], second[place]) for place in self.places]
+        ends = np.searchsorted(merged_labels, np.arange(self.k + 1))
+        box, self.parts = weight * self.class_weight[merged_labels], []
+        for p, q in self.pairs:
+            rows = np.concatenate([np.arange(ends[p], ends[p + 1]), np.arange(ends[q], ends[q + 1])])
+            rows = self.part_rows(rows)
+            target = np.where(merged_labels[rows] == p, self.sign, -self.sign)
+            signed = target * box[rows]
+            unit = DualProblem(target, np.minimum(signed, 0), np.maximum(signed, 0), 0.0, machine.fit_intercept)
+            self.parts.append(Part(rows, unit))
+
+    def _table_row(self, labels: np.ndarray, p: int, q: int) -> np.ndarray:
+        """In ``dual_coef_``, class p's coefficients for the pair are in row q - 1, and q's in row p."""
+        return np.where(labels == p, q - 1, p)
+
+    def start_from(self, state: dict[str, Any]) -> None:
+        if self.can_resume(state) and np.array_equal(state["classes_"], self.classes):
+            support = state["support_"]
+            for part, pair in zip(self.parts, self.pairs, strict=True):
+                at = self._table_row(self.labels[support], *pair), np.arange(len(support))
+                self.resume(part, np.bincount(support, state["dual_coef_"][at], self.n))
+
+    def store(self, machine: Any, progress: Progress) -> None:
+        if self.centres is None:
+            table, labels = np.zeros((self.k - 1, len(self.merged.index))), self.labels[self.merged.index]
+            for part, pair in zip(self.parts, self.pairs, strict=True):
+                table[self._table_row(labels[part.rows], *pair), part.rows] = part.solution.coef
+            support, coef = self.to_copies(table)
+            order = self.labels[support].argsort(kind="stable")
+            support, coef = support[order], np.ascontiguousarray(coef[:, order])
+        else:
+            support, coef = self.centres.index, self.centre_coefficients()
+        self.store_shared(machine, support, coef, self.places, self.n_pairs)
+        first, second = duels.pairs(self.k)
+        machine.intercept_ += self.live[first].astype(float) - self.live[second]
+        machine.classes_, machine.class_weight_, machine._live = self.classes, self.class_weight, self.live
+        machine.n_support_ = np.bincount(self.labels[support], minlength=self.k).astype(np.int32)
+        with np.errstate(divide="ignore"):
+            machine.margin_ = one_or_many(1 / np.atleast_1d(machine.rkhs_norm_))
+        machine.probA_ = machine.probB_ = np.empty(0)
+        if machine.probability:
+            self._calibrate(machine)
+        wrong = self.fitted(machine) != self.labels
+        machine.training_error_ = float(self.weight @ wrong / self.total_weight)
+
+    def margins(self, corrections: list[Any] | None = None) -> np.ndarray:
+        """Return each of the caller's rows' lead over every other class that has weight.
+
+        Shape (n, k), with ``inf`` where there is no duel, and -1 for a class without weight.
+        """
+        table = np.full((len(self.merged.index) + 1, self.k), np.inf)
+        labels = self.labels[self.merged.index]
+        table[:-1][~self.live[labels]] = np.where(self.live, -1, np.inf)
+        for part, (p, q) in zip(self.parts, self.pairs, strict=True):
+            table[part.rows, p + q - labels[part.rows]] = part.unit.target * part.solution.decisions
+        table = table[self.merged.group]
+        for (rows, amount), (p, q) in zip(corrections or [], self.pairs, strict=False):
+            table[rows, p + q - self.labels[rows]] -= amount
+        return table
+
+    def _winners(self, machine: Any, margins: np.ndarray) -> np.ndarray:
+        """Vote on the training rows, with these margins in the duels of each row's own class."""
+        winners = self.labels.copy()
+        doubtful = np.flatnonzero(self.weight if machine.probA_.size else margins.min(axis=1) <= 0)
+        if self.k == 2:
+            lead = margins[doubtful, 1 - winners[doubtful]] * (2 * winners[doubtful] - 1)
+            winners[doubtful] = machine._choose(lead[:, None])
+            return winners
+        first, second = duels.pairs(self.k)
+        for part in slices(len(doubtful), 2**21 / max(self.X.size / self.n, 1)):
+            rows = doubtful[part]
+
+            def choose(f: np.ndarray, at: slice, rows: np.ndarray = rows) -> np.ndarray:
+                own, leads = self.labels[rows[at], None], margins[rows[at]]
+                leads = np.where(np.isinf(leads), 1, leads)
+                f = np.where(own == first, leads[:, second], np.where(own == second, -leads[:, first], f))
+                return machine._choose(f)
+
+            winners[rows] = machine._evaluate(self.X[rows], choose, 8 * self.k**2)
+        return winners
+
+    def fitted(self, machine: Any) -> np.ndarray:
+        return self._winners(machine, self.margins())
+
+    def _lost_margin(self, part: Part, spans: np.ndarray, place: np.ndarray, share: np.ndarray) -> np.ndarray:
+        """Removing row i lowers its margin by about ``|c_i| S_i^2``. An infinite span is capped."""
+        lost = abs(after_removal(part.solution, place, share)) * np.minimum(spans[place], 1e100)
+        return np.minimum(lost, 10 + abs(part.solution.decisions[place]))
+
+    def left_out(self, machine: Any) -> LeftOut:
+        def correction(part: Part, space: Space) -> tuple[tuple[np.ndarray, np.ndarray], bool]:
+            spans, (rows, place, share) = space.spans(part.solution, _KAPPA), self.copies(part)
+            guess = np.full(len(part.rows), np.inf)  # every support vector counts as an error
+            lost = self._lost_margin(part, guess if spans is None else spans, place, share)
+            return (rows, lost), spans is not None
+
+        corrections, exist = zip(*self.each_part(correction), strict=True)
+        margins = self.margins(list(corrections))
+        winners = self._winners(machine, margins)
+        signed = abs(margins.min(axis=1)) * np.where(winners == self.labels, 1, -1)
+        return LeftOut(winners, signed, all(exist))
+
+    def _calibrate(self, machine: Any) -> None:
+        """Fit each pair's sigmoid to left-out decision values: from the spans, or else from folds.
+
+        What is left out is one unit, the least weight of any row, so that weights equal repeats.
+        """
+        unit = self.merged.weight.min()
+
+        def calibrate(part: Part, space: Space) -> tuple[float, float]:
+            found, target = part.solution, part.unit.target
+            count, spans = self.merged.weight[part.rows] / unit, space.spans(found, _KAPPA)
+            if spans is not None:
+                lost = self._lost_margin(part, spans, np.arange(len(count)), 1 / count)
+                values = found.decisions - target * lost
+            else:
+                values = self._out_of_fold(machine, part, space)
+            weight = part.unit.upper - part.unit.lower
+            return duels.fit_sigmoid(self.sign * values, self.sign * target > 0, count, weight)
+
+        machine.probA_, machine.probB_ = np.zeros((2, self.n_pairs))
+        machine.probA_[self.places], machine.probB_[self.places] = -np.array(self.each_part(calibrate)).T
+
+    def _out_of_fold(self, machine: Any, part: Part, space: Space) -> np.ndarray:
+        found, target = part.solution, part.unit.target
+        values, stopping = found.decisions, self.stopping(machine, part, Progress())
+        smaller = min(np.count_nonzero(target > 0), np.count_nonzero(target < 0))
+        n_folds = min(smaller, 5)
+        folds = shuffled_folds(self.merged.keys[part.rows], target, n_folds)
+        for fold in range(n_folds if n_folds > 1 else 0):
+            trained = space.solve(found.problem.scaled(1.0 * (folds != fold)), stopping, found)
+            values[folds == fold] = trained.decisions[folds == fold]
+        return values

@@ -1,0 +1,308 @@
+"""What the tasks of both SVMs share: dual problems on merged rows, one per class pair or target."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._gram.evaluators import bind
+from .._gram.features import CentreFeatures, Features
+from .._gram.source import Gram, open_gram
+from .._gram.threads import share, team_size
+from .._progress import Progress
+from .._solvers.dual import DualProblem, DualSolution, Stopping
+from .._solvers.free_set import squared_spans
+from .._solvers.multipliers import solve_on_features
+from .._solvers.radius import fit_in_ball
+from .._solvers.svm import solve_dual
+from ..kernels._inner_product import LinearKernel
+from .rows import merge_rows
+from .task import Task, linear_features, one_or_many, store_weights
+
+
+@dataclass
+class Part:
+    """One dual problem: its merged rows, the problem at C = 1, and its last solution."""
+
+    rows: np.ndarray
+    unit: DualProblem
+    offset: float = 0.0  # taken from the targets, and owed to the intercept
+    tol_factor: float = 1.0
+    C: float = 1.0
+    last: DualSolution | None = None
+    space: Space | None = None
+    guess: np.ndarray | None = None  # a warm start from an earlier fit
+
+    @property
+    def solution(self) -> DualSolution:
+        assert self.last is not None
+        return self.last
+
+
+@dataclass(frozen=True)
+class Space:
+    """The kernel on a part's rows: a Gram matrix, explicit features, or both."""
+
+    gram: Gram | None
+    features: Features | None
+
+    def solve(self, problem: DualProblem, stopping: Stopping, start: DualSolution | None) -> DualSolution:
+        if self.gram is not None:
+            return solve_dual(self.gram, problem, stopping, start, self.features)
+        assert self.features is not None
+        return solve_on_features(self.features, problem, stopping, start)
+
+    def spans(self, solution: DualSolution, kappa: float) -> np.ndarray | None:
+        if self.gram is not None:
+            return squared_spans(self.gram, solution.problem, solution.coef, kappa)
+        assert self.features is not None
+        support, spans = np.flatnonzero(solution.coef), np.zeros(len(solution.coef))
+        if not len(support):
+            return spans
+        if 16 * len(support) * self.features.dim > self.features.budget:
+            return None
+        gram = Gram(*bind(LinearKernel(), self.features.block(support)), self.features.budget / 2)
+        found = squared_spans(gram, solution.problem.subset(support), solution.coef[support], kappa)
+        if found is None:
+            return None
+        spans[support] = found
+        return spans
+
+
+class SVMTask(Task):
+    """Solves the parts, and stores what both SVMs report."""
+
+    parts: list[Part]
+    #: Whether every part has the same rows, so that they share one `Space` in turn.
+    _same_rows: bool
+
+    def __init__(self, machine: Any, X: Any, Y: np.ndarray, sample_weight: Any) -> None:
+        super().__init__(machine, X, sample_weight)
+        self.merged = merged = merge_rows(X, Y, self.weight, self.keys)
+        self.choose_kernel(machine, merged.index, merged.weight)
+        self._keep_spaces = False
+        self.centres = None
+        if machine.n_centers is None:
+            self.evaluator, self.points = self.bind_rows(merged.index, centre=machine.fit_intercept)
+            return
+        index = self.centre_rows(machine)
+        self.centres = self.factorise_centres(index[Y[index].argsort(kind="stable")] if Y.ndim == 1 else index)
+        basis = self.basis(self.centres.index)
+        self.features: CentreFeatures = self.centres.features(self.kernel, basis, X, merged.index, self.budget)
+        self.evaluator = self.features.evaluator
+
+    def part_rows(self, rows: np.ndarray) -> np.ndarray:
+        """Order a part's rows. With centres X is streamed, which is fastest in its own order."""
+        return rows if self.centres is None else rows[self.merged.index[rows].argsort()]
+
+    def expect(self, machines: Sequence[Any], leave_one_out: bool) -> None:
+        matrices = sum(8 * len(part.rows) ** 2 for part in self.parts)
+        self._keep_spaces = self._same_rows or 2 * matrices <= self.budget
+
+    def _open(self, part: Part, budget: float) -> Space:
+        if self.centres is not None:
+            features = self.features.subset(part.rows)
+            features.budget = budget
+            return Space(None, features)
+        points = self.points if len(part.rows) == len(self.points) else self.points[part.rows]
+        gram = open_gram(self.evaluator, points, budget, self._keep_spaces)
+        return Space(gram, linear_features(self.evaluator, points, budget))
+
+    def each_part(self, work: Callable[[Part, Space], Any], progress: Progress | None = None) -> list[Any]:
+        """Return ``work(part, space)`` for each part. Class pairs run side by side."""
+        listened_to = progress is not None and progress.callbacks is not None
+        parallel = self.evaluator.parallel and not self._same_rows and not listened_to
+        budget = self.budget / (min(team_size(), len(self.parts)) if parallel else 1)
+
+        def run(part: Part) -> Any:
+            owner = self.parts[0] if self._same_rows else part
+            space = owner.space or self._open(part, budget)
+            if self._keep_spaces or self._same_rows:
+                owner.space = space
+            result = work(part, space)
+            if progress is not None and len(self.parts) > 1:
+                progress.finished("problem")
+            return result
+
+        return share(run, self.parts, parallel)
+
+    def stopping(self, machine: Any, part: Part, progress: Progress) -> Stopping:
+        stopping = machine._stopping(progress)
+        return replace(stopping, tol=stopping.tol * part.tol_factor, shrinking=machine.shrinking)
+
+    def fit(self, machine: Any, progress: Progress) -> None:
+        self.notes = []
+
+        def solve(part: Part, space: Space) -> None:
+            part.unit = replace(part.unit, epsilon=float(getattr(machine, "epsilon", 0.0)))
+            stopping = self.stopping(machine, part, progress)
+            if machine.max_norm is not None:
+                return self._solve_in_ball(part, space, stopping, machine.max_norm)
+            part.C = float(machine.C if machine.lam is None else 1 / (2 * machine.lam * self.total_weight))
+            problem = part.unit.scaled(part.C)
+            if part.last is None and part.guess is not None:
+                part.last = DualSolution(problem, part.guess, part.guess, 0.0, np.inf, 0)
+            part.last = space.solve(problem, stopping, part.last)
+
+        progress.expect(len(self.parts))
+        self.each_part(solve, progress)
+        if not progress.stopped:
+            self._note_convergence(machine)
+        self.store(machine, progress)
+
+    def _solve_in_ball(self, part: Part, space: Space, stopping: Stopping, radius: float) -> None:
+        def solve(C: float) -> tuple[tuple[float, DualSolution], float]:
+            last = part.last
+            # With no coefficient at a bound, a wider box changes nothing; nor is a failed solve retried.
+            settled = C > part.C and last is not None and steps and (
+                last.violation > stopping.tol
+                or np.count_nonzero(last.coef) == last.problem.free(last.coef).sum()
+            )
+            if not settled:
+                part.C, part.last = C, space.solve(part.unit.scaled(C), stopping, last)
+                steps.append(part.solution.n_iter)
+            return (part.C, part.solution), part.solution.squared_norm**0.5
+
+        steps: list[int] = []
+        least = radius**2 / (2 * (part.unit.losses(np.zeros(len(part.rows))).sum() or 1.0))
+        rtol = min(max(stopping.tol / part.tol_factor, 1e-9), 1e-3)
+        (part.C, found), binds = fit_in_ball(solve, radius, least, 1e7 * least, rtol)
+        part.last = replace(found, n_iter=sum(steps))
+        if not binds and found.violation <= stopping.tol:
+            self.note_slack_ball(radius, found.squared_norm**0.5)
+
+    def _open_gaps(self, machine: Any) -> list[float]:
+        pairs = ((part.solution.violation, machine.tol * part.tol_factor) for part in self.parts)
+        return [gap for gap, tol in pairs if not gap <= tol]
+
+    def _note_convergence(self, machine: Any) -> None:
+        gaps = self._open_gaps(machine)
+        if not gaps:
+            return
+        if not all(np.isfinite(part.solution.decisions).all() for part in self.parts):
+            raise ValueError("The fit overflowed. Scale the features, or lower C, gamma or degree.")
+        largest = float(abs(self.diagonal).max())
+        if self.kernel.positive_definite is False:
+            cause = "The kernel is indefinite; try 'rbf', or scale the features."
+        elif largest > 1e4:
+            cause = f"Kernel values reach {largest:.1e}: scale the features, or lower gamma or degree."
+        else:
+            cause = "Scale the features and the target, lower C, or raise tol or max_iter."
+        steps = max(part.solution.n_iter for part in self.parts)
+        self.notes.append(
+            ConvergenceWarning(
+                f"{type(machine).__name__} stopped after {steps:,} steps (max_iter={machine.max_iter}) "
+                f"with a gap of {max(gaps):.3g} left, above tol={machine.tol:g}. {cause}"
+            )
+        )
+
+    def tighten(self, machine: Any, slack: float) -> float:
+        """Solve on, within a few times the effort so far, until f is this near the exact optimum.
+
+        Returns the distance that is proved.
+        """
+        largest = float(self.diagonal.max())
+
+        def solve(part: Part, space: Space) -> float:
+            stopping, best = self.stopping(machine, part, Progress()), part.solution
+            spare = min(stopping.max_iter - best.n_iter, 4 * best.n_iter + 20 * len(part.rows) + 20_000)
+            tol, used = min(stopping.tol, slack), best.n_iter
+            while best.slack(largest) > slack and spare > 0 and tol > 1e-12 * slack:
+                tol /= 1000
+                found = space.solve(best.problem, replace(stopping, tol=tol, max_iter=spare), best)
+                spare, used = spare - found.n_iter, used + found.n_iter
+                if found.slack(largest) < best.slack(largest):
+                    best = found
+            part.last = replace(best, n_iter=used)
+            return best.slack(largest)
+
+        proved = max(self.each_part(solve))
+        self.store(machine, Progress())
+        return proved
+
+    def degrees_of_freedom(self, machine: Any) -> float:
+        return float(np.mean([p.solution.problem.free(p.solution.coef).sum() for p in self.parts]))
+
+    def copies(self, part: Part) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the caller's rows in a part, each one's place in it, and its share of the weight."""
+        place = np.full(len(self.merged.index) + 1, -1)
+        place[part.rows] = np.arange(len(part.rows))
+        rows = np.flatnonzero(place[self.merged.group] >= 0)
+        group = self.merged.group[rows]
+        return rows, place[group], self.weight[rows] / self.merged.weight[group]
+
+    def to_copies(self, merged_coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the caller's support vectors, and their shares of the merged rows' coefficients."""
+        group = self.merged.group
+        support = np.flatnonzero(np.append(merged_coef.any(axis=0), False)[group])
+        group = group[support]
+        return support, merged_coef[:, group] * (self.weight[support] / self.merged.weight[group])
+
+    def centre_coefficients(self) -> np.ndarray:
+        """Return the centres' coefficients, one row for each part."""
+        assert self.centres is not None
+        weights = np.column_stack([np.asarray(part.solution.weights) for part in self.parts])
+        return self.centres.spread(self.features.expansion(weights)).T
+
+    def resume(self, part: Part, coef: np.ndarray) -> None:
+        """Start a part from coefficients of the caller's rows."""
+        rows, place, _ = self.copies(part)
+        part.guess = np.bincount(place, coef[rows], len(part.rows))
+
+    def can_resume(self, state: dict[str, Any]) -> bool:
+        same_rows = state.get("shape_fit_") == self.X.shape
+        return same_rows and self.centres is None and not state["_on_centres"]
+
+    def store_shared(
+        self, machine: Any, support: np.ndarray, dual_coef: np.ndarray, places: list[int], count: int
+    ) -> None:
+        """Set the attributes of both SVMs. The parts take these places among ``count`` problems."""
+
+        def placed(values: Any) -> np.ndarray:
+            array = np.asarray(values)
+            full = np.zeros((count, *array.shape[1:]), dtype=array.dtype)
+            full[places] = array
+            return full
+
+        found = [part.solution for part in self.parts]
+        scale = np.array([part.C * self.total_weight for part in self.parts])
+        lam, norm = placed(0.5 / scale), placed([each.squared_norm**0.5 for each in found])
+        risk = placed([each.loss for each in found] / scale)
+        machine.lam_, machine.rkhs_norm_ = one_or_many(lam), one_or_many(norm)
+        machine.empirical_risk_ = one_or_many(risk)
+        machine.objective_ = one_or_many(risk + lam * norm**2)
+        machine.dual_gap_ = one_or_many(placed([each.gap for each in found] / scale))
+        machine.n_iter_ = np.maximum(placed([each.n_iter for each in found]), 1)
+        machine.fit_status_ = int(bool(self._open_gaps(machine)))
+        machine.intercept_ = placed([part.solution.intercept + part.offset for part in self.parts])
+        machine.kernel_, machine.shape_fit_ = self.kernel, self.X.shape
+        machine.support_, machine.support_vectors_ = support.astype(np.int32), self.stored_rows(support)
+        machine._on_centres, machine._weights = self.centres is not None, None
+        machine.dual_coef_ = dual_coef if self.centres is None else placed(dual_coef)
+        if self.centres is None and self.evaluator.linear:
+            store_weights(machine, self.evaluator, placed([self._weights(p) for p in self.parts]).T)
+
+    def _weights(self, part: Part) -> np.ndarray:
+        found, support = part.solution, np.flatnonzero(part.solution.coef)
+        if found.weights is not None:
+            return found.weights
+        return self.points[part.rows[support]].matrix().T @ found.coef[support]
+
+    @abstractmethod
+    def store(self, machine: Any, progress: Progress) -> None:
+        """Set the machine's attributes from the parts' solutions."""
+
+
+def after_removal(solution: DualSolution, place: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """Return the part of each coefficient that is lost with ``share`` of its row's weight.
+
+    The row's other copies take over as much as their own boxes allow.
+    """
+    coef, problem = solution.coef[place], solution.problem
+    box = np.where(coef > 0, problem.upper[place], -problem.lower[place])
+    return np.sign(coef) * np.maximum(abs(coef) - box * (1 - share), 0)

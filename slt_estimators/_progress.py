@@ -1,0 +1,100 @@
+"""Progress of a fit or a search: a bar on a terminal or in a notebook, and lines elsewhere."""
+
+from __future__ import annotations
+
+import math
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ._callbacks import Callbacks, callbacks_of
+
+_SECONDS_BETWEEN_LINES = 2.0
+
+
+def _open_bar(name: str) -> Any:
+    if not (getattr(sys.stderr, "isatty", bool)() or "ipykernel" in sys.modules):
+        return None
+    from tqdm import tqdm
+
+    class Bar(tqdm):
+        monitor_interval = 0  # tqdm would otherwise leave a thread running
+
+    return Bar(total=1.0, desc=name, bar_format="{l_bar}{bar}| {elapsed}{postfix}", miniters=0)
+
+
+class Progress:
+    """Tells the user and the callbacks how far the work is. Any thread may call it."""
+
+    def __init__(self, name: str = "", verbose: int = 0, callbacks: Callbacks | None = None) -> None:
+        self.name, self.verbose, self.callbacks = name, verbose, callbacks
+        self.stopped = False
+        self._bar = _open_bar(name) if verbose else None
+        self._lock = threading.Lock()
+        self._start, self._printed, self._note = time.monotonic(), -math.inf, ""
+        self._widest, self._done, self._total = 0.0, 0, 1
+
+    def expect(self, total: int) -> None:
+        """Count ``total`` pieces of work in all, instead of following one solver's gap."""
+        self._total = total
+
+    def gap(self, gap: float, tol: float) -> bool:
+        """Report a solver's distance from its goal, or with ``tol=0`` the share of rows left."""
+        with self._lock:
+            if self.verbose and self._total == 1 and math.isfinite(gap):
+                self._widest = max(self._widest, gap, 2 * tol)
+                if tol:
+                    closed = 1 - math.log(max(gap, tol) / tol) / math.log(self._widest / tol)
+                    self._show(closed, f"gap {gap:.2g}, tol {tol:.2g}")
+                else:
+                    self._show(1 - gap, "reading rows")
+            return self._notify("round")
+
+    def finished(self, unit: str) -> bool:
+        """Report one more piece of work done."""
+        with self._lock:
+            self._done += 1
+            if self.verbose and self._total > 1:
+                self._show(self._done / self._total, f"{self._done}/{self._total} {unit}s")
+            return self._notify(unit)
+
+    def _notify(self, task: str) -> bool:
+        if self.callbacks is not None and not self.stopped:
+            self.stopped = self.callbacks.step(task)
+        return self.stopped
+
+    def _show(self, share: float, note: str) -> None:
+        self._note = note
+        if self._bar is not None:
+            self._bar.set_postfix_str(note, refresh=False)
+            self._bar.update(min(max(share, 0), 1) - self._bar.n)
+        elif time.monotonic() - self._printed >= _SECONDS_BETWEEN_LINES:
+            self._print(f"{share:.0%}, {note}")
+
+    def _print(self, text: str) -> None:
+        self._printed = time.monotonic()
+        print(f"[{self.name}] {text}, {self._printed - self._start:.1f} s", flush=True)
+
+    def close(self, complete: bool) -> None:
+        note = f"done, {self._note}" if self._total > 1 else "done"
+        if self._bar is not None:
+            if complete:
+                self._show(1, note)
+            self._bar.close()
+        elif self.verbose and complete:
+            self._print(note)
+
+
+@contextmanager
+def track(estimator: Any, X: Any, y: Any) -> Iterator[Progress]:
+    """Follow one call of an estimator's ``fit``."""
+    with callbacks_of(estimator, X, y) as callbacks:
+        progress, complete = Progress(type(estimator).__name__, estimator.verbose, callbacks), False
+        try:
+            yield progress
+            complete = True
+        finally:
+            progress.close(complete)

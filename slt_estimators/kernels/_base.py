@@ -1,0 +1,177 @@
+"""The kernel interface, and the sums and products of kernels."""
+
+from __future__ import annotations
+
+import math
+from abc import ABCMeta, abstractmethod
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._checks import check_positive
+from .._native.operands import Profile
+from .._state import VersionedEstimator
+from ._rows import as_rows, count_rows
+
+
+class Kernel(VersionedEstimator, metaclass=ABCMeta):
+    """Base class of kernels. A subclass needs only ``__call__``.
+
+    As for any scikit-learn estimator, ``__init__`` stores its arguments under their own names.
+
+    Attributes
+    ----------
+    positive_definite : bool or None
+        True if every Gram matrix is positive semi-definite and the kernel does not depend on the
+        training data. Certificates without held-out rows need that, so a subclass has to declare
+        it. False flags an indefinite kernel; the default, None, means unknown.
+    """
+
+    @property
+    def positive_definite(self) -> bool | None:
+        return None
+
+    @abstractmethod
+    def __call__(self, A: Any, B: Any) -> np.ndarray:
+        """Return the array of shape ``(len(A), len(B))`` that holds ``K(A[i], B[j])``."""
+
+    def diag(self, A: Any) -> np.ndarray:
+        """Return ``K(a, a)`` for each row. Override it where there is a quicker way."""
+        blocks = (A[start : start + 32] for start in range(0, count_rows(A), 32))
+        return np.concatenate([np.asarray(self(block, block)).diagonal() for block in blocks])
+
+    def __add__(self, other: Any) -> Kernel:
+        return self._combine(SumKernel, other)
+
+    def __mul__(self, other: Any) -> Kernel:
+        return self._combine(ProductKernel, other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def _combine(self, operation: type[_Combination], other: Any) -> Kernel:
+        if isinstance(other, Real):
+            check_positive("A number combined with a kernel", other)
+            other = ConstantKernel(other)
+        return operation(self, other) if isinstance(other, Kernel) else NotImplemented
+
+    def _parts(self) -> list[Kernel]:
+        """The kernels that this one combines, or itself."""
+        return [self]
+
+    def _check(self) -> None:
+        """Raise a ValueError for a bad parameter."""
+
+    def _dimension(self, n_features: int) -> float:
+        """An upper bound on the dimension of the feature space."""
+        return math.inf
+
+
+class BuiltinKernel(Kernel):
+    """A kernel on numbers, which checks its arguments and may run in several threads."""
+
+    #: Whether the kernel is defined for non-negative input only.
+    _non_negative = False
+
+    @property
+    def positive_definite(self) -> bool | None:
+        return True if is_builtin(self) else None
+
+    def __call__(self, A: Any, B: Any = None) -> np.ndarray:
+        """Return the array that holds ``K(A[i], B[j])``. B defaults to A."""
+        self._check()
+        A = self._embed(as_rows(A))
+        B = A if B is None else self._embed(as_rows(B))
+        if A.shape[1] != B.shape[1]:
+            raise ValueError(f"A has {A.shape[1]} features, but B has {B.shape[1]}.")
+        return self._between(A, B)
+
+    @abstractmethod
+    def _between(self, A: Any, B: Any) -> np.ndarray:
+        """The kernel matrix of embedded rows."""
+
+    def _embed(self, X: Any) -> Any:
+        """Map rows to the space in which `_between` and `_profile` work."""
+        if self._non_negative and X.min() < 0:
+            raise ValueError(
+                f"Negative values in data passed to {type(self).__name__}, which compares "
+                "histograms. Shift the features, for example with MinMaxScaler(clip=True)."
+            )
+        return X
+
+    def _profile(self) -> Profile | None:
+        """The kernel as the compiled core evaluates it, if it can."""
+        return None
+
+
+def is_builtin(kernel: Kernel) -> bool:
+    """Whether all of the kernel is built in. A subclass that changes the values is not."""
+    return all(type(part).__call__ is BuiltinKernel.__call__ for part in kernel._parts())
+
+
+class ConstantKernel(Kernel):
+    """``K(a, b) = value``: what a number becomes in a sum or a product."""
+
+    def __init__(self, value: Any = 1.0) -> None:
+        self.value = value
+
+    @property
+    def positive_definite(self) -> bool | None:
+        return True
+
+    def __call__(self, A: Any, B: Any) -> np.ndarray:
+        return np.full((count_rows(A), count_rows(B)), float(self.value))
+
+    def _parts(self) -> list[Kernel]:
+        return []
+
+    def _check(self) -> None:
+        check_positive("value", self.value)
+
+    def _dimension(self, n_features: int) -> float:
+        return 1
+
+
+class _Combination(Kernel):
+    """Two kernels, ``k1`` and ``k2``, joined entry by entry."""
+
+    _join: Any
+
+    def __init__(self, k1: Kernel, k2: Kernel) -> None:
+        self.k1 = k1
+        self.k2 = k2
+
+    @property
+    def positive_definite(self) -> bool | None:
+        flags = {self.k1.positive_definite, self.k2.positive_definite}
+        return False if False in flags else None if None in flags else True
+
+    def __call__(self, A: Any, B: Any = None) -> np.ndarray:
+        B = A if B is None else B
+        return self._join(self.k1(A, B), self.k2(A, B))
+
+    def diag(self, A: Any) -> np.ndarray:
+        return self._join(self.k1.diag(A), self.k2.diag(A))
+
+    def _parts(self) -> list[Kernel]:
+        return self.k1._parts() + self.k2._parts()
+
+    def _check(self) -> None:
+        self.k1._check()
+        self.k2._check()
+
+    def _dimension(self, n_features: int) -> float:
+        sizes = (float(kernel._dimension(n_features)) for kernel in (self.k1, self.k2))
+        return float(self._join(*sizes))
+
+
+class SumKernel(_Combination):
+    """``k1 + k2``."""
+
+    _join = np.add
+
+
+class ProductKernel(_Combination):
+    """``k1 * k2``."""
+
+    _join = np.multiply

@@ -1,0 +1,98 @@
+"""Kernels that are a function of a distance."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln, kve
+
+from .._checks import check_positive, refuse
+from .._native.operands import RBF, Profile
+from ._base import BuiltinKernel, is_builtin
+from ._rows import absolute_distances, count_rows, scale_columns, squared_distances
+
+
+class DistanceKernel(BuiltinKernel):
+    """A kernel that falls from 1 as a distance, times ``gamma``, grows."""
+
+    def __init__(self, gamma: Any = 1.0) -> None:
+        self.gamma = gamma
+
+    def diag(self, A: Any) -> np.ndarray:
+        return np.ones(count_rows(A)) if is_builtin(self) else super().diag(A)
+
+    def _check(self) -> None:
+        check_positive("gamma", self.gamma, or_zero=True)
+
+
+class RBFKernel(DistanceKernel):
+    """``exp(-gamma |a - b|^2)``. Registered as ``"rbf"``.
+
+    Parameters
+    ----------
+    gamma : float or array-like of shape (n_features,), default=1.0
+        With one value per feature, the kernel is ``exp(-sum_j gamma[j] (a[j] - b[j])^2)``.
+    """
+
+    def _is_scalar(self) -> bool:
+        return isinstance(self.gamma, float) or np.ndim(self.gamma) == 0
+
+    def _check(self) -> None:
+        if np.ndim(self.gamma) > 1:
+            raise refuse("gamma", self.gamma, "a number, or one number for each feature")
+        for value in [self.gamma] if self._is_scalar() else self.gamma:
+            check_positive("gamma", value, or_zero=True)
+
+    def _embed(self, X: Any) -> Any:
+        if self._is_scalar():
+            return X
+        if len(self.gamma) != X.shape[1]:
+            raise ValueError(f"gamma has {len(self.gamma)} values, but X has {X.shape[1]} features.")
+        return scale_columns(X, np.sqrt(np.asarray(self.gamma, dtype=float)))
+
+    def _profile(self) -> Profile:
+        return Profile(RBF, self.gamma if self._is_scalar() else 1.0)
+
+    def _between(self, A: Any, B: Any) -> np.ndarray:
+        return np.exp(squared_distances(A, B) * -self._profile().gamma)
+
+
+class LaplacianKernel(DistanceKernel):
+    """``exp(-gamma sum_j |a[j] - b[j]|)``. Registered as ``"laplacian"``."""
+
+    def _between(self, A: Any, B: Any) -> np.ndarray:
+        return np.exp(absolute_distances(A, B) * -self.gamma)
+
+
+class MaternKernel(DistanceKernel):
+    """``2^(1 - nu) / Gamma(nu) * z^nu * K_nu(z)``, with ``z = 2 sqrt(nu gamma) |a - b|``.
+
+    Registered as ``"matern"``.
+
+    Parameters
+    ----------
+    gamma : float, default=1.0
+        ``1 / (2 length_scale^2)``, so that the kernel tends to `RBFKernel` as ``nu`` grows.
+    nu : float, default=1.5
+        Smoothness, at most 30. The values 0.5, 1.5 and 2.5 are much the fastest.
+    """
+
+    def __init__(self, gamma: float = 1.0, nu: float = 1.5) -> None:
+        self.gamma = gamma
+        self.nu = nu
+
+    def _check(self) -> None:
+        super()._check()
+        check_positive("nu", self.nu)
+        if self.nu > 30:
+            raise refuse("nu", self.nu, "at most 30 (use RBFKernel for the limit)")
+
+    def _between(self, A: Any, B: Any) -> np.ndarray:
+        nu = self.nu
+        z = np.sqrt(squared_distances(A, B) * (4 * nu * self.gamma)).clip(max=1e4)
+        if nu in (0.5, 1.5, 2.5):
+            return np.exp(-z) * (1 if nu == 0.5 else 1 + z if nu == 1.5 else 1 + z + z * z / 3)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            log = (1 - nu) * np.log(2) - gammaln(nu) + nu * np.log(z) + np.log(kve(nu, z)) - z
+        return np.exp(np.fmin(log, 0))  # the Bessel function overflows only where the kernel is 1
