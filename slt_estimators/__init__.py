@@ -1,8 +1,20 @@
 """Fast kernel machines and structural risk minimisation for scikit-learn."""
 
-from . import kernels
+from . import bounds, kernels
 from ._machines.network import RegularizationNetworkRegressor
 from ._machines.svc import KernelSVC
 from ._machines.svr import EpsilonSVR
+from ._search.search import SRMSearchCV
+from ._search.spaces import search_space
 
 __version__ = "1.0.0"
+
+__all__ = [
+    "EpsilonSVR",
+    "KernelSVC",
+    "RegularizationNetworkRegressor",
+    "SRMSearchCV",
+    "bounds",
+    "kernels",
+    "search_space",
+]

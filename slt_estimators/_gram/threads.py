@@ -186,9 +186,15 @@ def share(function: Callable[[T], Any], items: Iterable[T], parallel: bool = Tru
 
     own = getattr(_local, "team", None)
     helpers = own.recruit(work, len(queue) - 1) if own and parallel and len(queue) > 1 else []
-    work()
-    if own and helpers:
+    if own is None or not helpers:
+        work()
+        return results
+    try:
+        work()
+    except Exception:  # the caller may carry on, so the helpers must be out of its data
         own.dismiss(helpers)
+        raise
+    own.dismiss(helpers)
     return results
 
 

@@ -221,10 +221,6 @@ class NetworkTask(Task):
     def degrees_of_freedom(self, machine: Any) -> float:
         return float(np.mean([each.dof for each in self._leave_one_out()]))
 
-    @property
-    def fits_leave_one_out(self) -> bool:
-        return not isinstance(self.solver, KernelRidge) or self.solver.system.fits_factor
-
     def posterior(self, alpha: float) -> Posterior:
         """Return the Gaussian process around a fit, under the kernel as given, not shifted."""
         solver = self.solver

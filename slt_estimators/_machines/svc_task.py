@@ -55,8 +55,8 @@ class SVCTask(SVMTask):
         self.live = totals * self.class_weight > 0
         if self.live.sum() < 2:
             raise ValueError(
-                "KernelSVC needs at least 2 classes of positive weight; got "
-                f"{self.live.sum()} class: {classes[self.live].tolist()}."
+                "KernelSVC needs at least 2 classes with a positive sample_weight and class_weight; "
+                f"got {self.live.sum()} class: {classes[self.live].tolist()}."
             )
         #: As in ``SVC``, f favours the second of two classes, but the first of a pair among more.
         self.sign = -1.0 if self.k == 2 else 1.0

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .._gram.features import CentreFeatures, Features
 from .._gram.source import Gram, open_gram
 from .._gram.threads import share, team_size
 from .._progress import Progress
+from .._solvers.ball import squared_radius
 from .._solvers.dual import DualProblem, DualSolution, Stopping
 from .._solvers.free_set import squared_spans
 from .._solvers.multipliers import solve_on_features
@@ -224,6 +226,11 @@ class SVMTask(Task):
         proved = max(self.each_part(solve))
         self.store(machine, Progress())
         return proved
+
+    @cached_property
+    def radius(self) -> float:
+        """The radius of the smallest ball that holds the rows in feature space."""
+        return squared_radius(open_gram(*self.bind_rows(self.merged.index), self.budget / 2)) ** 0.5
 
     def degrees_of_freedom(self, machine: Any) -> float:
         return float(np.mean([p.solution.problem.free(p.solution.coef).sum() for p in self.parts]))

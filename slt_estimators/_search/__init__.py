@@ -1,0 +1,3 @@
+"""`SRMSearchCV`: a *structure* proposes candidates, a *criterion* ranks them, and the *certificate*
+bounds the winner's risk. Candidates that share a kernel are fitted along one *path*.
+"""

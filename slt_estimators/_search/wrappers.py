@@ -1,0 +1,156 @@
+"""Reach the model at the end of pipelines and target transformers."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, get_tags
+
+from .._machines.base import KernelMachine
+from .sample import Sample
+
+#: Modules whose steps ignore y, unless their tags require it.
+_UNSUPERVISED = tuple(
+    f"sklearn.{name}"
+    for name in (
+        "cluster",
+        "compose",
+        "decomposition",
+        "feature_extraction",
+        "impute",
+        "kernel_approximation",
+        "manifold",
+        "pipeline",
+        "preprocessing",
+        "random_projection",
+    )
+)
+
+
+@dataclass(frozen=True)
+class Layers:
+    """An estimator taken apart, fitted or not.
+
+    Attributes
+    ----------
+    model : estimator
+        What makes the predictions.
+    prefix, fit_prefix : str
+        What precedes the model's parameters in ``set_params``, and its arguments in ``fit``.
+    steps : list
+        The transformers of X.
+    target_wrappers : list of TransformedTargetRegressor
+    """
+
+    model: Any
+    prefix: str
+    fit_prefix: str
+    steps: list[Any]
+    target_wrappers: list[Any]
+
+    @property
+    def machine(self) -> Any:
+        """The model, if it is one of our machines and fits as they do; otherwise None."""
+        ours = isinstance(self.model, KernelMachine) and type(self.model).fit is KernelMachine.fit
+        return self.model if ours else None
+
+
+def take_apart(estimator: Any) -> Layers:
+    prefix, fit_prefix, steps, wrappers = "", "", [], []
+    while True:
+        if isinstance(estimator, Pipeline):
+            for _, step in estimator.steps[:-1]:
+                steps += _flatten(step)
+            name, estimator = estimator.steps[-1]
+            fit_prefix += f"{name}__"
+        elif isinstance(estimator, TransformedTargetRegressor) and estimator.regressor is not None:
+            wrappers.append(estimator)
+            name, estimator = "regressor", getattr(estimator, "regressor_", estimator.regressor)
+        else:
+            return Layers(estimator, prefix, fit_prefix, steps, wrappers)
+        prefix += f"{name}__"
+
+
+def _flatten(step: Any) -> list[Any]:
+    if isinstance(step, Pipeline):
+        return [inner for _, each in step.steps for inner in _flatten(each)]
+    return [] if step is None or isinstance(step, str) else [step]
+
+
+def configure(estimator: Any, params: dict[str, Any]) -> Any:
+    """Return an unfitted copy with these parameters."""
+    return clone(estimator).set_params(**clone(params, safe=False))
+
+
+def with_model(estimator: Any, model: Any) -> Any:
+    """Return a copy that shares the other steps, fitted or not, but ends in ``model``."""
+    if isinstance(estimator, Pipeline):
+        estimator = copy.copy(estimator)
+        *steps, (name, last) = estimator.steps
+        estimator.steps = [*steps, (name, with_model(last, model))]
+    elif isinstance(estimator, TransformedTargetRegressor):
+        estimator = copy.copy(estimator)
+        if hasattr(estimator, "regressor_"):
+            estimator.regressor_ = with_model(estimator.regressor_, model)
+            model = clone(model)
+        estimator.regressor = with_model(estimator.regressor, model)
+    else:
+        return model
+    return estimator
+
+
+class _Recorder(BaseEstimator):
+    """Stands in for a machine, and keeps what the steps before it hand on."""
+
+    def __init__(self, machine: Any) -> None:
+        self.machine = machine
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> _Recorder:
+        self.received_ = X, y, sample_weight
+        return self
+
+    def predict(self, X: Any) -> Any:
+        raise NotImplementedError
+
+    def get_metadata_routing(self) -> Any:
+        return self.machine.get_metadata_routing()
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.machine)
+
+
+def fit_steps(estimator: Any, sample: Sample) -> tuple[Any, tuple[Any, Any, Any]]:
+    """Fit all but the machine. Return that shell, and the X, y and weights that reach the machine."""
+    shell = clone(with_model(estimator, _Recorder(take_apart(estimator).model)))
+    shell.fit(sample.X, sample.y, **sample.fit_params)
+    return shell, take_apart(shell).model.received_
+
+
+def learns_from_y(estimator: Any, sample: Sample) -> bool:
+    """Whether a step before the model reads y.
+
+    Tags do not settle it (``SelectKBest`` does not *require* y), so a step that is not known to be
+    unsupervised is fitted with y and without, to see.
+    """
+    steps = take_apart(estimator).steps
+    nested = (value for step in steps if hasattr(step, "get_params") for value in step.get_params().values())
+    parts = [part for part in (*steps, *nested) if hasattr(part, "fit") and not isinstance(part, type)]
+    if any(hasattr(part, "fit_resample") for part in parts):
+        return True
+    if any(get_tags(part).target_tags.required for part in parts if isinstance(part, BaseEstimator)):
+        return True
+    if all(type(part).__module__.startswith(_UNSUPERVISED) for part in parts):
+        return False
+    try:
+        chain = Pipeline([(f"step{i}", step) for i, step in enumerate(steps)])
+        a, b = (clone(chain).fit_transform(sample.X, y) for y in (sample.y, None))
+        return bool((a != b).nnz) if sp.issparse(a) else not np.array_equal(a, b)
+    except Exception:
+        return True

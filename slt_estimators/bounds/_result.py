@@ -1,0 +1,87 @@
+"""The result of a bound."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+ERROR_RATE = "error rate"
+BOUNDED_LOSS = "mean loss"
+PREMISES = (
+    "It assumes independent rows from the distribution of the new data, and a grid and kernel that "
+    "were not tuned on them beforehand. Neither can be checked."
+)
+
+
+def miss_rate(tolerance: float) -> str:
+    return f"chance of missing by more than {tolerance:.12g}"
+
+
+@dataclass(frozen=True)
+class RiskBound:
+    """A bound on a model's true risk. It prints as one sentence.
+
+    Attributes
+    ----------
+    upper : float
+        With probability ``confidence_level``, the risk is at most this, if ``certified``.
+    lower : float
+        A lower bound at the same confidence, on its own; 0 where the method has none.
+    empirical_risk : float
+        The risk on the rows that the bound was computed from.
+    confidence_level : float
+    loss : str
+        What the risk is, in words.
+    method : str
+        ``"holdout"``, ``"vc"``, ``"compression"``, ``"pac_bayes"``, ``"rademacher"`` or ``"none"``.
+    certified : bool
+        Whether a theorem covers ``upper``. If not, ``upper`` promises nothing.
+    informative : bool
+        Whether ``upper`` beats the best constant guess. The plain functions, which see no labels,
+        compare it with half of the largest loss.
+    reason : str
+        If not certified, the premise that fails and what to change. Otherwise, what is assumed.
+    tolerance : float or None
+        For a regressor's chance of missing, the size of a miss in y's units.
+    """
+
+    upper: float
+    lower: float
+    empirical_risk: float
+    confidence_level: float
+    loss: str
+    method: str
+    certified: bool
+    informative: bool
+    reason: str
+    tolerance: float | None = None
+
+    def __str__(self) -> str:
+        if not self.certified:
+            return f"The {self.loss} is not certified: {self.reason}"
+        rate = f"{math.ceil(1000 * self.upper - 1e-9) / 10:g}%"
+        claim = (
+            f"With {100 * self.confidence_level:g}% confidence, the {self.loss} on new data like "
+            f"this is at most {f'{self.upper:.4g}' if self.loss == BOUNDED_LOSS else rate} "
+            f"({self.method.replace('pac_bayes', 'PAC-Bayes').replace('vc', 'VC')} bound)"
+        )
+        if self.informative:
+            return claim + "."
+        cure = "more rows" if self.method == "holdout" else "validation_fraction or more rows"
+        return f"{claim}, which is no better than a constant guess; {cure} would tighten it."
+
+
+def proved(
+    method: str,
+    upper: float,
+    empirical_risk: float,
+    confidence_level: float,
+    *,
+    lower: float = 0.0,
+    max_loss: float | None = None,
+) -> RiskBound:
+    """Clip a formula's value to the range of the loss: a rate, unless ``max_loss`` is given."""
+    top, loss = (1.0, ERROR_RATE) if max_loss is None else (max_loss, BOUNDED_LOSS)
+    upper = float(upper if upper < top else top)
+    numbers = upper, max(float(lower), 0.0), float(empirical_risk), confidence_level
+    return RiskBound(*numbers, loss, method, True, upper < top / 2, PREMISES)
