@@ -29,7 +29,10 @@ def _column_pieces(n: int, evaluator: Evaluator) -> list[slice]:
 def block(evaluator: Evaluator, a: Any, b: Any, out: np.ndarray | None = None) -> np.ndarray:
     """Return ``K(a, b)``."""
     result = np.empty((len(a), len(b))) if out is None else out
-    if len(a) >= len(b):
+    if result.size and result.size * evaluator.cost < 2 * _SHORTEST:
+        evaluator.fill(a, b, result)
+        return result
+    if len(a) >= len(b) and not (evaluator.prefers_tall_blocks and len(b) >= 192):
         tiles = [(i, slice(0, len(b))) for i in pieces(len(a), len(b) * evaluator.cost)]
     else:
         tiles = [(slice(0, len(a)), j) for j in pieces(len(b), len(a) * evaluator.cost)]
@@ -47,17 +50,18 @@ def symmetric_block(
     if mirror and (evaluator.cost < 4 or n <= 128):
         return block(evaluator, a, a, result)
 
-    def fill(i: slice) -> None:
-        for j in slices(i.stop, 2048):
+    def fill(j: slice) -> None:
+        for i in slices(n, 2048, j.start):
             if result.dtype == float:
                 evaluator.fill(a[i], a[j], result[i, j])
             else:
                 result[i, j] = block(evaluator, a[i], a[j])
         if mirror:
-            for j in slices(i.start, 128):
+            for i in slices(n, 128, j.stop):
                 result[j, i] = result[i, j].T
 
-    share(fill, slices(n, 128 if n < 2048 else 256)[::-1], evaluator.parallel)
+    strips = slices(n, 64 if n < 512 else 128 if n < 2048 else 256)
+    share(fill, strips, evaluator.parallel and n * n * evaluator.cost > 4 * _SHORTEST)
     return result
 
 

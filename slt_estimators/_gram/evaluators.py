@@ -57,11 +57,13 @@ class Evaluator:
         Whether several threads may call it at once. A user's code is not assumed to allow that.
     linear : bool
         Whether the prepared rows are the kernel's features, and can be held as weights.
+    prefers_tall_blocks : bool
+        Whether each column of a block has a fixed cost, which only many rows repay.
     shift : ndarray or None
         What was subtracted from the rows.
     """
 
-    linear = False
+    linear = prefers_tall_blocks = False
     shift: np.ndarray | None = None
     _tile = 256
 
@@ -145,7 +147,7 @@ class FusedEvaluator(Evaluator):
         self._columns = None
         self.linear = profile.kind == LINEAR and (width <= 4096 or not self._sparse)
         if self._sparse:
-            self.cost = 2 + 0.2 * basis.nnz / n
+            self.cost, self.prefers_tall_blocks = 2 + 0.2 * basis.nnz / n, True
             if width > 2**22:
                 self._columns = np.union1d(basis.indices, [0])
         else:
@@ -171,6 +173,8 @@ class FusedEvaluator(Evaluator):
 
     def diagonal(self, a: Any) -> np.ndarray:
         profile = self.profile
+        if profile.kind == RBF:
+            return np.ones(len(a))
         check_finite(profile._replace(coef0=abs(profile.coef0)).apply(*_own(a)), self.kernel)
         return profile.apply(*_own(a))
 

@@ -14,7 +14,10 @@ from .evaluators import Evaluator
 from .threads import share, slices
 
 #: A kernel that costs fewer nanoseconds per entry is recomputed faster than fresh memory is filled.
-CHEAP = 4.0
+_CHEAP = 4.0
+#: A cache of up to this many rows is small enough for the allocator to recycle, and always pays.
+_RECYCLED = 2000
+_NOTHING = np.empty(0)
 
 
 class Gram:
@@ -23,11 +26,16 @@ class Gram:
     def __init__(self, evaluator: Evaluator, points: Any, budget: float) -> None:
         self.evaluator, self.points, self.budget = evaluator, points, budget
         self.n = len(points)
-        self._scratch = np.empty(0)
+        self._scratch = _NOTHING
 
     @cached_property
     def diagonal(self) -> np.ndarray:
         return self.evaluator.diagonal(self.points)
+
+    @cached_property
+    def largest(self) -> float:
+        """The largest ``|K(x, x)|``. Asking for it refuses a kernel that overflows."""
+        return float(abs(self.diagonal).max())
 
     @property
     def holds_all(self) -> bool:
@@ -64,11 +72,11 @@ class Gram:
     def subset(self, rows: np.ndarray) -> Gram:
         """Return the Gram matrix of some rows. It takes over the budget."""
         self.release()
-        return open_gram(self.evaluator, self.points[rows], self.budget, reused=len(rows) <= 4096)
+        return open_gram(self.evaluator, self.points[rows], self.budget)
 
     def release(self) -> None:
         """Give back the memory that is held."""
-        self._scratch = np.empty(0)
+        self._scratch = _NOTHING
 
 
 class CachedGram(Gram):
@@ -90,24 +98,40 @@ class CachedGram(Gram):
         self._owner = np.full(self._capacity, -1)
         self._written = 0
 
-    def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return self._assemble(rows, columns, np.empty((len(rows), len(columns))))
+    def fill(self) -> None:
+        """Compute the whole matrix at half the price of its rows, if there is room."""
+        if self._capacity == self.n:
+            blocks.symmetric_block(self.evaluator, self.points, self._store)
+            self._slot, self._owner, self._written = np.arange(self.n), np.arange(self.n), self.n
 
-    def square(self, rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        missing = np.count_nonzero(self._slot[rows] < 0)
-        if 2 * missing > len(rows):
-            return super().square(rows, out)
-        return self._assemble(rows, rows, np.empty((len(rows),) * 2) if out is None else out)
-
-    def _assemble(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> np.ndarray:
+    def _gather(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> np.ndarray:
+        """Copy the rows that are kept to ``out``, and return the positions of the others."""
         slots = self._slot[rows]
         missing = np.flatnonzero(slots < 0)
         if len(missing) < len(rows):
             slots[missing] = slots.max()
             parts = blocks.pieces(len(rows), 1.5 * len(columns))
             share(lambda i: core.gather(self._store, slots[i], columns, out[i]), parts)
-        if len(missing):
-            out[missing] = super().block(rows[missing], columns)
+        return missing
+
+    def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        out = np.empty((len(rows), len(columns)))
+        missing = self._gather(rows, columns, out)
+        out[missing] = super().block(rows[missing], columns)
+        return out
+
+    def square(self, rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        share_missing = np.count_nonzero(self._slot[rows] < 0) / len(rows)
+        if share_missing > min(self.evaluator.cost / 12, 0.9):
+            return super().square(rows, out)
+        out = np.empty((len(rows), len(rows))) if out is None else out
+        missing = self._gather(rows, rows, out)
+        if len(missing) and self.evaluator.cost > 3 * _CHEAP:
+            lacking = out[:, missing]
+            lacking[missing] = super().square(rows[missing])
+            out[missing] = lacking.T
+        elif len(missing):
+            out[missing] = super().block(rows[missing], rows)
         return out
 
     def product(self, rows: np.ndarray, coef: np.ndarray, at: Any = slice(None)) -> np.ndarray:
@@ -140,6 +164,34 @@ class CachedGram(Gram):
             share(lambda j, i=i: core.add_rows(self._store, slots[i], coef[i], j.start, out[j]), parts)
 
 
+class StoredGram(Gram):
+    """Some rows of a small Gram matrix that is held whole, and shared with other such views."""
+
+    def __init__(self, whole: Gram, matrix: np.ndarray, index: np.ndarray) -> None:
+        self.evaluator, self.budget, self.largest = whole.evaluator, whole.budget, whole.largest
+        self._whole, self._matrix, self._index = whole, matrix, index
+        self.n, self._scratch = len(index), _NOTHING
+
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        return self._whole.diagonal[self._index]
+
+    @property
+    def holds_all(self) -> bool:
+        return True
+
+    def block(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        out = np.empty((len(rows), len(columns))) if out is None else out
+        core.gather(self._matrix, self._index[rows], self._index[columns], out)
+        return out
+
+    def square(self, rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        return self.block(rows, rows, out)
+
+    def product(self, rows: np.ndarray, coef: np.ndarray, at: Any = slice(None)) -> np.ndarray:
+        return (coef @ self._matrix[self._index[rows]])[self._index[at]]
+
+
 def open_gram(evaluator: Evaluator, points: Any, budget: float, reused: bool = False) -> Gram:
     """Return the Gram matrix of prepared rows, with a row cache where that pays.
 
@@ -147,6 +199,9 @@ def open_gram(evaluator: Evaluator, points: Any, budget: float, reused: bool = F
     """
     n = len(points)
     rows_that_fit = 0.8 * budget / (8 * n)
-    if rows_that_fit >= (min(n, 256) if evaluator.cost > CHEAP else n if reused else np.inf):
-        return CachedGram(evaluator, points, budget)
+    if rows_that_fit >= (min(n, 256) if evaluator.cost > _CHEAP else n if reused or n <= _RECYCLED else np.inf):
+        gram = CachedGram(evaluator, points, budget)
+        if n <= 3000 and evaluator.prefers_tall_blocks:
+            gram.fill()
+        return gram
     return Gram(evaluator, points, budget)

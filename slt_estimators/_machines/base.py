@@ -217,8 +217,11 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta)
         if len(given) > 1:
             raise ValueError(f"Set only one of lam, max_norm and {self._penalty}; got {given}.")
 
+    def _step_limit(self) -> int:
+        return 2**62 if self.max_iter == -1 else int(self.max_iter)
+
     def _stopping(self, progress: Progress) -> Stopping:
-        return Stopping(self.tol, 2**62 if self.max_iter == -1 else int(self.max_iter), progress.gap)
+        return Stopping(self.tol, self._step_limit(), progress.gap)
 
     def _is_precomputed(self) -> bool:
         return isinstance(self.kernel, str) and self.kernel == "precomputed"

@@ -63,4 +63,4 @@ def map_linear(
 
 def _rows_per_chunk(X: Any, width: int, budget: float) -> float:
     row = X.nnz / X.shape[0] if sp.issparse(X) else X.size / len(X)
-    return max(min(budget / 16, 4 * MB) / (8 * (row + width)), 1)
+    return max(min(budget / 16, 12 * MB) / (8 * (row + width)), 1)

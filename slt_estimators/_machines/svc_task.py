@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,6 +19,11 @@ from .svm_task import Part, Space, SVMTask, after_removal
 from .task import LeftOut, one_or_many
 
 _KAPPA = 0.1
+
+
+def _table_row(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The row of ``dual_coef_`` that holds a support vector's coefficient against another class."""
+    return other - (own < other)
 
 
 def class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
@@ -62,33 +68,39 @@ class SVCTask(SVMTask):
         self.sign = -1.0 if self.k == 2 else 1.0
         first, second = duels.pairs(self.k)
         self.places = np.flatnonzero(self.live[first] & self.live[second]).tolist()
-        self.pairs = [(first[place], second[place]) for place in self.places]
-        ends = np.searchsorted(merged_labels, np.arange(self.k + 1))
-        box, self.parts = weight * self.class_weight[merged_labels], []
-        for p, q in self.pairs:
-            rows = np.concatenate([np.arange(ends[p], ends[p + 1]), np.arange(ends[q], ends[q + 1])])
-            rows = self.part_rows(rows)
-            target = np.where(merged_labels[rows] == p, self.sign, -self.sign)
-            signed = target * box[rows]
-            unit = DualProblem(target, np.minimum(signed, 0), np.maximum(signed, 0), 0.0, machine.fit_intercept)
-            self.parts.append(Part(rows, unit))
+        self.pairs = list(zip(first[self.places].tolist(), second[self.places].tolist(), strict=True))
+        self._pose_pairs(merged_labels, weight * self.class_weight[merged_labels], machine.fit_intercept)
 
-    def _table_row(self, labels: np.ndarray, p: int, q: int) -> np.ndarray:
-        """In ``dual_coef_``, class p's coefficients for the pair are in row q - 1, and q's in row p."""
-        return np.where(labels == p, q - 1, p)
+    def _pose_pairs(self, labels: np.ndarray, box: np.ndarray, balanced: bool) -> None:
+        """Lay the parts' rows end to end, so that many small pairs cost few NumPy calls."""
+        ends = np.searchsorted(labels, np.arange(self.k + 1)).tolist()
+        members = [np.arange(start, stop) for start, stop in itertools.pairwise(ends)]
+        each = [self.part_rows(np.concatenate([members[p], members[q]])) for p, q in self.pairs]
+        self._rows, sizes = np.concatenate(each), [len(rows) for rows in each]
+        self._own = labels[self._rows]
+        self._other = np.repeat([p + q for p, q in self.pairs], sizes) - self._own
+        self._target = target = np.where(self._own < self._other, self.sign, -self.sign)
+        signed = target * box[self._rows]
+        lower, upper, self.parts = np.minimum(signed, 0), np.maximum(signed, 0), []
+        for start, stop in itertools.pairwise(itertools.accumulate(sizes, initial=0)):
+            at = slice(start, stop)
+            unit = DualProblem(target[at], lower[at], upper[at], 0.0, balanced)
+            self.parts.append(Part(self._rows[at], unit))
 
     def start_from(self, state: dict[str, Any]) -> None:
         if self.can_resume(state) and np.array_equal(state["classes_"], self.classes):
             support = state["support_"]
             for part, pair in zip(self.parts, self.pairs, strict=True):
-                at = self._table_row(self.labels[support], *pair), np.arange(len(support))
-                self.resume(part, np.bincount(support, state["dual_coef_"][at], self.n))
+                inside = np.flatnonzero(np.isin(self.labels[support], pair))
+                own = self.labels[support[inside]]
+                coef = state["dual_coef_"][_table_row(own, sum(pair) - own), inside]
+                self.resume(part, np.bincount(support[inside], coef, self.n))
 
     def store(self, machine: Any, progress: Progress) -> None:
         if self.centres is None:
-            table, labels = np.zeros((self.k - 1, len(self.merged.index))), self.labels[self.merged.index]
-            for part, pair in zip(self.parts, self.pairs, strict=True):
-                table[self._table_row(labels[part.rows], *pair), part.rows] = part.solution.coef
+            table = np.zeros((self.k - 1, len(self.merged.index)))
+            coef = np.concatenate([part.solution.coef for part in self.parts])
+            table[_table_row(self._own, self._other), self._rows] = coef
             support, coef = self.to_copies(table)
             order = self.labels[support].argsort(kind="stable")
             support, coef = support[order], np.ascontiguousarray(coef[:, order])
@@ -115,8 +127,8 @@ class SVCTask(SVMTask):
         table = np.full((len(self.merged.index) + 1, self.k), np.inf)
         labels = self.labels[self.merged.index]
         table[:-1][~self.live[labels]] = np.where(self.live, -1, np.inf)
-        for part, (p, q) in zip(self.parts, self.pairs, strict=True):
-            table[part.rows, p + q - labels[part.rows]] = part.unit.target * part.solution.decisions
+        decisions = np.concatenate([part.solution.decisions for part in self.parts])
+        table[self._rows, self._other] = self._target * decisions
         table = table[self.merged.group]
         for (rows, amount), (p, q) in zip(corrections or [], self.pairs, strict=False):
             table[rows, p + q - self.labels[rows]] -= amount

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._gram.evaluators import bind
 from .._gram.features import CentreFeatures, Features
-from .._gram.source import Gram, open_gram
+from .._gram.source import Gram, StoredGram, open_gram
 from .._gram.threads import share, team_size
 from .._progress import Progress
 from .._solvers.ball import squared_radius
@@ -25,6 +25,9 @@ from .._solvers.svm import solve_dual
 from ..kernels._inner_product import LinearKernel
 from .rows import merge_rows
 from .task import Task, linear_features, one_or_many, store_weights
+
+#: Up to this many rows, one Gram matrix is computed whole and serves every part.
+_SMALL = 400
 
 
 @dataclass
@@ -106,11 +109,19 @@ class SVMTask(Task):
         matrices = sum(8 * len(part.rows) ** 2 for part in self.parts)
         self._keep_spaces = self._same_rows or 2 * matrices <= self.budget
 
+    @cached_property
+    def _whole_gram(self) -> tuple[Gram, np.ndarray]:
+        gram = Gram(self.evaluator, self.points, self.budget)
+        return gram, gram.square(np.arange(gram.n))
+
     def _open(self, part: Part, budget: float) -> Space:
         if self.centres is not None:
             features = self.features.subset(part.rows)
             features.budget = budget
             return Space(None, features)
+        if len(self.points) <= _SMALL and 32 * len(self.points) ** 2 <= budget:
+            features = self.evaluator.linear and linear_features(self.evaluator, self.points[part.rows], budget)
+            return Space(StoredGram(*self._whole_gram, part.rows), features or None)
         points = self.points if len(part.rows) == len(self.points) else self.points[part.rows]
         gram = open_gram(self.evaluator, points, budget, self._keep_spaces)
         return Space(gram, linear_features(self.evaluator, points, budget))
@@ -118,7 +129,9 @@ class SVMTask(Task):
     def each_part(self, work: Callable[[Part, Space], Any], progress: Progress | None = None) -> list[Any]:
         """Return ``work(part, space)`` for each part. Class pairs run side by side."""
         listened_to = progress is not None and progress.callbacks is not None
-        parallel = self.evaluator.parallel and not self._same_rows and not listened_to
+        # Small problems spend their time in Python, where threads only get in each other's way.
+        large = len(self.merged.index) > _SMALL and max(len(part.rows) for part in self.parts) * self.evaluator.cost > 800
+        parallel = large and self.evaluator.parallel and not self._same_rows and not listened_to
         budget = self.budget / (min(team_size(), len(self.parts)) if parallel else 1)
 
         def run(part: Part) -> Any:
@@ -134,21 +147,22 @@ class SVMTask(Task):
         return share(run, self.parts, parallel)
 
     def stopping(self, machine: Any, part: Part, progress: Progress) -> Stopping:
-        stopping = machine._stopping(progress)
-        return replace(stopping, tol=stopping.tol * part.tol_factor, shrinking=machine.shrinking)
+        tol = machine.tol * part.tol_factor
+        return Stopping(tol, machine._step_limit(), progress.gap, machine.shrinking)
 
     def fit(self, machine: Any, progress: Progress) -> None:
-        self.notes = []
+        self.notes, epsilon = [], float(getattr(machine, "epsilon", 0.0))
 
         def solve(part: Part, space: Space) -> None:
-            part.unit = replace(part.unit, epsilon=float(getattr(machine, "epsilon", 0.0)))
+            if part.unit.epsilon != epsilon:
+                part.unit = replace(part.unit, epsilon=epsilon)
             stopping = self.stopping(machine, part, progress)
             if machine.max_norm is not None:
                 return self._solve_in_ball(part, space, stopping, machine.max_norm)
             part.C = float(machine.C if machine.lam is None else 1 / (2 * machine.lam * self.total_weight))
             problem = part.unit.scaled(part.C)
             if part.last is None and part.guess is not None:
-                part.last = DualSolution(problem, part.guess, part.guess, 0.0, np.inf, 0)
+                part.last = DualSolution.at(problem, part.guess, problem.target, 0, np.inf)
             part.last = space.solve(problem, stopping, part.last)
 
         progress.expect(len(self.parts))
@@ -171,7 +185,7 @@ class SVMTask(Task):
             return (part.C, part.solution), part.solution.squared_norm**0.5
 
         steps: list[int] = []
-        least = radius**2 / (2 * (part.unit.losses(np.zeros(len(part.rows))).sum() or 1.0))
+        least = radius**2 / (2 * (part.unit.loss_at_zero or 1.0))
         rtol = min(max(stopping.tol / part.tol_factor, 1e-9), 1e-3)
         (part.C, found), binds = fit_in_ball(solve, radius, least, 1e7 * least, rtol)
         part.last = replace(found, n_iter=sum(steps))
@@ -272,6 +286,8 @@ class SVMTask(Task):
 
         def placed(values: Any) -> np.ndarray:
             array = np.asarray(values)
+            if len(places) == count:
+                return array
             full = np.zeros((count, *array.shape[1:]), dtype=array.dtype)
             full[places] = array
             return full

@@ -1,11 +1,14 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
+# cython: initializedcheck=False
 """The compiled core. `twin` documents each function, and gives the same answers in NumPy."""
 
 import numpy as np
 
+cimport cython
 from cython cimport floating
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport dgemm, dgemv, dtrsm, strsm
 
@@ -18,7 +21,7 @@ cdef extern from "dispatch.h" nogil:
         double gamma, coef0
 
     ctypedef struct slt_block:
-        Py_ssize_t n, stride
+        Py_ssize_t n
         const double *gram
         double *coef
         double *gradient
@@ -38,50 +41,176 @@ cdef extern from "dispatch.h" nogil:
         int64_t single_steps(slt_block *, int64_t) nogil
 
     const slt_loops *slt_choose_loops()
+    double slt_rise(double, double, double)
+    double slt_fall(double, double, double)
     void slt_set_rates(slt_block *, Py_ssize_t)
 
 
 cdef const slt_loops *loops = slt_choose_loops()
 
 
-def smo(const double[:, ::1] gram, double[::1] coef, double[::1] gradient,
-        const double[::1] lower, const double[::1] upper, double epsilon, bint balanced,
-        double tol, int64_t max_steps):
-    cdef Py_ssize_t i, n = coef.shape[0], padded = gram.shape[1]
-    if gram.shape[0] != n or padded < n or padded % SLT_STRIP:
+@cython.final
+cdef class _Point:
+    """Borrowed buffers of a dual problem, and of a point in it."""
+
+    cdef const double[::1] coef, gradient, lower, upper
+    cdef double epsilon, top, bottom
+    cdef Py_ssize_t n
+    cdef bint balanced
+
+    def __init__(self, problem, coef, gradient):
+        self.coef, self.gradient, self.lower, self.upper = coef, gradient, problem.lower, problem.upper
+        self.epsilon, self.balanced, self.n = problem.epsilon, problem.balanced, self.coef.shape[0]
+
+    cdef inline double rise(self, Py_ssize_t i) noexcept nogil:
+        return self.gradient[i] + slt_rise(self.coef[i], self.upper[i], self.epsilon)
+
+    cdef inline double fall(self, Py_ssize_t i) noexcept nogil:
+        return self.gradient[i] + slt_fall(self.coef[i], self.lower[i], self.epsilon)
+
+    cdef inline bint is_free(self, Py_ssize_t i) noexcept nogil:
+        cdef double c = self.coef[i]
+        return (c != 0) & (c > self.lower[i] * (1 - 1e-8)) & (c < self.upper[i] * (1 - 1e-8))
+
+    cdef void find_extremes(self) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double top = -INFINITY, bottom = INFINITY
+        for i in range(self.n):
+            top, bottom = max(top, self.rise(i)), min(bottom, self.fall(i))
+        self.top = top if self.balanced else max(top, -bottom)
+        self.bottom = bottom if self.balanced else -self.top
+
+
+def smo(problem, const double[:, ::1] block, const Py_ssize_t[::1] rows, double[::1] coef,
+        gradient, double tol, int64_t max_steps):
+    cdef _Point at = _Point(problem, coef, gradient)
+    cdef Py_ssize_t i, row, count = 0, n = rows.shape[0], padded = block.shape[1]
+    if block.shape[0] != n or padded < n or padded % SLT_STRIP:
         raise ValueError("The block's rows must be padded to a multiple of STRIP.")
-    cdef double[:, ::1] work = np.zeros((7, padded))
-    cdef int64_t steps
+    changed_array, change_array = np.empty(n, dtype=np.intp), np.empty(n)
+    cdef Py_ssize_t[::1] changed = changed_array
+    cdef double[::1] change = change_array
+    cdef double *work = <double *>calloc(7 * padded, sizeof(double))
+    if work == NULL:
+        raise MemoryError()
     cdef slt_block p = slt_block(
-        padded, padded, &gram[0, 0], &work[0, 0], &work[1, 0], &work[2, 0], &work[3, 0],
-        &work[4, 0], &work[5, 0], &work[6, 0], epsilon, tol)
+        padded, &block[0, 0], work, work + padded, work + 2 * padded, work + 3 * padded,
+        work + 4 * padded, work + 5 * padded, work + 6 * padded, at.epsilon, tol)
+    cdef int64_t steps
     with nogil:
         for i in range(n):
-            p.coef[i], p.gradient[i], p.diagonal[i] = coef[i], gradient[i], gram[i, i]
-            p.lower[i], p.upper[i] = lower[i], upper[i]
+            row = rows[i]
+            p.coef[i], p.gradient[i], p.diagonal[i] = coef[row], at.gradient[row], block[i, i]
+            p.lower[i], p.upper[i] = at.lower[row], at.upper[row]
         for i in range(padded):
             slt_set_rates(&p, i)
-        steps = loops.pair_steps(&p, max_steps) if balanced else loops.single_steps(&p, max_steps)
+        if at.balanced:
+            steps = loops.pair_steps(&p, max_steps)
+        else:
+            steps = loops.single_steps(&p, max_steps)
         for i in range(n):
-            coef[i], gradient[i] = p.coef[i], p.gradient[i]
-    return steps
+            if p.coef[i] != coef[rows[i]]:
+                changed[count], change[count] = rows[i], p.coef[i] - coef[rows[i]]
+                coef[rows[i]] = p.coef[i]
+                count += 1
+        free(work)
+    return steps, changed_array[:count], change_array[:count]
 
 
-def rates(const double[::1] coef, const double[::1] gradient, const double[::1] lower,
-          const double[::1] upper, double epsilon):
-    cdef Py_ssize_t i, n = coef.shape[0]
-    result = np.empty((2, n))
-    cdef double[:, ::1] out = result
-    cdef double top = -INFINITY, bottom = INFINITY
-    cdef slt_block p
-    p.coef, p.lower, p.upper = <double *>&coef[0], <double *>&lower[0], <double *>&upper[0]
-    p.rise, p.fall, p.epsilon = &out[0, 0], &out[1, 0], epsilon
-    for i in range(n):
-        slt_set_rates(&p, i)
-        out[0, i] += gradient[i]
-        out[1, i] += gradient[i]
-        top, bottom = max(top, out[0, i]), min(bottom, out[1, i])
-    return result[0], result[1], top, bottom
+def survey(problem, coef, gradient):
+    cdef _Point at = _Point(problem, coef, gradient)
+    cdef Py_ssize_t i, n_movable = 0, n_free = 0
+    result = np.empty(at.n, dtype=bool)
+    cdef unsigned char[::1] movable = result.view(np.uint8)
+    at.find_extremes()
+    for i in range(at.n):
+        movable[i] = (at.rise(i) >= at.bottom) | (at.fall(i) <= at.top)
+        n_movable += movable[i]
+        n_free += at.is_free(i)
+    return at.top - at.bottom, result, n_movable, n_free
+
+
+cdef void _mark_best(const double *score, Py_ssize_t n, Py_ssize_t count, Py_ssize_t *heap,
+                     unsigned char *chosen) noexcept nogil:
+    """Mark the `count` greatest finite scores, keeping them in a heap with the least on top."""
+    cdef Py_ssize_t i, at, child, size = 0
+    cdef double least = -INFINITY
+    for i in range(n if count else 0):
+        if not score[i] > least:
+            continue
+        if size < count:
+            at = size
+            size += 1
+            while at and score[heap[(at - 1) // 2]] > score[i]:
+                heap[at] = heap[(at - 1) // 2]
+                at = (at - 1) // 2
+        else:
+            at = 0
+            while 2 * at + 1 < size:
+                child = 2 * at + 1
+                child += child + 1 < size and score[heap[child + 1]] < score[heap[child]]
+                if score[heap[child]] >= score[i]:
+                    break
+                heap[at] = heap[child]
+                at = child
+        heap[at] = i
+        if size == count:
+            least = score[heap[0]]
+    for i in range(size):
+        chosen[heap[i]] = True
+
+
+def choose(problem, coef, gradient, double[::1] last_used, double now, Py_ssize_t n_kept,
+           Py_ssize_t n_each):
+    cdef _Point at = _Point(problem, coef, gradient)
+    cdef Py_ssize_t i, count = 0, n = at.n
+    result = np.empty(n_kept + 2 * n_each + 1, dtype=np.intp)
+    cdef Py_ssize_t[::1] rows = result
+    cdef double *score = <double *>calloc(n, sizeof(double) + 1)
+    if score == NULL:
+        raise MemoryError()
+    cdef unsigned char *chosen = <unsigned char *>(score + n)
+    with nogil:
+        for i in range(n):
+            score[i] = last_used[i] if at.is_free(i) else -INFINITY
+        _mark_best(score, n, n_kept, &rows[0], chosen)
+        for i in range(n):
+            score[i] = -INFINITY if chosen[i] else at.rise(i)
+        _mark_best(score, n, n_each, &rows[0], chosen)
+        for i in range(n):
+            score[i] = -INFINITY if chosen[i] else -at.fall(i)
+        _mark_best(score, n, n_each, &rows[0], chosen)
+        for i in range(n):
+            if chosen[i]:
+                rows[count], last_used[i] = i, now
+                count += 1
+        free(score)
+    return result[:count]
+
+
+def measure(problem, coef, gradient):
+    cdef _Point at = _Point(problem, coef, gradient)
+    cdef Py_ssize_t i, n_free = 0
+    cdef double b = 0, loss = 0, gap = 0, residual, own
+    at.find_extremes()
+    if at.balanced:
+        for i in range(at.n):
+            if at.is_free(i):
+                b += at.rise(i)
+                n_free += 1
+        if n_free:
+            b /= n_free
+        elif isfinite(at.top) and isfinite(at.bottom):
+            b = (at.top + at.bottom) / 2
+        else:
+            b = at.top if isfinite(at.top) else at.bottom if isfinite(at.bottom) else 0
+    for i in range(at.n):
+        residual = at.gradient[i] - b
+        own = (at.upper[i] * max(residual - at.epsilon, 0.0)
+               - at.lower[i] * max(-residual - at.epsilon, 0.0))
+        loss += own
+        gap += max(own - at.coef[i] * residual + at.epsilon * fabs(at.coef[i]), 0.0)
+    return at.top - at.bottom, b, loss, gap
 
 
 cdef class _Rows:
@@ -121,7 +250,7 @@ cdef class _Tiles:
             # Narrow rows are limited by the cache that holds the tile, wide ones by BLAS's packing.
             self.height, self.width = (96, 256) if self.a.width <= 64 else (384, 512)
             return
-        self.height, self.width = 2048, SLT_STRIP
+        self.height, self.width = 1024, SLT_STRIP
         for j in range(0, self.b.n, SLT_STRIP):
             most = max(most, self.b.starts[min(j + SLT_STRIP, self.b.n)] - self.b.starts[j])
         self.slot = np.zeros(self.a.width, dtype=np.int32)
@@ -143,7 +272,7 @@ cdef class _Tiles:
     cdef void sparse_products(self, Py_ssize_t i, int m, Py_ssize_t j, int n, double *out,
                               int stride) noexcept nogil:
         """Spread n rows of b over a dense strip, whose row 0 serves the columns they lack."""
-        cdef Py_ssize_t r, k, column
+        cdef Py_ssize_t r, k, column, count
         cdef int32_t used = 0
         cdef double dots[SLT_STRIP]
         memset(&self.strip[0, 0], 0, sizeof(dots))
@@ -156,13 +285,12 @@ cdef class _Tiles:
                     memset(&self.strip[used, 0], 0, sizeof(dots))
                 self.strip[self.slot[column], r] = self.b.values[k]
         for r in range(m):
-            k = self.a.starts[i + r]
-            if k == self.a.starts[i + r + 1]:
-                memset(dots, 0, sizeof(dots))
-            else:
-                loops.strip_dot(&self.a.values[k], &self.a.columns[k], self.a.starts[i + r + 1] - k,
-                                &self.slot[0], &self.strip[0, 0], dots)
-            memcpy(out + r * stride, dots, n * sizeof(double))
+            k, count = self.a.starts[i + r], self.a.starts[i + r + 1] - self.a.starts[i + r]
+            loops.strip_dot(&self.a.values[k] if count else NULL,
+                            &self.a.columns[k] if count else NULL, count, &self.slot[0],
+                            &self.strip[0, 0], out + r * stride if n == SLT_STRIP else &dots[0])
+            if n < SLT_STRIP:
+                memcpy(out + r * stride, dots, n * sizeof(double))
         for k in range(self.b.starts[j], self.b.starts[j + n]):
             self.slot[self.b.columns[k]] = 0
 

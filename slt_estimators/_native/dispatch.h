@@ -15,11 +15,11 @@ typedef struct {
     double gamma, coef0;
 } slt_profile;
 
-/* A block of the dual problem. Every array but gram is padded to a multiple of SLT_STRIP.
+/* A block of the dual problem. n, the length of each row of gram, is a multiple of SLT_STRIP.
  * gradient + rise is the gain per unit of raising a coefficient (-inf at its upper bound),
  * gradient + fall the cost per unit of lowering it (+inf at its lower bound). */
 typedef struct {
-    ptrdiff_t n, stride;
+    ptrdiff_t n;
     const double *gram;
     double *coef, *gradient, *lower, *upper, *diagonal, *rise, *fall;
     double epsilon, tol;
@@ -34,11 +34,21 @@ typedef struct {
     int64_t (*single_steps)(slt_block *, int64_t);
 } slt_loops;
 
+static inline double slt_rise(double c, double upper, double epsilon)
+{
+    const double rates[] = {epsilon, -epsilon, -INFINITY, -INFINITY}; /* no branch to mispredict */
+    return rates[(c >= 0) + 2 * (c >= upper)];
+}
+
+static inline double slt_fall(double c, double lower, double epsilon)
+{
+    return -slt_rise(-c, -lower, epsilon);
+}
+
 static inline void slt_set_rates(slt_block *p, ptrdiff_t i)
 {
-    double c = p->coef[i];
-    p->rise[i] = c >= p->upper[i] ? -INFINITY : c >= 0 ? -p->epsilon : p->epsilon;
-    p->fall[i] = c <= p->lower[i] ? INFINITY : c <= 0 ? p->epsilon : -p->epsilon;
+    p->rise[i] = slt_rise(p->coef[i], p->upper[i], p->epsilon);
+    p->fall[i] = slt_fall(p->coef[i], p->lower[i], p->epsilon);
 }
 
 /* The next kink or bound above, and below, coefficient i. */

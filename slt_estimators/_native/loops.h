@@ -83,6 +83,7 @@ static TARGET void NAME(strip_dot)(const double *values, const int64_t *columns,
     vec sum[SLT_STRIP / LANES] = {{0}};
     for (ptrdiff_t k = 0; k < count; k++) {
         const double *column = strip + (ptrdiff_t)slot[columns[k]] * SLT_STRIP;
+#pragma GCC unroll 16
         for (int v = 0; v < SLT_STRIP / LANES; v++)
             sum[v] += LOAD(column + v * LANES) * values[k];
     }
@@ -159,7 +160,7 @@ static TARGET int64_t NAME(pair_steps)(slt_block *p, int64_t max_steps)
                LOAD(g + j) + LOAD(rise + j));
         if (step == max_steps || !isfinite(rate))
             return step;
-        row_up = p->gram + up * p->stride;
+        row_up = p->gram + up * n;
         const double own = diagonal[up];
         vec widest = ALL(0.0);
 #define SLOPE (rate - (LOAD(g + j) + LOAD(fall + j)))
@@ -168,7 +169,7 @@ static TARGET int64_t NAME(pair_steps)(slt_block *p, int64_t max_steps)
 #undef SLOPE
         if (!(NAME(largest)(widest) > p->tol && gain > 0))
             return step;
-        row_down = p->gram + down * p->stride;
+        row_down = p->gram + down * n;
         double ceiling = slt_ceiling(p, up), floor = slt_floor(p, down);
         double length = (rate - (g[down] + fall[down]))
                         / fmax(own + diagonal[down] - 2 * row_up[down], SLT_TINY);
@@ -193,7 +194,7 @@ static TARGET int64_t NAME(single_steps)(slt_block *p, int64_t max_steps)
                NAME(max)(LOAD(g + j) + LOAD(rise + j), -(LOAD(g + j) + LOAD(fall + j))));
         if (step == max_steps || !(2 * slope > p->tol))
             return step;
-        row = p->gram + i * p->stride;
+        row = p->gram + i * n;
         double length = slope / fmax(p->diagonal[i], SLT_TINY);
         moved = g[i] + rise[i] > 0 ? slt_move(p, i, length, slt_ceiling(p, i))
                                    : slt_move(p, i, -length, slt_floor(p, i));

@@ -1,8 +1,8 @@
-"""What the core computes on: a set of rows, and a function of their inner products."""
+"""What the core computes on: rows, a function of their inner products, and a dual problem."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -30,6 +30,30 @@ class Profile(NamedTuple):
         with np.errstate(over="ignore", invalid="ignore"):
             affine = self.gamma * products + self.coef0
             return affine**self.degree if self.kind == POLY else np.tanh(affine)
+
+
+class Box(Protocol):
+    """What the core reads of a dual problem."""
+
+    @property
+    def lower(self) -> np.ndarray: ...
+    @property
+    def upper(self) -> np.ndarray: ...
+    @property
+    def epsilon(self) -> float: ...
+    @property
+    def balanced(self) -> bool: ...
+
+
+def is_free(problem: Box, coef: np.ndarray) -> np.ndarray:
+    """Mark the support vectors that are strictly inside the box."""
+    return (coef != 0) & (coef > problem.lower * (1 - 1e-8)) & (coef < problem.upper * (1 - 1e-8))
+
+
+def losses(problem: Box, residual: np.ndarray) -> np.ndarray:
+    """Return each row's hinge or epsilon-insensitive loss, times its C."""
+    above, below = residual - problem.epsilon, -residual - problem.epsilon
+    return problem.upper * np.maximum(above, 0) - problem.lower * np.maximum(below, 0)
 
 
 class Points:

@@ -2,74 +2,129 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import solve_triangular
 
-from .operands import Points, Profile
+from .operands import Box, Points, Profile, is_free, losses
 
 _TINY = 1e-100
+_BURST = 5000  # steps between two chances to interrupt
 
 
-def rates(
-    coef: np.ndarray, gradient: np.ndarray, lower: np.ndarray, upper: np.ndarray, epsilon: float
+def _rates(
+    problem: Box, coef: np.ndarray, gradient: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float, float]:
     """Return the gain of raising and the cost of lowering each coefficient, and their extremes.
 
     ``gradient`` is ``target - K @ coef``. A move that a bound forbids gains ``-inf`` or costs
-    ``inf``. At the optimum, no gain exceeds any cost.
+    ``inf``. The *violation* ``top - bottom`` is LIBSVM's stopping measure: at the optimum it is 0
+    or less.
     """
-    rise = np.where(coef >= upper, -np.inf, gradient + np.where(coef >= 0, -epsilon, epsilon))
-    fall = np.where(coef <= lower, np.inf, gradient + np.where(coef <= 0, epsilon, -epsilon))
-    return rise, fall, float(rise.max()), float(fall.min())
+    epsilon = problem.epsilon
+    rise = np.where(coef >= problem.upper, -np.inf, gradient + np.where(coef < 0, epsilon, -epsilon))
+    fall = np.where(coef <= problem.lower, np.inf, gradient + np.where(coef > 0, -epsilon, epsilon))
+    top, bottom = float(rise.max()), float(fall.min())
+    if problem.balanced:
+        return rise, fall, top, bottom
+    return rise, fall, max(top, -bottom), -max(top, -bottom)
+
+
+def survey(
+    problem: Box, coef: np.ndarray, gradient: np.ndarray
+) -> tuple[float, np.ndarray, int, int]:
+    """Return the violation, the rows that could take part in a step, their count, and the free's."""
+    rise, fall, top, bottom = _rates(problem, coef, gradient)
+    movable = (rise >= bottom) | (fall <= top)
+    return top - bottom, movable, int(movable.sum()), int(is_free(problem, coef).sum())
+
+
+def choose(
+    problem: Box,
+    coef: np.ndarray,
+    gradient: np.ndarray,
+    last_used: np.ndarray,
+    now: float,
+    n_kept: int,
+    n_each: int,
+) -> np.ndarray:
+    """Return the free rows that were used last, with the worst violators in each direction."""
+    rise, fall, *_ = _rates(problem, coef, gradient)
+    chosen, recent = np.zeros(len(coef), bool), np.where(is_free(problem, coef), last_used, -np.inf)
+    for score, count in ((recent, n_kept), (rise, n_each), (-fall, n_each)):
+        score[chosen] = -np.inf
+        best = np.argsort(-score, kind="stable")[:count]
+        chosen[best[score[best] > -np.inf]] = True
+    last_used[chosen] = now
+    return np.flatnonzero(chosen)
+
+
+def measure(
+    problem: Box, coef: np.ndarray, gradient: np.ndarray
+) -> tuple[float, float, float, float]:
+    """Return the violation, the intercept as LIBSVM finds it, the total loss and the duality gap.
+
+    The gap ``|w|^2 + loss - target'c + epsilon |c|_1`` is summed from one non-negative term for
+    each row, so that nothing cancels.
+    """
+    rise, _, top, bottom = _rates(problem, coef, gradient)
+    free, ends, b = is_free(problem, coef), [end for end in (top, bottom) if np.isfinite(end)], 0.0
+    if problem.balanced:
+        b = float(rise[free].mean()) if free.any() else sum(ends) / max(len(ends), 1)
+    loss = losses(problem, gradient - b)
+    gap = np.maximum(loss - coef * (gradient - b) + problem.epsilon * abs(coef), 0)
+    return top - bottom, b, float(loss.sum()), float(gap.sum())
 
 
 def smo(
-    gram: np.ndarray,
+    problem: Box,
+    block: np.ndarray,
+    rows: np.ndarray,
     coef: np.ndarray,
     gradient: np.ndarray,
-    lower: np.ndarray,
-    upper: np.ndarray,
-    epsilon: float,
-    balanced: bool,
     tol: float,
     max_steps: int,
-) -> int:
-    """Solve a block of the dual problem, updating ``coef`` and ``gradient``; count the steps.
+) -> tuple[int, np.ndarray, np.ndarray]:
+    """Optimise ``coef[rows]`` in place, given their padded Gram matrix. ``gradient`` is not updated.
 
-    With ``balanced``, each step moves two coefficients and keeps their sum. Otherwise it moves one.
+    Returns the number of steps, the rows that changed, and by how much.
     """
-    gram = gram[:, : len(coef)]
-    diagonal = gram.diagonal()
+    box = {"lower": problem.lower[rows], "upper": problem.upper[rows]}
+    part = SimpleNamespace(**box, epsilon=problem.epsilon, balanced=problem.balanced)
+    moved, slopes, steps = coef[rows], gradient[rows], 0
+    while steps < min(max_steps, _BURST) and _step(part, block[:, : len(rows)], moved, slopes, tol):
+        steps += 1
+    change, coef[rows] = moved - coef[rows], moved
+    return steps, rows[change != 0], change[change != 0]
 
-    def stop(i: int, sign: int) -> float:
-        return 0.0 if sign * coef[i] < 0 else (upper if sign > 0 else lower)[i]
 
-    for step in range(max_steps):
-        rise, fall, top, bottom = rates(coef, gradient, lower, upper, epsilon)
-        if not (top - bottom if balanced else 2 * max(top, -bottom)) > tol:
-            return step
-        up = int(rise.argmax())
-        if balanced:
-            slope = np.maximum(top - fall, 0)
-            curvature = np.maximum(diagonal[up] + diagonal - 2 * gram[up], _TINY)
-            down = int((slope**2 / curvature).argmax())
-            moves, length = [(up, 1), (down, -1)], slope[down] / curvature[down]
-        else:
-            moves = [(up, 1) if top > -bottom else (int(fall.argmin()), -1)]
-            length = max(top, -bottom) / max(diagonal[moves[0][0]], _TINY)
-        length = min(length, *(abs(stop(i, sign) - coef[i]) for i, sign in moves))
-        stuck = True
-        for i, sign in moves:
-            before, end = coef[i], stop(i, sign)
-            coef[i] = end if length >= abs(end - before) * (1 - 1e-12) else before + sign * length
-            gradient -= (coef[i] - before) * gram[i]
-            stuck &= coef[i] == before
-        if stuck:
-            return step
-    return max_steps
+def _step(problem: Any, gram: np.ndarray, coef: np.ndarray, gradient: np.ndarray, tol: float) -> bool:
+    """Move two coefficients and keep their sum, or without an intercept move one."""
+    rise, fall, top, bottom = _rates(problem, coef, gradient)
+    if not top - bottom > tol:
+        return False
+    up, diagonal = int(rise.argmax()), gram.diagonal()
+    if problem.balanced:
+        slope = np.maximum(top - fall, 0)
+        curvature = np.maximum(diagonal[up] + diagonal - 2 * gram[up], _TINY)
+        down = int((slope**2 / curvature).argmax())
+        moves, length = [(up, 1), (down, -1)], slope[down] / curvature[down]
+    else:
+        moves = [(up, 1) if rise[up] == top else (int(fall.argmin()), -1)]
+        length = top / max(diagonal[moves[0][0]], _TINY)
+    bounds = {1: problem.upper, -1: problem.lower}
+    stops = {i: 0.0 if sign * coef[i] < 0 else bounds[sign][i] for i, sign in moves}
+    length, changed = min(length, *(abs(stop - coef[i]) for i, stop in stops.items())), False
+    for i, sign in moves:
+        before = coef[i]
+        arrives = length >= abs(stops[i] - before) * (1 - 1e-12)
+        coef[i] = stops[i] if arrives else before + sign * length
+        gradient -= (coef[i] - before) * gram[i]
+        changed |= coef[i] != before
+    return changed
 
 
 def kernel_block(profile: Profile, a: Points, b: Points, out: np.ndarray) -> None:

@@ -16,9 +16,9 @@ from .._gram.threads import checkpoint
 from .._native import core
 from .dual import DualProblem, Stopping
 
-import os
-P = dict(direct=400, least=192, most=1536, grow=2.0, inner=0.1, shrink=0.5, theta=1.0, sub=0.03, new=0.5)
-P.update(eval(os.environ.get("P", "{}")))
+#: The rows of a working set. Descent is far quicker if it has room for all the free ones.
+_FEWEST, _PER_FREE_ROW, _MOST = 224, 1.8, 3072
+_SOLVED_WHOLE = 400
 
 
 @dataclass
@@ -46,55 +46,46 @@ def descend(
 
     Also returns when the meter runs out, or when rounding leaves no step to take.
     """
-    largest = int(min(P["most"], max(math.sqrt(0.15 * gram.budget / 8), 32)))
-    if gram.n <= min(P["direct"], largest):
-        _solve_block(gram.working_block(np.arange(gram.n)), problem, coef, gradient, tol, meter)
-        return
-    age = np.zeros(gram.n)
+    largest = int(min(_MOST, max(math.sqrt(0.15 * gram.budget / 8), 32)))
+    last_used, whole = np.zeros(gram.n), None
     while meter.running:
-        rise, fall, top, bottom = problem.rates(coef, gradient)
-        gap, before = top - bottom, meter.steps
+        gap, movable, n_movable, n_free = core.survey(problem, coef, gradient)
         if not gap > tol:
             return
         meter.report(gap)
-        urgency = np.maximum(rise - (top + bottom) / 2, (top + bottom) / 2 - fall)
-        movable = urgency >= -P["theta"] * gap / 2
-        n_movable = np.count_nonzero(movable)
-        if meter.stopping.shrinking and not gram.holds_all and n_movable < P["shrink"] * gram.n:
-            _shrink(gram, problem, coef, gradient, movable, max(tol, P["sub"] * gap), meter)
+        before, size = meter.steps, int(min(max(_PER_FREE_ROW * n_free, _FEWEST), largest))
+        if whole is not None or gram.n <= min(max(_SOLVED_WHOLE, 1.25 * size), largest):
+            rows = np.arange(gram.n)
+            whole = gram.working_block(rows) if whole is None else whole
+            changed, change = _run_smo(problem, whole, rows, coef, gradient, tol, meter)
+            core.add_rows(whole, changed, -change, 0, gradient)
+        elif meter.stopping.shrinking and not gram.holds_all and n_movable < 0.85 * gram.n:
+            _shrink(gram, problem, coef, gradient, movable, tol, meter)
         else:
-            rows = _choose(rise, fall, problem.free(coef), age, largest)
-            age[rows] = meter.steps + 1
-            moved = coef[rows]
-            aim = max(0.9 * tol, P["inner"] * gap) if len(rows) < gram.n else tol
-            _solve_block(gram.working_block(rows), problem.subset(rows), moved, gradient[rows], aim, meter)
-            change = moved - coef[rows]
-            coef[rows] = moved
-            changed = np.flatnonzero(change)
-            gradient -= gram.product(rows[changed], change[changed])
+            kept = min(n_free, int(0.7 * size))
+            rows = core.choose(problem, coef, gradient, last_used, before, kept, (size - kept) // 2)
+            # A small block is solved well. Precision in a large one is dear, and soon undone.
+            aim = max(0.9 * tol, min((size / 1800) ** 2, 0.2) * gap)
+            block = gram.working_block(rows)
+            gradient -= gram.product(*_run_smo(problem, block, rows, coef, gradient, aim, meter))
         if meter.steps == before:
             return
 
 
-def _solve_block(
-    block: np.ndarray,
+def _run_smo(
     problem: DualProblem,
+    block: np.ndarray,
+    rows: np.ndarray,
     coef: np.ndarray,
     gradient: np.ndarray,
     tol: float,
     meter: Meter,
-) -> None:
-    """Run SMO on a block in memory, in bursts that are short enough to interrupt."""
-    burst = 1 + 10**8 // max(len(coef), 100) // (1 if core.__name__.endswith("compiled") else 100)
-    while meter.running:
-        allowed = min(burst, meter.limit - meter.steps)
-        box = problem.lower, problem.upper
-        steps = core.smo(block, coef, gradient, *box, problem.epsilon, problem.balanced, tol, allowed)
-        meter.steps += steps
-        if steps < allowed:
-            return
-        *_, top, bottom = problem.rates(coef, gradient)
-        meter.report(top - bottom)
+) -> tuple[np.ndarray, np.ndarray]:
+    """Take a burst of steps that is short enough to interrupt; return what changed, and how much."""
+    allowed = min(10**8 // max(len(rows), 100), meter.limit - meter.steps)
+    steps, changed, change = core.smo(problem, block, rows, coef, gradient, tol, allowed)
+    meter.steps += steps
+    return changed, change
 
 
 def _shrink(
@@ -113,24 +104,3 @@ def _shrink(
     changed = np.flatnonzero(change)
     coef[rows], gradient[rows] = inner_coef, inner_gradient
     gradient[others] -= gram.product(rows[changed], change[changed], others)
-
-
-def _choose(
-    rise: np.ndarray, fall: np.ndarray, free: np.ndarray, age: np.ndarray, largest: int
-) -> np.ndarray:
-    """Return the worst violators in each direction, with the free rows that were used last."""
-    kept = np.flatnonzero(free)
-    size = int(min(max(P["grow"] * len(kept), P["least"]), largest))
-    if size >= 0.8 * len(rise) and len(rise) <= largest:
-        return np.arange(len(rise))
-    room = int(size * (1 - P["new"]))
-    if len(kept) > room:
-        kept = kept[np.argpartition(-age[kept], room)[:room]]
-    chosen = np.zeros(len(rise), dtype=bool)
-    chosen[kept] = True
-    each = (size - len(kept)) // 2
-    for cost in (-rise, fall.copy()):
-        cost[chosen] = np.inf
-        worst = np.argpartition(cost, each)[:each]
-        chosen[worst[cost[worst] < np.inf]] = True
-    return np.flatnonzero(chosen)

@@ -10,11 +10,12 @@ symmetric box. Labels stay out of K, so one Gram matrix serves every class pair,
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from .._native import core
+from .._native.operands import is_free, losses
 
 #: Called with the distance from the optimum and the tolerance; returns True to stop the solver.
 Report = Callable[[float, float], bool]
@@ -48,30 +49,16 @@ class DualProblem:
 
     def scaled(self, factor: float | np.ndarray) -> DualProblem:
         """Return the problem with its box, that is C, multiplied by ``factor``."""
-        return replace(self, lower=self.lower * factor, upper=self.upper * factor)
-
-    def rates(
-        self, coef: np.ndarray, gradient: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, float, float]:
-        """Return the core's rates of raising and lowering, and the interval they must close.
-
-        The point is optimal if ``top <= bottom``. Their difference is LIBSVM's stopping measure.
-        """
-        rise, fall, top, bottom = core.rates(coef, gradient, self.lower, self.upper, self.epsilon)
-        if not self.balanced:
-            top = max(top, -bottom)
-            bottom = -top
-        return rise, fall, top, bottom
+        box = self.lower * factor, self.upper * factor
+        return DualProblem(self.target, *box, self.epsilon, self.balanced)
 
     def free(self, coef: np.ndarray) -> np.ndarray:
         """Mark the support vectors that are strictly inside the box."""
-        return (coef != 0) & (coef > self.lower * (1 - 1e-8)) & (coef < self.upper * (1 - 1e-8))
+        return is_free(self, coef)
 
-    def losses(self, values: np.ndarray) -> np.ndarray:
-        """Return each row's hinge or epsilon-insensitive loss at ``f = values``, times its C."""
-        residual = self.target - values
-        above, below = residual - self.epsilon, -residual - self.epsilon
-        return self.upper * np.maximum(above, 0) - self.lower * np.maximum(below, 0)
+    @property
+    def loss_at_zero(self) -> float:
+        return float(losses(self, self.target).sum())
 
     def feasible(self, coef: np.ndarray) -> np.ndarray:
         """Return a feasible point near ``coef``."""
@@ -103,6 +90,10 @@ class DualSolution:
         The function at each row, without the intercept.
     violation : float
         The remaining gap in the optimality conditions, or the rounding error if that is larger.
+    loss : float
+        The sum of the losses, each times its C.
+    gap : float
+        The duality gap.
     weights : ndarray or None
         The function in explicit features, where those were used. More accurate than ``coef``.
     drift : float
@@ -112,29 +103,22 @@ class DualSolution:
     problem: DualProblem
     coef: np.ndarray
     values: np.ndarray
-    intercept: float
-    violation: float
     n_iter: int
+    violation: float
+    intercept: float
+    loss: float
+    gap: float
     weights: np.ndarray | None = None
     drift: float = 0.0
 
     @classmethod
     def at(
-        cls,
-        problem: DualProblem,
-        coef: np.ndarray,
-        values: np.ndarray,
-        n_iter: int,
-        error: float = 0.0,
+        cls, problem: DualProblem, coef: np.ndarray, gradient: np.ndarray, n_iter: int, error: float
     ) -> DualSolution:
-        """Find the intercept as LIBSVM does, and measure the violation."""
-        rise, _, top, bottom = problem.rates(coef, problem.target - values)
-        intercept = 0.0
-        if problem.balanced:
-            free, ends = problem.free(coef), [end for end in (top, bottom) if np.isfinite(end)]
-            intercept = float(rise[free].mean()) if free.any() else sum(ends) / max(len(ends), 1)
-        violation = max(top - bottom, error, 0.0)
-        return cls(problem, coef, values, intercept, violation, max(n_iter, 1))
+        """Describe the point where ``gradient = target - K coef``, to within ``error``."""
+        violation, *rest = core.measure(problem, coef, gradient)
+        worst = max(violation, error) if error >= 0 else np.inf
+        return cls(problem, coef, problem.target - gradient, max(n_iter, 1), worst, *rest)
 
     @property
     def decisions(self) -> np.ndarray:
@@ -147,23 +131,8 @@ class DualSolution:
         return max(float(self.coef @ self.values), 0.0)
 
     @property
-    def loss(self) -> float:
-        """The sum of the losses, each times its C."""
-        return float(self.problem.losses(self.decisions).sum())
-
-    @property
     def primal(self) -> float:
         return self.squared_norm / 2 + self.loss
-
-    @property
-    def gap(self) -> float:
-        """The duality gap ``|w|^2 + sum C_i loss_i - target'c + epsilon |c|_1``.
-
-        It is summed from one non-negative term per row, so that nothing cancels.
-        """
-        problem, coef, decisions = self.problem, self.coef, self.decisions
-        earned = coef * (problem.target - decisions) - problem.epsilon * abs(coef)
-        return float(np.maximum(problem.losses(decisions) - earned, 0).sum())
 
     def slack(self, largest_diagonal: float) -> float:
         """Bound the distance ``|f(x) - f*(x)|`` to the exact optimum, given ``max K(x, x)``."""

@@ -179,5 +179,5 @@ def solve_on_features(
         if max(violation, error) <= tol or newton.steps >= newton.limit or stop:
             break
         anchor, sigma = coef.copy(), sigma * (1 if blurred else _GROWTH)
-    found = DualSolution.at(problem, coef, features.values(newton.w), newton.steps, error)
+    found = DualSolution.at(problem, coef, problem.target - features.values(newton.w), newton.steps, error)
     return replace(found, weights=newton.w, drift=float(np.linalg.norm(newton.w - newton.pulled)))

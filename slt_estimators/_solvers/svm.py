@@ -10,6 +10,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import norm
 
 from .._gram.features import Features, MatrixFeatures
 from .._gram.linalg import EPS
@@ -25,9 +26,9 @@ _FLOPS_PER_STEP = 1e5  # what BLAS does in the time of an SMO step and its share
 
 def _rounding_error(gram: Gram, coef: np.ndarray) -> float:
     """The size of the error that float64 makes in ``K @ coef``."""
-    diagonal = abs(gram.diagonal)
-    with np.errstate(over="ignore"):
-        return float(4 * EPS * np.sqrt(diagonal.max()) * np.sqrt(coef**2 @ diagonal))
+    return 4 * EPS * gram.largest * math.sqrt(coef @ coef) if gram.largest < 1e3 else (
+        4 * EPS * math.sqrt(gram.largest) * float(norm(coef * np.sqrt(abs(gram.diagonal))))
+    )
 
 
 def solve_dual(
@@ -43,7 +44,6 @@ def solve_dual(
     """
     if features is not None and _prefers_features(features, start):
         return solve_on_features(features, problem, stopping, start)
-    gram.diagonal  # noqa: B018  (refuses a kernel that overflows, before any step is taken)
     coef = np.zeros(gram.n) if start is None else start.start_for(problem)
     gradient = problem.target - (0.0 if start is None else gram.times(coef))
     meter, best, may_factorise, stalls = Meter(stopping, 0), None, True, 0
@@ -53,7 +53,7 @@ def solve_dual(
         error = _rounding_error(gram, coef)
         if 100 * error > stopping.tol:
             gradient = problem.target - gram.times(coef)
-        found = DualSolution.at(problem, coef.copy(), problem.target - gradient, meter.steps, error)
+        found = DualSolution.at(problem, coef.copy(), gradient, meter.steps, error)
         if found.violation <= stopping.tol:
             return found
         best = found if best is None or found.primal < best.primal else best
@@ -90,7 +90,7 @@ def _run_stage(
     gram: Gram, problem: DualProblem, coef: np.ndarray, gradient: np.ndarray, meter: Meter
 ) -> None:
     """Descend to the tolerance. SMO gains digits at a steady rate, so Newton finds the last ones."""
-    tol, aim = meter.stopping.tol, 1e-4 * (float(problem.target.std()) or 1.0)
+    tol, aim = meter.stopping.tol, 1e-4 * math.sqrt(problem.target @ problem.target / gram.n)
     while meter.running:
         floor = max(tol * (1 - 1e-3), _rounding_error(gram, coef))
         if aim < 10 * floor:
