@@ -17,7 +17,8 @@ from functools import cache
 from typing import Any, TypeVar
 
 import joblib
-from threadpoolctl import ThreadpoolController
+
+from .blas import limit_this_thread, single_threaded
 
 T = TypeVar("T")
 
@@ -25,47 +26,17 @@ _local = threading.local()
 _cpu_count = cache(joblib.cpu_count)
 
 
-@cache
-def _libraries(user_api: str) -> list[Any]:
-    return ThreadpoolController().select(user_api=user_api).lib_controllers
-
-
-class _Process:
-    """What concurrent fits have to share: BLAS's thread limit is one setting for the process."""
+class _Census:
+    """The teams at work in this process, so that together they do not oversubscribe it."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.holders: set[_Team] = set()
-        self.blas_limits: list[int] = []
-
-    def hold(self, holder: _Team) -> None:
-        with self.lock:
-            if not self.blas_limits:
-                self.blas_limits = [library.get_num_threads() for library in _libraries("blas")]
-            self.holders.add(holder)
-            for library in _libraries("blas"):
-                library.set_num_threads(1)
-
-    def release(self, holder: _Team) -> None:
-        with self.lock:
-            self.holders.discard(holder)
-            if not self.holders:
-                self.restore()
-
-    def restore(self) -> None:
-        for library, limit in zip(_libraries("blas"), self.blas_limits, strict=False):
-            library.set_num_threads(limit)
-        self.blas_limits = []
-
-    def after_fork(self) -> None:
-        self.lock, self.holders = threading.Lock(), set()
-        if self.blas_limits:
-            self.restore()
+        self.teams: set[_Team] = set()
 
 
-_process = _Process()
+_census = _Census()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_process.after_fork)
+    os.register_at_fork(after_in_child=lambda: _Census.__init__(_census))
 
 
 class Cancelled(BaseException):
@@ -73,24 +44,23 @@ class Cancelled(BaseException):
 
 
 class _Team:
-    def __init__(self, cancelled: threading.Event) -> None:
-        self.cancelled = cancelled
-        self.size = self.busy = 1
+    def __init__(self, size: int, cancelled: threading.Event) -> None:
+        self.size, self.cancelled, self.busy = size, cancelled, 1
         self.pool: ThreadPoolExecutor | None = None
 
     def count(self, change: int) -> None:
-        with _process.lock:
+        with _census.lock:
             self.busy += change
 
     def recruit(self, work: Callable[[], None], wanted: int) -> list[Future]:
         """Start up to ``wanted`` helpers, as far as this team and the machine have room."""
-        with _process.lock:
-            everyone = sum(holder.busy for holder in _process.holders)
+        with _census.lock:
+            everyone = sum(each.busy for each in list(_census.teams))
             room = min(wanted, self.size - self.busy, max(self.size, _cpu_count()) - everyone)
             if room <= 0:
                 return []
             self.busy += room
-            self.pool = self.pool or ThreadPoolExecutor(4 * self.size, "slt_estimators")
+            self.pool = self.pool or ThreadPoolExecutor(4 * self.size, "slt", limit_this_thread)
         return [self.pool.submit(self._help, work) for _ in range(room)]
 
     def _help(self, work: Callable[[], None]) -> None:
@@ -110,11 +80,10 @@ class _Team:
             helper.result()
 
 
-def _team_size(n_jobs: int | None) -> int:
-    if n_jobs is not None:
-        return n_jobs if n_jobs > 0 else max(_cpu_count() + 1 + n_jobs, 1)
-    openmp = (library.get_num_threads() for library in _libraries("openmp"))
-    return max(min([_cpu_count(), *_process.blas_limits, *openmp]), 1)
+def _team_size(n_jobs: int | None, limits: list[int]) -> int:
+    if n_jobs is None:
+        return max(min([_cpu_count(), *limits]), 1)
+    return n_jobs if n_jobs > 0 else max(_cpu_count() + 1 + n_jobs, 1)
 
 
 @contextmanager
@@ -135,23 +104,21 @@ def team(n_jobs: int | None) -> Iterator[None]:
         yield
         return
     outer = getattr(_local, "cancelled", None)
-    own = _Team(outer or threading.Event())
-    try:
-        _local.team, _local.cancelled = own, own.cancelled
-        _process.hold(own)
-        own.size = _team_size(n_jobs)
-        yield
-    except BaseException as error:
-        if outer is None or not isinstance(error, Exception):
-            own.cancelled.set()
-        raise
-    finally:
-        _local.team, _local.cancelled = None, outer
+    with single_threaded() as limits:
+        own = _Team(_team_size(n_jobs, limits), outer or threading.Event())
         try:
+            _local.team, _local.cancelled = own, own.cancelled
+            _census.teams.add(own)
+            yield
+        except BaseException as error:
+            if not isinstance(error, Exception):
+                own.cancelled.set()
+            raise
+        finally:
+            _local.team, _local.cancelled = None, outer
+            _census.teams.discard(own)
             if own.pool is not None:
                 own.pool.shutdown()
-        finally:
-            _process.release(own)
 
 
 def team_size() -> int:
