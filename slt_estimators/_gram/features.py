@@ -106,11 +106,15 @@ class CentreFeatures(Features):
         """Return the coefficients of the centres in the function ``Phi @ weights``."""
         return solve_lower(self.factor, np.array(weights.T, order="C"), transposed=True).T
 
-    def block(self, rows: np.ndarray) -> np.ndarray:
+    def kernel_block(self, rows: np.ndarray) -> np.ndarray:
+        """Return ``K(X[rows], centres)``, the features before they are whitened."""
         out = np.empty((len(rows), self.dim))
         for part, points in self._prepared(rows):
             blocks.block(self.evaluator, points, self.centres, out[part])
-        return solve_lower(self.factor, out)
+        return out
+
+    def block(self, rows: np.ndarray) -> np.ndarray:
+        return solve_lower(self.factor, self.kernel_block(rows))
 
     def values(self, weights: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         coef = self.expansion(weights)

@@ -132,17 +132,17 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta)
         self
         """
 
-        def pose(progress: Progress) -> Task:
+        def pose() -> Task:
             before = dict(vars(self))
             self._forget()
-            task = self._pose(X, y, sample_weight, progress)
+            task = self._pose(X, y, sample_weight)
             if self.warm_start:
                 task.start_from(before)
             return task
 
         return self._run(X, y, pose)
 
-    def _run(self, X: Any, y: Any, pose: Callable[[Progress], Task]) -> Self:
+    def _run(self, X: Any, y: Any, pose: Callable[[], Task]) -> Self:
         self._check_parameters()
         with self._all_or_nothing():
             for note in self._solve(X, y, pose):
@@ -150,9 +150,9 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta)
         return self
 
     @with_callbacks
-    def _solve(self, X: Any, y: Any, pose: Callable[[Progress], Task]) -> list[Warning]:
+    def _solve(self, X: Any, y: Any, pose: Callable[[], Task]) -> list[Warning]:
         with team(self.n_jobs), track(self, X, y) as progress:
-            task = pose(progress)
+            task = pose()
             task.fit(self, progress)
         return task.notes
 
@@ -161,7 +161,7 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta)
         vars(self).update({name: value for name, value in arguments.items() if name != "self"})
 
     @abstractmethod
-    def _make_task(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Task:
+    def _make_task(self, X: Any, y: Any, sample_weight: Any) -> Task:
         """Validate y, and state the problem."""
 
     @abstractmethod
@@ -172,11 +172,11 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta)
     def _expansion(self) -> np.ndarray:
         """The coefficients of `_basis`, one column per problem."""
 
-    def _pose(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> Task:
+    def _pose(self, X: Any, y: Any, sample_weight: Any) -> Task:
         X = check_rows(self, X, reset=True, objects=self._takes_objects())
         if self._is_precomputed():
             check_precomputed(X)
-        return self._make_task(X, y, sample_weight, progress)
+        return self._make_task(X, y, sample_weight)
 
     def _check_parameters(self) -> None:
         if isinstance(self.gamma, str):

@@ -105,8 +105,8 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, KernelMac
             check_positive("alpha", value, or_zero=True)
         super()._check_parameters()
 
-    def _make_task(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> NetworkTask:
-        return NetworkTask(self, X, check_targets(self, y, X.shape[0]), sample_weight, progress)
+    def _make_task(self, X: Any, y: Any, sample_weight: Any) -> NetworkTask:
+        return NetworkTask(self, X, check_targets(self, y, X.shape[0]), sample_weight)
 
     def _basis(self) -> Any:
         if self._was_precomputed():
@@ -142,7 +142,7 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, KernelMac
             raise ValueError(f"y has {Y.shape[1]} targets, but had {np.size(self.intercept_)} before.")
         if np.shape(sample_weight) == (len(Y),) and not np.any(sample_weight):
             return self
-        return self._run(X, y, lambda progress: NetworkTask(self, X, Y, sample_weight, progress, self))
+        return self._run(X, y, lambda: NetworkTask(self, X, Y, sample_weight, self))
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Return f(X), of shape (n_samples,), or (n_samples, n_targets) for several targets.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -34,46 +34,42 @@ class NetworkTask(Task):
     With ``earlier``, a fitted network with centres, these rows are added to the ones it has seen.
     """
 
-    solver: KernelRidge | MomentRidge
-
-    def __init__(
-        self, machine: Any, X: Any, Y: np.ndarray, sample_weight: Any, progress: Progress, earlier: Any = None
-    ) -> None:
+    def __init__(self, machine: Any, X: Any, Y: np.ndarray, sample_weight: Any, earlier: Any = None) -> None:
         super().__init__(machine, X, sample_weight)
-        self.Y, self.rows = Y, np.flatnonzero(self.weight)
-        self.centres: Centres | None = None
+        self.Y, self.rows, self.intercept = Y, np.flatnonzero(self.weight), machine.fit_intercept
         self.fits: list[RidgeFit] = []
-        if earlier is None:
+        self.centres: Centres | None = None
+        self._seen: Moments | None = None
+        self._least_alpha: float | None = None
+        self._progress = Progress()
+        if earlier is not None:
+            self.kernel, self.centres, self.centre_basis = earlier.kernel_, earlier._centres(), earlier._basis()
+            self._seen = earlier._moments()
+            self.total_weight += self._seen.weight
+        else:
             self.choose_kernel(machine, self.rows, self.weight[self.rows])
+            if machine.n_centers is not None:
+                self.centres = self.factorise_centres(self.centre_rows(machine))
+                self.centre_basis = self.basis(self.centres.index)
+        if self.centres is None:
+            self.evaluator, self.points = self.bind_rows(self.rows, centre=self.intercept)
         else:
-            self.kernel = earlier.kernel_
-        if earlier is None and machine.n_centers is None:
-            self._pose_exact(machine.fit_intercept, progress)
-        else:
-            self._pose_on_centres(machine, progress, earlier)
+            self.features = self.centres.features(self.kernel, self.centre_basis, X, self.rows, self.budget)
 
-    def _pose_exact(self, intercept: bool, progress: Progress) -> None:
-        Y, weight = self.Y[self.rows], self.weight[self.rows]
-        self.evaluator, self.points = self.bind_rows(self.rows, centre=intercept)
-        self.solver = exact_solver(self.evaluator, self.points, Y, weight, intercept, self.budget, progress)
-
-    def _pose_on_centres(self, machine: Any, progress: Progress, earlier: Any) -> None:
-        if earlier is None:
-            self.centres = self.factorise_centres(self.centre_rows(machine))
-            self.centre_basis = self.basis(self.centres.index)
-        else:
-            self.centres, self.centre_basis = earlier._centres(), earlier._basis()
-        Y, weight = self.Y[self.rows], self.weight[self.rows]
-        self.features = self.centres.features(self.kernel, self.centre_basis, self.X, self.rows, self.budget)
-        if dask_client() is None:
-            moments = gather_moments(self.features, Y, weight, progress.gap)
-        else:
+    @cached_property
+    def solver(self) -> KernelRidge | MomentRidge:
+        """Made on first use, when the alphas are known. With features, this reads all the rows."""
+        Y, weight, progress = self.Y[self.rows], self.weight[self.rows], self._progress
+        if self.centres is None:
+            return exact_solver(self.evaluator, self.points, Y, weight, self.intercept, self.budget, progress)
+        if dask_client() is not None:
             moments = self._gather_on_cluster(progress)
-        if earlier is None:
-            self.solver = FeatureRidge(self.features, Y, weight, moments, machine.fit_intercept)
         else:
-            self.solver = MomentRidge(earlier._moments().merge(moments), machine.fit_intercept)
-            self.total_weight = self.solver.moments.weight
+            alpha = self._least_alpha if self._seen is None else None
+            moments = gather_moments(self.features, Y, weight, progress.gap, alpha or 0.0)
+        if self._seen is not None:
+            return MomentRidge(self._seen.merge(moments), self.intercept)
+        return FeatureRidge(self.features, Y, weight, moments, self.intercept)
 
     def _gather_on_cluster(self, progress: Progress) -> Moments:
         """Send each block of rows to one worker, and merge the moments that come back."""
@@ -101,10 +97,14 @@ class NetworkTask(Task):
     def expect(self, machines: Sequence[Any], leave_one_out: bool) -> None:
         known = all(machine.max_norm is None for machine in machines)
         alphas = [alpha for machine in machines for alpha in self.alphas(machine)]
+        self._least_alpha = min(alphas) if known else 0.0
         self.solver.expect(alphas if known else None, leave_one_out)
 
     def fit(self, machine: Any, progress: Progress) -> None:
         self.notes, self.stopping = [], machine._stopping(progress)
+        if self._least_alpha is None:
+            self._progress = progress
+            self.expect([machine], leave_one_out=False)
         if machine.max_norm is None:
             alphas = self.alphas(machine)
             solved = {alpha: self.solver.solve(alpha, self.stopping) for alpha in dict.fromkeys(alphas)}
@@ -112,7 +112,6 @@ class NetworkTask(Task):
             for alpha, fit in solved.items():
                 self._note_trouble(machine, alpha, fit, progress)
         else:
-            self.solver.expect(None)
             self.fits = [self._fit_in_ball(machine.max_norm, t) for t in range(self.Y.shape[1])]
             for fit in self.fits:
                 self._note_trouble(machine, fit.alpha, fit, progress)

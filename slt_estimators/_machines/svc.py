@@ -132,7 +132,7 @@ class KernelSVC(ClassifierMixin, SupportVectorMachine):
         check_flag("probability", self.probability)
         super()._check_parameters()
 
-    def _make_task(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> SVCTask:
+    def _make_task(self, X: Any, y: Any, sample_weight: Any) -> SVCTask:
         return SVCTask(self, X, *check_labels(self, y, X.shape[0]), sample_weight)
 
     def _segments(self) -> list[slice]:

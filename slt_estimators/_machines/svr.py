@@ -150,7 +150,7 @@ class EpsilonSVR(MultiOutputMixin, RegressorMixin, SupportVectorMachine):
         check_positive("epsilon", self.epsilon, or_zero=True)
         super()._check_parameters()
 
-    def _make_task(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> SVRTask:
+    def _make_task(self, X: Any, y: Any, sample_weight: Any) -> SVRTask:
         return SVRTask(self, X, check_targets(self, y, X.shape[0]), sample_weight)
 
     def predict(self, X: Any) -> np.ndarray:

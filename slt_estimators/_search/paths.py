@@ -125,7 +125,7 @@ def _walk_machines(
     shell, data = fit_steps(path[0].estimator, sample)
     posed = copy.copy(path[0].layers.model)
     with team(posed.n_jobs):
-        task = posed._pose(*data, Progress())
+        task = posed._pose(*data)
         task.expect([candidate.layers.model for candidate in path], leave_one_out)
         shared_seconds = (time.perf_counter() - start) / len(path)
         of_input = {name: value for name, value in vars(posed).items() if name.endswith("_in_")}

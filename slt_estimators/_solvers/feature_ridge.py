@@ -2,7 +2,7 @@
 
 One pass over the rows gathers their moments, and any alpha is solved from those. The features of
 centres are whitened before they are multiplied, so the system is conditioned like the exact
-network's, not like the square of a kernel block.
+network's, not like the square of a kernel block. The cheaper order is used only where it is safe.
 """
 
 from __future__ import annotations
@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._gram.features import Features
+from .._gram.features import CentreFeatures, Features
 from .._gram.linalg import (
+    EPS,
     add_outer,
     inverse_diagonal,
     jittered_cholesky,
@@ -56,21 +57,55 @@ class Moments(NamedTuple):
 
 
 def gather_moments(
-    features: Features, Y: np.ndarray, weight: np.ndarray, report: Report = silent
+    features: Features, Y: np.ndarray, weight: np.ndarray, report: Report = silent, alpha: float = 0.0
 ) -> Moments:
-    """Read the features once. Sums are taken about the first block's mean, so that little cancels."""
+    """Read the features once, for a penalty of ``alpha`` or more."""
+    if not (isinstance(features, CentreFeatures) and _may_whiten_last(features, weight.sum(), alpha)):
+        return _sum_products(features, features.block, Y, weight, report)
+    raw, factor = _sum_products(features, features.kernel_block, Y, weight, report), features.factor
+    xx = solve_lower(factor, np.ascontiguousarray(solve_lower(factor, raw.xx).T))
+    xy = solve_lower(factor, np.ascontiguousarray(raw.xy.T)).T
+    return raw._replace(mean_x=solve_lower(factor, raw.mean_x), xx=(xx + xx.T) / 2, xy=xy)
+
+
+def _may_whiten_last(features: CentreFeatures, total_weight: float, alpha: float) -> bool:
+    """Whether to whiten the sums instead of the rows, which halves the work.
+
+    That magnifies the sums' rounding by the norm of the centres' inverse Gram matrix, so it is done
+    only where the result stays below a millionth of alpha.
+    """
+    if features.n < 4 * features.dim or features.dim < 256 or not alpha:
+        return False
+    probe, inverse_norm = np.random.default_rng(0).normal(size=features.dim), 1.0
+    for _ in range(4):
+        probe = solve_factored(features.factor, probe / np.linalg.norm(probe))
+        inverse_norm = float(np.linalg.norm(probe))
+    sample = features.kernel_block(np.arange(0, features.n, features.n // 256))
+    rounding = EPS * total_weight * sample.var(axis=0).mean() * features.dim**0.5
+    return bool(rounding * inverse_norm < 1e-6 * alpha)
+
+
+def _sum_products(
+    features: Features,
+    read: Callable[[np.ndarray], np.ndarray],
+    Y: np.ndarray,
+    weight: np.ndarray,
+    report: Report,
+) -> Moments:
+    """Sums are taken about the first block's mean, so that little cancels."""
     total, mean_y, dim = float(weight.sum()), np.average(Y, axis=0, weights=weight), features.dim
     xx, xy, drift = np.zeros((dim, dim)), np.zeros((dim, Y.shape[1])), np.zeros(dim)
-    origin = None
-    for part, block in features.stream():
-        root = np.sqrt(weight[part])
-        origin = weight[part] @ block / weight[part].sum() if origin is None else origin
+    origin = np.zeros(dim)
+    for part in features.parts(features.n):
+        block, root = read(np.arange(part.start, part.stop)), np.sqrt(weight[part])
+        if part.start == 0:
+            origin = weight[part] @ block / weight[part].sum()
         block -= origin
         if (root != 1).any():
             block *= root[:, None]
         add_outer(xx, block)
-        sums = block.T @ (root[:, None] * np.c_[Y[part] - mean_y, np.ones(len(root))])
-        xy, drift = xy + sums[:, :-1], drift + sums[:, -1] / total
+        sums = (root * np.r_[(Y[part] - mean_y).T, np.ones((1, len(root)))]) @ block
+        xy, drift = xy + sums[:-1].T, drift + sums[-1] / total
         report(1 - part.stop / features.n, 0.0)
     xx -= np.outer(total * drift, drift)
     return Moments(len(Y), total, origin + drift, mean_y, xx, xy, weight @ (Y - mean_y) ** 2)

@@ -12,6 +12,7 @@ mind the scale of the features, where pairwise steps crawl.
 
 from __future__ import annotations
 
+import copy
 import math
 from dataclasses import dataclass, replace
 
@@ -87,22 +88,36 @@ class _Newton:
         descent = np.append(self.pulled - self.w, self.total * balanced)
         return solve_factored(jittered_cholesky(hessian), descent)
 
+    def advance(
+        self, features: Features, smoothed: _Smoothed, f: np.ndarray, coef: np.ndarray, step: np.ndarray
+    ) -> tuple[float, float]:
+        """Go the best length along a step, updating f and coef. Return it, and the step's size in f."""
+        dw, db = step[:-1], step[-1]
+        df = features.values(dw) + db
+        slope = (self.w - self.pulled) @ dw - self.total * db
+        length = _line_search(smoothed, f, df, coef, dw @ dw, slope)
+        self.w, self.b = self.w + length * dw, self.b + length * db
+        f += length * df
+        self.follow(features, coef, smoothed.coef(f))
+        return length, float(abs(df).max())
+
     def minimise(
-        self, features: Features, smoothed: _Smoothed, f: np.ndarray, coef: np.ndarray, aim: float
+        self,
+        features: Features,
+        smoothed: _Smoothed,
+        f: np.ndarray,
+        coef: np.ndarray,
+        aim: float,
+        reach: float = np.inf,
     ) -> float:
-        """Take steps on these rows, updating f and coef. Return the error that is left in f."""
-        error = np.inf
-        while self.steps < self.limit:
+        """Take Newton steps until f has moved by ``reach``. Return the error that is left in f."""
+        error, origin = np.inf, f.copy()
+        while self.steps < self.limit and abs(f - origin).max() <= max(reach, 0):
             checkpoint()
             self.steps += 1
             step = self.direction(features, smoothed, coef)
-            dw, db = step[:-1], step[-1]
-            df = features.values(dw) + db
-            length = _line_search(smoothed, f, df, coef, dw @ dw, (self.w - self.pulled) @ dw - self.total * db)
-            self.w, self.b = self.w + length * dw, self.b + length * db
-            f += length * df
-            self.follow(features, coef, smoothed.coef(f))
-            error = abs(df).max() * (1e-6 if length == 1 else 1)
+            length, size = self.advance(features, smoothed, f, coef, step)
+            error = size * (1e-6 if length == 1 else 1)
             if error <= aim or length == 0:
                 break
         return error
@@ -110,22 +125,26 @@ class _Newton:
     def solve_round(
         self, features: Features, smoothed: _Smoothed, f: np.ndarray, coef: np.ndarray, aim: float
     ) -> float:
-        """`minimise`, but with the rows that are far from any corner held still while they stay so."""
+        """`minimise`, with few passes over all rows: those near a corner choose each direction."""
         self.follow(features, coef, smoothed.coef(f))
-        count = 3 * len(smoothed.curved(coef)) + 10 * features.dim
-        while count < features.n / 2 and features.n * features.dim > 10**6:
-            rows = np.sort(np.argpartition(smoothed.distance(f), count)[:count])
-            part = coef[rows]
-            error = self.minimise(features.subset(rows), smoothed.subset(rows), f[rows], part, aim)
-            coef[rows] = part
-            f[:] = features.values(self.w) + self.b
-            new = smoothed.coef(f)
-            strayed = new != coef
-            strayed[rows] = False
-            self.follow(features, coef, new)
-            if not strayed.any():
-                return error
-            count *= 2
+        spare = 10 * features.dim
+        while features.n * features.dim > 10**6 and self.steps < self.limit:
+            count = 3 * len(smoothed.curved(coef)) + spare
+            if count > features.n / 2:
+                break
+            distance = smoothed.distance(f)
+            nearest = np.argpartition(distance, count)
+            rows, reach = np.sort(nearest[:count]), 8 * distance[nearest[count]] / smoothed.sigma
+            scout, part = copy.deepcopy(self), coef[rows]
+            error = scout.minimise(features.subset(rows), smoothed.subset(rows), f[rows], part, aim, reach)
+            self.steps = scout.steps
+            step = np.append(scout.w - self.w, scout.b - self.b)
+            others, before = np.ones(len(f), dtype=bool), coef.copy()
+            others[rows] = False
+            length, size = self.advance(features, smoothed, f, coef, step)
+            if abs(1 - length) * size + error <= aim and np.array_equal(coef[others], before[others]):
+                return abs(1 - length) * size + error
+            spare *= 2
         return self.minimise(features, smoothed, f, coef, aim)
 
 

@@ -7,17 +7,20 @@ takes less time, and can be interrupted.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dgeqrt
 
-from .._gram.linalg import EPS, multiply
+from .._gram import blocks
+from .._gram.linalg import EPS
 from .._gram.threads import share, slices
 from .._native import core
 
 _LARGEST_DIAGONALISED = 1200
-_BAND = 64
+_BAND, _TILE = 48, 192
 
 
 class Shifted(ABC):
@@ -44,42 +47,40 @@ class _ShiftedDiagonal(Shifted):
 
 
 class _ShiftedBand(Shifted):
-    """A block Cholesky factor: ``corners`` on the diagonal, and ``links`` to their left."""
+    """A block Cholesky factor: the transposed ``inverses`` of its diagonal, and ``links`` below."""
 
     def __init__(self, band: Band, alpha: float) -> None:
         self.panels = slices(len(band.basis), _BAND)
-        self.corners: list[np.ndarray] = []
+        self.inverses: list[np.ndarray] = []
         self.links: list[np.ndarray] = []
         for corner, link in zip(band.corners, band.links, strict=True):
-            link = link.copy()
-            if self.corners:
-                core.solve_rows(self.corners[-1], link, False)
+            link = link @ self.inverses[-1] if self.inverses else link
             self.links.append(link)
             shifted = corner + alpha * np.eye(len(corner)) - link @ link.T
-            self.corners.append(np.linalg.cholesky(shifted))
+            inverse = np.eye(len(corner))
+            core.solve_rows(np.linalg.cholesky(shifted), inverse, False)
+            self.inverses.append(inverse)
 
-    def _forward(self, rows: np.ndarray) -> np.ndarray:
-        out, previous = np.empty(rows.shape), slice(0, 0)
-        for j, corner, link in zip(self.panels, self.corners, self.links, strict=True):
-            np.subtract(rows[:, j], out[:, previous] @ link.T, out=out[:, j])
-            core.solve_rows(corner, out[:, j], False)
-            previous = j
-        return out
+    def _forward(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield ``L^-1 r`` for each row r, a panel at a time."""
+        solved = rows[:, :0]
+        for j, inverse, link in zip(self.panels, self.inverses, self.links, strict=True):
+            solved = (rows[:, j] - solved @ link.T) @ inverse
+            yield solved
 
     def solve(self, B: np.ndarray) -> np.ndarray:
-        rows = self._forward(B.T)
-        for k, j in reversed(list(enumerate(self.panels))):
-            core.solve_rows(self.corners[k], rows[:, j], True)
+        parts = list(self._forward(B.T))
+        for k in reversed(range(len(parts))):
+            parts[k] = parts[k] @ self.inverses[k].T
             if k:
-                rows[:, self.panels[k - 1]] -= rows[:, j] @ self.links[k]
-        return rows.T
+                parts[k - 1] -= parts[k] @ self.links[k]
+        return np.concatenate(parts, axis=1).T
 
     def quadratic(self, rows: np.ndarray) -> np.ndarray:
-        def norms(i: slice) -> np.ndarray:
-            solved = self._forward(rows[i])
-            return np.einsum("ij,ij->i", solved, solved)
+        def norms(i: slice) -> Any:
+            return sum(np.einsum("ij,ij->i", part, part) for part in self._forward(rows[i]))
 
-        return np.concatenate(share(norms, slices(len(rows), 256)))
+        return np.concatenate(share(norms, blocks.pieces(len(rows), 8.0 * rows.shape[1], 512)))
 
 
 class Spectrum:
@@ -87,8 +88,8 @@ class Spectrum:
 
     def __init__(self, A: np.ndarray) -> None:
         self.values, self.basis = np.linalg.eigh(A)
-        self.rounding = len(A) * EPS * abs(self.values).max(initial=0)
-        self.values[(self.values < 0) & (self.values > -self.rounding)] = 0
+        rounding = len(A) * EPS * abs(self.values).max(initial=0)
+        self.values[(self.values < 0) & (self.values > -rounding)] = 0
 
     def shifted(self, alpha: float) -> Shifted:
         """Raises ``LinAlgError`` if the shifted matrix is singular."""
@@ -108,30 +109,51 @@ class Band:
             size = min(_BAND, n - j.stop)
             packed, T, _ = dgeqrt(size, A[j.stop :, j])
             self.links.append(np.ascontiguousarray(np.triu(packed[:size])))
-            A[j.stop :, j.start : j.start + size] = V = np.tril(packed[:, :size], -1) + np.eye(n - j.stop, size)
-            reflectors.append((j.stop, A[j.stop :, j.start : j.start + size], T))
-            rest = A[j.stop :, j.stop :]
-            W = multiply(rest, V @ T)
-            W -= V @ (T.T @ (V.T @ W)) / 2
-            _subtract_product(rest, np.c_[V, W], np.c_[W, V].T)
+            V = np.tril(packed[:, :size], -1) + np.eye(n - j.stop, size)
+            stored = A[j.stop :, j.start : j.start + size]
+            stored[...] = V
+            reflectors.append((j.stop, stored, T))
+            _reflect_both_sides(A[j.stop :, j.stop :], V, T)
         self.corners = [A[j, j].copy() for j in panels]
         self.basis = np.eye(n)
         for start, V, T in reversed(reflectors):
-            rest = self.basis[start:, start:]
-            _subtract_product(rest, V @ T, multiply(rest.T, V).T)
+            _reflect_columns(self.basis[start:, start:], np.ascontiguousarray(V), T)
 
     def shifted(self, alpha: float) -> Shifted:
         """Raises ``LinAlgError`` unless the shifted matrix is positive definite."""
         return _ShiftedBand(self, alpha)
 
 
-def _subtract_product(A: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
-    def subtract(i: slice) -> None:
-        rows, factor = A[i], left[i]
-        for j in slices(A.shape[1], 256):
-            rows[:, j] -= factor @ right[:, j]
+def _reflect_both_sides(A: np.ndarray, V: np.ndarray, T: np.ndarray) -> None:
+    """Replace A by ``H'AH``, for ``H = I - V T V'``. Only tiles on or below the diagonal are kept."""
+    n = len(A)
+    # Counted from the end, the tiles stay in place as A loses its first rows.
+    strips = [slice(n - i.stop, n - i.start) for i in slices(n, _TILE)]
+    scaled = V @ T
 
-    share(subtract, slices(len(A), 192))
+    def times(i: slice) -> np.ndarray:
+        return A[i, : i.stop] @ scaled[: i.stop] + A[i.stop :, i].T @ scaled[i.stop :]
+
+    W = np.concatenate(share(times, strips)[::-1])
+    W -= V @ (scaled.T @ W / 2)
+    left, right = np.hstack([V, W]), np.hstack([W, V])
+
+    def update(i: slice) -> None:
+        for j in slices(i.stop, _TILE):
+            A[i, j] -= left[i] @ right[j].T
+
+    share(update, strips)
+
+
+def _reflect_columns(A: np.ndarray, V: np.ndarray, T: np.ndarray) -> None:
+    """Replace A by ``HA``."""
+
+    def update(j: slice) -> None:
+        amounts = T @ (V.T @ A[:, j])
+        for i in slices(len(A), _TILE):
+            A[i, j] -= V[i] @ amounts
+
+    share(update, slices(len(A), _TILE))
 
 
 def reduce_matrix(A: np.ndarray) -> Spectrum | Band:
