@@ -1,6 +1,6 @@
 """Fast kernel machines and structural risk minimisation for scikit-learn."""
 
-from . import bounds, kernels
+from . import bounds, kernels, plot
 from ._machines.network import RegularizationNetworkRegressor
 from ._machines.svc import KernelSVC
 from ._machines.svr import EpsilonSVR
@@ -16,5 +16,6 @@ __all__ = [
     "SRMSearchCV",
     "bounds",
     "kernels",
+    "plot",
     "search_space",
 ]

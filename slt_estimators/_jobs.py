@@ -1,4 +1,4 @@
-"""Run independent jobs through joblib: in threads by default, or on the backend that is configured."""
+"""Run independent jobs through joblib: in threads, or on the backend that is configured."""
 
 from __future__ import annotations
 
@@ -86,7 +86,8 @@ class Jobs:
     def map(self, function: Callable, items: Iterable[Any]) -> Iterator[Any]:
         """Yield the results in order."""
         calls = (
-            joblib.delayed(_run)(function, self._shared, _Parcel(item), self._crew) for item in items
+            joblib.delayed(_run)(function, self._shared, _Parcel(item), self._crew)
+            for item in items
         )
         parallel = joblib.Parallel(return_as="generator", **self._options)
         if parallel.n_jobs == 1 or joblib.effective_n_jobs(parallel.n_jobs) == 1:

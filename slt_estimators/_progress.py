@@ -29,7 +29,9 @@ def _open_bar(name: str) -> Any:
 class Progress:
     """Tells the user and the callbacks how far the work is. Any thread may call it."""
 
-    def __init__(self, name: str = "", verbose: int = 0, callbacks: Callbacks | None = None) -> None:
+    def __init__(
+        self, name: str = "", verbose: int = 0, callbacks: Callbacks | None = None
+    ) -> None:
         self.name, self.verbose, self.callbacks = name, verbose, callbacks
         self.stopped = False
         self._bar = _open_bar(name) if verbose else None

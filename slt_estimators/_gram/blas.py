@@ -21,7 +21,7 @@ def _libraries(user_api: str) -> list[Any]:
 
 
 def _set_limit(library: Any, limit: int) -> None:
-    """From 3.8, threadpoolctl obeys only the first thread that set OpenBLAS's limit, until cleared."""
+    """From 3.8, threadpoolctl obeys only the first thread to set a limit, until cleared."""
     clear = getattr(library, "clear_controlling_thread", lambda force: None)
     clear(force=True)
     library.set_num_threads(limit)
@@ -80,7 +80,7 @@ def single_threaded() -> Iterator[list[int]]:
 
 
 def limit_this_thread() -> None:
-    """For a thread that starts and ends within `single_threaded`, where limits may be per thread."""
+    """For a thread that lives within `single_threaded`, where limits may be per thread."""
     with _holders.lock:
         for library in _libraries("blas"):
             if library.get_num_threads() != 1:

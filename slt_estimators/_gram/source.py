@@ -17,6 +17,8 @@ from .threads import share, slices
 _CHEAP = 4.0
 #: A cache of up to this many rows is small enough for the allocator to recycle, and always pays.
 _RECYCLED = 2000
+#: The budget's shares for the row cache, and for the block of a working set.
+_CACHE_SHARE, BLOCK_SHARE = 0.75, 0.15
 _NOTHING = np.empty(0)
 
 
@@ -54,7 +56,9 @@ class Gram:
         """Return `square` padded for the SMO core, in a buffer that the next call reuses."""
         n, width = len(rows), -(-len(rows) // STRIP) * STRIP
         if self._scratch.size < n * width:
-            self._scratch = np.empty(max(n * width, min(2 * width, self.n) ** 2 // 2))
+            roomy = min(min(2 * width, self.n) ** 2 // 2, int(BLOCK_SHARE * self.budget / 8))
+            self._scratch = _NOTHING
+            self._scratch = np.empty(max(n * width, roomy))
         out = self._scratch[: n * width].reshape(n, width)
         out[:, n:] = 0
         self.square(rows, out[:, :n])
@@ -74,6 +78,15 @@ class Gram:
         self.release()
         return open_gram(self.evaluator, self.points[rows], self.budget)
 
+    def make_room(self, size: float) -> None:
+        """Drop what is held if the caller is about to allocate more bytes than are left."""
+        if size + self._held > self.budget:
+            self.release()
+
+    @property
+    def _held(self) -> int:
+        return self._scratch.nbytes
+
     def release(self) -> None:
         """Give back the memory that is held."""
         self._scratch = _NOTHING
@@ -84,16 +97,24 @@ class CachedGram(Gram):
 
     def __init__(self, evaluator: Evaluator, points: Any, budget: float) -> None:
         super().__init__(evaluator, points, budget)
-        self._capacity = min(self.n, int(0.8 * budget / (8 * self.n)))
+        self._capacity = min(self.n, int(_CACHE_SHARE * budget / (8 * self.n)))
         self.release()
 
     @property
     def holds_all(self) -> bool:
         return self._written <= self._capacity
 
+    @cached_property
+    def _store(self) -> np.ndarray:
+        return np.empty((self._capacity, self.n))  # its pages are taken only when they are written
+
+    @property
+    def _held(self) -> int:
+        return self._scratch.nbytes + 8 * self.n * min(self._written, self._capacity)
+
     def release(self) -> None:
         super().release()
-        self._store = np.empty((self._capacity, self.n))  # pages are taken only when written
+        self.__dict__.pop("_store", None)
         self._slot = np.full(self.n, -1)
         self._owner = np.full(self._capacity, -1)
         self._written = 0
@@ -137,7 +158,8 @@ class CachedGram(Gram):
     def product(self, rows: np.ndarray, coef: np.ndarray, at: Any = slice(None)) -> np.ndarray:
         kept = self._slot[rows] >= 0
         result = np.zeros(self.n)
-        self._add(self._slot[rows[kept]], coef[kept], result)
+        if kept.any():
+            self._add(self._slot[rows[kept]], coef[kept], result)
         rows, coef = rows[~kept], coef[~kept]
         if not isinstance(at, slice):
             return result[at] + super().product(rows, coef, at)
@@ -153,15 +175,21 @@ class CachedGram(Gram):
         slots = np.arange(start, min(start + len(rows), self._capacity))
         rows, dropped = rows[: len(slots)], self._owner[slots]
         self._slot[dropped[dropped >= 0]] = self._owner[slots] = -1
-        blocks.block(self.evaluator, self.points[rows], self.points, self._store[start:][: len(rows)])
+        blocks.block(
+            self.evaluator, self.points[rows], self.points, self._store[start:][: len(rows)]
+        )
         self._slot[rows], self._owner[slots] = slots, rows
         self._written += len(slots)
         return slots
 
     def _add(self, slots: np.ndarray, coef: np.ndarray, out: np.ndarray) -> None:
-        parts = blocks.pieces(self.n, 0.5 * len(slots), least=1024)
-        for i in slices(len(slots), 4096):
-            share(lambda j, i=i: core.add_rows(self._store, slots[i], coef[i], j.start, out[j]), parts)
+        store, parts = self._store, blocks.pieces(self.n, 0.5 * len(slots), least=1024)
+
+        def add(j: slice) -> None:
+            for i in slices(len(slots), 4096):
+                core.add_rows(store, slots[i], coef[i], j.start, out[j])
+
+        share(add, parts)
 
 
 class StoredGram(Gram):
@@ -180,7 +208,9 @@ class StoredGram(Gram):
     def holds_all(self) -> bool:
         return True
 
-    def block(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    def block(
+        self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None
+    ) -> np.ndarray:
         out = np.empty((len(rows), len(columns))) if out is None else out
         core.gather(self._matrix, self._index[rows], self._index[columns], out)
         return out
@@ -198,8 +228,10 @@ def open_gram(evaluator: Evaluator, points: Any, budget: float, reused: bool = F
     ``reused`` says that most rows will be asked for many times.
     """
     n = len(points)
-    rows_that_fit = 0.8 * budget / (8 * n)
-    if rows_that_fit >= (min(n, 256) if evaluator.cost > _CHEAP else n if reused or n <= _RECYCLED else np.inf):
+    rows_that_fit = _CACHE_SHARE * budget / (8 * n)
+    if rows_that_fit >= (
+        min(n, 256) if evaluator.cost > _CHEAP else n if reused or n <= _RECYCLED else np.inf
+    ):
         gram = CachedGram(evaluator, points, budget)
         if n <= 3000 and evaluator.prefers_tall_blocks:
             gram.fill()

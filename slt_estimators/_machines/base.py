@@ -32,7 +32,7 @@ from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import Kernel, is_builtin
 from ..kernels._inner_product import LinearKernel
 from ..kernels._registry import export_kernels, import_kernels, kernel_class
-from .inputs import check_precomputed, check_rows
+from .inputs import check_rows, check_symmetric
 from .prediction import Dot, map_chunks, map_linear
 from .task import Task
 
@@ -158,7 +158,7 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta)
 
     def _keep_arguments(self, arguments: dict[str, Any]) -> None:
         """Store the constructor's arguments under their own names."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     @abstractmethod
     def _make_task(self, X: Any, y: Any, sample_weight: Any) -> Task:
@@ -172,11 +172,17 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta)
     def _expansion(self) -> np.ndarray:
         """The coefficients of `_basis`, one column per problem."""
 
-    def _pose(self, X: Any, y: Any, sample_weight: Any) -> Task:
+    def _training_rows(self, X: Any) -> Any:
         X = check_rows(self, X, reset=True, objects=self._takes_objects())
-        if self._is_precomputed():
-            check_precomputed(X)
-        return self._make_task(X, y, sample_weight)
+        if self._is_precomputed() and X.shape[0] != X.shape[1]:
+            raise ValueError(f"With kernel='precomputed', X must be square; got shape {X.shape}.")
+        return X
+
+    def _pose(self, X: Any, y: Any, sample_weight: Any) -> Task:
+        task = self._make_task(self._training_rows(X), y, sample_weight)
+        if task.precomputed:
+            check_symmetric(task.X)
+        return task
 
     def _check_parameters(self) -> None:
         if isinstance(self.gamma, str):
@@ -209,7 +215,11 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta)
             raise refuse("n_centers", self.n_centers, "None, a positive integer or row indices")
 
     def _check_penalty(self) -> None:
-        given = {name: value for name in ("lam", "max_norm") if (value := getattr(self, name)) is not None}
+        given = {
+            name: value
+            for name in ("lam", "max_norm")
+            if (value := getattr(self, name)) is not None
+        }
         for name, value in given.items():
             check_positive(name, value)
         if given and np.any(np.asarray(getattr(self, self._penalty)) != 1):
@@ -245,7 +255,10 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta)
         return lambda dot: dot(slice(None), coef)
 
     def _evaluate(
-        self, X: Any, finish: Callable[[np.ndarray, slice], np.ndarray] = lambda f, _: f, width: int = 0
+        self,
+        X: Any,
+        finish: Callable[[np.ndarray, slice], np.ndarray] = lambda f, _: f,
+        width: int = 0,
     ) -> np.ndarray:
         """Stack ``finish(f, rows)`` over chunks of validated rows; f has a column per problem."""
         kernel, b, weights = self.kernel_, self.intercept_, self._weights
@@ -273,7 +286,9 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta)
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = self._is_precomputed()
-        parts = self.kernel._parts() if isinstance(self.kernel, Kernel) else [kernel_class(self.kernel)]
+        parts = (
+            self.kernel._parts() if isinstance(self.kernel, Kernel) else [kernel_class(self.kernel)]
+        )
         tags.input_tags.positive_only = any(getattr(part, "_non_negative", False) for part in parts)
         return tags
 

@@ -15,7 +15,7 @@ from ..kernels._rows import as_rows
 
 
 def as_objects(X: Any) -> np.ndarray | None:
-    """Return X as an object array if it holds strings, or anything else that is no table of numbers."""
+    """Return X as an object array if it is no table of numbers: strings, for example."""
     if sp.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biufc"):
         return None
     try:
@@ -84,7 +84,9 @@ def check_targets(estimator: Any, y: Any, n: int) -> np.ndarray:
         try:
             y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         except TypeError as error:
-            raise ValueError(f"y must hold numbers, and no missing values or NaN: {error}") from None
+            raise ValueError(
+                f"y must hold numbers, and no missing values or NaN: {error}"
+            ) from None
     Y = y.astype(float).reshape(n, -1)
     if abs(Y).max() > 1e150:
         raise ValueError(f"y reaches {abs(Y).max():.1e}, whose square overflows. Scale the target.")
@@ -97,20 +99,22 @@ def check_weights(sample_weight: Any, n: int) -> np.ndarray:
         return np.ones(n)
     if isinstance(sample_weight, Number):
         sample_weight = np.full(n, sample_weight)
-    weight = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    weight = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
     if weight.shape != (n,):
         raise ValueError(f"sample_weight has shape {weight.shape}, but X has {n} rows.")
     if weight.min() < 0:
         raise ValueError(f"sample_weight must not be negative; got {weight.min()}.")
     if not weight.any():
-        raise ValueError("sample_weight is zero for every row; at least one weight must be non-zero.")
+        raise ValueError(
+            "sample_weight is zero for every row; at least one weight must be non-zero."
+        )
     return weight.copy()
 
 
-def check_precomputed(K: Any) -> None:
-    """Refuse a matrix that cannot be a Gram matrix. Symmetry is checked on a sample of the rows."""
-    if K.shape[0] != K.shape[1]:
-        raise ValueError(f"With kernel='precomputed', X must be a square matrix; got {K.shape}.")
+def check_symmetric(K: Any) -> None:
+    """Refuse a matrix that cannot be a Gram matrix, judging by a sample of its rows."""
     step = K.shape[0] // 256 + 1
     rows, columns = as_rows(K[::step]), as_rows(K[:, ::step].T)
     if abs(rows - columns).max() > 1e-4 * abs(rows).max():

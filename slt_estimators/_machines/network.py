@@ -10,7 +10,6 @@ from sklearn.utils.metaestimators import available_if
 
 from .._checks import check_positive, refuse
 from .._gram.threads import team
-from .._progress import Progress
 from .._solvers.feature_ridge import Moments
 from . import smoother
 from .base import KernelMachine, documented
@@ -139,7 +138,9 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, KernelMac
         X = self._queries(X)
         Y = check_targets(self, y, X.shape[0])
         if Y.shape[1] != np.size(self.intercept_):
-            raise ValueError(f"y has {Y.shape[1]} targets, but had {np.size(self.intercept_)} before.")
+            raise ValueError(
+                f"y has {Y.shape[1]} targets, but had {np.size(self.intercept_)} before."
+            )
         if np.shape(sample_weight) == (len(Y),) and not np.any(sample_weight):
             return self
         return self._run(X, y, lambda: NetworkTask(self, X, Y, sample_weight, self))
@@ -175,13 +176,15 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, KernelMac
         X = self._queries(X)
         self._refuse_precomputed("basis_functions")
         if "moments" in self._system:
-            raise ValueError("basis_functions needs the training rows, which n_centers does not keep.")
+            raise ValueError(
+                "basis_functions needs the training rows, which n_centers does not keep."
+            )
         with team(self.n_jobs):
             return smoother.basis_functions(self, X)
 
     def _refuse_precomputed(self, what: str) -> None:
         if self._was_precomputed():
             raise ValueError(
-                f"{what} has to evaluate the kernel, which kernel='precomputed' cannot do. Pass the "
-                "kernel as a function."
+                f"{what} has to evaluate the kernel, which kernel='precomputed' cannot do. "
+                "Pass the kernel as a function."
             )

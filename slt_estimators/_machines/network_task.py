@@ -25,7 +25,9 @@ from .task import Centres, LeftOut, Task, drop_single, linear_features, one_or_m
 def _block_moments(shared: tuple[Kernel, Any, Centres, float], block: tuple) -> Moments:
     (kernel, basis, centres, budget), (X, Y, weight) = shared, block
     with team(None):
-        return gather_moments(centres.features(kernel, basis, X, np.arange(len(Y)), budget), Y, weight)
+        return gather_moments(
+            centres.features(kernel, basis, X, np.arange(len(Y)), budget), Y, weight
+        )
 
 
 class NetworkTask(Task):
@@ -34,7 +36,9 @@ class NetworkTask(Task):
     With ``earlier``, a fitted network with centres, these rows are added to the ones it has seen.
     """
 
-    def __init__(self, machine: Any, X: Any, Y: np.ndarray, sample_weight: Any, earlier: Any = None) -> None:
+    def __init__(
+        self, machine: Any, X: Any, Y: np.ndarray, sample_weight: Any, earlier: Any = None
+    ) -> None:
         super().__init__(machine, X, sample_weight)
         self.Y, self.rows, self.intercept = Y, np.flatnonzero(self.weight), machine.fit_intercept
         self.fits: list[RidgeFit] = []
@@ -43,7 +47,11 @@ class NetworkTask(Task):
         self._least_alpha: float | None = None
         self._progress = Progress()
         if earlier is not None:
-            self.kernel, self.centres, self.centre_basis = earlier.kernel_, earlier._centres(), earlier._basis()
+            self.kernel, self.centres, self.centre_basis = (
+                earlier.kernel_,
+                earlier._centres(),
+                earlier._basis(),
+            )
             self._seen = earlier._moments()
             self.total_weight += self._seen.weight
         else:
@@ -54,14 +62,18 @@ class NetworkTask(Task):
         if self.centres is None:
             self.evaluator, self.points = self.bind_rows(self.rows, centre=self.intercept)
         else:
-            self.features = self.centres.features(self.kernel, self.centre_basis, X, self.rows, self.budget)
+            self.features = self.centres.features(
+                self.kernel, self.centre_basis, X, self.rows, self.budget
+            )
 
     @cached_property
     def solver(self) -> KernelRidge | MomentRidge:
         """Made on first use, when the alphas are known. With features, this reads all the rows."""
         Y, weight, progress = self.Y[self.rows], self.weight[self.rows], self._progress
         if self.centres is None:
-            return exact_solver(self.evaluator, self.points, Y, weight, self.intercept, self.budget, progress)
+            return exact_solver(
+                self.evaluator, self.points, Y, weight, self.intercept, self.budget, progress
+            )
         if dask_client() is not None:
             moments = self._gather_on_cluster(progress)
         else:
@@ -76,10 +88,12 @@ class NetworkTask(Task):
         n, row_size = len(self.rows), max(self.X.size / self.n, 1)
         workers = max(sum(dask_client().nthreads().values()), 1)
         parts = slices(n, min(math.ceil(n / (4 * workers)), max(2**20 / row_size, 1024)))
-        blocks = ((self.X[i], self.Y[i], self.weight[i]) for i in (self.rows[part] for part in parts))
+        blocks = (
+            (self.X[i], self.Y[i], self.weight[i]) for i in (self.rows[part] for part in parts)
+        )
 
         def merge(total: Moments, more: Moments) -> Moments:
-            progress.gap(1 - (total.count + more.count) / n, 0.0)
+            progress.gap(1 - (total.n_rows + more.n_rows) / n, 0.0)
             return total.merge(more)
 
         with Jobs((self.kernel, self.centre_basis, self.centres, self.budget), -1) as jobs:
@@ -91,7 +105,9 @@ class NetworkTask(Task):
     def alphas(self, machine: Any) -> list[float]:
         alpha = machine.alpha if machine.lam is None else machine.lam * self.total_weight
         if np.size(alpha) not in (1, self.Y.shape[1]):
-            raise ValueError(f"alpha has {np.size(alpha)} values, but y has {self.Y.shape[1]} targets.")
+            raise ValueError(
+                f"alpha has {np.size(alpha)} values, but y has {self.Y.shape[1]} targets."
+            )
         return np.broadcast_to(np.ravel(alpha).astype(float), self.Y.shape[1]).tolist()
 
     def expect(self, machines: Sequence[Any], leave_one_out: bool) -> None:
@@ -107,7 +123,9 @@ class NetworkTask(Task):
             self.expect([machine], leave_one_out=False)
         if machine.max_norm is None:
             alphas = self.alphas(machine)
-            solved = {alpha: self.solver.solve(alpha, self.stopping) for alpha in dict.fromkeys(alphas)}
+            solved = {
+                alpha: self.solver.solve(alpha, self.stopping) for alpha in dict.fromkeys(alphas)
+            }
             self.fits = [solved[alpha] for alpha in alphas]
             for alpha, fit in solved.items():
                 self._note_trouble(machine, alpha, fit, progress)
@@ -130,21 +148,29 @@ class NetworkTask(Task):
 
     def _note_trouble(self, machine: Any, alpha: float, fit: RidgeFit, progress: Progress) -> None:
         if fit.indefinite:
-            self.notes.append(LinAlgWarning(
-                f"The kernel {self.kernel!r} is indefinite on these rows, so the fit solves the linear "
-                "system but minimises nothing. Use a positive definite kernel, or raise alpha."
-            ))
+            self.notes.append(
+                LinAlgWarning(
+                    f"The kernel {self.kernel!r} is indefinite on these rows, so the fit solves "
+                    "the linear system but minimises nothing. Use a positive definite kernel, or "
+                    "raise alpha."
+                )
+            )
         elif fit.alpha > alpha:
-            self.notes.append(LinAlgWarning(
-                f"With alpha={alpha:.3g} the Gram matrix is singular to working precision, so "
-                f"alpha={fit.alpha:.3g} was used. Raise alpha, drop duplicate rows, or scale the features."
-            ))
+            self.notes.append(
+                LinAlgWarning(
+                    f"With alpha={alpha:.3g} the Gram matrix is singular to working precision, so "
+                    f"alpha={fit.alpha:.3g} was used. Raise alpha, drop duplicate rows, or scale "
+                    "the features."
+                )
+            )
         if not fit.residual <= machine.tol and not progress.stopped:
-            self.notes.append(ConvergenceWarning(
-                f"Conjugate gradients stopped after {fit.n_iter} steps with a relative residual of "
-                f"{fit.residual:.3g}, above tol={machine.tol:g}. Raise alpha, cache_size or max_iter, "
-                "scale the features, or set n_centers."
-            ))
+            self.notes.append(
+                ConvergenceWarning(
+                    f"Conjugate gradients stopped after {fit.n_iter} steps with a relative "
+                    f"residual of {fit.residual:.3g}, above tol={machine.tol:g}. Raise alpha, "
+                    "cache_size or max_iter, scale the features, or set n_centers."
+                )
+            )
 
     def _own(self, columns: Sequence[np.ndarray]) -> np.ndarray:
         """Take each target's column from that target's result."""
@@ -184,7 +210,11 @@ class NetworkTask(Task):
         machine.X_fit_ = np.empty((0, 0)) if self.precomputed else self.centre_basis
         machine.dual_coef_ = drop_single(centres.spread(self.features.expansion(weights)))
         moments = self.solver.moments._asdict()
-        machine._system |= {"spanning": centres.spanning, "factor": centres.factor, "moments": moments}
+        machine._system |= {
+            "spanning": centres.spanning,
+            "factor": centres.factor,
+            "moments": moments,
+        }
 
     def _store_exact(self, machine: Any, coef: np.ndarray, alpha: np.ndarray) -> None:
         if isinstance(self.solver, FeatureRidge):
@@ -197,7 +227,10 @@ class NetworkTask(Task):
             store_weights(machine, self.evaluator, self.points.matrix().T @ coef)
         dual_coef = np.zeros(self.Y.shape)
         dual_coef[self.rows] = coef
-        machine.X_fit_, machine.dual_coef_ = self.stored_rows(np.arange(self.n)), drop_single(dual_coef)
+        machine.X_fit_, machine.dual_coef_ = (
+            self.stored_rows(np.arange(self.n)),
+            drop_single(dual_coef),
+        )
         machine._system["sample_weight"] = self.weight
 
     def _predictions(self, residuals: np.ndarray) -> np.ndarray:
@@ -211,11 +244,15 @@ class NetworkTask(Task):
     def _leave_one_out(self) -> list[LeaveOneOut]:
         assert isinstance(self.solver, KernelRidge | FeatureRidge)
         distinct = {id(fit): fit for fit in self.fits}
-        found = {key: self.solver.leave_one_out(fit, self.stopping) for key, fit in distinct.items()}
+        found = {
+            key: self.solver.leave_one_out(fit, self.stopping) for key, fit in distinct.items()
+        }
         return [found[id(fit)] for fit in self.fits]
 
     def left_out(self, machine: Any) -> LeftOut:
-        return LeftOut(self._predictions(self._own([each.left_out for each in self._leave_one_out()])))
+        return LeftOut(
+            self._predictions(self._own([each.left_out for each in self._leave_one_out()]))
+        )
 
     def degrees_of_freedom(self, machine: Any) -> float:
         return float(np.mean([each.dof for each in self._leave_one_out()]))
@@ -234,10 +271,18 @@ class NetworkTask(Task):
 
 
 def exact_solver(
-    evaluator: Any, points: Any, Y: np.ndarray, weight: np.ndarray, intercept: bool, budget: float, progress: Progress
+    evaluator: Any,
+    points: Any,
+    Y: np.ndarray,
+    weight: np.ndarray,
+    intercept: bool,
+    budget: float,
+    progress: Progress,
 ) -> KernelRidge | FeatureRidge:
     """Work in a linear kernel's features if there are fewer of them than rows."""
     features = linear_features(evaluator, points, budget)
     if features is not None and features.dim < features.n:
-        return FeatureRidge(features, Y, weight, gather_moments(features, Y, weight, progress.gap), intercept)
+        return FeatureRidge(
+            features, Y, weight, gather_moments(features, Y, weight, progress.gap), intercept
+        )
     return KernelRidge(Gram(evaluator, points, budget), Y, weight, intercept)

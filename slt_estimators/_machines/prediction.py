@@ -55,9 +55,11 @@ def map_chunks(
 def map_linear(
     kernel: Any, X: Any, finish: Callable[[Any, slice], np.ndarray], width: int, budget: float
 ) -> np.ndarray:
-    """Stack ``finish(features, rows)`` over chunks of X, for a kernel that is linear in features."""
+    """Stack ``finish(features, rows)`` over chunks of X, for a kernel with explicit features."""
     parts = slices(X.shape[0], _rows_per_chunk(X, width, budget))
-    chunks = [finish(kernel._embed(as_rows(X[rows] if len(parts) > 1 else X)), rows) for rows in parts]
+    chunks = [
+        finish(kernel._embed(as_rows(X[rows] if len(parts) > 1 else X)), rows) for rows in parts
+    ]
     return check_finite(np.concatenate(chunks), kernel)
 
 

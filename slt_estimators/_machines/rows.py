@@ -56,7 +56,7 @@ class MergedRows:
 
 
 def merge_rows(X: Any, Y: np.ndarray, weight: np.ndarray, keys: np.ndarray) -> MergedRows:
-    """Merge rows that are equal in X and Y. The result is sorted by hash, and by class if Y is 1-d."""
+    """Merge rows that are equal in X and Y. Sort them by hash, within classes if Y is 1-d."""
     if Y.ndim == 2:
         keys = keys + np.uint64(3) * row_keys(Y)
     order = np.flatnonzero(weight)
@@ -67,7 +67,9 @@ def merge_rows(X: Any, Y: np.ndarray, weight: np.ndarray, keys: np.ndarray) -> M
     suspects = np.flatnonzero(sorted_keys[1:] == sorted_keys[:-1]) + 1
     for part in _parts(X, len(suspects)):
         a, b = order[suspects[part]], order[suspects[part] - 1]
-        first[suspects[part]] = (X[a] != X[b]).sum(axis=1) + (Y[a] != Y[b]).reshape(len(a), -1).sum(axis=1)
+        first[suspects[part]] = (X[a] != X[b]).sum(axis=1) + (Y[a] != Y[b]).reshape(len(a), -1).sum(
+            axis=1
+        )
     starts, group = np.flatnonzero(first), np.full(len(weight), -1)
     group[order] = first.cumsum() - 1
     index = np.minimum.reduceat(order, starts)
@@ -75,7 +77,7 @@ def merge_rows(X: Any, Y: np.ndarray, weight: np.ndarray, keys: np.ndarray) -> M
 
 
 def variances(X: Any, index: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
-    """Return the sum of the columns' weighted variances, and the same of all entries times the width.
+    """Return the sum of the columns' weighted variances, and that of all entries times the width.
 
     These are the reciprocals of ``gamma="variance"`` and ``gamma="scale"``.
     """
@@ -83,7 +85,9 @@ def variances(X: Any, index: np.ndarray, weight: np.ndarray) -> tuple[float, flo
     with np.errstate(over="ignore", invalid="ignore"):
         if sp.issparse(X):
             X = X[index]
-            _, column = np.unique(X.indices, return_inverse=True) if width > X.nnz else (0, X.indices)
+            _, column = (
+                np.unique(X.indices, return_inverse=True) if width > X.nnz else (0, X.indices)
+            )
             shares = np.repeat(share, np.diff(X.indptr))
             means = np.bincount(column, shares * X.data)
             empty = (1 - np.bincount(column, shares)) * (np.bincount(column) < len(index))
@@ -101,24 +105,36 @@ def variances(X: Any, index: np.ndarray, weight: np.ndarray) -> tuple[float, flo
         if not np.isfinite(within + between):
             raise ValueError("The variance of X overflows. Scale the features.")
         rounding = 1e-30 * means @ means
-    return float(within) * (within > rounding), float(within + between) * (within + between > rounding)
+    return float(within) * (within > rounding), float(within + between) * (
+        within + between > rounding
+    )
 
 
-def choose_centres(n_centers: Any, keys: np.ndarray, weight: np.ndarray, random_state: Any) -> np.ndarray:
-    """Return the centres' indices: those named, or a draw from the distinct rows of positive weight."""
+def choose_centres(
+    n_centers: Any, keys: np.ndarray, weight: np.ndarray, random_state: Any
+) -> np.ndarray:
+    """Return the centres' indices: those named, or a draw from the distinct rows with weight."""
     if is_integer(n_centers):
         seed = 0 if random_state is None else check_random_state(random_state).randint(2**31 - 1)
         rows = np.flatnonzero(weight)
         multiplier = np.random.default_rng(seed).integers(2**63, dtype=np.uint64) | np.uint64(1)
-        return rows[np.unique((keys[rows] + np.uint64(1)) * multiplier, return_index=True)[1][:n_centers]]
+        return rows[
+            np.unique((keys[rows] + np.uint64(1)) * multiplier, return_index=True)[1][:n_centers]
+        ]
     rows = np.array(n_centers)
     if rows.min() < 0 or rows.max() >= len(weight):
         raise refuse("n_centers", n_centers, f"indices of rows, from 0 to {len(weight) - 1}")
     return rows.astype(np.intp)
 
 
-def shuffled_folds(keys: np.ndarray, labels: np.ndarray, n_folds: int) -> np.ndarray:
-    """Deal rows into folds in the order of their hashes, each label evenly."""
-    folds = np.empty(len(keys), dtype=int)
-    folds[np.lexsort((keys, labels))] = np.arange(len(keys)) % n_folds
-    return folds
+def deal_folds(
+    keys: np.ndarray, labels: np.ndarray, copies: np.ndarray, n_folds: int
+) -> np.ndarray:
+    """Deal the rows' copies into folds in turn, by label and then by hash.
+
+    Returns the share of each row that each fold holds, with shape ``(n_folds, n_rows)``.
+    """
+    order, ends = np.lexsort((keys, labels)), np.empty(len(keys))
+    ends[order] = copies[order].cumsum()
+    folds = np.arange(n_folds)[:, None]
+    return (np.ceil((ends - folds) / n_folds) - np.ceil((ends - copies - folds) / n_folds)) / copies

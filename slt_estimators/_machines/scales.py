@@ -14,7 +14,7 @@ from ..kernels._inner_product import PolynomialKernel, SigmoidKernel
 from ..kernels._radial import DistanceKernel, LaplacianKernel
 from ..kernels._registry import kernel_class, resolve_kernel, takes_gamma
 from ..kernels._rows import as_rows, dense, squared_norms
-from .inputs import check_precomputed, check_rows, check_targets, check_weights
+from .inputs import check_targets, check_weights
 from .rows import variances
 
 
@@ -45,7 +45,9 @@ class Scales:
 def gamma_parameter(machine: Any) -> str | None:
     """Return the name under which the machine's kernel has one gamma, if it does."""
     if isinstance(machine.kernel, Kernel):
-        return "kernel__gamma" if np.ndim(machine.kernel.get_params().get("gamma", [])) == 0 else None
+        return (
+            "kernel__gamma" if np.ndim(machine.kernel.get_params().get("gamma", [])) == 0 else None
+        )
     return "gamma" if takes_gamma(machine.kernel) and np.ndim(machine.gamma) == 0 else None
 
 
@@ -71,12 +73,11 @@ def measure_scales(machine: Any, X: Any, y: Any, sample_weight: Any = None) -> S
     """Validate the data as ``machine.fit`` would, and measure it."""
     machine = clone(machine)
     machine._check_parameters()
-    X = check_rows(machine, X, reset=True, objects=machine._takes_objects())
+    X = machine._training_rows(X)
     weight = check_weights(sample_weight, X.shape[0])
     rows = np.flatnonzero(weight)
     weight, some, gamma = weight[rows], rows[:: len(rows) // 200 + 1], 1.0
     if machine._is_precomputed():
-        check_precomputed(X)
         gram, unit = dense(X[np.ix_(some, some)]), False
     else:
         sample = X[some] if X.dtype == object else as_rows(X[some])
@@ -84,7 +85,9 @@ def measure_scales(machine: Any, X: Any, y: Any, sample_weight: Any = None) -> S
             kind = kernel_class(machine.kernel) or type(machine.kernel)
             gamma = _natural_gamma(kind, X, rows, weight, sample)
             machine.set_params(**{name: gamma})
-        kernel = resolve_kernel(machine.kernel, gamma=machine.gamma, degree=machine.degree, coef0=machine.coef0)
+        kernel = resolve_kernel(
+            machine.kernel, gamma=machine.gamma, degree=machine.degree, coef0=machine.coef0
+        )
         unit = isinstance(kernel, DistanceKernel) and is_builtin(kernel)
         gram = np.asarray(dense(kernel(sample, sample)), dtype=float)
     spread = float(gram.diagonal().mean() - gram.mean())
@@ -92,6 +95,6 @@ def measure_scales(machine: Any, X: Any, y: Any, sample_weight: Any = None) -> S
     if is_regressor(machine):
         Y = check_targets(machine, y, X.shape[0])[rows]
         target = (variances(Y, np.arange(len(Y)), weight)[0] / Y.shape[1]) ** 0.5 or 1.0
-    spread = spread if not unit and 0 < spread < np.inf else 1.0
+    spread = spread if not unit and 1e-12 * abs(gram).max() < spread < np.inf else 1.0
     width = X.shape[1] if X.ndim == 2 else 1
     return Scales(gamma, spread, target, float(weight.mean()), float(weight.sum()), width)

@@ -21,13 +21,17 @@ from ..kernels._rows import dense
 from .network_task import exact_solver
 
 
-def _exact(model: Any, X: Any, alpha: float, want_basis: bool) -> Iterator[tuple[slice, np.ndarray]]:
+def _exact(
+    model: Any, X: Any, alpha: float, want_basis: bool
+) -> Iterator[tuple[slice, np.ndarray]]:
     """Yield each chunk's basis functions, or the variance of f there for a prior of amplitude 1."""
     system, budget = model._system, budget_of(model.cache_size)
     rows = np.flatnonzero(system["sample_weight"])
     weight, intercept = system["sample_weight"][rows], system["intercept"]
     evaluator, points = bind(model.kernel_, model._basis()[rows], centre=intercept)
-    solver = exact_solver(evaluator, points, np.zeros((len(rows), 1)), weight, intercept, budget, Progress())
+    solver = exact_solver(
+        evaluator, points, np.zeros((len(rows), 1)), weight, intercept, budget, Progress()
+    )
     parts = slices(X.shape[0], max(budget / 16 / (8 * len(rows)) / 8, 8))
     if isinstance(solver, FeatureRidge):
         factor = solver.factor(alpha)
@@ -74,13 +78,17 @@ def predictive_std(model: Any, X: Any) -> np.ndarray:
     """Return ``sqrt(s2 (var f(x) + alpha))``, with s2 the amplitude of greatest likelihood."""
     system = model._system
     if "moments" in system:
-        count, total = system["moments"]["count"], system["moments"]["weight"]
+        count, total = system["moments"]["n_rows"], system["moments"]["weight"]
     else:
         count, total = np.count_nonzero(system["sample_weight"]), system["sample_weight"].sum()
     alphas, result = system["alpha"], np.empty((X.shape[0], len(system["alpha"])))
     for alpha in np.unique(alphas):
         floored = max(alpha, 1e-100)
-        chunks = _on_centres(model, X, floored) if "moments" in system else _exact(model, X, floored, False)
+        chunks = (
+            _on_centres(model, X, floored)
+            if "moments" in system
+            else _exact(model, X, floored, False)
+        )
         for part, variance in chunks:
             result[part, alphas == alpha] = (variance.clip(0) + floored)[:, None] / floored
     noise = model.objective_ * total / max(max(total, count) - system["intercept"], 1)

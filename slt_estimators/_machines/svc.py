@@ -12,7 +12,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from .._checks import check_flag, check_option, refuse
-from .._progress import Progress
 from . import duels
 from .base import documented
 from .inputs import check_labels
@@ -167,7 +166,9 @@ class KernelSVC(ClassifierMixin, SupportVectorMachine):
         if k == 2:
             return self.probB_ - self.probA_ * f[:, 0] if self.probA_.size else f[:, 0]
         if self.probA_.size:
-            return duels.log_probabilities(duels.tabulate(-self.probA_ * f - self.probB_, k), self._live)
+            return duels.log_probabilities(
+                duels.tabulate(-self.probA_ * f - self.probB_, k), self._live
+            )
         return duels.scores(duels.tabulate(f, k))
 
     def _choose(self, f: np.ndarray) -> np.ndarray:
@@ -175,7 +176,9 @@ class KernelSVC(ClassifierMixin, SupportVectorMachine):
         k = len(self.classes_)
         if k == 2:
             return ((self._scores(f) if self.break_ties else f[:, 0]) > 0).astype(np.intp)
-        return (self._scores(f) if self.break_ties else duels.votes(duels.tabulate(f, k))).argmax(axis=1)
+        return (self._scores(f) if self.break_ties else duels.votes(duels.tabulate(f, k))).argmax(
+            axis=1
+        )
 
     def _decide(self, X: Any, rule: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         X = self._queries(X)

@@ -14,11 +14,11 @@ from .._gram.threads import slices
 from .._progress import Progress
 from .._solvers.dual import DualProblem
 from . import duels
-from .rows import shuffled_folds
 from .svm_task import Part, Space, SVMTask, after_removal
 from .task import LeftOut, one_or_many
 
-_KAPPA = 0.1
+#: Regularised spans rank candidates best, and plain ones calibrate best.
+_RANKING_KAPPA, _CALIBRATION_KAPPA = 0.1, 0.0
 
 
 def _table_row(own: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -53,7 +53,9 @@ class SVCTask(SVMTask):
         self.classes, self.labels, self.k = classes, labels, len(classes)
         self.n_pairs = self.k * (self.k - 1) // 2
         advice = "If y is a quantity, use a regressor."
-        require_result(80 * self.k * len(labels) + 4000 * self.n_pairs, f"{self.k:,} classes", advice)
+        require_result(
+            80 * self.k * len(labels) + 4000 * self.n_pairs, f"{self.k:,} classes", advice
+        )
         super().__init__(machine, X, labels, sample_weight)
         merged_labels, weight = labels[self.merged.index], self.merged.weight
         totals = np.bincount(merged_labels, weight, self.k)
@@ -61,15 +63,19 @@ class SVCTask(SVMTask):
         self.live = totals * self.class_weight > 0
         if self.live.sum() < 2:
             raise ValueError(
-                "KernelSVC needs at least 2 classes with a positive sample_weight and class_weight; "
-                f"got {self.live.sum()} class: {classes[self.live].tolist()}."
+                "KernelSVC needs at least 2 classes with a positive sample_weight and "
+                f"class_weight; got {self.live.sum()} class: {classes[self.live].tolist()}."
             )
         #: As in ``SVC``, f favours the second of two classes, but the first of a pair among more.
         self.sign = -1.0 if self.k == 2 else 1.0
         first, second = duels.pairs(self.k)
         self.places = np.flatnonzero(self.live[first] & self.live[second]).tolist()
-        self.pairs = list(zip(first[self.places].tolist(), second[self.places].tolist(), strict=True))
-        self._pose_pairs(merged_labels, weight * self.class_weight[merged_labels], machine.fit_intercept)
+        self.pairs = list(
+            zip(first[self.places].tolist(), second[self.places].tolist(), strict=True)
+        )
+        self._pose_pairs(
+            merged_labels, weight * self.class_weight[merged_labels], machine.fit_intercept
+        )
 
     def _pose_pairs(self, labels: np.ndarray, box: np.ndarray, balanced: bool) -> None:
         """Lay the parts' rows end to end, so that many small pairs cost few NumPy calls."""
@@ -109,7 +115,11 @@ class SVCTask(SVMTask):
         self.store_shared(machine, support, coef, self.places, self.n_pairs)
         first, second = duels.pairs(self.k)
         machine.intercept_ += self.live[first].astype(float) - self.live[second]
-        machine.classes_, machine.class_weight_, machine._live = self.classes, self.class_weight, self.live
+        machine.classes_, machine.class_weight_, machine._live = (
+            self.classes,
+            self.class_weight,
+            self.live,
+        )
         machine.n_support_ = np.bincount(self.labels[support], minlength=self.k).astype(np.int32)
         with np.errstate(divide="ignore"):
             machine.margin_ = one_or_many(1 / np.atleast_1d(machine.rkhs_norm_))
@@ -149,7 +159,9 @@ class SVCTask(SVMTask):
             def choose(f: np.ndarray, at: slice, rows: np.ndarray = rows) -> np.ndarray:
                 own, leads = self.labels[rows[at], None], margins[rows[at]]
                 leads = np.where(np.isinf(leads), 1, leads)
-                f = np.where(own == first, leads[:, second], np.where(own == second, -leads[:, first], f))
+                f = np.where(
+                    own == first, leads[:, second], np.where(own == second, -leads[:, first], f)
+                )
                 return machine._choose(f)
 
             winners[rows] = machine._evaluate(self.X[rows], choose, 8 * self.k**2)
@@ -158,52 +170,62 @@ class SVCTask(SVMTask):
     def fitted(self, machine: Any) -> np.ndarray:
         return self._winners(machine, self.margins())
 
-    def _lost_margin(self, part: Part, spans: np.ndarray, place: np.ndarray, share: np.ndarray) -> np.ndarray:
-        """Removing row i lowers its margin by about ``|c_i| S_i^2``. An infinite span is capped."""
+    def _lost_margins(
+        self,
+        machine: Any,
+        part: Part,
+        space: Space,
+        place: np.ndarray,
+        share: np.ndarray,
+        kappa: float | None,
+    ) -> tuple[np.ndarray, bool]:
+        """Return what rows' margins lose with a share of their weight, and whether spans told it.
+
+        That is about ``|c_i| S_i^2``. Spans overstate large losses, since other rows then step in,
+        so they are capped at the width of the margin. Without spans, or a kappa, it takes folds.
+        """
+        spans = None if kappa is None else space.spans(part.solution, kappa)
+        if spans is None:
+            return part.unit.target[place] * self.out_of_fold(
+                machine, part, space, place, share
+            ), False
         lost = abs(after_removal(part.solution, place, share)) * np.minimum(spans[place], 1e100)
-        return np.minimum(lost, 10 + abs(part.solution.decisions[place]))
+        return np.minimum(lost, 2), True
 
     def left_out(self, machine: Any) -> LeftOut:
         def correction(part: Part, space: Space) -> tuple[tuple[np.ndarray, np.ndarray], bool]:
-            spans, (rows, place, share) = space.spans(part.solution, _KAPPA), self.copies(part)
-            guess = np.full(len(part.rows), np.inf)  # every support vector counts as an error
-            lost = self._lost_margin(part, guess if spans is None else spans, place, share)
-            return (rows, lost), spans is not None
+            rows, place, share = self.copies(part)
+            lost, by_spans = self._lost_margins(machine, part, space, place, share, _RANKING_KAPPA)
+            return (rows, lost), by_spans
 
         corrections, exist = zip(*self.each_part(correction), strict=True)
         margins = self.margins(list(corrections))
         winners = self._winners(machine, margins)
         signed = abs(margins.min(axis=1)) * np.where(winners == self.labels, 1, -1)
-        return LeftOut(winners, signed, all(exist))
+        return LeftOut(winners, signed, not all(exist))
 
     def _calibrate(self, machine: Any) -> None:
-        """Fit each pair's sigmoid to left-out decision values: from the spans, or else from folds.
+        """Fit each pair's sigmoid to left-out decision values.
 
-        What is left out is one unit, the least weight of any row, so that weights equal repeats.
+        What is left out is one unit of weight, so that weights equal repeats: the greatest common
+        divisor of whole weights, and otherwise the least.
         """
-        unit = self.merged.weight.min()
+        weights = self.merged.weight
+        whole = weights.max() < 2**53 and not (weights % 1).any()
+        unit = np.gcd.reduce(weights.astype(np.int64)) if whole else weights.min()
 
         def calibrate(part: Part, space: Space) -> tuple[float, float]:
-            found, target = part.solution, part.unit.target
-            count, spans = self.merged.weight[part.rows] / unit, space.spans(found, _KAPPA)
-            if spans is not None:
-                lost = self._lost_margin(part, spans, np.arange(len(count)), 1 / count)
-                values = found.decisions - target * lost
-            else:
-                values = self._out_of_fold(machine, part, space)
+            target, count = part.unit.target, self.merged.weight[part.rows] / unit
+            low_rank = space.features is not None and space.features.dim < len(count)
+            kappa = None if low_rank else _CALIBRATION_KAPPA
+            lost, _ = self._lost_margins(
+                machine, part, space, np.arange(len(count)), 1 / count, kappa
+            )
+            values = part.solution.decisions - target * lost
             weight = part.unit.upper - part.unit.lower
             return duels.fit_sigmoid(self.sign * values, self.sign * target > 0, count, weight)
 
         machine.probA_, machine.probB_ = np.zeros((2, self.n_pairs))
-        machine.probA_[self.places], machine.probB_[self.places] = -np.array(self.each_part(calibrate)).T
-
-    def _out_of_fold(self, machine: Any, part: Part, space: Space) -> np.ndarray:
-        found, target = part.solution, part.unit.target
-        values, stopping = found.decisions, self.stopping(machine, part, Progress())
-        smaller = min(np.count_nonzero(target > 0), np.count_nonzero(target < 0))
-        n_folds = min(smaller, 5)
-        folds = shuffled_folds(self.merged.keys[part.rows], target, n_folds)
-        for fold in range(n_folds if n_folds > 1 else 0):
-            trained = space.solve(found.problem.scaled(1.0 * (folds != fold)), stopping, found)
-            values[folds == fold] = trained.decisions[folds == fold]
-        return values
+        machine.probA_[self.places], machine.probB_[self.places] = -np.array(
+            self.each_part(calibrate)
+        ).T

@@ -18,6 +18,7 @@ class SupportVectorMachine(KernelMachine):
     shrinking: bool
     support_: np.ndarray
     support_vectors_: Any
+    shape_fit_: tuple[int, ...]
 
     def _check_parameters(self) -> None:
         check_positive("C", self.C)
@@ -32,5 +33,5 @@ class SupportVectorMachine(KernelMachine):
 
     @property
     def coef_(self) -> np.ndarray:
-        """The weights of the features, one row for each class pair or target. Linear kernel only."""
+        """The features' weights, one row for each class pair or target. Linear kernel only."""
         return self._linear_weights()

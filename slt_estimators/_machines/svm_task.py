@@ -23,7 +23,7 @@ from .._solvers.multipliers import solve_on_features
 from .._solvers.radius import fit_in_ball
 from .._solvers.svm import solve_dual
 from ..kernels._inner_product import LinearKernel
-from .rows import merge_rows
+from .rows import deal_folds, merge_rows
 from .task import Task, linear_features, one_or_many, store_weights
 
 #: Up to this many rows, one Gram matrix is computed whole and serves every part.
@@ -56,7 +56,9 @@ class Space:
     gram: Gram | None
     features: Features | None
 
-    def solve(self, problem: DualProblem, stopping: Stopping, start: DualSolution | None) -> DualSolution:
+    def solve(
+        self, problem: DualProblem, stopping: Stopping, start: DualSolution | None
+    ) -> DualSolution:
         if self.gram is not None:
             return solve_dual(self.gram, problem, stopping, start, self.features)
         assert self.features is not None
@@ -96,9 +98,13 @@ class SVMTask(Task):
             self.evaluator, self.points = self.bind_rows(merged.index, centre=machine.fit_intercept)
             return
         index = self.centre_rows(machine)
-        self.centres = self.factorise_centres(index[Y[index].argsort(kind="stable")] if Y.ndim == 1 else index)
+        self.centres = self.factorise_centres(
+            index[Y[index].argsort(kind="stable")] if Y.ndim == 1 else index
+        )
         basis = self.basis(self.centres.index)
-        self.features: CentreFeatures = self.centres.features(self.kernel, basis, X, merged.index, self.budget)
+        self.features: CentreFeatures = self.centres.features(
+            self.kernel, basis, X, merged.index, self.budget
+        )
         self.evaluator = self.features.evaluator
 
     def part_rows(self, rows: np.ndarray) -> np.ndarray:
@@ -119,18 +125,26 @@ class SVMTask(Task):
             features = self.features.subset(part.rows)
             features.budget = budget
             return Space(None, features)
-        if len(self.points) <= _SMALL and 32 * len(self.points) ** 2 <= budget:
-            features = self.evaluator.linear and linear_features(self.evaluator, self.points[part.rows], budget)
-            return Space(StoredGram(*self._whole_gram, part.rows), features or None)
+        small = len(self.points) <= _SMALL and 32 * len(self.points) ** 2 <= budget
+        if small and not self.evaluator.linear:
+            return Space(StoredGram(*self._whole_gram, part.rows), None)
         points = self.points if len(part.rows) == len(self.points) else self.points[part.rows]
-        gram = open_gram(self.evaluator, points, budget, self._keep_spaces)
+        if small:
+            gram: Gram = StoredGram(*self._whole_gram, part.rows)
+        else:
+            gram = open_gram(self.evaluator, points, budget, self._keep_spaces)
         return Space(gram, linear_features(self.evaluator, points, budget))
 
-    def each_part(self, work: Callable[[Part, Space], Any], progress: Progress | None = None) -> list[Any]:
+    def each_part(
+        self, work: Callable[[Part, Space], Any], progress: Progress | None = None
+    ) -> list[Any]:
         """Return ``work(part, space)`` for each part. Class pairs run side by side."""
         listened_to = progress is not None and progress.callbacks is not None
         # Small problems spend their time in Python, where threads only get in each other's way.
-        large = len(self.merged.index) > _SMALL and max(len(part.rows) for part in self.parts) * self.evaluator.cost > 800
+        large = (
+            len(self.merged.index) > _SMALL
+            and max(len(part.rows) for part in self.parts) * self.evaluator.cost > 800
+        )
         parallel = large and self.evaluator.parallel and not self._same_rows and not listened_to
         budget = self.budget / (min(team_size(), len(self.parts)) if parallel else 1)
 
@@ -159,7 +173,9 @@ class SVMTask(Task):
             stopping = self.stopping(machine, part, progress)
             if machine.max_norm is not None:
                 return self._solve_in_ball(part, space, stopping, machine.max_norm)
-            part.C = float(machine.C if machine.lam is None else 1 / (2 * machine.lam * self.total_weight))
+            part.C = float(
+                machine.C if machine.lam is None else 1 / (2 * machine.lam * self.total_weight)
+            )
             problem = part.unit.scaled(part.C)
             if part.last is None and part.guess is not None:
                 part.last = DualSolution.at(problem, part.guess, problem.target, 0, np.inf)
@@ -174,10 +190,15 @@ class SVMTask(Task):
     def _solve_in_ball(self, part: Part, space: Space, stopping: Stopping, radius: float) -> None:
         def solve(C: float) -> tuple[tuple[float, DualSolution], float]:
             last = part.last
-            # With no coefficient at a bound, a wider box changes nothing; nor is a failed solve retried.
-            settled = C > part.C and last is not None and steps and (
-                last.violation > stopping.tol
-                or np.count_nonzero(last.coef) == last.problem.free(last.coef).sum()
+            # A failed solve is not retried, and a wider box changes nothing unless the box binds.
+            settled = (
+                C > part.C
+                and last is not None
+                and steps
+                and (
+                    last.violation > stopping.tol
+                    or np.count_nonzero(last.coef) == last.problem.free(last.coef).sum()
+                )
             )
             if not settled:
                 part.C, part.last = C, space.solve(part.unit.scaled(C), stopping, last)
@@ -206,14 +227,17 @@ class SVMTask(Task):
         if self.kernel.positive_definite is False:
             cause = "The kernel is indefinite; try 'rbf', or scale the features."
         elif largest > 1e4:
-            cause = f"Kernel values reach {largest:.1e}: scale the features, or lower gamma or degree."
+            cause = (
+                f"Kernel values reach {largest:.1e}: scale the features, or lower gamma or degree."
+            )
         else:
             cause = "Scale the features and the target, lower C, or raise tol or max_iter."
         steps = max(part.solution.n_iter for part in self.parts)
         self.notes.append(
             ConvergenceWarning(
-                f"{type(machine).__name__} stopped after {steps:,} steps (max_iter={machine.max_iter}) "
-                f"with a gap of {max(gaps):.3g} left, above tol={machine.tol:g}. {cause}"
+                f"{type(machine).__name__} stopped after {steps:,} steps "
+                f"(max_iter={machine.max_iter}) with a gap of {max(gaps):.3g} left, above "
+                f"tol={machine.tol:g}. {cause}"
             )
         )
 
@@ -226,7 +250,9 @@ class SVMTask(Task):
 
         def solve(part: Part, space: Space) -> float:
             stopping, best = self.stopping(machine, part, Progress()), part.solution
-            spare = min(stopping.max_iter - best.n_iter, 4 * best.n_iter + 20 * len(part.rows) + 20_000)
+            spare = min(
+                stopping.max_iter - best.n_iter, 4 * best.n_iter + 20 * len(part.rows) + 20_000
+            )
             tol, used = min(stopping.tol, slack), best.n_iter
             while best.slack(largest) > slack and spare > 0 and tol > 1e-12 * slack:
                 tol /= 1000
@@ -249,8 +275,23 @@ class SVMTask(Task):
     def degrees_of_freedom(self, machine: Any) -> float:
         return float(np.mean([p.solution.problem.free(p.solution.coef).sum() for p in self.parts]))
 
+    def out_of_fold(
+        self, machine: Any, part: Part, space: Space, place: np.ndarray, share: np.ndarray
+    ) -> np.ndarray:
+        """Return how far f falls at each copy when its fold is left out."""
+        found, stopping = part.solution, self.stopping(machine, part, Progress())
+        copies = np.zeros(len(part.rows))
+        copies[place] = np.round(1 / share).clip(max=1e6)
+        values = np.zeros(len(copies))
+        for held in deal_folds(self.merged.keys[part.rows], part.unit.lower < 0, copies, 5):
+            if held.any():
+                values += (
+                    held * space.solve(found.problem.scaled(1 - held), stopping, found).decisions
+                )
+        return (found.decisions - values)[place]
+
     def copies(self, part: Part) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the caller's rows in a part, each one's place in it, and its share of the weight."""
+        """Return the caller's rows in a part, their places in it, and their shares of weight."""
         place = np.full(len(self.merged.index) + 1, -1)
         place[part.rows] = np.arange(len(part.rows))
         rows = np.flatnonzero(place[self.merged.group] >= 0)
@@ -258,7 +299,7 @@ class SVMTask(Task):
         return rows, place[group], self.weight[rows] / self.merged.weight[group]
 
     def to_copies(self, merged_coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the caller's support vectors, and their shares of the merged rows' coefficients."""
+        """Return the caller's support vectors, and their shares of the merged coefficients."""
         group = self.merged.group
         support = np.flatnonzero(np.append(merged_coef.any(axis=0), False)[group])
         group = group[support]
@@ -280,7 +321,12 @@ class SVMTask(Task):
         return same_rows and self.centres is None and not state["_on_centres"]
 
     def store_shared(
-        self, machine: Any, support: np.ndarray, dual_coef: np.ndarray, places: list[int], count: int
+        self,
+        machine: Any,
+        support: np.ndarray,
+        dual_coef: np.ndarray,
+        places: list[int],
+        count: int,
     ) -> None:
         """Set the attributes of both SVMs. The parts take these places among ``count`` problems."""
 
@@ -304,7 +350,10 @@ class SVMTask(Task):
         machine.fit_status_ = int(bool(self._open_gaps(machine)))
         machine.intercept_ = placed([part.solution.intercept + part.offset for part in self.parts])
         machine.kernel_, machine.shape_fit_ = self.kernel, self.X.shape
-        machine.support_, machine.support_vectors_ = support.astype(np.int32), self.stored_rows(support)
+        machine.support_, machine.support_vectors_ = (
+            support.astype(np.int32),
+            self.stored_rows(support),
+        )
         machine._on_centres, machine._weights = self.centres is not None, None
         machine.dual_coef_ = dual_coef if self.centres is None else placed(dual_coef)
         if self.centres is None and self.evaluator.linear:

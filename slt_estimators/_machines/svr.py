@@ -58,20 +58,18 @@ class SVRTask(SVMTask):
         """Removing row i adds about ``c_i S_i^2`` to its residual, for the plain span S."""
         rows, place, share = self.copies(self.parts[0])
 
-        def correction(part: Part, space: Space) -> np.ndarray | None:
+        def correction(part: Part, space: Space) -> tuple[np.ndarray, bool]:
             found = part.solution
-            if found.problem.balanced and found.problem.free(found.coef).sum() < 2:
-                return None
-            spans = space.spans(found, 0.0)
+            too_few = found.problem.balanced and found.problem.free(found.coef).sum() < 2
+            spans = None if too_few else space.spans(found, 0.0)
             if spans is None or not np.isfinite(spans).all():
-                return None
-            return after_removal(found, place, share) * spans[place]
+                return self.out_of_fold(machine, part, space, place, share), False
+            return after_removal(found, place, share) * spans[place], True
 
-        values, corrections = self.fitted(machine), self.each_part(correction)
-        if any(each is None for each in corrections):
-            return LeftOut(values, reliable=False)
+        values = self.fitted(machine)
+        corrections, exist = zip(*self.each_part(correction), strict=True)
         values[rows] -= np.column_stack(corrections)
-        return LeftOut(values)
+        return LeftOut(values, by_folds=not all(exist))
 
 
 @documented

@@ -33,13 +33,13 @@ class LeftOut:
     ----------
     margins : ndarray or None
         For a classifier, positive where the prediction is right.
-    reliable : bool
-        False where the spans did not exist, and a pessimistic guess took their place.
+    by_folds : bool
+        Whether folds stood in for spans: too few free support vectors, or too many for memory.
     """
 
     predictions: np.ndarray
     margins: np.ndarray | None = None
-    reliable: bool = True
+    by_folds: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,10 @@ class Centres:
     spanning: np.ndarray
     factor: np.ndarray
 
-    def features(self, kernel: Kernel, basis: Any, X: Any, rows: np.ndarray, budget: float) -> CentreFeatures:
-        """Return the features of ``X[rows]``. ``basis`` holds the centres, as `Task.basis` gives them."""
+    def features(
+        self, kernel: Kernel, basis: Any, X: Any, rows: np.ndarray, budget: float
+    ) -> CentreFeatures:
+        """Return the features of ``X[rows]``. ``basis`` is `Task.basis` of the centres."""
         evaluator, points = bind(kernel, basis[self.spanning])
         return CentreFeatures(evaluator, points, self.factor, X, rows, budget)
 
@@ -63,7 +65,7 @@ class Centres:
 
 
 def linear_features(evaluator: Evaluator, points: Any, budget: float) -> MatrixFeatures | None:
-    """Return the rows themselves, if they are the kernel's features and few enough for a Hessian."""
+    """Return the rows, if they are the kernel's features and narrow enough for a Hessian."""
     if evaluator.linear and points.width <= 4096 and 32 * points.width**2 <= budget:
         return MatrixFeatures(points.matrix(), budget)
     return None
@@ -115,7 +117,9 @@ class Task(ABC):
                 gamma = 1 / (variances(self.X, index, weight)[gamma == "scale"] or 1.0)
             else:
                 gamma = 1 / self.X.shape[1]
-        self.kernel = resolve_kernel(machine.kernel, gamma=gamma, degree=machine.degree, coef0=machine.coef0)
+        self.kernel = resolve_kernel(
+            machine.kernel, gamma=gamma, degree=machine.degree, coef0=machine.coef0
+        )
 
     def basis(self, index: np.ndarray) -> Any:
         """Return a copy of some rows, as the centres of kernel functions."""
@@ -135,7 +139,9 @@ class Task(ABC):
     def factorise_centres(self, index: np.ndarray) -> Centres:
         found = pivoted_cholesky(Gram(*self.bind_rows(index), self.budget), len(index))
         if not found.complete:
-            raise ValueError(f"n_centers needs a positive definite kernel, and {self.kernel!r} is not.")
+            raise ValueError(
+                f"n_centers needs a positive definite kernel, and {self.kernel!r} is not."
+            )
         if not len(found.pivots):
             return Centres(index, np.zeros(1, dtype=int), np.ones((1, 1)))  # the kernel is zero
         return Centres(index, found.pivots, found.factor[found.pivots])
@@ -147,14 +153,18 @@ class Task(ABC):
     @cached_property
     def diagonal(self) -> np.ndarray:
         """``K(x, x)`` for each of the caller's rows."""
-        parts = np.array_split(np.arange(self.n), 1 + (0 if self.precomputed else self.X.size // 2**20))
-        return np.concatenate([Gram(*self.bind_rows(part), 0).diagonal for part in parts if len(part)])
+        parts = np.array_split(
+            np.arange(self.n), 1 + (0 if self.precomputed else self.X.size // 2**20)
+        )
+        return np.concatenate(
+            [Gram(*self.bind_rows(part), 0).diagonal for part in parts if len(part)]
+        )
 
     def note_slack_ball(self, radius: float, norm: float) -> None:
         self.notes.append(
             UserWarning(
-                f"max_norm={radius} does not bind: the empirical risk is already least at a norm of "
-                f"{norm:.4g}, and that fit is returned."
+                f"max_norm={radius} does not bind: the empirical risk is already least at a norm "
+                f"of {norm:.4g}, and that fit is returned."
             )
         )
 

@@ -25,7 +25,9 @@ def _rates(
     or less.
     """
     epsilon = problem.epsilon
-    rise = np.where(coef >= problem.upper, -np.inf, gradient + np.where(coef < 0, epsilon, -epsilon))
+    rise = np.where(
+        coef >= problem.upper, -np.inf, gradient + np.where(coef < 0, epsilon, -epsilon)
+    )
     fall = np.where(coef <= problem.lower, np.inf, gradient + np.where(coef > 0, -epsilon, epsilon))
     top, bottom = float(rise.max()), float(fall.min())
     if problem.balanced:
@@ -36,7 +38,7 @@ def _rates(
 def survey(
     problem: Box, coef: np.ndarray, gradient: np.ndarray
 ) -> tuple[float, np.ndarray, int, int]:
-    """Return the violation, the rows that could take part in a step, their count, and the free's."""
+    """Return the violation, the rows that could move, their count, and the count of free rows."""
     rise, fall, top, bottom = _rates(problem, coef, gradient)
     movable = (rise >= bottom) | (fall <= top)
     return top - bottom, movable, int(movable.sum()), int(is_free(problem, coef).sum())
@@ -88,7 +90,7 @@ def smo(
     tol: float,
     max_steps: int,
 ) -> tuple[int, np.ndarray, np.ndarray]:
-    """Optimise ``coef[rows]`` in place, given their padded Gram matrix. ``gradient`` is not updated.
+    """Optimise ``coef[rows]`` in place, given their padded Gram matrix. ``gradient`` is left alone.
 
     Returns the number of steps, the rows that changed, and by how much.
     """
@@ -101,7 +103,9 @@ def smo(
     return steps, rows[change != 0], change[change != 0]
 
 
-def _step(problem: Any, gram: np.ndarray, coef: np.ndarray, gradient: np.ndarray, tol: float) -> bool:
+def _step(
+    problem: Any, gram: np.ndarray, coef: np.ndarray, gradient: np.ndarray, tol: float
+) -> bool:
     """Move two coefficients and keep their sum, or without an intercept move one."""
     rise, fall, top, bottom = _rates(problem, coef, gradient)
     if not top - bottom > tol:
@@ -135,7 +139,12 @@ def kernel_block(profile: Profile, a: Points, b: Points, out: np.ndarray) -> Non
 
 
 def kernel_product(
-    profile: Profile, a: Points, b: Points, coef: np.ndarray, back_coef: Any = None, back: Any = None
+    profile: Profile,
+    a: Points,
+    b: Points,
+    coef: np.ndarray,
+    back_coef: Any = None,
+    back: Any = None,
 ) -> np.ndarray:
     """Return ``K(a, b) @ coef`` for a 2-d ``coef``, without holding the whole matrix.
 

@@ -1,4 +1,4 @@
-"""The capacity of a fitted model: an estimate to rank by, and where there is one, a proved value."""
+"""A fitted model's capacity: an estimate to rank by, and where there is one, a proved value."""
 
 from __future__ import annotations
 
@@ -26,14 +26,24 @@ from .wrappers import Layers
 _LINEAR = (svm.LinearSVC, svm.LinearSVR, LinearDiscriminantAnalysis)
 _TREES = (DecisionTreeClassifier, DecisionTreeRegressor)
 _NETWORKS = (MLPClassifier, MLPRegressor)
-_SCALERS = (preprocessing.StandardScaler, preprocessing.MinMaxScaler, preprocessing.MaxAbsScaler, preprocessing.RobustScaler)
-_PROJECTIONS = (decomposition.PCA, decomposition.IncrementalPCA, decomposition.TruncatedSVD, SelectorMixin)
+_SCALERS = (
+    preprocessing.StandardScaler,
+    preprocessing.MinMaxScaler,
+    preprocessing.MaxAbsScaler,
+    preprocessing.RobustScaler,
+)
+_PROJECTIONS = (
+    decomposition.PCA,
+    decomposition.IncrementalPCA,
+    decomposition.TruncatedSVD,
+    SelectorMixin,
+)
 _STATELESS = (preprocessing.PolynomialFeatures, preprocessing.Normalizer, preprocessing.Binarizer)
 
 
 @dataclass(frozen=True)
 class Capacity:
-    """The log of the labellings of 2n points, and a factor on the price for reading it off the fit."""
+    """The log of the labellings of 2n points, and the price of reading that off the fit."""
 
     log_growth: float
     price: float = 1.0
@@ -58,7 +68,9 @@ def _is_scaler(step: Any) -> bool:
 
 def _is_linear(model: Any) -> bool:
     in_module = getattr(linear_model, type(model).__name__, None) is type(model)
-    return type(model) in _LINEAR or (in_module and not isinstance(model, linear_model.RANSACRegressor))
+    return type(model) in _LINEAR or (
+        in_module and not isinstance(model, linear_model.RANSACRegressor)
+    )
 
 
 def _degree(model: Any) -> int | None:
@@ -112,7 +124,9 @@ def _of_tree_or_network(fit: Fit) -> Capacity | None:
     model, n = fit.layers.model, fit.sample.n
     if isinstance(model, _TREES):
         leaves = int(model.get_n_leaves())
-        growth = bounds.tree_log_growth(leaves, model.n_features_in_, n, int(np.prod(model.n_classes_)))
+        growth = bounds.tree_log_growth(
+            leaves, model.n_features_in_, n, int(np.prod(model.n_classes_))
+        )
         return Capacity(growth, leaves * (leaves + 1))
     if isinstance(model, _NETWORKS) and model.activation == "relu" and model.n_outputs_ == 1:
         return Capacity(bounds.relu_log_growth([len(w) for w in model.coefs_] + [1], n))
@@ -126,7 +140,9 @@ def proved_capacity(fit: Fit) -> Capacity | None:
         return None
     fitted = [i for i, step in enumerate(layers.steps) if not is_fixed(step)]
     if isinstance(model, _TREES + _NETWORKS):
-        scaled_last = all(_is_scaler(step) for step in layers.steps[min(fitted, default=len(layers.steps)) :])
+        scaled_last = all(
+            _is_scaler(step) for step in layers.steps[min(fitted, default=len(layers.steps)) :]
+        )
         return _of_tree_or_network(fit) if scaled_last else None
     terms, degree = linear_terms(layers), _degree(model)
     if fitted:
@@ -137,13 +153,19 @@ def proved_capacity(fit: Fit) -> Capacity | None:
             elif not (_is_scaler(step) or isinstance(step, _PROJECTIONS)):
                 return None
         width = layers.steps[fitted[0]].n_features_in_
-        terms = math.inf if degree is None else min(bounds.polynomial_vc_dimension(width, degree), 1e300)
+        terms = (
+            math.inf
+            if degree is None
+            else min(bounds.polynomial_vc_dimension(width, degree), 1e300)
+        )
     return None if terms == math.inf else Capacity(_pairs(fit) * log_growth_of(terms, fit.sample.n))
 
 
 def uses_margin(fit: Fit) -> bool:
     """Whether a machine's capacity is that of its ball, not of its whole feature space."""
-    return fit.task is not None and (fit.layers.model.max_norm is not None or linear_terms(fit.layers) == math.inf)
+    return fit.task is not None and (
+        fit.layers.model.max_norm is not None or linear_terms(fit.layers) == math.inf
+    )
 
 
 def estimated_capacity(fit: Fit) -> Capacity:

@@ -36,7 +36,9 @@ def uncertified(estimator: Any, terms: Terms, reason: str) -> RiskBound:
     if not is_classifier(estimator):
         tolerance = terms.tolerance
         loss = "risk" if tolerance is None else miss_rate(tolerance)
-    return RiskBound(1.0, 0.0, math.nan, terms.confidence_level, loss, "none", False, False, reason, tolerance)
+    return RiskBound(
+        1.0, 0.0, math.nan, terms.confidence_level, loss, "none", False, False, reason, tolerance
+    )
 
 
 def dependence(whole: Sample, cv: Any) -> str | None:
@@ -64,32 +66,51 @@ class Certifier:
         """Return the winner's bound, and with held-out rows each class's. This never raises."""
         estimator = fit.estimator
         if not (is_classifier(estimator) or is_regressor(estimator)):
-            return uncertified(estimator, self.terms, "only classifiers and regressors have bounds."), {}
+            return uncertified(
+                estimator, self.terms, "only classifiers and regressors have bounds."
+            ), {}
         if self.obstacle is not None:
             return uncertified(estimator, self.terms, self.obstacle), {}
         try:
-            bound, by_class = (self._from_training(fit), {}) if self.validation is None else self._from_holdout(fit, self.validation)
+            bound, by_class = (
+                (self._from_training(fit), {})
+                if self.validation is None
+                else self._from_holdout(fit, self.validation)
+            )
         except Exception as error:
             cure = f"; {_HOLD_OUT}" if self.validation is None else "."
             reason = f"the bound could not be computed ({str(error).rstrip('.')}){cure}"
             return uncertified(estimator, self.terms, reason), {}
-        informative = bound.certified and bound.upper < _constant_risk(fit.sample.y, bound.tolerance)
+        informative = bound.certified and bound.upper < _constant_risk(
+            fit.sample.y, bound.tolerance
+        )
         return replace(bound, informative=bool(informative)), by_class
 
     def _from_holdout(self, fit: Fit, held: Sample) -> tuple[RiskBound, dict[Any, RiskBound]]:
-        level, price = self.terms.confidence_level, fit.candidate.price if self.criterion == "holdout" else 1
+        level, price = (
+            self.terms.confidence_level,
+            fit.candidate.price if self.criterion == "holdout" else 1,
+        )
         y, guess = as_columns(held.y), as_columns(fit.estimator.predict(held.X))
         if is_regressor(fit.estimator):
             tolerance = self.terms.tolerance or theorems.round_up(self.terms.typical_miss)
             misses = (~(abs(y.astype(float) - guess) <= tolerance)).sum(axis=0)
-            found = [bounds.holdout_bound(count, held.n, level, price * len(misses)) for count in misses]
+            found = [
+                bounds.holdout_bound(count, held.n, level, price * len(misses)) for count in misses
+            ]
             return theorems.worst_target(found, tolerance), {}
         wrong, by_class = (y != guess).any(axis=1), {}
-        classes = np.unique(np.concatenate([as_columns(fit.sample.y), y])).tolist() if y.shape[1] == 1 else []
+        classes = (
+            np.unique(np.concatenate([as_columns(fit.sample.y), y])).tolist()
+            if y.shape[1] == 1
+            else []
+        )
         for label in classes:
             own = wrong[y[:, 0] == label]
             if len(own):
-                found_one = bounds.holdout_bound(int(own.sum()), len(own), level, price * len(classes))
+                found_one = bounds.holdout_bound(
+                    int(own.sum()), len(own), level, price * len(classes)
+                )
                 by_class[label] = replace(found_one, loss=f"{ERROR_RATE} of class {label!r}")
             else:
                 reason = "no held-out row has this class; raise validation_fraction."
@@ -99,7 +120,10 @@ class Certifier:
     def _from_training(self, fit: Fit) -> RiskBound:
         obstacle, capacity = _kernel_obstacle(fit), proved_capacity(fit)
         if getattr(fit.layers.machine, "probability", False):
-            obstacle, capacity = "probability=True moves the threshold that the bounds are about", None
+            obstacle, capacity = (
+                "probability=True moves the threshold that the bounds are about",
+                None,
+            )
         if capacity is not None and (obstacle is not None or self.criterion == "vc"):
             if not _has_missing_values(fit.sample.X):
                 return theorems.vc(fit, capacity, theorems.training_error(fit), self.terms)
@@ -116,7 +140,9 @@ class Certifier:
         classifier = isinstance(machine, KernelSVC)
         # Compression needs the same problem to be solved on the support vectors alone.
         rebuilds = machine.max_norm is None and machine.n_centers is None
-        if classifier and (machine.class_weight == "balanced" or (machine.lam and len(machine.classes_) > 2)):
+        if classifier and (
+            machine.class_weight == "balanced" or (machine.lam and len(machine.classes_) > 2)
+        ):
             rebuilds = False
         return "compression" if rebuilds else "pac_bayes" if classifier else "rademacher"
 
@@ -130,7 +156,7 @@ def _kernel_obstacle(fit: Fit) -> str | None:
         if not is_fixed(step):
             return f"{type(step).__name__} was fitted on the same rows as the model"
     if takes_gamma(machine.kernel) and str(machine.gamma) in ("scale", "variance"):
-        return f"gamma={machine.gamma!r} makes the kernel depend on the rows, unlike a number in the grid"
+        return f"gamma={machine.gamma!r} makes the kernel depend on the rows, unlike a number"
     if not machine.kernel_.positive_definite:
         return "the kernel is not known to be positive definite and fixed in advance"
     if isinstance(machine, KernelSVC) and not machine.class_weight_.all():
@@ -151,5 +177,7 @@ def _constant_risk(y: Any, tolerance: float | None) -> float:
     if tolerance is None:
         return 1 - min(np.unique(column, return_counts=True)[1].max() for column in Y.T) / len(Y)
     columns = np.sort(Y.astype(float), axis=0).T
-    covered = ((c.searchsorted(c + 2 * tolerance, "right") - np.arange(len(c))).max() for c in columns)
+    covered = (
+        (c.searchsorted(c + 2 * tolerance, "right") - np.arange(len(c))).max() for c in columns
+    )
     return 1 - min(covered) / len(Y)

@@ -59,13 +59,19 @@ class Setting:
         if name in APPLIES_TO:
             return isinstance(machine, APPLIES_TO[name])
         supervised = is_regressor(model) or (name == "vc" and is_classifier(model))
-        return name in FACTORS and supervised and (self.context.capacity is not None or is_known(model))
+        return (
+            name in FACTORS
+            and supervised
+            and (self.context.capacity is not None or is_known(model))
+        )
 
     def leave_one_out_obstacle(self) -> str | None:
         if self.sample.groups is not None or not treats_rows_alike(self.cv):
             return "leaving out single rows ignores groups and time"
         if not self.context.replays:
-            return "it serves scores of predicted labels or values, not of rankings or probabilities"
+            return (
+                "it serves scores of predicted labels or values, not of rankings or probabilities"
+            )
         firsts = (self.candidates[group[0]] for group in group_by_kernel(self.candidates))
         by_steps = {repr(each.layers.steps): each for each in firsts}
         if any(learns_from_y(each.estimator, self.sample) for each in by_steps.values()):
@@ -80,12 +86,16 @@ class Setting:
             return self._automatic()
         if (obstacle := self.obstacle(criterion)) is not None:
             usable = ", ".join(repr(name) for name in CRITERIA if self.obstacle(name) is None)
-            raise ValueError(f"criterion={criterion!r} does not apply: {obstacle}. Use one of {usable}.")
+            raise ValueError(
+                f"criterion={criterion!r} does not apply: {obstacle}. Use one of {usable}."
+            )
         return criterion
 
     def _automatic(self) -> str:
         machines = [candidate.layers.machine for candidate in self.candidates]
-        if self.cv is not None or not all(each is not None and self._suits(each) for each in machines):
+        if self.cv is not None or not all(
+            each is not None and self._suits(each) for each in machines
+        ):
             return "cv"
         if self.leave_one_out_obstacle() is not None:
             return "cv"
@@ -93,9 +103,15 @@ class Setting:
 
     def _suits(self, machine: Any) -> bool:
         """Whether one fit tells the machine's leave-one-out error well, and within its budget."""
-        kind = type(machine.kernel) if isinstance(machine.kernel, Kernel) else kernel_class(machine.kernel)
+        kind = (
+            type(machine.kernel)
+            if isinstance(machine.kernel, Kernel)
+            else kernel_class(machine.kernel)
+        )
         width = (getattr(self.sample.X, "shape", None) or np.shape(self.sample.X[:1]))[1:]
-        linear = kind in (LinearKernel, CosineKernel, MercerKernel) and np.prod(width) < self.sample.n
+        linear = (
+            kind in (LinearKernel, CosineKernel, MercerKernel) and np.prod(width) < self.sample.n
+        )
         if _is_network(machine):
             fits = reduction_bytes(self.sample.n) <= budget_of(machine.cache_size)
             return fits or linear or machine.n_centers is not None

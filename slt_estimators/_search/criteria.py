@@ -50,7 +50,7 @@ class Estimate:
     empirical_risk: float
     capacity: float = math.nan
     std: float = 0.0
-    reliable: bool = True
+    by_folds: bool = False
 
 
 def _training_risk(fit: Fit, context: Context) -> float:
@@ -70,7 +70,9 @@ def _size(fit: Fit, context: Context) -> float:
 def held_out(fit: Fit, context: Context) -> Estimate:
     assert context.test is not None
     score = context.scoring.score(fit.estimator, context.test)
-    return Estimate(context.scoring.risk_of(score), score, _training_risk(fit, context), _size(fit, context))
+    return Estimate(
+        context.scoring.risk_of(score), score, _training_risk(fit, context), _size(fit, context)
+    )
 
 
 def left_out(fit: Fit, context: Context) -> Estimate:
@@ -81,12 +83,16 @@ def left_out(fit: Fit, context: Context) -> Estimate:
         risk = scoring.risk_of_predictions(predictions, sample)
     else:
         smooth = found.margins is not None
-        losses = expit(-_SMOOTHING * found.margins) if smooth else scoring.losses(predictions, sample)
+        losses = (
+            expit(-_SMOOTHING * found.margins) if smooth else scoring.losses(predictions, sample)
+        )
         share = sample.weight / sample.weight.sum()
         risk = float(share @ losses)
         std = scoring.score_of(0) - scoring.score_of(float(np.linalg.norm(share * (losses - risk))))
     training = _training_risk(fit, context)
-    return Estimate(risk, scoring.score_of(risk), training, _size(fit, context), std, found.reliable)
+    return Estimate(
+        risk, scoring.score_of(risk), training, _size(fit, context), std, found.by_folds
+    )
 
 
 def by_factor(name: str, fit: Fit, context: Context) -> Estimate:
@@ -122,7 +128,9 @@ def by_theorem(name: str, fit: Fit, context: Context) -> Estimate:
 
 def by_function(function: Callable[..., float], fit: Fit, context: Context) -> Estimate:
     risk = float(function(fit.estimator, fit.sample.X, fit.sample.y))
-    return Estimate(risk, context.scoring.score_of(risk), _training_risk(fit, context), _size(fit, context))
+    return Estimate(
+        risk, context.scoring.score_of(risk), _training_risk(fit, context), _size(fit, context)
+    )
 
 
 CRITERIA: dict[str, Callable[[Fit, Context], Estimate]] = {

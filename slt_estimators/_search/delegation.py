@@ -21,7 +21,9 @@ def _winner_has(name: str) -> Callable[[Any], bool]:
     def check(search: Any) -> bool:
         if not search.refit:
             raise AttributeError(f"{name} is available only with refit=True.")
-        getattr(search.best_estimator_ if hasattr(search, "best_estimator_") else search._base(), name)
+        getattr(
+            search.best_estimator_ if hasattr(search, "best_estimator_") else search._base(), name
+        )
         return True
 
     return check
@@ -94,6 +96,12 @@ class Delegate(MetaEstimatorMixin, VersionedEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), copy.deepcopy(get_tags(self._base()))
-        for name in ("estimator_type", "input_tags", "target_tags", "classifier_tags", "regressor_tags"):
+        for name in (
+            "estimator_type",
+            "input_tags",
+            "target_tags",
+            "classifier_tags",
+            "regressor_tags",
+        ):
             setattr(tags, name, getattr(inner, name))
         return tags

@@ -85,9 +85,15 @@ class _Job:
 
 
 def _run_job(shared: Shared, job: _Job) -> list[Trial | Exception]:
-    training, test = (shared.training, shared.validation) if job.fold is None else shared.training.divide(job.fold)
+    training, test = (
+        (shared.training, shared.validation)
+        if job.fold is None
+        else shared.training.divide(job.fold)
+    )
     context = replace(shared.context, test=test)
-    measure = partial(by_function, job.criterion) if callable(job.criterion) else CRITERIA[job.criterion]
+    measure = (
+        partial(by_function, job.criterion) if callable(job.criterion) else CRITERIA[job.criterion]
+    )
 
     def visit(fit: Fit) -> Trial:
         notes = [] if fit.task is None else fit.task.notes
@@ -118,19 +124,7 @@ class Evaluator:
         return folds
 
     def evaluate(self, candidates: list[Candidate], criterion: Any) -> list[Outcome]:
-        """Return the candidates' outcomes in order; only some, if a callback stops the search.
-
-        A candidate whose spans do not exist is scored on folds instead, if those can be fitted.
-        """
-        outcomes = self._run(candidates, criterion)
-        doubtful = [i for i, each in outcomes.items() if not each.trials[0].estimate.reliable]
-        if doubtful and not self.progress.stopped:
-            for k, outcome in self._run([candidates[i] for i in doubtful], "cv").items():
-                if not outcome.errors and not math.isnan(outcome.mean("risk")):
-                    outcomes[doubtful[k]] = outcome
-        return [outcomes[i] for i in sorted(outcomes)]
-
-    def _run(self, candidates: list[Candidate], criterion: Any) -> dict[int, Outcome]:
+        """Return the candidates' outcomes in order; only some, if a callback stops the search."""
         self.proposed += len(candidates)
         self.progress.expect(self.proposed)
         folds: list[Any] = self.folds if criterion == "cv" else [None]
@@ -145,18 +139,23 @@ class Evaluator:
         for group, ticker in zip(groups, tickers, strict=True):
             by_fold = list(itertools.islice(results, len(folds)))
             for position, found in zip(group, zip(*by_fold, strict=True), strict=True):
-                outcomes[position] = Outcome(candidates[position], name, [self._as_trial(each) for each in found])
+                trials = [self._as_trial(each) for each in found]
+                used = "cv" if trials[0].estimate.by_folds else name
+                outcomes[position] = Outcome(candidates[position], used, trials)
             while ticker.count < len(group):
                 ticker.tick()
             if self.progress.stopped:
-                return outcomes
-        next(results, None)  # lets joblib wind up
-        return outcomes
+                break
+        else:
+            next(results, None)  # lets joblib wind up
+        return [outcomes[position] for position in sorted(outcomes)]
 
     def _as_trial(self, found: Trial | Exception) -> Trial:
         if isinstance(found, Trial):
             return found
         if self.error_score == "raise":
             raise found
-        estimate = Estimate(self.context.scoring.risk_of(self.error_score), self.error_score, math.nan)
+        estimate = Estimate(
+            self.context.scoring.risk_of(self.error_score), self.error_score, math.nan
+        )
         return Trial(estimate, 0.0, error=found.with_traceback(None))

@@ -1,4 +1,4 @@
-"""Fit candidates. Those that differ only in a machine's penalty share their steps and Gram source."""
+"""Fit candidates. Those that differ only in a machine's penalty share steps and a Gram source."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _ALONG_PATH = {"epsilon": -1, "C": 1, "max_norm": 1, "lam": -1, "alpha": -1}
 
 @dataclass(frozen=True)
 class Candidate:
-    """Parameters, the unfitted estimator that has them, and the reciprocal of their prior weight."""
+    """Parameters, the unfitted estimator that has them, and one over their prior weight."""
 
     params: dict[str, Any]
     estimator: Any
@@ -79,11 +79,13 @@ def group_by_kernel(candidates: list[Candidate]) -> list[list[int]]:
             for name, value in candidate.params.items()
             if name not in varied
         )
-        groups.setdefault(position if candidate.layers.machine is None else key, []).append(position)
+        groups.setdefault(position if candidate.layers.machine is None else key, []).append(
+            position
+        )
 
     def complexity(position: int) -> list[float]:
         model = candidates[position].layers.model
-        values = ((getattr(model, name, None), sign) for name, sign in _ALONG_PATH.items())
+        values = ((getattr(model, name, 0), sign) for name, sign in _ALONG_PATH.items())
         return [sign * value if is_number(value) else 0 for value, sign in values]
 
     return [sorted(group, key=complexity) for group in groups.values()]
@@ -101,7 +103,9 @@ def walk_path(
 ) -> list[T | Exception]:
     """Fit each candidate of one group, and return ``visit(fit)`` or the error that stopped it."""
     if path[0].layers.machine is None:
-        return [_attempt(lambda each: visit(_fit_whole(each, sample)), candidate) for candidate in path]
+        return [
+            _attempt(lambda each: visit(_fit_whole(each, sample)), candidate) for candidate in path
+        ]
     results: list[Any] = [_attempt(candidate.layers.model._check_parameters) for candidate in path]
     valid = [position for position, error in enumerate(results) if error is None]
     if valid:

@@ -33,12 +33,14 @@ def best_index(outcomes: list[Outcome]) -> int:
     failed = [len(outcome.errors) == len(outcome.trials) for outcome in outcomes]
     if all(failed):
         raise outcomes[0].errors[0]
-    return int(np.lexsort((_ranks(outcomes), failed))[0])
+    return int(np.lexsort((_ranks(outcomes), np.array(failed)))[0])
 
 
 def _column(values: list[Any], missing: list[bool]) -> np.ma.MaskedArray:
     present = [value for value, absent in zip(values, missing, strict=True) if not absent]
-    column = np.zeros(len(values), np.array(present).dtype if all(map(is_number, present)) else object)
+    column = np.zeros(
+        len(values), np.array(present).dtype if all(map(is_number, present)) else object
+    )
     for i in np.flatnonzero(np.logical_not(missing)):
         column[i] = values[i]
     return np.ma.MaskedArray(column, missing)
@@ -49,10 +51,14 @@ def tabulate(outcomes: list[Outcome]) -> dict[str, Any]:
     params = [outcome.candidate.params for outcome in outcomes]
     table: dict[str, Any] = {"params": params}
     for name in dict.fromkeys(name for each in params for name in each):
-        table[f"param_{name}"] = _column([p.get(name) for p in params], [name not in p for p in params])
-    if all(outcome.criterion == "cv" for outcome in outcomes):
+        table[f"param_{name}"] = _column(
+            [p.get(name) for p in params], [name not in p for p in params]
+        )
+    if len(outcomes[0].trials) > 1:
         for k in range(len(outcomes[0].trials)):
-            table[f"split{k}_test_score"] = np.array([each.trials[k].estimate.score for each in outcomes])
+            table[f"split{k}_test_score"] = np.array(
+                [each.trials[k].estimate.score for each in outcomes]
+            )
     means = {
         name: np.array([outcome.mean(name) for outcome in outcomes], dtype=float)
         for name in ("score", "risk", "empirical_risk", "capacity")
@@ -75,23 +81,34 @@ def tabulate(outcomes: list[Outcome]) -> dict[str, Any]:
 
 
 def warn_of_trouble(outcomes: list[Outcome], classifier: bool, own_grid: bool) -> None:
-    """The automatic structure probes extreme points on purpose, so their trouble is not reported."""
+    """The automatic structure probes extreme points on purpose, so their slowness is no news."""
     failures = Counter(f"{type(e).__name__}: {e}" for each in outcomes for e in each.errors[:1])
     if failures:
         causes = "\n".join(f"{count} with {cause}" for cause, count in failures.most_common(5))
-        _warn(f"{failures.total()} of {len(outcomes)} candidates failed, and got error_score:\n{causes}", FitFailedWarning)
+        _warn(
+            f"{failures.total()} of {len(outcomes)} candidates failed, and got error_score:\n"
+            f"{causes}",
+            FitFailedWarning,
+        )
     slow = [each.candidate.params for each in outcomes if not all(t.converged for t in each.trials)]
     if slow and own_grid:
-        _warn(f"{len(slow)} candidates did not converge, among them {slow[0]}. Scale the features, or raise max_iter.", ConvergenceWarning)
+        _warn(
+            f"{len(slow)} candidates did not converge, among them {slow[0]}. Scale the features, "
+            "or raise max_iter.",
+            ConvergenceWarning,
+        )
     criterion, risks = outcomes[0].criterion, comparable_risks(outcomes)
     is_rate = criterion in BY_NAME or (criterion == "vc" and classifier)
     if np.isnan(risks).all():
-        _warn("Every candidate's score is NaN, so the first one was chosen. Check scoring and cv.", UserWarning)
+        _warn(
+            "Every candidate's score is NaN, so the first one was chosen. Check scoring and cv.",
+            UserWarning,
+        )
     elif not (risks < (1 if is_rate else np.inf)).any():
         _warn(
-            f"criterion={criterion!r} is vacuous for every candidate: there are too few rows for their "
-            "capacity, and the first one was chosen. Use criterion='auto' ('span', 'loo' or 'cv') to "
-            "rank them, and validation_fraction to certify the winner.",
+            f"criterion={criterion!r} is vacuous for every candidate: there are too few rows for "
+            "their capacity, and the first one was chosen. Use criterion='auto' ('span', 'loo' "
+            "or 'cv') to rank them, and validation_fraction to certify the winner.",
             UserWarning,
         )
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import sklearn
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold
 from sklearn.utils import get_tags, indexable
@@ -28,7 +28,9 @@ def make_router(search: Any) -> MetadataRouter:
     """Without a splitter of the caller's, ``groups`` are accepted, and give grouped folds."""
     estimator = search._base()
     splitter = search.cv if hasattr(search.cv, "split") else GroupKFold()
-    to_scorer = MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
+    to_scorer = (
+        MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
+    )
     return (
         MetadataRouter(owner=type(search).__name__)
         .add(estimator=estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit"))
@@ -58,6 +60,8 @@ def make_sample(search: Any, X: Any, y: Any, params: dict[str, Any]) -> Sample:
     n = count_rows(X)
     if n < 2:
         raise ValueError(f"A search needs at least 2 rows; got {n} sample(s), n_samples={n}.")
+    if take_apart(estimator).machine is estimator and search.validation_fraction:
+        clone(estimator)._training_rows(X)  # held-out rows would otherwise go unchecked
     if is_regressor(estimator):
         check_targets(search, y, n)
     elif is_classifier(estimator) and np.size(y) == n:
@@ -67,7 +71,11 @@ def make_sample(search: Any, X: Any, y: Any, params: dict[str, Any]) -> Sample:
         params = params | {"sample_weight": check_weights(params["sample_weight"], n)}
     if is_routing():
         routed = process_routing(search, "fit", **params)
-        fit, score, groups = routed.estimator.fit, routed.scorer.score, routed.splitter.split.get("groups")
+        fit, score, groups = (
+            routed.estimator.fit,
+            routed.scorer.score,
+            routed.splitter.split.get("groups"),
+        )
     else:
         fit, score = dict(params), {}
         groups, weight = fit.pop("groups", None), fit.pop("sample_weight", None)
@@ -76,7 +84,9 @@ def make_sample(search: Any, X: Any, y: Any, params: dict[str, Any]) -> Sample:
             if _scorer_takes_weights(estimator, search.scoring):
                 score["sample_weight"] = weight
             else:
-                warnings.warn("The scorer takes no sample_weight, so the scores are unweighted.", stacklevel=5)
+                warnings.warn(
+                    "The scorer takes no sample_weight, so the scores are unweighted.", stacklevel=5
+                )
     if groups is not None and len(groups) != n:
         raise ValueError(f"groups has {len(groups)} values, but X has {n} rows.")
     return Sample(X, y, dict(fit), dict(score), groups, get_tags(estimator).input_tags.pairwise)

@@ -96,11 +96,15 @@ def treats_rows_alike(cv: Any) -> bool:
 def draw_holdout(sample: Sample, fraction: float, cv: Any, random_state: Any) -> Split:
     """Hold out rows by one shuffle that ignores X and y; or whole groups; or for time, the last."""
     n, random = sample.n, check_random_state(0 if random_state is None else random_state)
-    units = np.arange(n) if sample.groups is None else np.unique(sample.groups, return_inverse=True)[1]
+    units = (
+        np.arange(n) if sample.groups is None else np.unique(sample.groups, return_inverse=True)[1]
+    )
     n_units = int(units.max()) + 1
     kept = n_units - math.ceil(fraction * n_units - 1e-9)
     if kept < 1:
-        raise ValueError(f"validation_fraction={fraction} leaves nothing of n_samples={n} to fit on.")
+        raise ValueError(
+            f"validation_fraction={fraction} leaves nothing of n_samples={n} to fit on."
+        )
     in_order = isinstance(cv, model_selection.TimeSeriesSplit)
     held = (np.arange(n_units) if in_order else random.permutation(n_units))[units] >= kept
     return np.flatnonzero(~held), np.flatnonzero(held)

@@ -22,6 +22,9 @@ class _Replay(BaseEstimator):
         if is_classifier(like):
             self.classes_ = np.unique(sample.y)
 
+    def fit(self, X: Any, y: Any) -> None:
+        raise NotImplementedError
+
     def predict(self, X: Any) -> np.ndarray:
         if X is not self.sample.X:
             raise ValueError("Only the training rows' predictions are known.")
@@ -61,7 +64,11 @@ class Scoring:
         """Whether the risk is the error rate, or the mean squared error."""
         if is_classifier(self.estimator):
             return self.scoring in (None, "accuracy")
-        return is_regressor(self.estimator) and self.scoring in (None, "r2", "neg_mean_squared_error")
+        return is_regressor(self.estimator) and self.scoring in (
+            None,
+            "r2",
+            "neg_mean_squared_error",
+        )
 
     @cached_property
     def _line(self) -> tuple[float, float]:

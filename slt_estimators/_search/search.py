@@ -18,6 +18,7 @@ from .._callbacks import CallbackSupportMixin, with_callbacks
 from .._checks import (
     check_flag,
     check_fraction,
+    check_integer,
     check_jobs_and_verbosity,
     check_option,
     check_positive,
@@ -181,6 +182,10 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
             raise refuse("capacity", self.capacity, "a function of a fitted model, or None")
         if not (isinstance(self.error_score, Real) or self.error_score == "raise"):
             raise refuse("error_score", self.error_score, "a number or 'raise'")
+        if isinstance(self.cv, str) or not (
+            self.cv is None or hasattr(self.cv, "split") or np.iterable(self.cv)
+        ):
+            check_integer("cv", self.cv, 2)
         check_flag("refit", self.refit)
         check_jobs_and_verbosity(self.n_jobs, self.verbose)
 
@@ -201,41 +206,62 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
                 self.risk_bound_ = uncertified(self._base(), shared.context.terms, reason)
 
     def _hold_out(self, whole: Sample) -> tuple[np.ndarray, Shared]:
-        fraction = self.validation_fraction or (_DEFAULT_HOLDOUT if self.criterion == "holdout" else None)
+        fraction = self.validation_fraction or (
+            _DEFAULT_HOLDOUT if self.criterion == "holdout" else None
+        )
         kept, held, training, validation = np.arange(whole.n), np.arange(0), whole, None
         if fraction is not None:
             kept, held = draw_holdout(whole, fraction, self.cv, self.random_state)
             training, validation = whole.divide((kept, held))
-        self.validation_indices_, self._columns = held, kept if whole.pairwise and len(held) else None
+        self.validation_indices_, self._columns = (
+            held,
+            kept if whole.pairwise and len(held) else None,
+        )
         scoring = Scoring.of(self.scoring, self._base(), training)
         terms = Terms(self.confidence_level, self.error_tolerance, scoring.variance**0.5 / 2)
         context = Context(scoring, terms, self.capacity, scoring.reads_predictions_only(training))
         return kept, Shared(training, validation, context)
 
-    def _rank(self, whole: Sample, kept: np.ndarray, shared: Shared, progress: Progress) -> list[Outcome]:
+    def _rank(
+        self, whole: Sample, kept: np.ndarray, shared: Shared, progress: Progress
+    ) -> list[Outcome]:
         structure: Grid | Lattice
         if self.param_grid is None:
             structure = Lattice(self._base(), shared.training, self.criterion == "compression")
         else:
             structure = Grid(self._base(), self.param_grid)
-        criterion = Setting(structure.first, shared.training, self.cv, shared.context).choose(self.criterion)
+        criterion = Setting(structure.first, shared.training, self.cv, shared.context).choose(
+            self.criterion
+        )
         machines = [candidate.layers.machine for candidate in structure.first]
         compiled = all(machine is not None and not machine._takes_objects() for machine in machines)
-        outcomes: list[Outcome] = []
         with Jobs(shared, self.n_jobs, "threads" if compiled else "processes") as jobs:
             folds = partial(make_folds, self.cv, whole, kept, is_classifier(self))
             evaluator = Evaluator(jobs, shared.context, folds, self.error_score, progress)
             candidates = structure.start(criterion)
-            while candidates:
-                outcomes += evaluator.evaluate(candidates, criterion)
-                candidates = [] if progress.stopped else structure.proceed(comparable_risks(outcomes))
-        self.criterion_ = "cv" if all(each.criterion == "cv" for each in outcomes) else criterion
+            outcomes = evaluator.evaluate(candidates, criterion)
+            if (
+                self.criterion == "auto"
+                and criterion != "cv"
+                and all(o.criterion == "cv" for o in outcomes)
+            ):
+                criterion = (
+                    "cv"  # no candidate has spans, so none needs a score that matches theirs
+                )
+                outcomes = evaluator.evaluate(candidates, criterion)
+            while not progress.stopped and (more := structure.proceed(comparable_risks(outcomes))):
+                outcomes += evaluator.evaluate(more, criterion)
+        self.criterion_ = criterion
         return outcomes
 
     def _refit(self, winner: Outcome, shared: Shared, obstacle: str | None) -> None:
         terms, risk = shared.context.terms, winner.mean("risk")
         # Neither a risk from the held-out rows nor a bound may set the tolerance.
-        if winner.criterion in ("span", "loo", "cv") and shared.context.scoring.is_plain and risk > 0:
+        if (
+            winner.criterion in ("span", "loo", "cv")
+            and shared.context.scoring.is_plain
+            and risk > 0
+        ):
             terms = replace(terms, typical_miss=2 * risk**0.5)
         certifier = Certifier(terms, self.criterion_, shared.validation, obstacle)
 

@@ -36,7 +36,9 @@ _FORMATS: dict[str, Callable[[float, float, float], Any]] = {
 }
 
 
-def search_space(estimator: Any, X: Any = None, y: Any = None, *, library: str = "scipy") -> dict[str, Any]:
+def search_space(
+    estimator: Any, X: Any = None, y: Any = None, *, library: str = "scipy"
+) -> dict[str, Any]:
     """Return log-uniform ranges of a kernel machine's gamma, C or alpha, and epsilon.
 
     Parameters
@@ -62,9 +64,13 @@ def search_space(estimator: Any, X: Any = None, y: Any = None, *, library: str =
     check_option("library", library, _FORMATS)
     layers, scales = take_apart(estimator), Scales()
     if (machine := layers.machine) is None:
-        raise ValueError(f"search_space needs one of the three kernel machines; got {layers.model!r}.")
+        raise ValueError(
+            f"search_space needs one of the three kernel machines; got {layers.model!r}."
+        )
     if X is not None:
-        scales = measure_scales(machine, *fit_steps(estimator, Sample(X, y, {}, {}, None, False))[1])
+        scales = measure_scales(
+            machine, *fit_steps(estimator, Sample(X, y, {}, {}, None, False))[1]
+        )
     ranges = {}  # the natural value, and how many doublings to go below and above it
     if (name := gamma_parameter(machine)) and not is_homogeneous(machine):
         ranges[name] = scales.gamma, 7 if X is not None else 10, 4

@@ -35,7 +35,7 @@ class Grid:
     def start(self, criterion: Any) -> list[Candidate]:
         return self.first
 
-    def proceed(self, risks: Sequence[float]) -> list[Candidate]:
+    def proceed(self, risks: np.ndarray) -> list[Candidate]:
         return []
 
 
@@ -57,19 +57,30 @@ class Lattice:
         if machine is None:
             raise ValueError(
                 "param_grid=None builds a structure for KernelSVC, EpsilonSVR or "
-                f"RegularizationNetworkRegressor; got {type(layers.model).__name__}. Pass a param_grid."
+                f"RegularizationNetworkRegressor; got {type(layers.model).__name__}. "
+                "Pass a param_grid."
             )
         scales = measure_scales(machine, *fit_steps(estimator, sample)[1])
         has_tube = hasattr(machine, "epsilon")
         self.names = gamma_parameter(machine), machine._penalty, "epsilon" if has_tube else None
         self.is_network = machine._penalty == "alpha"
-        self.moves = bool(self.names[0]) and not is_homogeneous(machine), True, has_tube and not keeps_epsilon
+        self.moves = (
+            bool(self.names[0]) and not is_homogeneous(machine),
+            True,
+            has_tube and not keeps_epsilon,
+        )
         self.origin = -_exponent(scales.n_features), 0, -3
         self.centre = self._centre(scales)
         self.widest_alpha = _exponent(scales.total_weight * scales.kernel)
-        self.replaced = {self.prefix + name: None for name in ("lam", "max_norm") if getattr(machine, name)}
+        self.replaced = {
+            self.prefix + name: None for name in ("lam", "max_norm") if getattr(machine, name)
+        }
         # tol is in y's units, and would ask for needless digits of a large target.
-        wider = {self.prefix + "tol": machine.tol * scales.target} if has_tube and scales.target > 2 else {}
+        wider = (
+            {self.prefix + "tol": machine.tol * scales.target}
+            if has_tube and scales.target > 2
+            else {}
+        )
         self.estimator = configure(estimator, wider)
         self.visited: list[Point] = []
         self.first = [self._candidate(self.centre)]
@@ -77,7 +88,11 @@ class Lattice:
 
     def _centre(self, scales: Scales) -> Point:
         unit = scales.kernel * scales.weight
-        return _exponent(scales.gamma), _exponent(unit if self.is_network else scales.target / unit), _exponent(scales.target / 8)
+        return (
+            _exponent(scales.gamma),
+            _exponent(unit if self.is_network else scales.target / unit),
+            _exponent(scales.target / 8),
+        )
 
     def _candidate(self, point: Point) -> Candidate:
         axes = [axis for axis in zip(self.names, point, self.origin, strict=True) if axis[0]]
@@ -86,8 +101,11 @@ class Lattice:
         return Candidate.of(self.estimator, params | self.replaced, 1 / weight)
 
     def _propose(self, around: Point, *offsets: Sequence[int]) -> list[Point]:
-        """Return the new points at these offsets, simplest first: a small gamma, a strong penalty."""
-        axes = [[at + d for d in shifts] if moves else [at] for at, shifts, moves in zip(around, offsets, self.moves, strict=True)]
+        """Return the new points at these offsets, simplest first: small gamma, strong penalty."""
+        axes = [
+            [at + d for d in shifts] if moves else [at]
+            for at, shifts, moves in zip(around, offsets, self.moves, strict=True)
+        ]
         axes[1] = sorted(axes[1], reverse=self.is_network)
         if self._sweeps:  # one more alpha costs next to nothing
             axes[1] = list(range(self.widest_alpha, self.widest_alpha - 32, -1))
@@ -95,7 +113,8 @@ class Lattice:
         new = [
             (g, c, e)
             for g, c, e in itertools.product(*axes)
-            if (g, c, e) not in self.visited and (abs(np.subtract((g, c, e), self.centre)) <= reach).all()
+            if (g, c, e) not in self.visited
+            and (abs(np.subtract((g, c, e), self.centre)) <= reach).all()
         ]
         self.visited += new
         return new
@@ -103,15 +122,18 @@ class Lattice:
     def start(self, criterion: Any) -> list[Candidate]:
         self._sweeps = self.is_network and criterion in ("loo", "gcv", "fpe", "mdl", "vc")
         penalties = range(-8, 3, 2) if self.is_network else range(-2, 7, 2)
-        return [self._candidate(p) for p in self._propose(self.centre, (-4, -2, 0, 2), penalties, (0,))]
+        return [
+            self._candidate(p) for p in self._propose(self.centre, (-4, -2, 0, 2), penalties, (0,))
+        ]
 
-    def proceed(self, risks: Sequence[float]) -> list[Candidate]:
+    def proceed(self, risks: np.ndarray) -> list[Candidate]:
         """Return the best point's new neighbours: two steps away while that pays, and then one."""
         ranked = np.nan_to_num(risks, nan=np.inf, posinf=np.inf)
         best, risk = self.visited[int(ranked.argmin())], float(ranked.min())
         self._rounds += 1
         gained = self._best - risk > _WORTHWHILE * abs(risk) and self._rounds < _MOST_ROUNDS
-        self._best, new = risk, []
+        self._best = risk
+        new: list[Point] = []
         if not gained:
             self._step -= 1
         while self._step > 0 and not new:

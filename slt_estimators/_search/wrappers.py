@@ -127,7 +127,7 @@ class _Recorder(BaseEstimator):
 
 
 def fit_steps(estimator: Any, sample: Sample) -> tuple[Any, tuple[Any, Any, Any]]:
-    """Fit all but the machine. Return that shell, and the X, y and weights that reach the machine."""
+    """Fit all but the machine. Return that shell, and the X, y and weights that come out of it."""
     shell = clone(with_model(estimator, _Recorder(take_apart(estimator).model)))
     shell.fit(sample.X, sample.y, **sample.fit_params)
     return shell, take_apart(shell).model.received_
@@ -140,11 +140,20 @@ def learns_from_y(estimator: Any, sample: Sample) -> bool:
     unsupervised is fitted with y and without, to see.
     """
     steps = take_apart(estimator).steps
-    nested = (value for step in steps if hasattr(step, "get_params") for value in step.get_params().values())
-    parts = [part for part in (*steps, *nested) if hasattr(part, "fit") and not isinstance(part, type)]
+    nested = (
+        value
+        for step in steps
+        if hasattr(step, "get_params")
+        for value in step.get_params().values()
+    )
+    parts = [
+        part for part in (*steps, *nested) if hasattr(part, "fit") and not isinstance(part, type)
+    ]
     if any(hasattr(part, "fit_resample") for part in parts):
         return True
-    if any(get_tags(part).target_tags.required for part in parts if isinstance(part, BaseEstimator)):
+    if any(
+        get_tags(part).target_tags.required for part in parts if isinstance(part, BaseEstimator)
+    ):
         return True
     if all(type(part).__module__.startswith(_UNSUPERVISED) for part in parts):
         return False

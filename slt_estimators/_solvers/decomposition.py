@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._gram.source import Gram
+from .._gram.source import BLOCK_SHARE, Gram
 from .._gram.threads import checkpoint
 from .._native import core
 from .dual import DualProblem, Stopping
@@ -40,13 +40,18 @@ class Meter:
 
 
 def descend(
-    gram: Gram, problem: DualProblem, coef: np.ndarray, gradient: np.ndarray, tol: float, meter: Meter
+    gram: Gram,
+    problem: DualProblem,
+    coef: np.ndarray,
+    gradient: np.ndarray,
+    tol: float,
+    meter: Meter,
 ) -> None:
     """Improve ``coef`` and ``gradient = target - K coef`` in place, until the gap is below tol.
 
     Also returns when the meter runs out, or when rounding leaves no step to take.
     """
-    largest = int(min(_MOST, max(math.sqrt(0.15 * gram.budget / 8), 32)))
+    largest = int(min(_MOST, max(math.sqrt(BLOCK_SHARE * gram.budget / 8), 32)))
     last_used, whole = np.zeros(gram.n), None
     while meter.running:
         gap, movable, n_movable, n_free = core.survey(problem, coef, gradient)
@@ -66,8 +71,8 @@ def descend(
             rows = core.choose(problem, coef, gradient, last_used, before, kept, (size - kept) // 2)
             # A small block is solved well. Precision in a large one is dear, and soon undone.
             aim = max(0.9 * tol, min((size / 1800) ** 2, 0.2) * gap)
-            block = gram.working_block(rows)
-            gradient -= gram.product(*_run_smo(problem, block, rows, coef, gradient, aim, meter))
+            moved = _run_smo(problem, gram.working_block(rows), rows, coef, gradient, aim, meter)
+            gradient -= gram.product(*moved)
         if meter.steps == before:
             return
 
@@ -81,7 +86,7 @@ def _run_smo(
     tol: float,
     meter: Meter,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Take a burst of steps that is short enough to interrupt; return what changed, and how much."""
+    """Take a burst of steps, short enough to interrupt. Return what changed, and by how much."""
     allowed = min(10**8 // max(len(rows), 100), meter.limit - meter.steps)
     steps, changed, change = core.smo(problem, block, rows, coef, gradient, tol, allowed)
     meter.steps += steps

@@ -116,9 +116,11 @@ class DualSolution:
         cls, problem: DualProblem, coef: np.ndarray, gradient: np.ndarray, n_iter: int, error: float
     ) -> DualSolution:
         """Describe the point where ``gradient = target - K coef``, to within ``error``."""
-        violation, *rest = core.measure(problem, coef, gradient)
+        violation, intercept, loss, gap = core.measure(problem, coef, gradient)
         worst = max(violation, error) if error >= 0 else np.inf
-        return cls(problem, coef, problem.target - gradient, max(n_iter, 1), worst, *rest)
+        return cls(
+            problem, coef, problem.target - gradient, max(n_iter, 1), worst, intercept, loss, gap
+        )
 
     @property
     def decisions(self) -> np.ndarray:

@@ -30,7 +30,7 @@ from .shifts import reduce_matrix
 class Moments(NamedTuple):
     """Weighted means, and sums of products about them, of the features x and the targets y."""
 
-    count: int
+    n_rows: int
     weight: float
     mean_x: np.ndarray
     mean_y: np.ndarray
@@ -53,14 +53,20 @@ class Moments(NamedTuple):
         x = self.mean_x + (other.mean_x - self.mean_x) * (other.weight / weight)
         y = self.mean_y + (other.mean_y - self.mean_y) * (other.weight / weight)
         a, b = self.about(x, y), other.about(x, y)
-        return Moments(a.count + b.count, weight, x, y, a.xx + b.xx, a.xy + b.xy, a.yy + b.yy)
+        return Moments(a.n_rows + b.n_rows, weight, x, y, a.xx + b.xx, a.xy + b.xy, a.yy + b.yy)
 
 
 def gather_moments(
-    features: Features, Y: np.ndarray, weight: np.ndarray, report: Report = silent, alpha: float = 0.0
+    features: Features,
+    Y: np.ndarray,
+    weight: np.ndarray,
+    report: Report = silent,
+    alpha: float = 0.0,
 ) -> Moments:
     """Read the features once, for a penalty of ``alpha`` or more."""
-    if not (isinstance(features, CentreFeatures) and _may_whiten_last(features, weight.sum(), alpha)):
+    if not (
+        isinstance(features, CentreFeatures) and _may_whiten_last(features, weight.sum(), alpha)
+    ):
         return _sum_products(features, features.block, Y, weight, report)
     raw, factor = _sum_products(features, features.kernel_block, Y, weight, report), features.factor
     xx = solve_lower(factor, np.ascontiguousarray(solve_lower(factor, raw.xx).T))
@@ -144,7 +150,12 @@ class FeatureRidge(MomentRidge):
     """`MomentRidge` with the rows at hand, for what needs a second pass over them."""
 
     def __init__(
-        self, features: Features, Y: np.ndarray, weight: np.ndarray, moments: Moments, intercept: bool
+        self,
+        features: Features,
+        Y: np.ndarray,
+        weight: np.ndarray,
+        moments: Moments,
+        intercept: bool,
     ) -> None:
         super().__init__(moments, intercept)
         self.features, self.Y, self.weight = features, Y, weight
@@ -180,7 +191,9 @@ class FeatureRidge(MomentRidge):
         if len(alphas) < 3 or alphas[0] <= floor:
             factor = self.factor(alphas[0])
             self._expected = alphas[1:] + self._expected
-            return {alphas[0]: _over_rows(self.features, lambda block: self.leverage(factor, block))}
+            return {
+                alphas[0]: _over_rows(self.features, lambda block: self.leverage(factor, block))
+            }
         reduction = reduce_matrix(self.sums.xx.copy())
         shifted = {alpha: reduction.shifted(alpha) for alpha in alphas if alpha > floor}
 

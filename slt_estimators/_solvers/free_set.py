@@ -13,10 +13,13 @@ from .._gram.threads import slices
 from .dual import DualProblem
 
 
-def _factor(gram: Gram, free: np.ndarray, ridge: float | np.ndarray, jitter: float) -> np.ndarray | None:
+def _factor(
+    gram: Gram, free: np.ndarray, ridge: float | np.ndarray, jitter: float
+) -> np.ndarray | None:
     """Factorise ``K_FF + ridge``; None if it is indefinite or exceeds the budget."""
     if 8 * len(free) ** 2 > 0.6 * gram.budget:
         return None
+    gram.make_room(1.5 * 8 * len(free) ** 2)
     matrix = gram.square(free)
     np.fill_diagonal(matrix, matrix.diagonal() + ridge + jitter * gram.diagonal[free].mean())
     try:
@@ -68,7 +71,9 @@ def newton_step(gram: Gram, problem: DualProblem, coef: np.ndarray, gradient: np
         gradient -= change
 
 
-def squared_spans(gram: Gram, problem: DualProblem, coef: np.ndarray, kappa: float) -> np.ndarray | None:
+def squared_spans(
+    gram: Gram, problem: DualProblem, coef: np.ndarray, kappa: float
+) -> np.ndarray | None:
     """Return each support vector's squared distance from the hull of the other free ones.
 
     The hull is affine with an intercept, and linear without. ``kappa`` regularises it by

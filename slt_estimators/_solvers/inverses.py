@@ -46,7 +46,7 @@ class Factored(Inverse):
 
 @dataclass(frozen=True)
 class _Reduced(Inverse):
-    """``Z^-1 = S Q (T + alpha I)^-1 Q' S``, where ``S K S = Q T Q'`` and ``S^2`` holds the weights."""
+    """``Z^-1 = S Q (T + alpha I)^-1 Q' S``, for ``S K S = Q T Q'`` and the weights in ``S^2``."""
 
     basis: np.ndarray
     shifted: Shifted
@@ -119,7 +119,9 @@ class RidgeSystem:
         """Solve with a float32 factor, refined to float64's accuracy. None if that does not pay."""
         gram, ridge = self.gram, alpha / self.weight
         pays = gram.n > max(3000, 800 * gram.evaluator.cost, 200 * B.shape[1])
-        conditioned = gram.diagonal.sum() < 1e8 * ridge.min() and 1e-15 < ridge.min() <= ridge.max() < 1e15
+        conditioned = (
+            gram.diagonal.sum() < 1e8 * ridge.min() and 1e-15 < ridge.min() <= ridge.max() < 1e15
+        )
         if pays and conditioned and 4 * gram.n**2 <= gram.budget:
             with suppress(np.linalg.LinAlgError):
                 factor = self._cholesky(alpha, np.float32)
@@ -167,7 +169,7 @@ class RidgeSystem:
         floor = 0.1 * self._low_rank.residual.mean() + 1e-12 * abs(self.gram.diagonal).mean()
         diagonal = (ridge + floor)[:, None]
         core = np.eye(factor.shape[1])
-        for part in slices(len(factor), 1024):
+        for part in slices(len(factor), min(len(factor) / 8, 1024)):
             add_outer(core, factor[part] / np.sqrt(diagonal[part]))
         cholesky(core)
 

@@ -99,7 +99,11 @@ class KernelRidge:
 
     def _attempt(self, alpha: float, stopping: Stopping, indefinite: bool = False) -> RidgeFit:
         self._last = inverse = None
-        found = None if self._many or self._diagonals or indefinite else self.system.refined(alpha, self._sides)
+        found = (
+            None
+            if self._many or self._diagonals or indefinite
+            else self.system.refined(alpha, self._sides)
+        )
         if found is None:
             inverse = self.inverse(alpha, stopping, indefinite)
             found = inverse.solve(self._sides)
@@ -115,7 +119,9 @@ class KernelRidge:
         residuals = alpha * coef / self.weight[:, None]
         squared_norm = np.einsum("ij,ij->j", coef, self.Y - b - residuals).clip(0)
         loss = self.weight @ residuals**2
-        return RidgeFit(coef, b + self.offset, alpha, squared_norm, loss, found.residual, found.n_iter)
+        return RidgeFit(
+            coef, b + self.offset, alpha, squared_norm, loss, found.residual, found.n_iter
+        )
 
     def solve(self, alpha: float, stopping: Stopping) -> RidgeFit:
         """Fit, raising alpha if the Gram matrix is singular to working precision at this one."""
@@ -143,8 +149,9 @@ class KernelRidge:
         if self._last is None or self._last[0] is not fit or self._last[1] is None:
             self._diagonals = True
             self._attempt(fit.alpha, stopping, fit.indefinite)
-        assert self._last is not None and self._last[1] is not None
+        assert self._last is not None
         _, inverse, u = self._last
+        assert inverse is not None
         diagonal = inverse.diagonal() - (u**2 / u.sum() if self.intercept else 0)
         dof = len(diagonal) - fit.alpha * float((diagonal / self.weight).sum())
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -170,5 +177,8 @@ class KernelRidge:
         explained = np.einsum("ij,ij->j", columns, basis)
         if self.intercept:
             u, missing = solved[:, -1], 1 - basis.sum(axis=0)
-            basis, explained = basis + np.outer(u, missing / u.sum()), explained - missing**2 / u.sum()
+            basis, explained = (
+                basis + np.outer(u, missing / u.sum()),
+                explained - missing**2 / u.sum(),
+            )
         return basis, explained

@@ -50,7 +50,9 @@ class _Smoothed:
 
     def curved(self, coef: np.ndarray) -> np.ndarray:
         """The rows whose coefficient follows f."""
-        return np.flatnonzero((coef != 0) & (coef > self.problem.lower) & (coef < self.problem.upper))
+        return np.flatnonzero(
+            (coef != 0) & (coef > self.problem.lower) & (coef < self.problem.upper)
+        )
 
     def distance(self, f: np.ndarray) -> np.ndarray:
         """How far each row is from a rounded corner; at most 0 on one."""
@@ -60,7 +62,7 @@ class _Smoothed:
 
 
 class _Newton:
-    """The primal point ``(w, b)``, with ``pulled = Phi' c`` and ``total = sum(c)`` over all rows."""
+    """The primal point ``(w, b)``, with ``pulled = Phi' c`` and ``total = sum(c)``."""
 
     def __init__(self, dim: int, stopping: Stopping) -> None:
         self.w, self.b, self.pulled, self.total = np.zeros(dim), 0.0, np.zeros(dim), 0.0
@@ -89,9 +91,14 @@ class _Newton:
         return solve_factored(jittered_cholesky(hessian), descent)
 
     def advance(
-        self, features: Features, smoothed: _Smoothed, f: np.ndarray, coef: np.ndarray, step: np.ndarray
+        self,
+        features: Features,
+        smoothed: _Smoothed,
+        f: np.ndarray,
+        coef: np.ndarray,
+        step: np.ndarray,
     ) -> tuple[float, float]:
-        """Go the best length along a step, updating f and coef. Return it, and the step's size in f."""
+        """Go the best length along a step, updating f and coef. Return it, and ``max |df|``."""
         dw, db = step[:-1], step[-1]
         df = features.values(dw) + db
         slope = (self.w - self.pulled) @ dw - self.total * db
@@ -136,20 +143,29 @@ class _Newton:
             nearest = np.argpartition(distance, count)
             rows, reach = np.sort(nearest[:count]), 8 * distance[nearest[count]] / smoothed.sigma
             scout, part = copy.deepcopy(self), coef[rows]
-            error = scout.minimise(features.subset(rows), smoothed.subset(rows), f[rows], part, aim, reach)
+            error = scout.minimise(
+                features.subset(rows), smoothed.subset(rows), f[rows], part, aim, reach
+            )
             self.steps = scout.steps
             step = np.append(scout.w - self.w, scout.b - self.b)
             others, before = np.ones(len(f), dtype=bool), coef.copy()
             others[rows] = False
             length, size = self.advance(features, smoothed, f, coef, step)
-            if abs(1 - length) * size + error <= aim and np.array_equal(coef[others], before[others]):
+            if abs(1 - length) * size + error <= aim and np.array_equal(
+                coef[others], before[others]
+            ):
                 return abs(1 - length) * size + error
             spare *= 2
         return self.minimise(features, smoothed, f, coef, aim)
 
 
 def _line_search(
-    smoothed: _Smoothed, f: np.ndarray, df: np.ndarray, coef: np.ndarray, curvature: float, start: float
+    smoothed: _Smoothed,
+    f: np.ndarray,
+    df: np.ndarray,
+    coef: np.ndarray,
+    curvature: float,
+    start: float,
 ) -> float:
     """Return the best step length: the root of a rising, piecewise linear slope. 1 means exact."""
 
@@ -198,5 +214,7 @@ def solve_on_features(
         if max(violation, error) <= tol or newton.steps >= newton.limit or stop:
             break
         anchor, sigma = coef.copy(), sigma * (1 if blurred else _GROWTH)
-    found = DualSolution.at(problem, coef, problem.target - features.values(newton.w), newton.steps, error)
+    found = DualSolution.at(
+        problem, coef, problem.target - features.values(newton.w), newton.steps, error
+    )
     return replace(found, weights=newton.w, drift=float(np.linalg.norm(newton.w - newton.pulled)))

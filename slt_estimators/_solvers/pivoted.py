@@ -33,6 +33,8 @@ def pivoted_cholesky(gram: Gram, max_rank: int) -> LowRank:
     """Factorise until K is exhausted or the rank is reached. The result is deterministic."""
     n, diagonal = gram.n, gram.diagonal
     max_rank, everyone = min(max_rank, n), np.arange(n)
+    batch = min(160, max(max_rank // 6, 1) if 16 * n * max_rank > gram.budget else n)
+    gram.make_room(2 * 8 * n * max_rank)
     factor, residual = np.empty((n, max_rank)), diagonal.copy()
     pivots = np.zeros(0, dtype=int)
     random = np.random.default_rng(0)
@@ -41,10 +43,12 @@ def pivoted_cholesky(gram: Gram, max_rank: int) -> LowRank:
         chance = np.where(residual > _SPANNED * abs(diagonal), residual, 0)
         if rank == max_rank or not chance.any():
             indefinite = (residual < -1e-8 * abs(diagonal).max()).any()
-            return LowRank(factor[:, :rank], pivots, residual.clip(0), not (chance.any() or indefinite))
+            return LowRank(
+                factor[:, :rank], pivots, residual.clip(0), not (chance.any() or indefinite)
+            )
         draws = chance / random.exponential(size=n)
         draws[chance.argmax()] = np.inf
-        rows = np.argsort(-draws)[: min(160, max_rank - rank, np.count_nonzero(chance))]
+        rows = np.argsort(-draws)[: min(batch, max_rank - rank, np.count_nonzero(chance))]
         known = factor[rows, :rank]
         # A pivot far below the largest one left would magnify the rounding errors of other rows.
         floor = max(1e-3 * chance.max(), _SPANNED * diagonal[rows[0]])

@@ -125,7 +125,7 @@ class Band:
 
 
 def _reflect_both_sides(A: np.ndarray, V: np.ndarray, T: np.ndarray) -> None:
-    """Replace A by ``H'AH``, for ``H = I - V T V'``. Only tiles on or below the diagonal are kept."""
+    """Replace A by ``H'AH``, for ``H = I - V T V'``. Tiles above the diagonal are left stale."""
     n = len(A)
     # Counted from the end, the tiles stay in place as A loses its first rows.
     strips = [slice(n - i.stop, n - i.start) for i in slices(n, _TILE)]

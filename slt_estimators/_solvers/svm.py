@@ -26,8 +26,10 @@ _FLOPS_PER_STEP = 1e5  # what BLAS does in the time of an SMO step and its share
 
 def _rounding_error(gram: Gram, coef: np.ndarray) -> float:
     """The size of the error that float64 makes in ``K @ coef``."""
-    return 4 * EPS * gram.largest * math.sqrt(coef @ coef) if gram.largest < 1e3 else (
-        4 * EPS * math.sqrt(gram.largest) * float(norm(coef * np.sqrt(abs(gram.diagonal))))
+    return (
+        4 * EPS * gram.largest * math.sqrt(coef @ coef)
+        if gram.largest < 1e3
+        else (4 * EPS * math.sqrt(gram.largest) * float(norm(coef * np.sqrt(abs(gram.diagonal)))))
     )
 
 
@@ -64,9 +66,15 @@ def solve_dual(
         if features is not None and features.dim <= max(rank, 256):
             found = solve_on_features(features, problem, stopping)
             return replace(found, n_iter=meter.steps + found.n_iter)
-        if may_factorise and (low_rank := pivoted_cholesky(gram, rank)).complete and low_rank.pivots.size:
+        if (
+            may_factorise
+            and (low_rank := pivoted_cholesky(gram, rank)).complete
+            and low_rank.pivots.size
+        ):
             may_factorise = False
-            found = solve_on_features(MatrixFeatures(low_rank.factor, gram.budget), problem, stopping)
+            found = solve_on_features(
+                MatrixFeatures(low_rank.factor, gram.budget), problem, stopping
+            )
             coef = problem.feasible(found.coef)
             gradient = problem.target - gram.times(coef)
         elif stalled and (stalls := stalls + 1) > 1:
@@ -89,7 +97,7 @@ def _affordable_rank(gram: Gram, steps: int) -> int:
 def _run_stage(
     gram: Gram, problem: DualProblem, coef: np.ndarray, gradient: np.ndarray, meter: Meter
 ) -> None:
-    """Descend to the tolerance. SMO gains digits at a steady rate, so Newton finds the last ones."""
+    """Descend to the tolerance. SMO gains digits at a steady rate, so Newton finds the last."""
     tol, aim = meter.stopping.tol, 1e-4 * math.sqrt(problem.target @ problem.target / gram.n)
     while meter.running:
         floor = max(tol * (1 - 1e-3), _rounding_error(gram, coef))

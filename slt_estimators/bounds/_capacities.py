@@ -36,7 +36,7 @@ def polynomial_vc_dimension(n_features: int, degree: int, *, homogeneous: bool =
 
 
 def enclosing_radius(gram: Any) -> float:
-    """Return the radius of the smallest ball that holds the rows of a Gram matrix in feature space."""
+    """Return the radius of the smallest ball that holds a Gram matrix's rows in feature space."""
     gram = check_array(gram, dtype=np.float64, input_name="gram")
     if gram.shape[0] != gram.shape[1]:
         raise refuse("The shape of gram", gram.shape, "square")
@@ -59,14 +59,18 @@ def radius_margin_dimension(radius: float, norm: float, dimension: float = math.
 def tree_log_growth(n_leaves: int, n_features: int, n_samples: int, n_classes: int = 2) -> float:
     """Bound the log of the labellings of 2n points by axis-parallel trees with L leaves.
 
-    ``ln Catalan(L - 1) + (L - 1) ln(d (2n + 1)) + L ln k`` counts shapes, splits and labels. If L is
-    read from a fitted tree, multiply ``n_candidates`` by ``L (L + 1)``.
+    ``ln Catalan(L - 1) + (L - 1) ln(d (2n + 1)) + L ln k`` counts shapes, splits and labels. If L
+    is read from a fitted tree, multiply ``n_candidates`` by ``L (L + 1)``.
     """
     for name, value in dict(locals()).items():
         check_integer(name, value, 1)
     splits = n_leaves - 1
     shapes = gammaln(2 * splits + 1) - gammaln(splits + 1) - gammaln(splits + 2)
-    return float(shapes + splits * math.log(n_features * (2 * n_samples + 1)) + n_leaves * math.log(n_classes))
+    return float(
+        shapes
+        + splits * math.log(n_features * (2 * n_samples + 1))
+        + n_leaves * math.log(n_classes)
+    )
 
 
 def relu_log_growth(layer_sizes: Sequence[int], n_samples: int) -> float:
@@ -89,4 +93,6 @@ def relu_log_growth(layer_sizes: Sequence[int], n_samples: int) -> float:
     weights, depth = np.cumsum((sizes[:-1] + 1) * sizes[1:]), np.arange(1, len(sizes))
     if weights[-1] > 2 * n_samples:
         return math.inf
-    return float((math.log(2) + weights * np.log(4 * math.e * n_samples * sizes[1:] * depth / weights)).sum())
+    return float(
+        (math.log(2) + weights * np.log(4 * math.e * n_samples * sizes[1:] * depth / weights)).sum()
+    )

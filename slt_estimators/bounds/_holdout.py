@@ -57,4 +57,6 @@ def holdout_loss_bound(
 
     rate = empirical_risk / max_loss
     upper, lower = max_loss * above(rate), max_loss * (1 - above(1 - rate))
-    return proved("holdout", upper, empirical_risk, confidence_level, lower=lower, max_loss=max_loss)
+    return proved(
+        "holdout", upper, empirical_risk, confidence_level, lower=lower, max_loss=max_loss
+    )

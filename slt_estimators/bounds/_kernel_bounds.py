@@ -79,7 +79,10 @@ def rademacher_regression_bound(
     check_positive("norm", norm, or_zero=True)
     check_positive("trace", trace, or_zero=True)
     losses, power = np.minimum(abs(_per_row("residuals", residuals)), clip), 1 + (loss == "squared")
-    j, delta = math.ceil(4 * math.log2(max(norm, 1))), failure_probability(confidence_level, n_candidates)
+    j, delta = (
+        math.ceil(4 * math.log2(max(norm, 1))),
+        failure_probability(confidence_level, n_candidates),
+    )
     complexity, deviation = _rademacher_terms(j, trace, len(losses), delta)
     risk, top = (losses**power).mean(), clip**power
     upper = risk + power * top / clip * complexity + top * deviation
@@ -125,7 +128,9 @@ def gibbs_error(margins: np.ndarray, mu: float) -> float:
 
 def gibbs_miss_rate(residuals: np.ndarray, std: np.ndarray, tolerance: float) -> float:
     std = np.maximum(std, 1e-150)
-    return float((ndtr((residuals - tolerance) / std) + ndtr((-residuals - tolerance) / std)).mean())
+    return float(
+        (ndtr((residuals - tolerance) / std) + ndtr((-residuals - tolerance) / std)).mean()
+    )
 
 
 def pac_bayes_bound(

@@ -24,7 +24,7 @@ def check_share(name: str, value: float, top: float, n_samples: int) -> None:
 
 
 def last_true(holds: Callable[[float], bool], low: float) -> float:
-    """Bisect [low, 1] for where ``holds`` turns false, and return the end on the safe, upper side."""
+    """Bisect [low, 1] for where ``holds`` turns false, and return the safe, upper end."""
     high = 1.0
     for _ in range(50):
         middle = (low + high) / 2

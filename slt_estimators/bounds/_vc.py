@@ -83,7 +83,9 @@ def bounded_loss_bound(
     """
     check_positive("max_loss", max_loss)
     check_share("empirical_risk", empirical_risk, max_loss, n_samples)
-    unit = vc_bound(empirical_risk / max_loss, n_samples, vc_dimension, confidence_level, n_candidates)
+    unit = vc_bound(
+        empirical_risk / max_loss, n_samples, vc_dimension, confidence_level, n_candidates
+    )
     upper, lower = max_loss * unit.upper, max_loss * unit.lower
     return proved("vc", upper, empirical_risk, confidence_level, lower=lower, max_loss=max_loss)
 

@@ -48,7 +48,9 @@ class RBFKernel(DistanceKernel):
         if self._is_scalar():
             return X
         if len(self.gamma) != X.shape[1]:
-            raise ValueError(f"gamma has {len(self.gamma)} values, but X has {X.shape[1]} features.")
+            raise ValueError(
+                f"gamma has {len(self.gamma)} values, but X has {X.shape[1]} features."
+            )
         return scale_columns(X, np.sqrt(np.asarray(self.gamma, dtype=float)))
 
     def _profile(self) -> Profile:

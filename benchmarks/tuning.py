@@ -1,0 +1,78 @@
+"""Searches and calibration beside scikit-learn's, and the kernel blocks' throughput.
+
+python benchmarks/tuning.py
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from datasets import workload
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import make_classification, make_friedman1
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV
+from speed import OURS, best_time, peers
+
+from slt_estimators import KernelSVC, SRMSearchCV
+from slt_estimators._gram import blocks
+from slt_estimators._gram.evaluators import bind
+from slt_estimators._gram.threads import team
+from slt_estimators.kernels import RBFKernel
+
+
+def race(label: str, ours, theirs, work, score=None) -> None:
+    a, b = (best_time(lambda model=model: model.fit(work.X, work.y)) for model in (ours, theirs))
+    scores = (
+        (score or type(model).score)(model, work.X_test, work.y_test) for model in (ours, theirs)
+    )
+    print('"{}",{:.2f},{:.2f},{:.1f},{:.4f},{:.4f}'.format(label, a, b, b / a, *scores), flush=True)
+
+
+def searches() -> None:
+    classes = make_classification(7000, 20, n_informative=10, flip_y=0.05, random_state=0)
+    values, gammas = make_friedman1(6500, noise=1.0, random_state=0), 4.0 ** np.arange(-4, -1)
+    costs, alphas = {"C": 4.0 ** np.arange(-1, 4)}, {"alpha": np.logspace(-5, 0.5, 12)}
+    print("task,ours (s),scikit-learn (s),ratio,score,scikit-learn's score")
+    for machine, data, n, grid in (
+        ("svr", values, 2500, costs),
+        ("network", values, 2500, alphas),
+        ("svc", classes, 3000, costs),
+    ):
+        work, grid = workload("", machine, *data, n, {}), grid | {"gamma": gammas}
+        theirs = GridSearchCV(peers(machine, {})[0], grid, n_jobs=-1)
+        race(
+            f"SRMSearchCV, {OURS[machine].__name__}",
+            SRMSearchCV(OURS[machine](), grid, n_jobs=-1),
+            theirs,
+            work,
+        )
+    stock = peers("svc", {})[0]
+    race(
+        "KernelSVC inside GridSearchCV",
+        *(GridSearchCV(m, grid, n_jobs=2) for m in (KernelSVC(), stock)),
+        work,
+    )
+    calibrated = KernelSVC(probability=True), CalibratedClassifierCV(stock, ensemble=False)
+    race(
+        "probabilities, by log loss",
+        *calibrated,
+        work,
+        lambda m, X, y: log_loss(y, m.predict_proba(X)),
+    )
+
+
+def throughput() -> None:
+    random = np.random.default_rng(0)
+    A, out = random.normal(size=(3000, 3000)), np.empty((3000, 3000))
+    peak = 2 * 3000**3 / best_time(lambda: np.matmul(A, A + 1, out=out))
+    print(f"features,kernel values per ns,share of {peak / 1e9:.0f} GFLOP/s")
+    for width in (8, 64, 784):
+        evaluator, points = bind(RBFKernel(1 / width), A[:, :width])
+        with team(None):
+            seconds = best_time(lambda e=evaluator, p=points: blocks.block(e, p, p, out))
+        print(f"{width},{out.size / seconds / 1e9:.3f},{2 * width * out.size / seconds / peak:.0%}")
+
+
+if __name__ == "__main__":
+    throughput()
+    searches()

@@ -1,0 +1,80 @@
+"""Data, and slow but obvious oracles."""
+
+import numpy as np
+from scipy.optimize import LinearConstraint, minimize
+from scipy.spatial.distance import cdist
+
+from slt_estimators import EpsilonSVR, KernelSVC, RegularizationNetworkRegressor
+
+Network = RegularizationNetworkRegressor
+MACHINES = {"svc": KernelSVC, "svr": EpsilonSVR, "network": Network}
+
+# Two small problems on which every formula has a known value.
+A_X, A_Y = np.arange(8.0)[:, None], np.array([0, 0.8, 0.9, 0.1, -0.8, -1, -0.3, 0.9])
+A_WEIGHT = np.array([1, 2, 1, 1, 3, 1, 1, 2.0])
+B_X, B_Y = np.array([0, 1, 2, 3, 4.5, 5, 6, 8])[:, None], np.array([-1, -1, -1, 1, -1, 1, 1, 1])
+
+
+def blobs(n=80, k=2, d=3, distance=1.5, seed=0):
+    y = np.arange(n) % k
+    centres = np.random.default_rng(k).normal(size=(k, d))
+    centres *= distance / np.linalg.norm(centres - centres.mean(axis=0), axis=1).mean()
+    return np.random.default_rng(seed).normal(size=(n, d)) + centres[y], y
+
+
+def wave(n=80, d=2, noise=0.1, seed=0):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n, d))
+    return X, np.sin(2 * X[:, 0]) + X[:, -1] / 2 + noise * random.normal(size=n)
+
+
+def data_for(make, n=80, seed=0, k=2):
+    return blobs(n, k, seed=seed) if make is KernelSVC else wave(n, 3, seed=seed)
+
+
+def output(model, X):
+    return getattr(model, "decision_function", model.predict)(X)
+
+
+def gaussian(A, B, gamma=0.5):
+    return np.exp(-gamma * cdist(A, B, "sqeuclidean"))
+
+
+def solve_qp(K, target, lower, upper, epsilon, balanced):
+    """Return the optimal dual objective and coefficients, by SLSQP on ``c = plus - minus``."""
+    n = len(K)
+
+    def objective(z):
+        c = z[:n] - z[n:]
+        slope = K @ c - target
+        return c @ (slope - target) / 2 + epsilon * z.sum(), np.r_[slope, -slope] + epsilon
+
+    found = minimize(
+        objective,
+        np.zeros(2 * n),
+        jac=True,
+        method="SLSQP",
+        bounds=[(0, end) for end in np.r_[upper, -lower]],
+        constraints=[LinearConstraint(np.r_[np.ones(n), -np.ones(n)], 0, 0)] if balanced else [],
+        options={"ftol": 1e-14, "maxiter": 2000},
+    )
+    return found.fun, found.x[:n] - found.x[n:]
+
+
+def solve_ridge(K, y, weight, alpha, intercept):
+    """Return c and b from the bordered linear system."""
+    n = len(K)
+    system = np.block([[K + np.diag(alpha / weight), np.ones((n, 1))], [np.ones(n), 0]])
+    if not intercept:
+        return np.linalg.solve(system[:n, :n], y), 0.0
+    solution = np.linalg.solve(system, np.append(y, 0))
+    return solution[:n], solution[n]
+
+
+def posed(machine, X, y, sample_weight=None):
+    """Fit a machine, and return its task."""
+    from slt_estimators._progress import Progress
+
+    task = machine._pose(X, y, sample_weight)
+    task.fit(machine, Progress())
+    return task

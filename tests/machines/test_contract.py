@@ -1,0 +1,32 @@
+"""scikit-learn's estimator checks, with no exemption."""
+
+from helpers import Network
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV, kernels
+
+
+@parametrize_with_checks(
+    [
+        KernelSVC(),
+        KernelSVC(probability=True),
+        KernelSVC(kernel="linear", class_weight="balanced"),
+        KernelSVC(n_centers=30, tol=1e-9),
+        KernelSVC(kernel="precomputed"),
+        KernelSVC(lam=1e-3, fit_intercept=False, break_ties=False, gamma="variance"),
+        EpsilonSVR(),
+        EpsilonSVR(kernel=kernels.RBFKernel(0.1) + kernels.MaternKernel(), warm_start=True),
+        EpsilonSVR(max_norm=6.0, kernel="laplacian"),
+        Network(),
+        Network(kernel="linear"),
+        Network(n_centers=100, gamma=0.05),
+        Network(kernel="precomputed", fit_intercept=False),
+        SRMSearchCV(),
+        SRMSearchCV(EpsilonSVR(), {"C": [1, 10]}, validation_fraction=0.2),
+        SRMSearchCV(Network(), {"alpha": [0.01, 1]}),
+        SRMSearchCV(DecisionTreeClassifier(random_state=0), {"max_depth": [2, 8]}, cv=2),
+    ]
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from helpers import blobs
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.metrics import log_loss
+from sklearn.svm import SVC
+
+from slt_estimators import KernelSVC
+
+
+@pytest.mark.parametrize("k", [2, 4])
+@pytest.mark.parametrize("options", [{}, {"C": 100}, {"kernel": "linear"}, {"C": 1e-3}])
+def test_as_good_as_cross_validated_calibration(options, k):
+    (X, y), (T, t) = blobs(400, k), blobs(2000, k, seed=1)
+    model = KernelSVC(probability=True, **options).fit(X, y)
+    peer, proba = (
+        CalibratedClassifierCV(SVC(**options), ensemble=False).fit(X, y),
+        model.predict_proba(T),
+    )
+    assert log_loss(t, proba) < 1.05 * log_loss(t, peer.predict_proba(T))
+    assert_allclose(proba.sum(axis=1), 1)
+    assert_array_equal(model.predict(T), proba.argmax(axis=1))
+    scores = model.decision_function(T)
+    assert_allclose(scores, np.log(proba) if k > 2 else np.log(proba[:, 1] / proba[:, 0]))
+    assert model.training_error_ == pytest.approx(1 - model.score(X, y))
+
+
+@pytest.mark.parametrize("members", [1, 2, 8])
+@pytest.mark.parametrize("k", [2, 3])
+def test_rare_class_keeps_a_small_probability(members, k):
+    X, y = blobs(300 * k, k, distance=1)
+    keep = (y != 1) | (np.arange(len(y)) < members * k)
+    proba = KernelSVC(probability=True).fit(X[keep], y[keep]).predict_proba(X[keep])[:, 1]
+    assert proba.min() > 0
+    assert 0.3 * members < proba.sum() < 2 * members + 3
+
+
+def test_class_weights_are_not_undone():
+    X, y = blobs(1000, distance=0.7)
+    keep = (y == 0) | (np.arange(1000) < 100)
+    plain, balanced = (
+        KernelSVC(probability=True, class_weight=w).fit(X[keep], y[keep])
+        for w in (None, "balanced")
+    )
+    assert plain.predict(X).mean() < 0.15 < 0.3 < balanced.predict(X).mean()
+
+
+def test_many_copies_of_few_rows():
+    random = np.random.default_rng(0)
+    X = random.integers(2, size=(2000, 2))
+    truth = np.array([0.2, 0.5, 0.8])[X.sum(axis=1)]
+    y = random.random(2000) < truth
+    assert log_loss(y, KernelSVC(probability=True).fit(X, y).predict_proba(X)) < 1.1 * log_loss(
+        y, truth
+    )
+
+
+def test_only_on_request():
+    assert not hasattr(KernelSVC(), "predict_proba")
+    with pytest.raises(ValueError, match="probability=False"):
+        KernelSVC().fit(*blobs()).set_params(probability=True).predict_proba(blobs()[0])

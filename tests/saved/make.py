@@ -1,0 +1,66 @@
+"""Write the stored models of a new format: ``python tests/saved/make.py``.
+
+Run it with the oldest supported scikit-learn. Files of released formats are never rewritten.
+"""
+
+import copy
+import pickle
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+import skops.io
+
+from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV, kernels
+from slt_estimators import RegularizationNetworkRegressor as Network
+from slt_estimators._state import FORMAT_VERSION
+
+
+def fitted_models():
+    """Return small models of every layout, each with the rows that it was fitted on."""
+    X = np.random.default_rng(0).random((24, 2))
+    labels, y = np.array(list("abc"))[(3 * X[:, 0]).astype(int)], np.sin(4 * X[:, 0])
+    names = [name for name in kernels.available_kernels() if name not in ("mercer", "sigmoid")]
+    composed = 2 * kernels.SigmoidKernel(0.01) * kernels.RBFKernel([1.0, 2.0])
+    composed += sum(map(kernels.get_kernel, names[1:]), kernels.get_kernel(names[0]))
+    cases = {
+        "svc": (KernelSVC(probability=True), X, labels),
+        "svc_linear": (KernelSVC(kernel="linear"), X, labels),
+        "svc_centres": (KernelSVC(n_centers=6), X, labels),
+        "svr_composed": (EpsilonSVR(kernel=composed), X, np.c_[y, -y]),
+        "svr_sparse": (EpsilonSVR(), sp.csr_array(X), y),
+        "svr_precomputed": (EpsilonSVR(kernel="precomputed"), X @ X.T, y),
+        "network": (Network(0.1), X, y),
+        "network_centres": (Network(n_centers=6), X, y),
+        "search": (
+            SRMSearchCV(None, {"C": [1, 8], "kernel": ["rbf"]}, validation_fraction=0.4),
+            X,
+            labels,
+        ),
+        "search_automatic": (SRMSearchCV(EpsilonSVR()), X, y),
+    }
+    return {name: (model.fit(rows, target), rows) for name, (model, rows, target) in cases.items()}
+
+
+def describe(model, X):
+    """Return numbers from everything that a fitted model can do."""
+    found = [getattr(model, "decision_function", model.predict)(X)]
+    if isinstance(model, Network):
+        found.append(model.predict(X, return_std=True)[1])
+    if hasattr(model, "partial_fit"):
+        found.append(copy.deepcopy(model).partial_fit(X, X[:, 1]).predict(X))
+    if isinstance(model, SRMSearchCV):
+        found += [
+            model.risk_bound_.upper,
+            model.cv_results_["param_C"].data,
+            len(str(model.risk_bound_)) > 0,
+        ]
+    return np.concatenate([np.ravel(each) for each in found])
+
+
+if __name__ == "__main__":
+    stored = {name: (m, X, describe(m, X)) for name, (m, X) in fitted_models().items()}
+    stem = Path(__file__).parent / f"format_{FORMAT_VERSION}"
+    with stem.with_suffix(".pickle").open("xb") as file:
+        pickle.dump(stored, file)
+    skops.io.dump(stored, stem.with_suffix(".skops"), compression=8)
