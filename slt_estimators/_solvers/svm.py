@@ -72,15 +72,19 @@ def solve_dual(
             and low_rank.pivots.size
         ):
             may_factorise = False
-            found = solve_on_features(
-                MatrixFeatures(low_rank.factor, gram.budget), problem, stopping
-            )
-            coef = problem.feasible(found.coef)
+            coef = _solve_on_factor(MatrixFeatures(low_rank.factor, gram.budget), problem, stopping)
             gradient = problem.target - gram.times(coef)
         elif stalled and (stalls := stalls + 1) > 1:
             return replace(best, n_iter=max(meter.steps, 1))
         elif np.count_nonzero(problem.free(coef)) ** 3 < meter.steps * _FLOPS_PER_STEP:
             newton_step(gram, problem, coef, gradient)
+
+
+def _solve_on_factor(factor: Features, problem: DualProblem, stopping: Stopping) -> np.ndarray:
+    """Few problems need 200 Newton steps, so more are allowed only where they are cheap."""
+    limit = min(int(max(200, 2e11 / factor.dim**3)), stopping.max_iter)
+    found = solve_on_features(factor, problem, replace(stopping, max_iter=limit))
+    return problem.feasible(found.coef)
 
 
 def _prefers_features(features: Features, start: DualSolution | None) -> bool:

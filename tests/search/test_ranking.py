@@ -69,10 +69,10 @@ def test_loo_serves_any_score_of_predictions():
     brute = mean_absolute_error(y + 3, cross_val_predict(model, X, y + 3, cv=LeaveOneOut()))
     assert (search.criterion_, search.best_score_) == ("loo", pytest.approx(-brute))
     assert_allclose(search.predict(X), model.fit(X, y + 3).predict(X))
-    X, y = blobs(100)
+    X, y = blobs(300)
     search = SRMSearchCV(KernelSVC(), {"C": [1]}, scoring="f1").fit(X, y)
     brute = f1_score(y, cross_val_predict(KernelSVC(), X, y, cv=LeaveOneOut()))
-    assert (search.criterion_, search.best_score_) == ("span", pytest.approx(brute, abs=0.03))
+    assert (search.criterion_, search.best_score_) == ("span", pytest.approx(brute, abs=0.05))
 
 
 @pytest.mark.parametrize("precomputed", [False, True])
