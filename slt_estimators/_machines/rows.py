@@ -105,9 +105,8 @@ def variances(X: Any, index: np.ndarray, weight: np.ndarray) -> tuple[float, flo
         if not np.isfinite(within + between):
             raise ValueError("The variance of X overflows. Scale the features.")
         rounding = 1e-30 * means @ means
-    return float(within) * (within > rounding), float(within + between) * (
-        within + between > rounding
-    )
+    within, total = (float(each) if each > rounding else 0.0 for each in (within, within + between))
+    return within, total
 
 
 def choose_centres(

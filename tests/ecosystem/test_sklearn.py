@@ -104,6 +104,8 @@ def test_metadata_routing(make, grouped):
             SRMSearchCV(make(), {}).fit(X, y, **params)
         machine = make().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         model = make_pipeline(StandardScaler().set_fit_request(sample_weight=False), machine)
+        if hasattr(model, "set_score_request"):  # scikit-learn 1.6 asks the pipeline itself
+            model.set_score_request(sample_weight=True)
         search = SRMSearchCV(model, {}, n_jobs=2).fit(X, y, **params)
         assert search.best_score_ == pytest.approx(expected.best_score_)
         assert_allclose(output(search, X), output(expected, X))

@@ -1,0 +1,77 @@
+"""Imports go one way, and the public surface is what has been promised."""
+
+import ast
+import inspect
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+import slt_estimators
+
+ROOT = Path(slt_estimators.__file__).parent
+
+#: From the bottom up. A module may import from its own layer and from earlier ones.
+LAYERS = [
+    *("_checks", "_state", "_callbacks", "_progress", "_native", "kernels", "_gram", "_jobs"),
+    *("_solvers", "bounds", "_machines", "_search", "plot", "__init__"),
+]
+
+PUBLIC = {
+    "": "EpsilonSVR KernelSVC RegularizationNetworkRegressor SRMSearchCV bounds kernels plot "
+    "search_space",
+    "plot": "MarginDisplay StructuralRiskDisplay",
+    "kernels": "Chi2Kernel CosineKernel IntersectionKernel Kernel LaplacianKernel LinearKernel "
+    "MaternKernel MercerKernel PairwiseKernel PolynomialKernel RBFKernel SigmoidKernel "
+    "SplineKernel available_kernels get_kernel register_kernel",
+    "bounds": "RiskBound bounded_loss_bound compression_bound enclosing_radius holdout_bound "
+    "holdout_loss_bound linear_vc_dimension pac_bayes_bound pac_bayes_regression_bound "
+    "polynomial_vc_dimension rademacher_bound rademacher_regression_bound radius_margin_dimension "
+    "regression_factor relu_log_growth tree_log_growth vc_bound",
+}
+
+
+def imports(path):
+    """Yield the full name of everything that a source file imports."""
+    package = ".".join(path.relative_to(ROOT.parent).parts[:-1])
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+IMPORTS = [
+    (path.relative_to(ROOT).parts[0].removesuffix(".py"), name.split("."))
+    for path in ROOT.rglob("*.py")
+    for name in imports(path)
+]
+
+
+def test_imports_point_downwards():
+    edges = {(layer, name[1]) for layer, name in IMPORTS if name[0] == "slt_estimators"}
+    assert ("_search", "_machines") in edges
+    assert [(a, b) for a, b in edges if LAYERS.index(a) < LAYERS.index(b)] == []
+
+
+def test_only_public_scikit_learn_is_used_and_none_of_its_kernel_machines():
+    used = [name for _, name in IMPORTS if name[0] == "sklearn"]
+    assert used
+    assert [name for name in used if any(part.startswith("_") for part in name)] == []
+    engines = {"kernel_ridge", "kernel_approximation", "calibration"}
+    assert [name for name in used if engines & set(name)] == []
+    assert {layer for layer, name in IMPORTS if name[:2] == ["sklearn", "svm"]} <= {"_search"}
+
+
+def test_solvers_and_the_gram_layer_know_no_estimators_and_raise_no_warnings():
+    used = {name[0] for layer, name in IMPORTS if layer in ("_solvers", "_gram")}
+    assert not used & {"warnings", "sklearn"}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_public_surface(name):
+    module = getattr(slt_estimators, name, slt_estimators)
+    public = sorted(each for each in vars(module) if not each.startswith("_"))
+    assert public == sorted(module.__all__) == PUBLIC[name].split()
+    assert all(inspect.getdoc(getattr(module, each)) for each in public)
