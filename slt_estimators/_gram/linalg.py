@@ -18,6 +18,8 @@ _FLOP = 0.03  # nanoseconds
 
 def multiply(A: np.ndarray, B: np.ndarray) -> np.ndarray:
     """Return ``A @ B``."""
+    if B.ndim == 2 and 1 < B.shape[1] <= 3:  # BLAS would spend longer on packing A
+        return np.column_stack([multiply(A, column) for column in B.T])
     out = np.empty((len(A), *B.shape[1:]), dtype=A.dtype)
     parts = pieces(len(A), max(2 * _FLOP * B.size, 0.5 * len(B)))
     share(lambda i: np.matmul(A[i], B, out=out[i]), parts)
@@ -55,8 +57,7 @@ def cholesky(A: np.ndarray) -> np.ndarray:
         below = A[j.stop :]
 
         def eliminate(i: slice, j: slice = j, below: np.ndarray = below) -> None:
-            if j.start:
-                below[i, j] -= below[i, : j.start] @ A[j, : j.start].T
+            core.subtract_product(below[i, j], below[i, : j.start], A[j, : j.start].T)
             core.solve_rows(A[j, j], below[i, j], False)
 
         if len(below):

@@ -173,6 +173,11 @@ def gather(store: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.nda
     out[...] = store[np.ix_(rows, columns)]
 
 
+def subtract_product(out: np.ndarray, A: np.ndarray, B: np.ndarray) -> None:
+    """Subtract ``A @ B`` from ``out`` in place."""
+    out -= A @ B
+
+
 def solve_rows(factor: np.ndarray, rows: np.ndarray, transposed: bool) -> None:
     """Replace each row r by the solution of ``L x = r``, or of ``L' x = r``, for a lower L."""
     if rows.size:

@@ -21,6 +21,7 @@ from .._native import core
 
 _LARGEST_DIAGONALISED = 1200
 _BAND, _TILE = 48, 192
+_PANELS_AT_ONCE = 4  # BLAS nears its peak only on products that are some hundreds deep
 
 
 class Shifted(ABC):
@@ -65,7 +66,8 @@ class _ShiftedBand(Shifted):
         """Yield ``L^-1 r`` for each row r, a panel at a time."""
         solved = rows[:, :0]
         for j, inverse, link in zip(self.panels, self.inverses, self.links, strict=True):
-            solved = (rows[:, j] - solved @ link.T) @ inverse
+            solved, before = rows[:, j] @ inverse, solved
+            core.subtract_product(solved, before, link.T @ inverse)
             yield solved
 
     def solve(self, B: np.ndarray) -> np.ndarray:
@@ -112,12 +114,13 @@ class Band:
             V = np.tril(packed[:, :size], -1) + np.eye(n - j.stop, size)
             stored = A[j.stop :, j.start : j.start + size]
             stored[...] = V
-            reflectors.append((j.stop, stored, T))
+            reflectors.append((stored, T))
             _reflect_both_sides(A[j.stop :, j.stop :], V, T)
         self.corners = [A[j, j].copy() for j in panels]
         self.basis = np.eye(n)
-        for start, V, T in reversed(reflectors):
-            _reflect_columns(self.basis[start:, start:], np.ascontiguousarray(V), T)
+        for group in reversed(slices(len(reflectors), _PANELS_AT_ONCE)):
+            V, T = _combine(reflectors[group])
+            _reflect_columns(self.basis[-len(V) :, -len(V) :], V, T)
 
     def shifted(self, alpha: float) -> Shifted:
         """Raises ``LinAlgError`` unless the shifted matrix is positive definite."""
@@ -132,28 +135,35 @@ def _reflect_both_sides(A: np.ndarray, V: np.ndarray, T: np.ndarray) -> None:
     scaled = V @ T
 
     def times(i: slice) -> np.ndarray:
-        return A[i, : i.stop] @ scaled[: i.stop] + A[i.stop :, i].T @ scaled[i.stop :]
+        return A[i, : i.stop] @ scaled[: i.stop] + (scaled[i.stop :].T @ A[i.stop :, i]).T
 
     W = np.concatenate(share(times, strips)[::-1])
     W -= V @ (scaled.T @ W / 2)
     left, right = np.hstack([V, W]), np.hstack([W, V])
 
     def update(i: slice) -> None:
-        for j in slices(i.stop, _TILE):
-            A[i, j] -= left[i] @ right[j].T
+        core.subtract_product(A[i, : i.stop], left[i], right[: i.stop].T)
 
     share(update, strips)
+
+
+def _combine(reflectors: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the V and T of a product of reflectors, each of which acts on fewer last rows."""
+    V, T = reflectors[0]
+    for tail, corner in reflectors[1:]:
+        link = -T @ (V[-len(tail) :].T @ tail) @ corner
+        V = np.hstack([V, np.pad(tail, ((len(V) - len(tail), 0), (0, 0)))])
+        T = np.block([[T, link], [np.zeros_like(link.T), corner]])
+    return V, T
 
 
 def _reflect_columns(A: np.ndarray, V: np.ndarray, T: np.ndarray) -> None:
     """Replace A by ``HA``."""
 
     def update(j: slice) -> None:
-        amounts = T @ (V.T @ A[:, j])
-        for i in slices(len(A), _TILE):
-            A[i, j] -= V[i] @ amounts
+        core.subtract_product(A[:, j], V, T @ (V.T @ A[:, j]))
 
-    share(update, slices(len(A), _TILE))
+    share(update, blocks.pieces(len(A), 0.1 * V.size, 2 * _TILE))
 
 
 def reduce_matrix(A: np.ndarray) -> Spectrum | Band:

@@ -60,6 +60,19 @@ def test_solver_steps(seed, n, epsilon, balanced):
     assert_array_equal(*(core.choose(*point, used.copy(), 2.0, 3, 4) for core in (compiled, twin)))
 
 
+@given(seeds, sizes, sizes, st.sampled_from([0, 1, 9]), st.sampled_from([np.float32, np.float64]))
+def test_products_in_place_on_views_of_any_layout(seed, m, n, depth, dtype):
+    random = np.random.default_rng(seed)
+    whole, A, B = (
+        np.asarray(random.normal(size=(a + 2, b + 2)), dtype, order)
+        for a, b, order in ((m, n, "C"), (m, depth, "CF"[seed % 2]), (depth, n, "CF"[seed % 3 % 2]))
+    )
+    results = whole, whole.copy()
+    for core, out in zip((compiled, twin), results, strict=True):
+        core.subtract_product(out[1:-1, 1:-1], A[1:-1, 1:-1], B[1:-1, 1:-1])
+    assert_allclose(*results, atol=100 * np.finfo(dtype).eps)
+
+
 FALLBACK = """
 import sys, warnings
 sys.modules["slt_estimators._native.compiled"] = None
