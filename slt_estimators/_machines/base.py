@@ -263,6 +263,8 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta)
         """Stack ``finish(f, rows)`` over chunks of validated rows; f has a column per problem."""
         kernel, b, weights = self.kernel_, self.intercept_, self._weights
         room = max(width, np.size(b)), budget_of(self.cache_size)
+        if weights is None and type(kernel) is LinearKernel:
+            weights = self._weights_within(room[1] / 16)
         if weights is not None:
             return map_linear(kernel, X, lambda x, rows: finish(x @ weights + b, rows), *room)
         combine = self._combiner()
@@ -271,6 +273,12 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta)
             return finish(combine(dot) + b, rows)
 
         return map_chunks(kernel, self._basis(), X, chunk, *room, self.n_jobs)
+
+    def _weights_within(self, budget: float) -> np.ndarray | None:
+        """Work out the weights that a linear kernel on many features has not stored."""
+        basis = self._basis()
+        fits = 8 * sum(basis.shape) * np.size(self.intercept_) <= budget
+        return basis.T @ self._expansion() if fits else None
 
     def _linear_weights(self) -> np.ndarray:
         check_is_fitted(self)

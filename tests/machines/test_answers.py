@@ -4,6 +4,7 @@ import inspect
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from helpers import A_X, A_Y, B_X, B_Y, Network, blobs, data_for, gaussian, output, wave
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -81,6 +82,15 @@ def test_reported_terms_are_the_functionals(make, intercept):
     found = model.lam_, model.empirical_risk_, model.rkhs_norm_, model.objective_
     assert_allclose(found, [0.003, risk, norm, risk + 0.003 * norm**2])
     assert all(isinstance(value, float) for value in found)
+
+
+@pytest.mark.parametrize("cache_size", [0.5, 1024])
+def test_linear_kernel_on_many_sparse_columns(make, cache_size):
+    X = sp.random(60, 6000, 0.01, format="csr", random_state=np.random.default_rng(0))
+    y, gram = np.arange(60) % 3, (X @ X.T).toarray()
+    found = make(kernel="linear", tol=1e-9, cache_size=cache_size).fit(X, y)
+    expected = make(kernel="precomputed", tol=1e-9).fit(gram, y)
+    assert_allclose(output(found, X), output(expected, gram), atol=1e-6)
 
 
 def test_lam_converts_to_c_and_alpha():
