@@ -83,16 +83,21 @@ class Jobs:
                 self._shared = client.submit(_keep, self._shared, pure=False)
         return self
 
+    @property
+    def in_parallel(self) -> bool:
+        """Whether more than one job runs at a time."""
+        n_jobs = joblib.Parallel(**self._options).n_jobs
+        return n_jobs != 1 and joblib.effective_n_jobs(n_jobs) != 1
+
     def map(self, function: Callable, items: Iterable[Any]) -> Iterator[Any]:
         """Yield the results in order."""
         calls = (
             joblib.delayed(_run)(function, self._shared, _Parcel(item), self._crew)
             for item in items
         )
-        parallel = joblib.Parallel(return_as="generator", **self._options)
-        if parallel.n_jobs == 1 or joblib.effective_n_jobs(parallel.n_jobs) == 1:
+        if not self.in_parallel:
             self._shared = _local(self._shared)
-        self._outputs = parallel(calls)
+        self._outputs = joblib.Parallel(return_as="generator", **self._options)(calls)
         return self._outputs
 
     def __exit__(self, *error: object) -> None:

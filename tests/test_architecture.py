@@ -13,8 +13,8 @@ ROOT = Path(slt_estimators.__file__).parent
 
 #: From the bottom up. A module may import from its own layer and from earlier ones.
 LAYERS = [
-    *("_checks", "_state", "_callbacks", "_progress", "_native", "kernels", "_gram", "_jobs"),
-    *("_solvers", "bounds", "_machines", "_search", "plot", "__init__"),
+    *("_lazy", "_checks", "_state", "_callbacks", "_progress", "_native", "kernels", "_gram"),
+    *("_jobs", "_solvers", "bounds", "_machines", "_search", "plot", "__init__"),
 ]
 
 PUBLIC = {
@@ -67,6 +67,11 @@ def test_only_public_scikit_learn_is_used_and_none_of_its_kernel_machines():
 def test_solvers_and_the_gram_layer_know_no_estimators_and_raise_no_warnings():
     used = {name[0] for layer, name in IMPORTS if layer in ("_solvers", "_gram")}
     assert not used & {"warnings", "sklearn"}
+
+
+def test_no_cached_property_takes_the_standard_lock():
+    users = {layer for layer, name in IMPORTS if name == ["functools", "cached_property"]}
+    assert users == {"_lazy"}
 
 
 @pytest.mark.parametrize("name", PUBLIC)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._gram.source import Gram
 from .._gram.threads import slices, team
 from .._jobs import Jobs, dask_client
+from .._lazy import cached_property
 from .._progress import Progress
 from .._solvers.feature_ridge import FeatureRidge, MomentRidge, Moments, gather_moments
 from .._solvers.kernel_ridge import KernelRidge, LeaveOneOut, Posterior, RidgeFit

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from .._gram.evaluators import bind
 from .._gram.features import CentreFeatures, Features
 from .._gram.source import Gram, StoredGram, open_gram
 from .._gram.threads import share, team_size
+from .._lazy import cached_property
 from .._progress import Progress
 from .._solvers.ball import squared_radius
 from .._solvers.dual import DualProblem, DualSolution, Stopping

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from .._gram.evaluators import Evaluator, bind
 from .._gram.features import CentreFeatures, MatrixFeatures
 from .._gram.memory import budget_of, require, require_result
 from .._gram.source import Gram
+from .._lazy import cached_property
 from .._progress import Progress
 from .._solvers.pivoted import pivoted_cholesky
 from ..kernels._adapters import PrecomputedKernel

@@ -6,13 +6,14 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._jobs import Jobs
+from .._lazy import cached_property
 from .._progress import Progress
 from .criteria import CRITERIA, FACTORS, Context, Estimate, by_function
 from .paths import Candidate, Fit, group_by_kernel, walk_path
@@ -129,6 +130,8 @@ class Evaluator:
         self.progress.expect(self.proposed)
         folds: list[Any] = self.folds if criterion == "cv" else [None]
         groups, jobs, tickers = group_by_kernel(candidates), [], []
+        if self.jobs.in_parallel and self.progress.callbacks is None:
+            groups.reverse()  # later kernels tend to be dearer, and the longest job should not wait
         for group in groups:
             path = [candidates[i] for i in group]
             tickers.append(_Ticker(self.progress))

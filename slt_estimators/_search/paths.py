@@ -6,13 +6,13 @@ import copy
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from .._checks import is_number
 from .._gram.threads import checkpoint, team
+from .._lazy import cached_property
 from .._machines.task import drop_single
 from .._progress import Progress
 from .sample import Sample

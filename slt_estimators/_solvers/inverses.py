@@ -6,7 +6,6 @@ import math
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from .._gram.linalg import add_outer, cholesky, inverse_diagonal, multiply, solv
 from .._gram.memory import require
 from .._gram.source import Gram
 from .._gram.threads import slices
+from .._lazy import cached_property
 from .conjugate import LinearSolution, Operator, conjugate_gradients
 from .dual import Stopping
 from .pivoted import LowRank, pivoted_cholesky

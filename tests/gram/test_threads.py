@@ -71,6 +71,22 @@ def test_same_model_from_any_number_of_threads(make):
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
+def test_searches_in_two_threads_never_wait_for_each_other():
+    barrier, (X, y) = threading.Barrier(2, timeout=20), wave(60)
+
+    def kernel(A, B):
+        barrier.wait()
+        return gaussian(A, B)
+
+    def search(_):
+        grid = {"alpha": [0.01, 0.1, 1, 10]}
+        return SRMSearchCV(Network(kernel=kernel), grid, error_score="raise").fit(X, y).best_score_
+
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(search, range(2))
+    assert first == second
+
+
 def test_fit_after_fork():
     X, y = blobs(2500)
     expected, context = output(KernelSVC().fit(X, y), X), multiprocessing.get_context("fork")
