@@ -175,12 +175,21 @@ class CachedGram(Gram):
         slots = np.arange(start, min(start + len(rows), self._capacity))
         rows, dropped = rows[: len(slots)], self._owner[slots]
         self._slot[dropped[dropped >= 0]] = self._owner[slots] = -1
-        blocks.block(
-            self.evaluator, self.points[rows], self.points, self._store[start:][: len(rows)]
-        )
+        self._compute(rows, self._store[start:][: len(rows)])
         self._slot[rows], self._owner[slots] = slots, rows
         self._written += len(slots)
         return slots
+
+    def _compute(self, rows: np.ndarray, out: np.ndarray) -> None:
+        """Write whole rows to ``out``. For a dear kernel, the kept rows give their columns."""
+        kept, others = np.flatnonzero(self._slot >= 0), np.flatnonzero(self._slot < 0)
+        # The saving has to repay a copy of the other rows' features.
+        pays = self.evaluator.cost > 5 * _CHEAP and len(rows) * len(kept) > 48 * len(others)
+        if pays and out.nbytes <= (1 - _CACHE_SHARE - BLOCK_SHARE) * self.budget:
+            out[:, kept] = self.block(kept, rows).T
+            out[:, others] = super().block(rows, others)
+        else:
+            blocks.block(self.evaluator, self.points[rows], self.points, out)
 
     def _add(self, slots: np.ndarray, coef: np.ndarray, out: np.ndarray) -> None:
         store, parts = self._store, blocks.pieces(self.n, 0.5 * len(slots), least=1024)

@@ -11,9 +11,9 @@ from slt_estimators._gram.threads import team
 from slt_estimators.kernels import LinearKernel, RBFKernel
 
 
-@pytest.mark.parametrize("rows_kept", [0, 50, 700])
+@pytest.mark.parametrize("rows_kept", [0, 50, 700, 4000])
 @pytest.mark.parametrize(
-    ("width", "form"), [(3, np.asarray), (300, np.asarray), (60, sp.csr_array)]
+    ("width", "form"), [(3, np.asarray), (400, np.asarray), (60, sp.csr_array)]
 )
 def test_blocks_and_products_whatever_is_cached(rows_kept, width, form):
     random = np.random.default_rng(0)
