@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._gram.linalg import EPS, inverse_diagonal
+from .._gram.memory import require
 from .._gram.source import Gram
 from .conjugate import LinearSolution
 from .dual import Stopping
@@ -159,7 +160,8 @@ class KernelRidge:
 
     def posterior(self, alpha: float) -> Posterior:
         """The posterior of unweighted rows. An intercept adds 1 to the kernel."""
-        self._last = None
+        self._last, gram = None, self.system.gram
+        require(8 * gram.n**2, gram.budget, f"a factor of {gram.n:,} rows", "Raise cache_size.")
         inverse = self.system.factored(alpha)
         diagonal = inverse_diagonal(inverse.factor)
         log_det = np.log(inverse.factor.diagonal() ** 2 / alpha).sum()

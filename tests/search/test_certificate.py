@@ -186,6 +186,12 @@ def test_tolerance_inside_the_tube():
     assert "error_tolerance" in bound.reason
 
 
+def test_a_bound_beyond_the_budget_leaves_the_search_whole():
+    search = SRMSearchCV(Network(gamma=0.5, cache_size=0.1), {"alpha": [0.1, 1]}).fit(*wave(200))
+    assert (search.criterion_, search.risk_bound_.certified) == ("cv", False)
+    assert "a factor of 200 rows needs 1 MB" in search.risk_bound_.reason
+
+
 def test_informative_compares_with_the_majority_class():
     X, _ = blobs(400)
     bound = (
