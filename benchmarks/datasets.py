@@ -86,13 +86,10 @@ def from_folder(folder: Path, names: list[str]) -> Iterator[Workload]:
         if names and stem not in names:
             continue
         X, y = read(path)
-        X = (
-            X / 255
-            if stem == "fashion"
-            else TfidfTransformer().fit_transform(X)
-            if stem == "news_sport"
-            else X
-        )
+        if stem == "fashion":
+            X = X / 255
+        elif stem == "news_sport":
+            X = TfidfTransformer().fit_transform(X)
         machine = "svr" if y.dtype.kind == "f" and len(np.unique(y)) > 30 else "svc"
         default = [(stem, machine, min(len(y) * 3 // 4, 16000), {}, None)]
         for name, machine, n, params, positive in SETTINGS.get(stem, default):

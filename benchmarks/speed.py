@@ -97,10 +97,12 @@ def draw(results: dict[str, tuple[float, float, float]], path: str) -> None:
         ax.bar_label(
             bars, [f"{r:.1f}" if r > 0 else "" for r in ratios[:, column]], padding=2, size=7
         )
-    ax.set(xscale="log", xlabel="times as fast to fit as")
+    ax.set(xscale="log", xlabel="how many times as fast we fit")
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.margins(x=0.08)
     ax.set_yticks(rows, list(results))
     ax.invert_yaxis()
-    ax.legend()
+    ax.legend(title="compared with")
     figure.savefig(path, dpi=110)
 
 

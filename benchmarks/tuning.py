@@ -75,4 +75,5 @@ def throughput() -> None:
 
 if __name__ == "__main__":
     throughput()
+    print()
     searches()

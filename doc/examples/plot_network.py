@@ -3,12 +3,12 @@
 import numpy as np
 from matplotlib import pyplot
 
-from slt_estimators import RegularizationNetworkRegressor, SRMSearchCV
+from slt_estimators import RegularizationNetworkRegressor
 
 random = np.random.default_rng(0)
 X = np.sort(np.r_[random.uniform(0, 4, 25), random.uniform(7, 10, 15)])[:, None]
 y = np.sin(X[:, 0]) + random.normal(0, 0.15, len(X))
-model = SRMSearchCV(RegularizationNetworkRegressor()).fit(X, y).best_estimator_
+model = RegularizationNetworkRegressor(alpha=0.05, gamma=0.5).fit(X, y)
 
 grid = np.linspace(-1, 11, 300)
 mean, std = model.predict(grid[:, None], return_std=True)

@@ -46,9 +46,9 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, KernelMac
 
     Attributes
     ----------
-    X_fit_ : ndarray or sparse array of shape (n_samples, n_features)
+    X_fit_ : ndarray or sparse array of shape (n_rows, n_features)
         A copy of the training rows. With ``n_centers``, the centres alone.
-    dual_coef_ : ndarray of shape (len(X_fit_),) or (len(X_fit_), n_targets)
+    dual_coef_ : ndarray of shape (n_rows,) or (n_rows, n_targets)
         ``f(x) = K(x, X_fit_) @ dual_coef_ + intercept_``.
     intercept_ : float or ndarray of shape (n_targets,)
     support_ : ndarray of shape (n_centers,)
