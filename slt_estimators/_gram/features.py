@@ -129,6 +129,6 @@ class CentreFeatures(Features):
             total += blocks.product(self.evaluator, self.centres, points, coef[part])
         return solve_lower(self.factor, np.array(total.T, order="C")).T
 
-    def subset(self, rows: np.ndarray) -> Features:
+    def subset(self, rows: np.ndarray) -> CentreFeatures:
         index = self.index[rows]
         return CentreFeatures(self.evaluator, self.centres, self.factor, self.X, index, self.budget)

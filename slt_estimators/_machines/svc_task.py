@@ -13,8 +13,9 @@ from .._gram.memory import require_result
 from .._gram.threads import slices
 from .._progress import Progress
 from .._solvers.dual import DualProblem
+from .._solvers.space import Space
 from . import duels
-from .svm_task import Part, Space, SVMTask, after_removal
+from .svm_task import Part, SVMTask, after_removal
 from .task import LeftOut, one_or_many
 
 #: Regularised spans rank candidates best, and plain ones calibrate best.

@@ -10,19 +10,15 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._gram.evaluators import bind
-from .._gram.features import CentreFeatures, Features
+from .._gram.features import CentreFeatures
 from .._gram.source import Gram, StoredGram, open_gram
 from .._gram.threads import share, team_size
 from .._lazy import cached_property
 from .._progress import Progress
 from .._solvers.ball import squared_radius
 from .._solvers.dual import DualProblem, DualSolution, Stopping
-from .._solvers.free_set import squared_spans
-from .._solvers.multipliers import solve_on_features
 from .._solvers.radius import fit_in_ball
-from .._solvers.svm import solve_dual
-from ..kernels._inner_product import LinearKernel
+from .._solvers.space import Space, is_short
 from .rows import deal_folds, merge_rows
 from .task import Task, linear_features, one_or_many, store_weights
 
@@ -47,38 +43,6 @@ class Part:
     def solution(self) -> DualSolution:
         assert self.last is not None
         return self.last
-
-
-@dataclass(frozen=True)
-class Space:
-    """The kernel on a part's rows: a Gram matrix, explicit features, or both."""
-
-    gram: Gram | None
-    features: Features | None
-
-    def solve(
-        self, problem: DualProblem, stopping: Stopping, start: DualSolution | None
-    ) -> DualSolution:
-        if self.gram is not None:
-            return solve_dual(self.gram, problem, stopping, start, self.features)
-        assert self.features is not None
-        return solve_on_features(self.features, problem, stopping, start)
-
-    def spans(self, solution: DualSolution, kappa: float) -> np.ndarray | None:
-        if self.gram is not None:
-            return squared_spans(self.gram, solution.problem, solution.coef, kappa)
-        assert self.features is not None
-        support, spans = np.flatnonzero(solution.coef), np.zeros(len(solution.coef))
-        if not len(support):
-            return spans
-        if 16 * len(support) * self.features.dim > self.features.budget:
-            return None
-        gram = Gram(*bind(LinearKernel(), self.features.block(support)), self.features.budget / 2)
-        found = squared_spans(gram, solution.problem.subset(support), solution.coef[support], kappa)
-        if found is None:
-            return None
-        spans[support] = found
-        return spans
 
 
 class SVMTask(Task):
@@ -109,10 +73,13 @@ class SVMTask(Task):
 
     def part_rows(self, rows: np.ndarray) -> np.ndarray:
         """Order a part's rows. With centres X is streamed, which is fastest in its own order."""
-        return rows if self.centres is None else rows[self.merged.index[rows].argsort()]
+        if self.centres is None or is_short(len(rows), self.features.dim):
+            return rows
+        return rows[self.merged.index[rows].argsort()]
 
     def expect(self, machines: Sequence[Any], leave_one_out: bool) -> None:
-        matrices = sum(8 * len(part.rows) ** 2 for part in self.parts)
+        dim = 0 if self.centres is None else self.features.dim
+        matrices = sum(8 * len(part.rows) * (len(part.rows) + dim) for part in self.parts)
         self._keep_spaces = self._same_rows or 2 * matrices <= self.budget
 
     @cached_property
@@ -122,9 +89,7 @@ class SVMTask(Task):
 
     def _open(self, part: Part, budget: float) -> Space:
         if self.centres is not None:
-            features = self.features.subset(part.rows)
-            features.budget = budget
-            return Space(None, features)
+            return Space.on_centres(self.features.subset(part.rows), budget, self._keep_spaces)
         small = len(self.points) <= _SMALL and 32 * len(self.points) ** 2 <= budget
         if small and not self.evaluator.linear:
             return Space(StoredGram(*self._whole_gram, part.rows), None)
@@ -308,7 +273,7 @@ class SVMTask(Task):
     def centre_coefficients(self) -> np.ndarray:
         """Return the centres' coefficients, one row for each part."""
         assert self.centres is not None
-        weights = np.column_stack([np.asarray(part.solution.weights) for part in self.parts])
+        weights = np.column_stack([self._weights(part) for part in self.parts])
         return self.centres.spread(self.features.expansion(weights)).T
 
     def resume(self, part: Part, coef: np.ndarray) -> None:
@@ -363,6 +328,8 @@ class SVMTask(Task):
         found, support = part.solution, np.flatnonzero(part.solution.coef)
         if found.weights is not None:
             return found.weights
+        if self.centres is not None:
+            return self.features.combine(found.coef[support], part.rows[support])
         return self.points[part.rows[support]].matrix().T @ found.coef[support]
 
     @abstractmethod

@@ -10,10 +10,11 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from .._checks import check_positive
 from .._progress import Progress
 from .._solvers.dual import DualProblem
+from .._solvers.space import Space
 from .base import documented
 from .inputs import check_targets
 from .svm import SupportVectorMachine
-from .svm_task import Part, Space, SVMTask, after_removal
+from .svm_task import Part, SVMTask, after_removal
 from .task import LeftOut, drop_single
 
 

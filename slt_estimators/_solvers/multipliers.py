@@ -203,15 +203,16 @@ def solve_on_features(
     f, violation = features.values(newton.w) + newton.b, spread
     while True:
         smoothed = _Smoothed(problem, anchor, sigma)
-        error = newton.solve_round(features, smoothed, f, coef, 0.02 * violation)
+        floor = 256 * EPS * max(float(abs(f).max()), spread)  # no step resolves f more finely
+        error = newton.solve_round(features, smoothed, f, coef, max(0.02 * violation, floor))
         violation = 2 * abs(coef - anchor).max() / sigma
-        if violation <= tol and error > 1e-3 * tol:
-            error = newton.solve_round(features, smoothed, f, coef, 1e-3 * tol)
+        if violation <= tol and error > (aim := max(1e-3 * tol, floor)):
+            error = newton.solve_round(features, smoothed, f, coef, aim)
             violation = 2 * abs(coef - anchor).max() / sigma
         # Past this point, the rounding error of f would swamp the coefficients.
         blurred = sigma * spread * EPS > 1e-6 * abs(coef).max() > 0
         stop = stopping.report(max(violation, error), tol)
-        if max(violation, error) <= tol or newton.steps >= newton.limit or stop:
+        if max(violation, error) <= max(tol, floor) or newton.steps >= newton.limit or stop:
             break
         anchor, sigma = coef.copy(), sigma * (1 if blurred else _GROWTH)
     found = DualSolution.at(

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from helpers import Network, blobs, data_for, gaussian, output, wave
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
 from sklearn.svm import SVC, SVR
 
@@ -21,8 +22,9 @@ def test_every_row_as_a_centre_is_the_exact_fit(make, gamma, intercept):
     assert_allclose(centred.objective_, exact.objective_, rtol=1e-6)
 
 
-def test_equals_a_linear_model_on_whitened_features(make):
-    X, y = data_for(make, 300)
+@pytest.mark.parametrize("n", [300, 600])  # few rows are solved on their Gram matrix
+def test_equals_a_linear_model_on_whitened_features(make, n):
+    X, y = data_for(make, n)
     model = make(gamma=0.5, n_centers=20, tol=1e-8, random_state=3).fit(X, y)
     centres = X[model.support_]
     values, vectors = np.linalg.eigh(gaussian(centres, centres))
@@ -36,6 +38,31 @@ def test_equals_a_linear_model_on_whitened_features(make):
     assert_allclose(
         output(model, X), gaussian(X, centres) @ model.dual_coef_.ravel() + model.intercept_
     )
+
+
+@pytest.mark.parametrize("make", [KernelSVC, EpsilonSVR])
+def test_a_dear_kernel_is_evaluated_once_if_its_features_fit(make):
+    (X, y), values, passes, objectives = data_for(make, 2000), [], [], []
+
+    def kernel(A, B):
+        values.append(len(A) * len(B))
+        return gaussian(A, B)
+
+    for cache_size in (1024, 0.5):
+        values.clear()
+        model = make(kernel=kernel, n_centers=30, cache_size=cache_size, tol=1e-7).fit(X, y)
+        passes.append(sum(values) / (2000 * 30))
+        objectives.append(model.objective_)
+    assert passes[0] < 1.5 < 5 < passes[1]
+    assert_allclose(*objectives, rtol=1e-7)
+
+
+def test_newton_stops_where_rounding_starts():
+    X, y = blobs(600)
+    with pytest.warns(ConvergenceWarning):
+        model = KernelSVC(n_centers=10, tol=1e-18).fit(X, y)
+    assert model.n_iter_ < 200
+    assert_allclose(model.objective_, KernelSVC(n_centers=10, tol=1e-8).fit(X, y).objective_)
 
 
 def test_draw_of_centres(make):
