@@ -114,6 +114,7 @@ def generated() -> Iterator[Workload]:
     yield workload("friedman_linear", "svr", *friedman, 5000, {"kernel": "linear"})
     yield workload("friedman_network", "network", *friedman, 5000, {"gamma": 0.1})
     yield workload("digits", "svc", *digits, 1200, {})
+    yield workload("digits_linear", "svc", *digits, 1200, {"kernel": "linear"})
     yield workload("digits_150", "svc", *digits, 150, {})
     yield workload("iris", "svc", *datasets.load_iris(return_X_y=True), 140, {})
     yield workload("cancer_150", "svc", *datasets.load_breast_cancer(return_X_y=True), 150, {})

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 from datasets import workload
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.datasets import make_classification, make_friedman1
+from sklearn.datasets import load_digits, make_classification, make_friedman1
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from speed import OURS, best_time, peers
@@ -47,6 +47,10 @@ def searches() -> None:
             work,
         )
     stock = peers("svc", {})[0]
+    digits = workload("", "svc", *load_digits(return_X_y=True), 1200, {})
+    small = costs | {"gamma": gammas / 4}
+    searches = SRMSearchCV(KernelSVC(), small, n_jobs=-1), GridSearchCV(stock, small, n_jobs=-1)
+    race("SRMSearchCV, KernelSVC, 10 classes", *searches, digits)
     race(
         "KernelSVC inside GridSearchCV",
         *(GridSearchCV(m, grid, n_jobs=2) for m in (KernelSVC(), stock)),

@@ -129,10 +129,21 @@ class LookUpEvaluator(Evaluator):
     def diagonal(self, a: Any) -> np.ndarray:
         return a.source.diagonal()[a.index].astype(float)
 
-    def _evaluate(self, a: Selection, b: Selection) -> np.ndarray:
+    def fill(self, a: Any, b: Any, out: np.ndarray) -> None:
         if a.source is None:
-            return self._evaluate(b, a).T
-        return np.asarray(dense(a.source[np.ix_(a.index, b.index)]), dtype=float)
+            a, b, out = b, a, out.T
+        K = a.source
+        if isinstance(K, np.ndarray) and K.dtype == float and K.flags.c_contiguous:
+            rows, columns = (np.ascontiguousarray(each.index, np.intp) for each in (a, b))
+            core.gather(K, rows, columns, out)
+        else:
+            for i in slices(len(a), 2**16 / len(b)):
+                out[i] = dense(K[np.ix_(a.index[i], b.index)])
+
+    def _evaluate(self, a: Selection, b: Selection) -> np.ndarray:
+        out = np.empty((len(a), len(b)))
+        self.fill(a, b, out)
+        return out
 
 
 class FusedEvaluator(Evaluator):

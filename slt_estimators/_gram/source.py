@@ -242,7 +242,7 @@ def open_gram(evaluator: Evaluator, points: Any, budget: float, reused: bool = F
         min(n, 256) if evaluator.cost > _CHEAP else n if reused or n <= _RECYCLED else np.inf
     ):
         gram = CachedGram(evaluator, points, budget)
-        if n <= 3000 and evaluator.prefers_tall_blocks:
+        if n <= (3000 if evaluator.prefers_tall_blocks else 400 if reused else 0):
             gram.fill()
         return gram
     return Gram(evaluator, points, budget)

@@ -18,7 +18,8 @@ from .._progress import Progress
 from .._solvers.ball import squared_radius
 from .._solvers.dual import DualProblem, DualSolution, Stopping
 from .._solvers.radius import fit_in_ball
-from .._solvers.space import Space, is_short
+from .._solvers.space import Space
+from .._solvers.svm import is_short
 from .rows import deal_folds, merge_rows
 from .task import Task, linear_features, one_or_many, store_weights
 
@@ -72,10 +73,9 @@ class SVMTask(Task):
         self.evaluator = self.features.evaluator
 
     def part_rows(self, rows: np.ndarray) -> np.ndarray:
-        """Order a part's rows. With centres X is streamed, which is fastest in its own order."""
-        if self.centres is None or is_short(len(rows), self.features.dim):
-            return rows
-        return rows[self.merged.index[rows].argsort()]
+        """Order a part's rows. An X that is read again and again is fastest in its own order."""
+        streamed = self.centres is not None and not is_short(len(rows), self.features.dim)
+        return rows[self.merged.index[rows].argsort()] if streamed or self.precomputed else rows
 
     def expect(self, machines: Sequence[Any], leave_one_out: bool) -> None:
         dim = 0 if self.centres is None else self.features.dim
@@ -93,7 +93,8 @@ class SVMTask(Task):
         small = len(self.points) <= _SMALL and 32 * len(self.points) ** 2 <= budget
         if small and not self.evaluator.linear:
             return Space(StoredGram(*self._whole_gram, part.rows), None)
-        points = self.points if len(part.rows) == len(self.points) else self.points[part.rows]
+        whole = len(part.rows) == len(self.points) and not self.precomputed
+        points = self.points if whole else self.points[part.rows]
         if small:
             gram: Gram = StoredGram(*self._whole_gram, part.rows)
         else:

@@ -41,7 +41,9 @@ class SVRTask(SVMTask):
 
     def store(self, machine: Any, progress: Progress) -> None:
         if self.centres is None:
-            support, coef = self.to_copies(np.array([part.solution.coef for part in self.parts]))
+            table = np.empty((len(self.parts), len(self.merged.index)))
+            table[:, self.parts[0].rows] = [part.solution.coef for part in self.parts]
+            support, coef = self.to_copies(table)
         else:
             support, coef = self.centres.index, self.centre_coefficients()
         self.store_shared(machine, support, coef, list(range(len(self.parts))), len(self.parts))

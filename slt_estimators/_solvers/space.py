@@ -13,15 +13,10 @@ from ..kernels._inner_product import LinearKernel
 from .dual import DualProblem, DualSolution, Stopping
 from .free_set import squared_spans
 from .multipliers import solve_on_features
-from .svm import solve_dual
+from .svm import is_short, solve_dual
 
 #: Nanoseconds per kernel value beyond which features are worth their memory.
 _DEAR = 10.0
-
-
-def is_short(n_rows: int, n_features: int) -> bool:
-    """Whether pairwise steps on the features' Gram matrix cost less than Newton's method."""
-    return n_rows <= max(8 * n_features, 400)
 
 
 @dataclass(frozen=True)

@@ -87,8 +87,13 @@ def _solve_on_factor(factor: Features, problem: DualProblem, stopping: Stopping)
     return problem.feasible(found.coef)
 
 
+def is_short(n_rows: int, n_features: int) -> bool:
+    """Whether pairwise steps on the features' Gram matrix tend to beat Newton's method."""
+    return n_rows <= max(8 * n_features, 3000)
+
+
 def _prefers_features(features: Features, start: DualSolution | None) -> bool:
-    narrow = features.dim <= 128 and features.n > 400
+    narrow = features.dim <= 128 and not is_short(features.n, features.dim)
     return narrow or (start is not None and start.weights is not None)
 
 

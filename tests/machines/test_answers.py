@@ -84,6 +84,16 @@ def test_reported_terms_are_the_functionals(make, intercept):
     assert all(isinstance(value, float) for value in found)
 
 
+@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, sp.csr_array])
+@pytest.mark.parametrize("k", [2, 3])
+def test_a_large_precomputed_matrix_in_any_layout(make, k, layout):
+    (X, y), weight = data_for(make, 700, k=k), np.arange(700) % 3
+    gram = layout(gaussian(X, X, 0.5))
+    found = make(kernel="precomputed", tol=1e-8).fit(gram, y, weight)
+    expected = make(gamma=0.5, tol=1e-8).fit(X, y, weight)
+    assert_allclose(output(found, gram), output(expected, X), atol=1e-6)
+
+
 @pytest.mark.parametrize("cache_size", [0.5, 1024])
 def test_linear_kernel_on_many_sparse_columns(make, cache_size):
     X = sp.random(60, 6000, 0.01, format="csr", random_state=np.random.default_rng(0))

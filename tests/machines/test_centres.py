@@ -22,7 +22,7 @@ def test_every_row_as_a_centre_is_the_exact_fit(make, gamma, intercept):
     assert_allclose(centred.objective_, exact.objective_, rtol=1e-6)
 
 
-@pytest.mark.parametrize("n", [300, 600])  # few rows are solved on their Gram matrix
+@pytest.mark.parametrize("n", [300, 3200])  # few rows are solved on their Gram matrix
 def test_equals_a_linear_model_on_whitened_features(make, n):
     X, y = data_for(make, n)
     model = make(gamma=0.5, n_centers=20, tol=1e-8, random_state=3).fit(X, y)
@@ -42,7 +42,7 @@ def test_equals_a_linear_model_on_whitened_features(make, n):
 
 @pytest.mark.parametrize("make", [KernelSVC, EpsilonSVR])
 def test_a_dear_kernel_is_evaluated_once_if_its_features_fit(make):
-    (X, y), values, passes, objectives = data_for(make, 2000), [], [], []
+    (X, y), values, passes, objectives = data_for(make, 3200), [], [], []
 
     def kernel(A, B):
         values.append(len(A) * len(B))
@@ -51,14 +51,14 @@ def test_a_dear_kernel_is_evaluated_once_if_its_features_fit(make):
     for cache_size in (1024, 0.5):
         values.clear()
         model = make(kernel=kernel, n_centers=30, cache_size=cache_size, tol=1e-7).fit(X, y)
-        passes.append(sum(values) / (2000 * 30))
+        passes.append(sum(values) / (3200 * 30))
         objectives.append(model.objective_)
     assert passes[0] < 1.5 < 5 < passes[1]
     assert_allclose(*objectives, rtol=1e-7)
 
 
 def test_newton_stops_where_rounding_starts():
-    X, y = blobs(600)
+    X, y = blobs(3200)
     with pytest.warns(ConvergenceWarning):
         model = KernelSVC(n_centers=10, tol=1e-18).fit(X, y)
     assert model.n_iter_ < 200
