@@ -92,7 +92,7 @@ def draw(results: dict[str, tuple[float, float, float]], path: str) -> None:
 
     figure, ax = pyplot.subplots(figsize=(7, 4), layout="constrained")
     rows, ratios = np.arange(len(results)), np.array(list(results.values()))
-    for column, label in enumerate(("scikit-learn", "scikit-learn-intelex")):
+    for column, label in enumerate(("beside scikit-learn", "beside scikit-learn-intelex")):
         bars = ax.barh(rows + 0.4 * column - 0.2, ratios[:, column] - 1, 0.4, left=1, label=label)
         ax.bar_label(
             bars, [f"{r:.1f}" if r > 0 else "" for r in ratios[:, column]], padding=2, size=7
@@ -102,7 +102,7 @@ def draw(results: dict[str, tuple[float, float, float]], path: str) -> None:
     ax.margins(x=0.08)
     ax.set_yticks(rows, list(results))
     ax.invert_yaxis()
-    ax.legend(title="compared with")
+    figure.legend(loc="outside upper right", ncols=2)
     figure.savefig(path, dpi=110)
 
 

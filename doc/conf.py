@@ -15,8 +15,9 @@ default_role = "py:obj"
 
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
-napoleon_use_ivar = True
-napoleon_use_rtype = False
+# Plain fields keep the trailing underscores of fitted attributes.
+napoleon_custom_sections = [("Attributes", "params_style")]
+napoleon_use_param = napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
 
 plot_formats = [("png", 100)]
@@ -25,4 +26,5 @@ plot_html_show_formats = plot_html_show_source_link = False
 
 html_theme = "furo"
 html_title = project
+html_static_path, html_css_files = ["_static"], ["tables.css"]
 html_show_copyright = False
