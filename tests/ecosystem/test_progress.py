@@ -6,6 +6,11 @@ from helpers import blobs, data_for
 
 from slt_estimators import KernelSVC, SRMSearchCV
 
+try:
+    from sklearn.callback import FitCallback
+except ImportError:
+    FitCallback = object
+
 
 class Terminal(io.StringIO):
     def isatty(self):
@@ -39,7 +44,7 @@ def test_lines_without_a_terminal_and_a_bar_with_one(model, k, words, capsys, mo
     assert "100%|" in sys.stderr.getvalue()
 
 
-class Recorder:
+class Recorder(FitCallback):
     def __init__(self, stop_after=None):
         self.events, self.stop_after = [], stop_after
 
