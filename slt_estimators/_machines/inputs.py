@@ -115,7 +115,7 @@ def check_weights(sample_weight: Any, n: int) -> np.ndarray:
 
 def check_symmetric(K: Any) -> None:
     """Refuse a matrix that cannot be a Gram matrix, judging by a sample of its rows."""
-    step = K.shape[0] // 64 + 1
+    step = K.shape[0] // 256 + 1
     rows, columns = as_rows(K[::step]), as_rows(K[:, ::step].T)
     if abs(rows - columns).max() > 1e-4 * abs(rows).max():
         raise ValueError("With kernel='precomputed', X must be symmetric: K[i, j] == K[j, i].")
