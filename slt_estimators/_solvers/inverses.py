@@ -108,11 +108,10 @@ class RidgeSystem:
         np.fill_diagonal(matrix, gram.diagonal + alpha / self.weight)
         return cholesky(matrix)
 
-    def factored(self, alpha: float) -> Factored:
-        """One Cholesky factor."""
+    def factored(self, alpha: float, what: str, advice: str) -> Factored:
+        """One Cholesky factor. ``what`` and ``advice`` word the refusal if it does not fit."""
         n = self.gram.n
-        advice = "Raise cache_size, set n_centers, or search with criterion='cv'."
-        require(8 * n * n, self.gram.budget, f"The exact leave-one-out of {n:,} rows", advice)
+        require(8 * n * n, self.gram.budget, f"{what} of {n:,} rows", advice)
         return Factored(self._cholesky(alpha, float))
 
     def refined(self, alpha: float, B: np.ndarray) -> LinearSolution | None:

@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._gram.linalg import EPS, inverse_diagonal
-from .._gram.memory import require
 from .._gram.source import Gram
 from .conjugate import LinearSolution
 from .dual import Stopping
@@ -95,7 +94,8 @@ class KernelRidge:
         if self._many:
             return system.reduced(alpha)
         if system.fits_factor or self._diagonals:
-            return system.factored(alpha)
+            advice = "Raise cache_size, set n_centers, or search with criterion='cv'."
+            return system.factored(alpha, "The exact leave-one-out", advice)
         return system.matrix_free(alpha, stopping)
 
     def _attempt(self, alpha: float, stopping: Stopping, indefinite: bool = False) -> RidgeFit:
@@ -160,9 +160,8 @@ class KernelRidge:
 
     def posterior(self, alpha: float) -> Posterior:
         """The posterior of unweighted rows. An intercept adds 1 to the kernel."""
-        self._last, gram = None, self.system.gram
-        require(8 * gram.n**2, gram.budget, f"a factor of {gram.n:,} rows", "Raise cache_size.")
-        inverse = self.system.factored(alpha)
+        self._last = None
+        inverse = self.system.factored(alpha, "a factor", "Raise cache_size.")
         diagonal = inverse_diagonal(inverse.factor)
         log_det = np.log(inverse.factor.diagonal() ** 2 / alpha).sum()
         if self.intercept:
