@@ -49,8 +49,8 @@ def searches() -> None:
     stock = peers("svc", {})[0]
     digits = workload("", "svc", *load_digits(return_X_y=True), 1200, {})
     small = costs | {"gamma": gammas / 4}
-    searches = SRMSearchCV(KernelSVC(), small, n_jobs=-1), GridSearchCV(stock, small, n_jobs=-1)
-    race("SRMSearchCV, KernelSVC, 10 classes", *searches, digits)
+    pair = SRMSearchCV(KernelSVC(), small, n_jobs=-1), GridSearchCV(stock, small, n_jobs=-1)
+    race("SRMSearchCV, KernelSVC, 10 classes", *pair, digits)
     race(
         "KernelSVC inside GridSearchCV",
         *(GridSearchCV(m, grid, n_jobs=2) for m in (KernelSVC(), stock)),
