@@ -16,7 +16,7 @@ from speed import OURS, best_time, peers
 from slt_estimators import KernelSVC, SRMSearchCV
 from slt_estimators._gram import blocks
 from slt_estimators._gram.evaluators import bind
-from slt_estimators._gram.threads import team
+from slt_estimators._runtime.threads import thread_pool
 from slt_estimators.kernels import RBFKernel
 
 
@@ -72,7 +72,7 @@ def throughput() -> None:
     print(f"features,kernel values per ns,share of {peak / 1e9:.0f} GFLOP/s")
     for width in (8, 64, 784):
         evaluator, points = bind(RBFKernel(1 / width), A[:, :width])
-        with team(None):
+        with thread_pool(None):
             seconds = best_time(lambda e=evaluator, p=points: blocks.block(e, p, p, out))
         print(f"{width},{out.size / seconds / 1e9:.3f},{2 * width * out.size / seconds / peak:.0%}")
 

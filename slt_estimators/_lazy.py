@@ -15,7 +15,8 @@ else:
         """
 
         def __init__(self, method: Any) -> None:
-            self.method, self.__doc__ = method, method.__doc__
+            self.method = method
+            self.__doc__ = method.__doc__
 
         def __get__(self, instance: Any, owner: type | None = None) -> Any:
             if instance is None:

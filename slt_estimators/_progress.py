@@ -32,18 +32,24 @@ class Progress:
     def __init__(
         self, name: str = "", verbose: int = 0, callbacks: Callbacks | None = None
     ) -> None:
-        self.name, self.verbose, self.callbacks = name, verbose, callbacks
+        self.name = name
+        self.verbose = verbose
+        self.callbacks = callbacks
         self.stopped = False
         self._bar = _open_bar(name) if verbose else None
         self._lock = threading.Lock()
-        self._start, self._printed, self._note = time.monotonic(), -math.inf, ""
-        self._widest, self._done, self._total = 0.0, 0, 1
+        self._start = time.monotonic()
+        self._printed = -math.inf
+        self._note = ""
+        self._widest = 0.0
+        self._done = 0
+        self._total = 1
 
-    def expect(self, total: int) -> None:
-        """Count ``total`` pieces of work in all, instead of following one solver's gap."""
+    def set_total(self, total: int) -> None:
+        """Count ``total`` pieces of work in all, instead of following one solver."""
         self._total = total
 
-    def gap(self, gap: float, tol: float) -> bool:
+    def report(self, gap: float, tol: float) -> bool:
         """Report a solver's distance from its goal, or with ``tol=0`` the share of rows left."""
         with self._lock:
             if self.verbose and self._total == 1 and math.isfinite(gap):
@@ -94,7 +100,8 @@ class Progress:
 def track(estimator: Any, X: Any, y: Any) -> Iterator[Progress]:
     """Follow one call of an estimator's ``fit``."""
     with callbacks_of(estimator, X, y) as callbacks:
-        progress, complete = Progress(type(estimator).__name__, estimator.verbose, callbacks), False
+        progress = Progress(type(estimator).__name__, estimator.verbose, callbacks)
+        complete = False
         try:
             yield progress
             complete = True

@@ -5,6 +5,7 @@ from scipy.optimize import LinearConstraint, minimize
 from scipy.spatial.distance import cdist
 
 from slt_estimators import EpsilonSVR, KernelSVC, RegularizationNetworkRegressor
+from slt_estimators._progress import Progress
 
 Network = RegularizationNetworkRegressor
 MACHINES = {"svc": KernelSVC, "svr": EpsilonSVR, "network": Network}
@@ -40,7 +41,7 @@ def gaussian(A, B, gamma=0.5):
     return np.exp(-gamma * cdist(A, B, "sqeuclidean"))
 
 
-def solve_qp(K, target, lower, upper, epsilon, balanced):
+def solve_qp(K, target, lower, upper, epsilon, has_intercept):
     """Return the optimal dual objective and coefficients, by SLSQP on ``c = plus - minus``."""
     n = len(K)
 
@@ -55,7 +56,9 @@ def solve_qp(K, target, lower, upper, epsilon, balanced):
         jac=True,
         method="SLSQP",
         bounds=[(0, end) for end in np.r_[upper, -lower]],
-        constraints=[LinearConstraint(np.r_[np.ones(n), -np.ones(n)], 0, 0)] if balanced else [],
+        constraints=[LinearConstraint(np.r_[np.ones(n), -np.ones(n)], 0, 0)]
+        if has_intercept
+        else [],
         options={"ftol": 1e-14, "maxiter": 2000},
     )
     return found.fun, found.x[:n] - found.x[n:]
@@ -71,10 +74,8 @@ def solve_ridge(K, y, weight, alpha, intercept):
     return solution[:n], solution[n]
 
 
-def posed(machine, X, y, sample_weight=None):
-    """Fit a machine, and return its task."""
-    from slt_estimators._progress import Progress
-
-    task = machine._pose(X, y, sample_weight)
-    task.fit(machine, Progress())
-    return task
+def solved(machine, X, y, sample_weight=None):
+    """Fit a machine, and return its solution."""
+    solution = machine._make_problem(X, y, sample_weight).solve(machine._settings(), Progress())
+    machine._store(solution)
+    return solution

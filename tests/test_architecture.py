@@ -13,8 +13,9 @@ ROOT = Path(slt_estimators.__file__).parent
 
 #: From the bottom up. A module may import from its own layer and from earlier ones.
 LAYERS = [
-    *("_lazy", "_checks", "_state", "_callbacks", "_progress", "_native", "kernels", "_gram"),
-    *("_jobs", "_solvers", "bounds", "_machines", "_search", "plot", "__init__"),
+    *("_typing", "_lazy", "_checks", "_state", "_callbacks", "_progress", "_native", "kernels"),
+    *("_runtime", "_gram", "_solvers", "bounds", "_problems", "_certificates", "_machines"),
+    *("_search", "plot", "__init__"),
 ]
 
 PUBLIC = {
@@ -67,6 +68,19 @@ def test_only_public_scikit_learn_is_used_and_none_of_its_kernel_machines():
 def test_solvers_and_the_gram_layer_know_no_estimators_and_raise_no_warnings():
     used = {name[0] for layer, name in IMPORTS if layer in ("_solvers", "_gram")}
     assert not used & {"warnings", "sklearn"}
+
+
+def test_problems_and_certificates_know_no_estimators_and_raise_no_warnings():
+    used = [name[:2] for layer, name in IMPORTS if layer in ("_problems", "_certificates")]
+    assert ["sklearn", "exceptions"] in used
+    assert ["sklearn", "base"] not in used
+    assert ["warnings"] not in used
+
+
+def test_the_search_names_no_machine_but_its_default():
+    own = {"svc", "svr", "network", "svm", "classification", "regression", "ridge"}
+    used = [name for layer, name in IMPORTS if layer == "_search" and name[0] == "slt_estimators"]
+    assert [name[-1] for name in used if own & set(name)] == ["KernelSVC"]
 
 
 def test_no_cached_property_takes_the_standard_lock():

@@ -1,5 +1,4 @@
-"""Kernel matrices: blocks and products, the row cache, the memory budget and the threads.
+"""Kernel matrices: their blocks and products, the row cache, and explicit features.
 
-Nothing here knows of labels. Work is cut into pieces by its size alone, never by the number of
-threads, so results do not depend on ``n_jobs``.
+Nothing here knows of labels.
 """

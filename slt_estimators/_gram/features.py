@@ -4,25 +4,43 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
 
+from .._runtime import costs
+from .._runtime.linalg import solve_lower
+from .._runtime.memory import MB
+from .._runtime.partition import pieces, slices
+from .._runtime.threads import checkpoint, parallel_map
+from .._typing import Rows
 from ..kernels._rows import dense
 from . import blocks
-from .evaluators import Evaluator, check_finite
-from .linalg import solve_lower
-from .memory import MB
-from .threads import checkpoint, share, slices
+from .evaluators import WIDEST_LINEAR, KernelEvaluator, Prepared, check_finite
+
+#: A block takes this share of the budget, since several arrays of its size are made from it.
+_BLOCK_SHARE = 1 / 8
+#: The most bytes in a block of features, and in a converted block of X. BLAS gains no more beyond.
+_LARGEST_BLOCK = 48 * MB
+_LARGEST_INPUT_BLOCK = 8 * MB
+#: However small the budget, a block has these rows, or Python's overhead would swamp the work.
+_FEWEST_BLOCK_ROWS = 16
+_FEWEST_INPUT_ROWS = 256
 
 
 class Features(ABC):
     """The matrix Phi, of shape ``(n, dim)``. ``rows`` are always indices."""
 
-    n: int
-    dim: int
     budget: float
+
+    @property
+    @abstractmethod
+    def n(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def dim(self) -> int: ...
 
     @abstractmethod
     def block(self, rows: np.ndarray) -> np.ndarray:
@@ -30,19 +48,20 @@ class Features(ABC):
 
     @abstractmethod
     def values(self, weights: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-        """Return ``Phi[rows] @ weights``."""
+        """Return ``Phi[rows] @ weights``, for weights of shape (dim,) or (dim, n_outputs)."""
 
     @abstractmethod
     def combine(self, coef: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Return ``Phi[rows].T @ coef``."""
+        """Return ``Phi[rows].T @ coef``, for coef of shape (len(rows),) or with more columns."""
 
     @abstractmethod
     def subset(self, rows: np.ndarray) -> Features:
         """Return the features of some rows."""
 
-    def parts(self, n: int) -> list[slice]:
-        """Cut n rows into blocks that fit the budget with room to work on them."""
-        return slices(n, max(min(self.budget / 8, 48 * MB) / (8 * self.dim), 16))
+    def parts(self, n_rows: int) -> list[slice]:
+        """Cut rows into blocks that fit the budget with room to work on them."""
+        block_bytes = min(_BLOCK_SHARE * self.budget, _LARGEST_BLOCK)
+        return slices(n_rows, max(block_bytes / (8 * self.dim), _FEWEST_BLOCK_ROWS))
 
     def stream(self, rows: np.ndarray | None = None) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield each block of ``Phi[rows]``, after its position in ``rows``."""
@@ -52,12 +71,20 @@ class Features(ABC):
             yield part, self.block(rows[part])
 
 
+@dataclass(frozen=True)
 class MatrixFeatures(Features):
     """Features that are held in an array or a CSR array."""
 
-    def __init__(self, matrix: Any, budget: float) -> None:
-        self.matrix, self.budget = matrix, budget
-        self.n, self.dim = matrix.shape
+    matrix: Rows
+    budget: float
+
+    @property
+    def n(self) -> int:
+        return self.matrix.shape[0]
+
+    @property
+    def dim(self) -> int:
+        return self.matrix.shape[1]
 
     def block(self, rows: np.ndarray) -> np.ndarray:
         return dense(self.matrix[rows])
@@ -66,43 +93,68 @@ class MatrixFeatures(Features):
         matrix = self.matrix if rows is None else self.matrix[rows]
         if sp.issparse(matrix):
             return matrix @ weights
-        parts = blocks.pieces(len(matrix), 0.5 * weights.size)
-        return np.concatenate(share(lambda i: matrix[i] @ weights, parts))
+        parts = pieces(len(matrix), costs.STREAMED_ENTRY * weights.size)
+        return np.concatenate(parallel_map(lambda i: matrix[i] @ weights, parts))
 
     def combine(self, coef: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        parts = (self.matrix[rows[i]].T @ coef[i] for i in self.parts(len(rows)))
-        return sum(parts, np.zeros((self.dim, *coef.shape[1:])))
+        total = np.zeros((self.dim, *coef.shape[1:]))
+        for i in self.parts(len(rows)):
+            total += self.matrix[rows[i]].T @ coef[i]
+        return total
 
-    def subset(self, rows: np.ndarray) -> Features:
+    def subset(self, rows: np.ndarray) -> MatrixFeatures:
         return MatrixFeatures(self.matrix[rows], self.budget)
 
 
+def linear_features(
+    evaluator: KernelEvaluator, points: Prepared, budget: float
+) -> MatrixFeatures | None:
+    """Return the rows, if they are the kernel's features and four Hessians fit the budget."""
+    if not evaluator.linear:
+        return None
+    features = MatrixFeatures(evaluator.features(points), budget)
+    is_narrow = features.dim <= WIDEST_LINEAR and 4 * 8 * features.dim**2 <= budget
+    return features if is_narrow else None
+
+
+@dataclass(frozen=True)
 class CentreFeatures(Features):
     """``phi(x) = L^-1 K(centres, x)``, where ``L L'`` is the Gram matrix of the centres.
 
-    X is the caller's own array, perhaps memory-mapped, and is only ever read in blocks.
+    Attributes
+    ----------
+    centres : prepared rows
+    factor : ndarray of shape (dim, dim)
+        L.
+    X : ndarray or sparse array
+        The caller's own array, perhaps memory-mapped. It is only ever read in blocks.
+    index : ndarray of shape (n,)
+        The rows of X whose features these are.
     """
 
-    def __init__(
-        self,
-        evaluator: Evaluator,
-        centres: Any,
-        factor: np.ndarray,
-        X: Any,
-        index: np.ndarray,
-        budget: float,
-    ) -> None:
-        self.evaluator, self.centres, self.factor = evaluator, centres, factor
-        self.X, self.index, self.budget = X, index, budget
-        self.n, self.dim = len(index), len(factor)
+    evaluator: KernelEvaluator
+    centres: Prepared
+    factor: np.ndarray
+    X: Rows
+    index: np.ndarray
+    budget: float
 
-    def _prepared(self, rows: np.ndarray | None) -> Iterator[tuple[slice, Any]]:
+    @property
+    def n(self) -> int:
+        return len(self.index)
+
+    @property
+    def dim(self) -> int:
+        return len(self.factor)
+
+    def _prepared(self, rows: np.ndarray | None) -> Iterator[tuple[slice, Prepared]]:
         index = self.index if rows is None else self.index[rows]
         row_bytes = 8 * max(self.X.size / self.X.shape[0], 1)
-        for part in slices(len(index), max(min(self.budget / 8, 8 * MB) / row_bytes, 256)):
+        block_bytes = min(_BLOCK_SHARE * self.budget, _LARGEST_INPUT_BLOCK)
+        for part in slices(len(index), max(block_bytes / row_bytes, _FEWEST_INPUT_ROWS)):
             yield part, self.evaluator.prepare(self.X, index[part])
 
-    def expansion(self, weights: np.ndarray) -> np.ndarray:
+    def centre_coef(self, weights: np.ndarray) -> np.ndarray:
         """Return the coefficients of the centres in the function ``Phi @ weights``."""
         return solve_lower(self.factor, np.array(weights.T, order="C"), transposed=True).T
 
@@ -117,8 +169,9 @@ class CentreFeatures(Features):
         return solve_lower(self.factor, self.kernel_block(rows))
 
     def values(self, weights: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-        coef = self.expansion(weights)
-        out = np.empty((self.n if rows is None else len(rows), *weights.shape[1:]))
+        coef = self.centre_coef(weights)
+        n_rows = self.n if rows is None else len(rows)
+        out = np.empty((n_rows, *weights.shape[1:]))
         for part, points in self._prepared(rows):
             out[part] = blocks.product(self.evaluator, points, self.centres, coef)
         return check_finite(out, self.evaluator.kernel)
@@ -130,5 +183,4 @@ class CentreFeatures(Features):
         return solve_lower(self.factor, np.array(total.T, order="C")).T
 
     def subset(self, rows: np.ndarray) -> CentreFeatures:
-        index = self.index[rows]
-        return CentreFeatures(self.evaluator, self.centres, self.factor, self.X, index, self.budget)
+        return replace(self, index=self.index[rows])

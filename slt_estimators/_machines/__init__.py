@@ -1,5 +1,4 @@
-"""The three estimators.
+"""The estimators: parameters, a ``fit`` that states a problem and stores its solution, and predict.
 
-Each validates its input and poses a *task*: its rows and Gram source, which can be solved for any
-penalty. ``fit`` solves the task once. A search solves it for every candidate with the same kernel.
+Each tells the search what it offers through a `MachineSpec`.
 """

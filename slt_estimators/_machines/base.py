@@ -1,17 +1,21 @@
-"""What the three machines share: their common parameters, and the course of a fit."""
+"""What the machines share: their common parameters, and the course of a fit."""
 
 from __future__ import annotations
 
+import copy
 import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self
+from dataclasses import replace
+from typing import Generic, Self, TypeVar
 
 import numpy as np
+from sklearn.base import clone, is_regressor
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._callbacks import CallbackSupportMixin, with_callbacks
+from .._certificates.premises import HARMLESS, Case, Fact
 from .._checks import (
     check_flag,
     check_integer,
@@ -19,104 +23,86 @@ from .._checks import (
     check_number,
     check_option,
     check_positive,
+    invalid_parameter,
     is_integer,
     is_number,
-    refuse,
 )
-from .._gram.memory import budget_of
-from .._gram.threads import team
+from .._problems.bases.choice import BasisSpec
+from .._problems.expansion import Expansion, Finish, as_is
+from .._problems.interface import Problem, Settings, Solution
+from .._problems.rows import TrainingSet
 from .._progress import Progress, track
-from .._solvers.dual import Stopping
+from .._runtime.memory import budget_of
+from .._runtime.threads import thread_pool
 from .._state import VersionedEstimator
-from ..kernels._adapters import PrecomputedKernel
-from ..kernels._base import Kernel, is_builtin
+from .._typing import ArrayLike, KernelFunction, MatrixLike, Rows, Seed
+from ..kernels._base import Kernel
 from ..kernels._inner_product import LinearKernel
-from ..kernels._registry import export_kernels, import_kernels, kernel_class
-from .inputs import check_rows, check_symmetric
-from .prediction import Dot, map_chunks, map_linear
-from .task import Task
+from ..kernels._registry import export_kernels, import_kernels
+from .inputs import check_rows, check_symmetric, check_targets, check_weights
+from .kernel_argument import KernelArgument
+from .scales import Scales, target_spread
+from .spec import MachineSpec
 
-COMMON_PARAMETERS = """\
-kernel : str, Kernel or callable, default="rbf"
-        A name from :func:`~slt_estimators.kernels.available_kernels`, ``"precomputed"``, a
-        :class:`~slt_estimators.kernels.Kernel`, a function ``k(A, B)`` of two matrices, or a
-        kernel from ``sklearn.gaussian_process.kernels``.
-    gamma : {"scale", "auto", "variance"}, float or array-like, default="scale"
-        For a named kernel. ``"scale"`` is ``1 / (n_features * X.var())``, ``"auto"`` is
-        ``1 / n_features``, and ``"variance"`` is one over the sum of the columns' variances. Sample
-        weights count. ``"rbf"`` also takes one value for each feature.
-    degree : int, default=3
-        For ``"poly"``.
-    coef0 : float, default=0.0
-        For ``"poly"`` and ``"sigmoid"``.
-    lam : float, optional
-        The weight of ``norm(f)^2`` beside the mean loss. It replaces ``C = 1 / (2 lam W)`` or
-        ``alpha = lam W``, where W is the sum of the sample weights.
-    max_norm : float, optional
-        Minimise the mean loss subject to ``norm(f) <= max_norm``, in place of a penalty.
-    fit_intercept : bool, default=True
-        Whether f has an unpenalised intercept.
-    n_centers : int or array-like of int, optional
-        Restrict f to the kernel functions of so many distinct rows, or of the rows named.
-    cache_size : float, default=1024
-        A ceiling on working memory, in MB.
-    n_jobs : int, optional
-        Threads. None follows the BLAS and OpenMP limits in force, and -1 takes every core.
-    random_state : int or RandomState, optional
-        Draws the centres. None makes the same draw each time.
-    verbose : int, default=0
-        Whether to show progress."""
-
-COMMON_ATTRIBUTES = """\
-kernel_ : Kernel
-        The kernel, with gamma worked out.
-    lam_, rkhs_norm_, empirical_risk_, objective_ : float or ndarray
-        The terms of ``objective_ = empirical_risk_ + lam_ * rkhs_norm_**2``, where the risk is the
-        weighted mean of the machine's own loss. Arrays for several class pairs or targets.
-    n_features_in_ : int
-    feature_names_in_ : ndarray of str
-        Set if X had column names."""
+Solved = TypeVar("Solved", bound=Solution)
 
 
-def documented(cls: Any) -> Any:
-    """Fill in the parts of a machine's docstring that all three share."""
-    if cls.__doc__:
-        indented = "\n    Parameters" in cls.__doc__  # Python 3.13 strips the indentation
-        for name, text in (("parameters", COMMON_PARAMETERS), ("attributes", COMMON_ATTRIBUTES)):
-            text = text if indented else text.replace("\n    ", "\n")
-            cls.__doc__ = cls.__doc__.replace(f"<common {name}>", text)
-    return cls
+def one_or_many(values: np.ndarray) -> float | np.ndarray:
+    """Return a float for one output, and an array for several."""
+    return float(values[0]) if len(values) == 1 else np.array(values, dtype=float)
 
 
-class KernelMachine(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta):
-    """Minimises ``mean loss + lam * |f|^2`` over ``f = sum_i c_i K(x, x_i) + b``."""
+class KernelMachine(CallbackSupportMixin, VersionedEstimator, Generic[Solved], metaclass=ABCMeta):
+    """Minimises ``mean loss + lam * |f|^2`` over ``f = sum_i c_i K(x, x_i) + b``.
+
+    A machine writes `_state_problem`, `_store`, `_expansion` and `_spec`.
+    """
 
     #: The parameter that ``lam`` and ``max_norm`` replace.
     _penalty: str
 
-    kernel: Any
-    gamma: Any
+    kernel: str | Kernel | KernelFunction
+    gamma: str | ArrayLike | None
     degree: int
     coef0: float
     lam: float | None
     max_norm: float | None
     fit_intercept: bool
-    n_centers: Any
+    n_centers: int | ArrayLike | None
     tol: float
     max_iter: int
     cache_size: float
     n_jobs: int | None
     warm_start: bool
-    random_state: Any
+    random_state: Seed
     verbose: int
 
-    kernel_: Kernel
-    dual_coef_: np.ndarray
-    intercept_: Any
-    #: For a kernel that is linear in dense features, f in those features, one column per problem.
-    _weights: np.ndarray | None
+    @abstractmethod
+    def _state_problem(
+        self, spec: BasisSpec, training: TrainingSet, y: ArrayLike | None
+    ) -> Problem[Solved]:
+        """Validate y, and return the problem."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    @abstractmethod
+    def _store(self, solution: Solved) -> None:
+        """Set the fitted attributes. Each override first calls this, for the common ones."""
+        objective = solution.objective
+        self.kernel_ = solution.expansion.kernel
+        self.lam_ = one_or_many(objective.lam)
+        self.rkhs_norm_ = one_or_many(objective.norm)
+        self.empirical_risk_ = one_or_many(objective.empirical_risk)
+        self.objective_ = one_or_many(objective.value)
+        self._weights = solution.expansion.weights
+
+    @abstractmethod
+    def _expansion(self) -> Expansion:
+        """Return the functions that the fitted attributes hold."""
+
+    @abstractmethod
+    def _spec(self) -> MachineSpec:
+        """Return what this machine offers to a search."""
+
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. If this fails or is interrupted, the estimator is as it was before.
 
         Parameters
@@ -132,57 +118,78 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta)
         self
         """
 
-        def pose() -> Task:
-            before = dict(vars(self))
+        def solve(progress: Progress) -> Solved:
+            earlier = copy.copy(self) if self.warm_start and self.__sklearn_is_fitted__() else None
             self._forget()
-            task = self._pose(X, y, sample_weight)
-            if self.warm_start:
-                task.start_from(before)
-            return task
+            problem = self._make_problem(X, y, sample_weight)
+            start = None if earlier is None else earlier._start_for(problem)
+            return problem.solve(self._settings(), progress, start)
 
-        return self._run(X, y, pose)
+        return self._fit_by(solve, X, y)
 
-    def _run(self, X: Any, y: Any, pose: Callable[[], Task]) -> Self:
+    def _fit_by(self, solve: Callable[[Progress], Solved], X: MatrixLike, y: ArrayLike) -> Self:
         self._check_parameters()
         with self._all_or_nothing():
-            for note in self._solve(X, y, pose):
-                warnings.warn(note, stacklevel=3)
+            for warning in self._solve_and_store(solve, X, y):
+                warnings.warn(warning, stacklevel=3)
         return self
 
     @with_callbacks
-    def _solve(self, X: Any, y: Any, pose: Callable[[], Task]) -> list[Warning]:
-        with team(self.n_jobs), track(self, X, y) as progress:
-            task = pose()
-            task.fit(self, progress)
-        return task.notes
+    def _solve_and_store(
+        self, solve: Callable[[Progress], Solved], X: MatrixLike, y: ArrayLike
+    ) -> list[Warning]:
+        with thread_pool(self.n_jobs), track(self, X, y) as progress:
+            solution = solve(progress)
+            self._store(solution)
+            return solution.warnings(type(self).__name__)
 
-    def _keep_arguments(self, arguments: dict[str, Any]) -> None:
+    def _make_problem(
+        self, X: MatrixLike, y: ArrayLike | None, sample_weight: ArrayLike | None
+    ) -> Problem[Solved]:
+        """Validate the data, which sets ``n_features_in_``, and return the problem."""
+        training = self._training_set(X, sample_weight)
+        spec = self._basis_spec()
+        spec.require_memory(training)
+        problem = self._state_problem(spec, training, y)
+        if training.is_gram:
+            check_symmetric(training.X)
+        return problem
+
+    def _training_set(self, X: MatrixLike, sample_weight: ArrayLike | None) -> TrainingSet:
+        kernel = self._kernel_argument()
+        rows = check_rows(self, X, reset=True, objects=kernel.is_users_code)
+        if kernel.is_precomputed and rows.shape[0] != rows.shape[1]:
+            raise ValueError(
+                f"With kernel='precomputed', X must be square; got shape {rows.shape}."
+            )
+        return TrainingSet(rows, check_weights(sample_weight, rows.shape[0]), kernel.is_precomputed)
+
+    def _start_for(self, problem: Problem[Solved]) -> Expansion | None:
+        """Return this fit as a warm start, if it can be one for the problem."""
+        return None
+
+    def _kernel_argument(self) -> KernelArgument:
+        return KernelArgument(self.kernel, self.gamma, self.degree, self.coef0)
+
+    def _basis_spec(self) -> BasisSpec:
+        return BasisSpec(
+            kernel=self.kernel,
+            gamma=self.gamma,
+            degree=self.degree,
+            coef0=self.coef0,
+            has_intercept=self.fit_intercept,
+            n_centers=self.n_centers,
+            random_state=self.random_state,
+            budget=budget_of(self.cache_size),
+        )
+
+    def _settings(self) -> Settings:
+        penalty = getattr(self, self._penalty)
+        return Settings(penalty, self.lam, self.max_norm, self.tol, self.max_iter)
+
+    def _keep_arguments(self, arguments: dict[str, object]) -> None:
         """Store the constructor's arguments under their own names."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
-
-    @abstractmethod
-    def _make_task(self, X: Any, y: Any, sample_weight: Any) -> Task:
-        """Validate y, and state the problem."""
-
-    @abstractmethod
-    def _basis(self) -> Any:
-        """The rows whose kernel functions make up f, or their indices for a precomputed kernel."""
-
-    @abstractmethod
-    def _expansion(self) -> np.ndarray:
-        """The coefficients of `_basis`, one column per problem."""
-
-    def _training_rows(self, X: Any) -> Any:
-        X = check_rows(self, X, reset=True, objects=self._takes_objects())
-        if self._is_precomputed() and X.shape[0] != X.shape[1]:
-            raise ValueError(f"With kernel='precomputed', X must be square; got shape {X.shape}.")
-        return X
-
-    def _pose(self, X: Any, y: Any, sample_weight: Any) -> Task:
-        task = self._make_task(self._training_rows(X), y, sample_weight)
-        if task.precomputed:
-            check_symmetric(task.X)
-        return task
 
     def _check_parameters(self) -> None:
         if isinstance(self.gamma, str):
@@ -199,112 +206,95 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, metaclass=ABCMeta)
         check_flag("fit_intercept", self.fit_intercept)
         check_flag("warm_start", self.warm_start)
         check_jobs_and_verbosity(self.n_jobs, self.verbose)
-        if not (self.random_state is None or is_integer(self.random_state)):
-            try:
-                check_random_state(self.random_state)
-            except ValueError:
-                raise refuse("random_state", self.random_state, "an int or a RandomState") from None
+        self._check_random_state()
         self._check_centres()
         self._check_penalty()
+
+    def _check_random_state(self) -> None:
+        if self.random_state is None or is_integer(self.random_state):
+            return
+        try:
+            check_random_state(self.random_state)
+        except ValueError:
+            expected = "an int or a RandomState"
+            raise invalid_parameter("random_state", self.random_state, expected) from None
 
     def _check_centres(self) -> None:
         if self.n_centers is None or (is_integer(self.n_centers) and self.n_centers > 0):
             return
         rows = np.asarray(self.n_centers)
         if rows.ndim != 1 or not rows.size or rows.dtype.kind not in "iu":
-            raise refuse("n_centers", self.n_centers, "None, a positive integer or row indices")
+            expected = "None, a positive integer or row indices"
+            raise invalid_parameter("n_centers", self.n_centers, expected)
+
+    def _replacements_of_penalty(self) -> dict[str, object]:
+        given = {"lam": self.lam, "max_norm": self.max_norm}
+        return {name: value for name, value in given.items() if value is not None}
 
     def _check_penalty(self) -> None:
-        given = {
-            name: value
-            for name in ("lam", "max_norm")
-            if (value := getattr(self, name)) is not None
-        }
+        given = self._replacements_of_penalty()
         for name, value in given.items():
             check_positive(name, value)
-        if given and np.any(np.asarray(getattr(self, self._penalty)) != 1):
-            given[self._penalty] = getattr(self, self._penalty)
+        penalty = getattr(self, self._penalty)
+        if given and np.any(np.asarray(penalty) != 1):
+            given[self._penalty] = penalty
         if len(given) > 1:
             raise ValueError(f"Set only one of lam, max_norm and {self._penalty}; got {given}.")
 
-    def _step_limit(self) -> int:
-        return 2**62 if self.max_iter == -1 else int(self.max_iter)
+    def _measure(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Scales:
+        """Validate the data as ``fit`` would, and return its scales."""
+        self._check_parameters()
+        training = clone(self)._training_set(X, sample_weight)
+        scales = self._kernel_argument().measure(training)
+        if not is_regressor(self):
+            return scales
+        Y = check_targets(self, y, training.n)
+        return replace(scales, target=target_spread(Y, training.weight))
 
-    def _stopping(self, progress: Progress) -> Stopping:
-        return Stopping(self.tol, self._step_limit(), progress.gap)
+    def _common_facts(self) -> dict[str, Fact]:
+        """Return `MachineSpec.facts` for the parameters that every machine has."""
+        harmless = (
+            *(self._penalty, "lam", "max_norm", "n_centers", "fit_intercept", "tol", "max_iter"),
+            *("cache_size", "n_jobs", "warm_start", "random_state", "verbose"),
+        )
+        facts = dict.fromkeys(harmless, HARMLESS) | self._kernel_argument().facts(self.kernel_)
+        for name in ("max_norm", "n_centers"):
+            if getattr(self, name) is not None:
+                facts[name] = Fact(Case.NOT_REBUILT_BY_SUPPORT, f"{name} depends on all the rows")
+        return facts
 
-    def _is_precomputed(self) -> bool:
-        return isinstance(self.kernel, str) and self.kernel == "precomputed"
-
-    def _takes_objects(self) -> bool:
-        if isinstance(self.kernel, str):
-            return self.kernel in export_kernels()
-        return not (isinstance(self.kernel, Kernel) and is_builtin(self.kernel))
-
-    def _queries(self, X: Any) -> Any:
+    def _queries(self, X: MatrixLike) -> Rows:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        return check_rows(self, X, reset=False, objects=self._takes_objects())
+        return check_rows(self, X, reset=False, objects=self._kernel_argument().is_users_code)
 
-    def _was_precomputed(self) -> bool:
-        return isinstance(self.kernel_, PrecomputedKernel)
-
-    def _combiner(self) -> Callable[[Dot], np.ndarray]:
-        """Return the map from a chunk's kernel products to its f, without the intercept."""
-        coef = self._expansion()
-        return lambda dot: dot(slice(None), coef)
-
-    def _evaluate(
-        self,
-        X: Any,
-        finish: Callable[[np.ndarray, slice], np.ndarray] = lambda f, _: f,
-        width: int = 0,
-    ) -> np.ndarray:
-        """Stack ``finish(f, rows)`` over chunks of validated rows; f has a column per problem."""
-        kernel, b, weights = self.kernel_, self.intercept_, self._weights
-        room = max(width, np.size(b)), budget_of(self.cache_size)
-        if weights is None and type(kernel) is LinearKernel:
-            weights = self._weights_within(room[1] / 16)
-        if weights is not None:
-            return map_linear(kernel, X, lambda x, rows: finish(x @ weights + b, rows), *room)
-        combine = self._combiner()
-
-        def chunk(dot: Dot, rows: slice) -> np.ndarray:
-            return finish(combine(dot) + b, rows)
-
-        return map_chunks(kernel, self._basis(), X, chunk, *room, self.n_jobs)
-
-    def _weights_within(self, budget: float) -> np.ndarray | None:
-        """Work out the weights that a linear kernel on many features has not stored."""
-        basis = self._basis()
-        fits = 8 * sum(basis.shape) * np.size(self.intercept_) <= budget
-        return basis.T @ self._expansion() if fits else None
+    def _evaluate(self, X: Rows, finish: Finish = as_is, width: int = 0) -> np.ndarray:
+        """Call `Expansion.evaluate` on validated rows."""
+        return self._expansion().evaluate(X, budget_of(self.cache_size), self.n_jobs, finish, width)
 
     def _linear_weights(self) -> np.ndarray:
+        """Return the features' weights, of shape (n_outputs, n_features)."""
         check_is_fitted(self)
         if type(self.kernel_) is not LinearKernel:
             raise AttributeError("coef_ is only available with the linear kernel.")
-        weights = self._basis().T @ self._expansion() if self._weights is None else self._weights
-        return weights.T.copy()
+        return self._expansion().linear_weights().T.copy()
 
     def __sklearn_is_fitted__(self) -> bool:
         return "dual_coef_" in self.__dict__
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        kernel = self._kernel_argument()
         tags.input_tags.sparse = True
-        tags.input_tags.pairwise = self._is_precomputed()
-        parts = (
-            self.kernel._parts() if isinstance(self.kernel, Kernel) else [kernel_class(self.kernel)]
-        )
-        tags.input_tags.positive_only = any(getattr(part, "_non_negative", False) for part in parts)
+        tags.input_tags.pairwise = kernel.is_precomputed
+        tags.input_tags.positive_only = kernel.needs_non_negative
         return tags
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """A registered kernel's class goes along, since another process has its own registry."""
         own = {name: cls for name, cls in export_kernels().items() if name == str(self.kernel)}
         return {**super().__getstate__(), "_registered": own}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         super().__setstate__(state)
         import_kernels(self.__dict__.pop("_registered", {}))

@@ -3,52 +3,68 @@
 from __future__ import annotations
 
 from numbers import Number
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import BaseEstimator
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from .._typing import ArrayLike, MatrixLike, Rows
 from ..kernels._rows import as_rows
 
+#: Below this many entries, scikit-learn's validation takes longer than a prediction.
+_SMALL_INPUT = 10**5
+#: The square of a larger target overflows, once it is summed.
+_LARGEST_TARGET = 1e150
+#: Symmetry is judged on so many rows, to the precision of a matrix that was computed in float32.
+_SYMMETRY_ROWS = 256
+_ASYMMETRY_ALLOWED = 1e-4
 
-def as_objects(X: Any) -> np.ndarray | None:
+
+def _as_objects(X: MatrixLike) -> np.ndarray | None:
     """Return X as an object array if it is no table of numbers: strings, for example."""
     if sp.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biufc"):
         return None
     try:
         array = np.asarray(X)
-    except ValueError:
-        return np.fromiter(X, dtype=object, count=len(X))
+    except ValueError:  # rows of different lengths
+        return np.fromiter(X, dtype=object)  # type: ignore[arg-type]
     if array.dtype.kind not in "OUS" or not array.size or not array.ndim:
         return None
-    if array.ndim == 1 and not isinstance(array[0], Number):
+    is_one_object_per_row = array.ndim == 1 and not isinstance(array[0], Number)
+    if is_one_object_per_row or any(isinstance(x, str | bytes) for x in array.flat):
         return array.astype(object)
-    return array.astype(object) if any(isinstance(x, str | bytes) for x in array.flat) else None
+    return None
 
 
-def check_rows(estimator: Any, X: Any, *, reset: bool, objects: bool) -> Any:
+def _needs_no_validation(estimator: BaseEstimator, X: np.ndarray, reset: bool) -> bool:
+    if not (X.dtype == float and X.ndim == 2 and 0 < X.size < _SMALL_INPUT):
+        return False
+    has_right_width = reset or X.shape[1] == getattr(estimator, "n_features_in_", None)
+    has_names = hasattr(estimator, "feature_names_in_")
+    return has_right_width and not has_names and bool(np.isfinite(X).all())
+
+
+def check_rows(estimator: BaseEstimator, X: MatrixLike, *, reset: bool, objects: bool) -> Rows:
     """Return X as a canonical CSR array, an object array, or a numeric array that is not copied."""
-    if objects and (found := as_objects(X)) is not None:
+    if objects and (found := _as_objects(X)) is not None:
         if found.ndim == 2:
             validate_data(estimator, X, reset=reset, skip_check_array=True)
         return found
-    if type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and 0 < X.size < 10**5:
-        # The common small call, without the fixed cost of scikit-learn's validation.
-        fits = reset or X.shape[1] == getattr(estimator, "n_features_in_", None)
-        if fits and not hasattr(estimator, "feature_names_in_") and np.isfinite(X).all():
-            if reset:
-                estimator.n_features_in_ = X.shape[1]
-            return X
-    if sp.issparse(X) and X.dtype.kind != "c":
+    if type(X) is np.ndarray and _needs_no_validation(estimator, X, reset):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        return X
+    kind = getattr(getattr(X, "dtype", None), "kind", "O")
+    if sp.issparse(X) and kind != "c":
         X = as_rows(X)
-    dtype = None if isinstance(X, np.ndarray) and X.dtype.kind in "biuf" else np.float64
+    dtype = None if isinstance(X, np.ndarray) and kind in "biuf" else np.float64
     return validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=dtype)
 
 
-def _check_length(estimator: Any, y: Any, n: int) -> np.ndarray:
+def _check_length(estimator: BaseEstimator, y: ArrayLike | None, n: int) -> np.ndarray:
     if y is None:
         name = type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
@@ -62,38 +78,39 @@ def _check_length(estimator: Any, y: Any, n: int) -> np.ndarray:
     return y
 
 
-def check_labels(estimator: Any, y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
+def check_labels(
+    estimator: BaseEstimator, y: ArrayLike | None, n: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the sorted classes, and each row's position among them."""
-    y = _check_length(estimator, y, n)
-    if y.ndim != 1 or y.dtype.kind == "c":
-        y = column_or_1d(y, warn=True)
-    if y.dtype == object and not all(isinstance(label, str) for label in y):
-        if not all(isinstance(label, Number | np.bool_) for label in y):
+    labels = _check_length(estimator, y, n)
+    if labels.ndim != 1 or labels.dtype.kind == "c":
+        labels = column_or_1d(labels, warn=True)
+    if labels.dtype == object and not all(isinstance(label, str) for label in labels):
+        if not all(isinstance(label, Number | np.bool_) for label in labels):
             raise ValueError("y has missing labels (None or NaN), or mixes strings and numbers.")
-        y = np.array(y.tolist())
-    if y.dtype.kind not in "biuU":
-        assert_all_finite(y, input_name="y")
-        check_classification_targets(y)
-    return np.unique(y, return_inverse=True)
+        labels = np.array(labels.tolist())
+    if labels.dtype.kind not in "biuU":
+        assert_all_finite(labels, input_name="y")
+        check_classification_targets(labels)
+    return np.unique(labels, return_inverse=True)
 
 
-def check_targets(estimator: Any, y: Any, n: int) -> np.ndarray:
-    """Return float64 targets, one column each."""
-    y = _check_length(estimator, y, n)
-    if not (y.dtype.kind in "biuf" and y.ndim == 1 and np.isfinite(y).all()):
+def check_targets(estimator: BaseEstimator, y: ArrayLike | None, n: int) -> np.ndarray:
+    """Return float64 targets, of shape (n, n_targets)."""
+    values = _check_length(estimator, y, n)
+    if not (values.dtype.kind in "biuf" and values.ndim == 1 and np.isfinite(values).all()):
         try:
-            y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+            values = check_array(values, ensure_2d=False, dtype=np.float64, input_name="y")
         except TypeError as error:
-            raise ValueError(
-                f"y must hold numbers, and no missing values or NaN: {error}"
-            ) from None
-    Y = y.astype(float).reshape(n, -1)
-    if abs(Y).max() > 1e150:
+            message = f"y must hold numbers, and no missing values or NaN: {error}"
+            raise ValueError(message) from None
+    Y = values.astype(float).reshape(n, -1)
+    if abs(Y).max() > _LARGEST_TARGET:
         raise ValueError(f"y reaches {abs(Y).max():.1e}, whose square overflows. Scale the target.")
     return Y
 
 
-def check_weights(sample_weight: Any, n: int) -> np.ndarray:
+def check_weights(sample_weight: ArrayLike | None, n: int) -> np.ndarray:
     """Return one non-negative weight for each row, not all zero."""
     if sample_weight is None:
         return np.ones(n)
@@ -113,9 +130,10 @@ def check_weights(sample_weight: Any, n: int) -> np.ndarray:
     return weight.copy()
 
 
-def check_symmetric(K: Any) -> None:
+def check_symmetric(K: Rows) -> None:
     """Refuse a matrix that cannot be a Gram matrix, judging by a sample of its rows."""
-    step = K.shape[0] // 256 + 1
-    rows, columns = as_rows(K[::step]), as_rows(K[:, ::step].T)
-    if abs(rows - columns).max() > 1e-4 * abs(rows).max():
+    step = K.shape[0] // _SYMMETRY_ROWS + 1
+    rows = as_rows(K[::step])
+    columns = as_rows(K[:, ::step].T)
+    if abs(rows - columns).max() > _ASYMMETRY_ALLOWED * abs(rows).max():
         raise ValueError("With kernel='precomputed', X must be symmetric: K[i, j] == K[j, i].")

@@ -2,20 +2,35 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
-from .._checks import check_positive, refuse
-from .._gram.threads import team
-from .._solvers.feature_ridge import Moments
-from . import smoother
-from .base import KernelMachine, documented
-from .inputs import check_targets
-from .network_task import NetworkTask
-from .task import Centres, drop_single
+from .._certificates import theorems
+from .._checks import check_positive, invalid_parameter
+from .._problems.bases.choice import BasisSpec
+from .._problems.expansion import Expansion
+from .._problems.interface import drop_single
+from .._problems.ridge import RidgeProblem, RidgeSolution
+from .._problems.rows import TrainingSet
+from .._problems.smoother import Smoother, restore_centres
+from .._progress import Progress
+from .._runtime.memory import budget_of
+from .._runtime.threads import thread_pool
+from .._solvers.ridge.reduction import reduction_bytes
+from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
+from ..kernels._adapters import PrecomputedKernel
+from ..kernels._base import Kernel
+from .base import KernelMachine, one_or_many
+from .docstrings import documented
+from .inputs import check_targets, check_weights
+from .scales import Scales
+from .spec import SQUARED, Axis, MachineSpec, doublings, exponent
+
+#: Alpha is swept down from the trace of K by so many halvings, beyond which float64 has few digits.
+_SWEPT_ALPHAS = 32
 
 
 def _has_centres(network: RegularizationNetworkRegressor) -> bool:
@@ -25,7 +40,9 @@ def _has_centres(network: RegularizationNetworkRegressor) -> bool:
 
 
 @documented
-class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
+class RegularizationNetworkRegressor(
+    MultiOutputMixin, RegressorMixin, KernelMachine[RidgeSolution]
+):
     """The regularization network: the loss is ``(y - f(x))^2``.
 
     It replaces :class:`sklearn.kernel_ridge.KernelRidge`, but defaults to an RBF kernel and an
@@ -71,55 +88,98 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, KernelMac
 
     def __init__(
         self,
-        alpha: Any = 1.0,
+        alpha: ArrayLike = 1.0,
         *,
-        kernel: Any = "rbf",
-        gamma: Any = "scale",
+        kernel: str | Kernel | KernelFunction = "rbf",
+        gamma: str | ArrayLike = "scale",
         degree: int = 3,
         coef0: float = 0.0,
         lam: float | None = None,
         max_norm: float | None = None,
         fit_intercept: bool = True,
-        n_centers: Any = None,
+        n_centers: int | ArrayLike | None = None,
         tol: float = 1e-6,
         max_iter: int = 1000,
         cache_size: float = 1024,
         n_jobs: int | None = None,
         warm_start: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         self._keep_arguments(locals())
 
-    alpha: Any
-    X_fit_: Any
-    support_: np.ndarray
-    #: What defines the linear system beside ``X_fit_``: the weights, or the centres' moments.
-    _system: dict[str, Any]
+    alpha: ArrayLike
 
     def _check_parameters(self) -> None:
         if np.ndim(self.alpha) > 1 or not np.size(self.alpha):
-            raise refuse("alpha", self.alpha, "a number, or one number for each target")
+            raise invalid_parameter("alpha", self.alpha, "a number, or one number for each target")
         for value in np.ravel(np.asarray(self.alpha, dtype=object)):
             check_positive("alpha", value, or_zero=True)
         super()._check_parameters()
 
-    def _make_task(self, X: Any, y: Any, sample_weight: Any) -> NetworkTask:
-        return NetworkTask(self, X, check_targets(self, y, X.shape[0]), sample_weight)
+    def _state_problem(
+        self, spec: BasisSpec, training: TrainingSet, y: ArrayLike | None
+    ) -> RidgeProblem:
+        Y = check_targets(self, y, training.n)
+        rows = np.flatnonzero(training.weight)
+        basis = spec.make_basis(training, rows, training.weight[rows])
+        return RidgeProblem(basis, training, Y, self.fit_intercept)
 
-    def _basis(self) -> Any:
-        if self._was_precomputed():
-            return getattr(self, "support_", np.arange(len(self.dual_coef_)))
-        return self.X_fit_
+    def _store(self, solution: RidgeSolution) -> None:
+        super()._store(solution)
+        expansion = solution.expansion
+        self.X_fit_ = expansion.vectors
+        self.dual_coef_ = drop_single(expansion.coef)
+        self.intercept_ = one_or_many(expansion.intercept)
+        self.n_iter_ = solution.n_iter
+        self._system = solution.saved_system
+        if expansion.on_centres:
+            self.support_ = expansion.support
 
-    def _expansion(self) -> np.ndarray:
-        return self.dual_coef_.reshape(len(self.dual_coef_), -1)
+    def _expansion(self) -> Expansion:
+        n_vectors = len(self.dual_coef_)
+        on_centres = hasattr(self, "support_")
+        return Expansion(
+            self.kernel_,
+            self.support_ if on_centres else np.arange(n_vectors),
+            self.X_fit_,
+            self.dual_coef_.reshape(n_vectors, -1),
+            np.atleast_1d(self.intercept_),
+            self._weights,
+            on_centres=on_centres,
+        )
 
-    def _centres(self) -> Centres:
-        return Centres(self.support_, self._system["spanning"], self._system["factor"])
+    def _spec(self) -> MachineSpec:
+        return MachineSpec(
+            loss=SQUARED,
+            axes=self._axes,
+            path={"max_norm": 1, "lam": -1, "alpha": -1},
+            leave_one_out="loo",
+            suits_leave_one_out=self._has_room_for_leave_one_out,
+            criteria=("gcv", "fpe", "mdl", "vc"),
+            bounds=(theorems.RIDGE_PAC_BAYES, theorems.REGRESSOR_RADEMACHER),
+            certified_type=RegularizationNetworkRegressor,
+            facts=self._common_facts,
+        )
 
-    def _moments(self) -> Moments:
-        return Moments(**self._system["moments"])
+    def _axes(self, scales: Scales) -> list[Axis]:
+        trace = exponent(scales.total_weight * scales.kernel)
+        axis = Axis(
+            "alpha",
+            centre=exponent(scales.kernel * scales.weight),
+            origin=0,
+            first_offsets=(-8, -6, -4, -2, 0, 2),
+            reach=_SWEPT_ALPHAS,
+            usual=doublings(scales.kernel / 8, below=14, above=7),
+            direction=-1,
+            sweep=range(trace, trace - _SWEPT_ALPHAS, -1),
+        )
+        return [*self._kernel_argument().axes(scales), axis]
+
+    def _has_room_for_leave_one_out(self, n_rows: int, n_features: int) -> bool:
+        if self.n_centers is not None or self._kernel_argument().has_low_rank(n_rows, n_features):
+            return True
+        return reduction_bytes(n_rows) <= budget_of(self.cache_size)
 
     @property
     def coef_(self) -> np.ndarray:
@@ -127,25 +187,37 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, KernelMac
         return drop_single(self._linear_weights().T).T
 
     @available_if(_has_centres)
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Add rows to the fit. The result equals one ``fit`` on all the rows, with these centres.
 
         The first call fixes the kernel, and takes the centres from its own rows. After ``fit``,
         this goes on from that fit. The arguments are those of ``fit``.
         """
-        if "moments" not in getattr(self, "_system", {}):
+        if not hasattr(self, "support_"):
             return self.fit(X, y, sample_weight)
-        X = self._queries(X)
-        Y = check_targets(self, y, X.shape[0])
-        if Y.shape[1] != np.size(self.intercept_):
-            raise ValueError(
-                f"y has {Y.shape[1]} targets, but had {np.size(self.intercept_)} before."
-            )
-        if np.shape(sample_weight) == (len(Y),) and not np.any(sample_weight):
+        rows = self._queries(X)
+        Y = check_targets(self, y, rows.shape[0])
+        n_targets = np.size(self.intercept_)
+        if Y.shape[1] != n_targets:
+            raise ValueError(f"y has {Y.shape[1]} targets, but had {n_targets} before.")
+        if np.shape(sample_weight) == (len(Y),) and not np.any(sample_weight):  # type: ignore[arg-type]
             return self
-        return self._run(X, y, lambda: NetworkTask(self, X, Y, sample_weight, self))
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+        def solve(progress: Progress) -> RidgeSolution:
+            weight = check_weights(sample_weight, len(Y))
+            training = TrainingSet(rows, weight, isinstance(self.kernel_, PrecomputedKernel))
+            centres, seen = restore_centres(self._expansion(), self._system)
+            basis = self._basis_spec().continue_basis(training, centres, seen)
+            problem = RidgeProblem(basis, training, Y, self.fit_intercept, seen.weight)
+            return problem.solve(self._settings(), progress)
+
+        return self._fit_by(solve, X, y)
+
+    def predict(
+        self, X: MatrixLike, return_std: bool = False
+    ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
         """Return f(X), of shape (n_samples,), or (n_samples, n_targets) for several targets.
 
         Parameters
@@ -156,15 +228,15 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, KernelMac
             This reads the fit as a Gaussian process whose amplitude is estimated from the data.
             Without ``n_centers``, each call costs about one more fit.
         """
-        X = self._queries(X)
-        mean = drop_single(self._evaluate(X))
+        queries = self._queries(X)
+        mean = drop_single(self._evaluate(queries))
         if not return_std:
             return mean
-        self._refuse_precomputed("return_std")
-        with team(self.n_jobs):
-            return mean, drop_single(smoother.predictive_std(self, X))
+        with thread_pool(self.n_jobs):
+            std = self._smoother("return_std").predictive_std(queries, self.objective_)
+        return mean, drop_single(std)
 
-    def basis_functions(self, X: Any) -> np.ndarray:
+    def basis_functions(self, X: MatrixLike) -> np.ndarray:
         """Return the b_i(x) for which ``basis_functions(X) @ y == predict(X)``.
 
         Each call costs about one more fit.
@@ -173,18 +245,15 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, KernelMac
         -------
         ndarray of shape (n_queries, n_train)
         """
-        X = self._queries(X)
-        self._refuse_precomputed("basis_functions")
-        if "moments" in self._system:
-            raise ValueError(
-                "basis_functions needs the training rows, which n_centers does not keep."
-            )
-        with team(self.n_jobs):
-            return smoother.basis_functions(self, X)
+        queries = self._queries(X)
+        with thread_pool(self.n_jobs):
+            return self._smoother("basis_functions").basis_functions(queries)
 
-    def _refuse_precomputed(self, what: str) -> None:
-        if self._was_precomputed():
+    def _smoother(self, purpose: str) -> Smoother:
+        if isinstance(self.kernel_, PrecomputedKernel):
             raise ValueError(
-                f"{what} has to evaluate the kernel, which kernel='precomputed' cannot do. "
+                f"{purpose} has to evaluate the kernel, which kernel='precomputed' cannot do. "
                 "Pass the kernel as a function."
             )
+        stopping = self._settings().stopping()
+        return Smoother.of(self._expansion(), self._system, budget_of(self.cache_size), stopping)

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_regressor
 
+from .._problems.rows import TrainingSet, variances
+from .._typing import Rows
 from ..kernels._base import Kernel, is_builtin
 from ..kernels._coordinatewise import Chi2Kernel
 from ..kernels._inner_product import PolynomialKernel, SigmoidKernel
 from ..kernels._radial import DistanceKernel, LaplacianKernel
-from ..kernels._registry import kernel_class, resolve_kernel, takes_gamma
 from ..kernels._rows import as_rows, dense, squared_norms
-from .inputs import check_targets, check_weights
-from .rows import variances
+
+#: Scales are rounded to powers of 2, for which this many rows are plenty.
+_SAMPLED_ROWS = 200
+#: A variance in feature space below this share of the kernel's values is their rounding error.
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -40,61 +42,47 @@ class Scales:
     weight: float = 1.0
     total_weight: float = 1000.0
     n_features: int = 10
+    are_measured: bool = False
 
 
-def gamma_parameter(machine: Any) -> str | None:
-    """Return the name under which the machine's kernel has one gamma, if it does."""
-    if isinstance(machine.kernel, Kernel):
-        return (
-            "kernel__gamma" if np.ndim(machine.kernel.get_params().get("gamma", [])) == 0 else None
-        )
-    return "gamma" if takes_gamma(machine.kernel) and np.ndim(machine.gamma) == 0 else None
+def _sampled(training: TrainingSet) -> np.ndarray:
+    rows = np.flatnonzero(training.weight)
+    return rows[:: len(rows) // _SAMPLED_ROWS + 1]
 
 
-def is_homogeneous(machine: Any) -> bool:
-    """Whether gamma only scales the kernel, so that the penalty does its job."""
-    if isinstance(machine.kernel, PolynomialKernel):
-        return machine.kernel.coef0 == 0
-    return kernel_class(machine.kernel) is PolynomialKernel and machine.coef0 == 0
+def _sample(training: TrainingSet) -> Rows:
+    sample = training.X[_sampled(training)]
+    return sample if sample.dtype == object else as_rows(sample)
 
 
-def _natural_gamma(kind: Any, X: Any, rows: np.ndarray, weight: np.ndarray, sample: Any) -> float:
-    if X.dtype == object:
+def natural_gamma(kind: type[Kernel], training: TrainingSet) -> float:
+    """Return one over the typical size of what this kind of kernel multiplies by gamma."""
+    if training.X.dtype == object:
         return 1.0
+    sample = _sample(training)
     if issubclass(kind, PolynomialKernel | SigmoidKernel):
         return 1 / (float(squared_norms(sample).mean()) or 1.0)
-    variance = variances(X, rows, weight)[0] or 1.0
+    rows = np.flatnonzero(training.weight)
+    variance = variances(training.X, rows, training.weight[rows])[0] or 1.0
     if issubclass(kind, LaplacianKernel | Chi2Kernel):
-        return 1 / (float(abs(sample[1:] - sample[:-1]).sum()) / sample.shape[0] or variance**0.5)
+        distance = float(abs(sample[1:] - sample[:-1]).sum()) / sample.shape[0]
+        return 1 / (distance or variance**0.5)
     return 1 / variance
 
 
-def measure_scales(machine: Any, X: Any, y: Any, sample_weight: Any = None) -> Scales:
-    """Validate the data as ``machine.fit`` would, and measure it."""
-    machine = clone(machine)
-    machine._check_parameters()
-    X = machine._training_rows(X)
-    weight = check_weights(sample_weight, X.shape[0])
-    rows = np.flatnonzero(weight)
-    weight, some, gamma = weight[rows], rows[:: len(rows) // 200 + 1], 1.0
-    if machine._is_precomputed():
-        gram, unit = dense(X[np.ix_(some, some)]), False
+def kernel_variance(kernel: Kernel, training: TrainingSet) -> float:
+    """Return the variance of the rows in feature space, or 1 where the kernel falls from 1 to 0."""
+    if isinstance(kernel, DistanceKernel) and is_builtin(kernel):
+        return 1.0
+    if training.is_gram:
+        gram = dense(training.X[np.ix_(_sampled(training), _sampled(training))])
     else:
-        sample = X[some] if X.dtype == object else as_rows(X[some])
-        if name := gamma_parameter(machine):
-            kind = kernel_class(machine.kernel) or type(machine.kernel)
-            gamma = _natural_gamma(kind, X, rows, weight, sample)
-            machine.set_params(**{name: gamma})
-        kernel = resolve_kernel(
-            machine.kernel, gamma=machine.gamma, degree=machine.degree, coef0=machine.coef0
-        )
-        unit = isinstance(kernel, DistanceKernel) and is_builtin(kernel)
+        sample = _sample(training)
         gram = np.asarray(dense(kernel(sample, sample)), dtype=float)
-    spread = float(gram.diagonal().mean() - gram.mean())
-    target = 1.0
-    if is_regressor(machine):
-        Y = check_targets(machine, y, X.shape[0])[rows]
-        target = (variances(Y, np.arange(len(Y)), weight)[0] / Y.shape[1]) ** 0.5 or 1.0
-    spread = spread if not unit and 1e-12 * abs(gram).max() < spread < np.inf else 1.0
-    width = X.shape[1] if X.ndim == 2 else 1
-    return Scales(gamma, spread, target, float(weight.mean()), float(weight.sum()), width)
+    variance = float(gram.diagonal().mean() - gram.mean())
+    return variance if _ROUNDING * abs(gram).max() < variance < np.inf else 1.0
+
+
+def target_spread(Y: np.ndarray, weight: np.ndarray) -> float:
+    rows = np.flatnonzero(weight)
+    return (variances(Y, rows, weight[rows])[0] / Y.shape[1]) ** 0.5 or 1.0

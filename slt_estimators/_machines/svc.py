@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 from scipy.special import log_expit
@@ -11,12 +10,21 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from .._checks import check_flag, check_option, refuse
-from . import duels
-from .base import documented
+from .._certificates import theorems
+from .._certificates.premises import HARMLESS, Case, Fact
+from .._checks import check_flag, check_option, invalid_parameter
+from .._problems.bases.choice import BasisSpec
+from .._problems.classification import ClassificationProblem, ClassificationSolution, ClassWeight
+from .._problems.expansion import Layout
+from .._problems.interface import drop_single
+from .._problems.one_vs_one import Voting, layout_for
+from .._problems.rows import TrainingSet
+from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
+from ..kernels._base import Kernel
+from .base import one_or_many
+from .docstrings import documented
 from .inputs import check_labels
-from .prediction import Dot
-from .svc_task import SVCTask
+from .spec import ZERO_ONE, MachineSpec
 from .svm import SupportVectorMachine
 
 
@@ -27,7 +35,7 @@ def _wants_probability(machine: KernelSVC) -> bool:
 
 
 @documented
-class KernelSVC(ClassifierMixin, SupportVectorMachine):
+class KernelSVC(ClassifierMixin, SupportVectorMachine[ClassificationSolution]):
     """Support vector classification: the loss is ``max(0, 1 - y f(x))``, one f for each class pair.
 
     It takes every argument of :class:`sklearn.svm.SVC`.
@@ -89,15 +97,15 @@ class KernelSVC(ClassifierMixin, SupportVectorMachine):
         self,
         *,
         C: float = 1.0,
-        kernel: Any = "rbf",
-        gamma: Any = "scale",
+        kernel: str | Kernel | KernelFunction = "rbf",
+        gamma: str | ArrayLike = "scale",
         degree: int = 3,
         coef0: float = 0.0,
         lam: float | None = None,
         max_norm: float | None = None,
         fit_intercept: bool = True,
-        n_centers: Any = None,
-        class_weight: Any = None,
+        n_centers: int | ArrayLike | None = None,
+        class_weight: ClassWeight = None,
         decision_function_shape: str = "ovr",
         break_ties: bool = True,
         probability: bool = False,
@@ -107,84 +115,93 @@ class KernelSVC(ClassifierMixin, SupportVectorMachine):
         cache_size: float = 1024,
         n_jobs: int | None = None,
         warm_start: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         self._keep_arguments(locals())
 
-    class_weight: Any
+    class_weight: ClassWeight
     decision_function_shape: str
     break_ties: bool
     probability: bool
-    classes_: np.ndarray
-    n_support_: np.ndarray
-    probA_: np.ndarray
-    probB_: np.ndarray
-    _live: np.ndarray
 
     def _check_parameters(self) -> None:
         weights = self.class_weight
         if not (weights is None or isinstance(weights, Mapping) or str(weights) == "balanced"):
-            raise refuse("class_weight", weights, "None, 'balanced' or a dict from class to weight")
+            expected = "None, 'balanced' or a dict from class to weight"
+            raise invalid_parameter("class_weight", weights, expected)
         check_option("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
         check_flag("break_ties", self.break_ties)
         check_flag("probability", self.probability)
         super()._check_parameters()
 
-    def _make_task(self, X: Any, y: Any, sample_weight: Any) -> SVCTask:
-        return SVCTask(self, X, *check_labels(self, y, X.shape[0]), sample_weight)
-
-    def _segments(self) -> list[slice]:
-        ends = self.n_support_.cumsum().tolist()
-        return [slice(start, stop) for start, stop in zip([0, *ends], ends, strict=False)]
-
-    def _expansion(self) -> np.ndarray:
-        if len(self.dual_coef_) == len(self.intercept_):
-            return self.dual_coef_.T
-        full, segments = np.zeros((len(self.support_), len(self.intercept_))), self._segments()
-        for column, p, q in zip(full.T, *duels.pairs(len(self.classes_)), strict=True):
-            column[segments[p]] = self.dual_coef_[q - 1, segments[p]]
-            column[segments[q]] = self.dual_coef_[p, segments[q]]
-        return full
-
-    def _combiner(self) -> Callable[[Dot], np.ndarray]:
-        """Each support vector serves k - 1 pairs, so the classes are multiplied out one by one."""
-        if len(self.dual_coef_) == len(self.intercept_):
-            return super()._combiner()
-        k, coef, segments = len(self.classes_), self.dual_coef_.T, self._segments()
-        p, q = duels.pairs(k)
-
-        def combine(dot: Dot) -> np.ndarray:
-            sums = np.concatenate([dot(part, coef[part]) for part in segments], axis=1)
-            return sums.take(p * (k - 1) + q - 1, axis=1) + sums.take(q * (k - 1) + p, axis=1)
-
-        return combine
-
-    def _scores(self, f: np.ndarray) -> np.ndarray:
-        """The ``"ovr"`` scores for the pairs' values."""
-        k = len(self.classes_)
-        if k == 2:
-            return self.probB_ - self.probA_ * f[:, 0] if self.probA_.size else f[:, 0]
-        if self.probA_.size:
-            return duels.log_probabilities(
-                duels.tabulate(-self.probA_ * f - self.probB_, k), self._live
-            )
-        return duels.scores(duels.tabulate(f, k))
-
-    def _choose(self, f: np.ndarray) -> np.ndarray:
-        """The position of the predicted class, for the pairs' values."""
-        k = len(self.classes_)
-        if k == 2:
-            return ((self._scores(f) if self.break_ties else f[:, 0]) > 0).astype(np.intp)
-        return (self._scores(f) if self.break_ties else duels.votes(duels.tabulate(f, k))).argmax(
-            axis=1
+    def _state_problem(
+        self, spec: BasisSpec, training: TrainingSet, y: ArrayLike | None
+    ) -> ClassificationProblem:
+        classes, labels = check_labels(self, y, training.n)
+        return ClassificationProblem(
+            spec, training, classes, labels, self.class_weight, self.probability, self.break_ties
         )
 
-    def _decide(self, X: Any, rule: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        X = self._queries(X)
-        return self._evaluate(X, lambda f, _: rule(f), 4 * len(self.classes_) ** 2)
+    def _store(self, solution: ClassificationSolution) -> None:
+        super()._store(solution)
+        problem = solution.problem
+        class_sizes = np.bincount(problem.labels[self.support_], minlength=len(problem.classes))
+        self.classes_ = problem.classes
+        self.class_weight_ = problem.class_weight
+        self.n_support_ = class_sizes.astype(np.int32)
+        with np.errstate(divide="ignore"):
+            self.margin_ = one_or_many(1 / solution.objective.norm)
+        self.probA_ = solution.voting.prob_a
+        self.probB_ = solution.voting.prob_b
+        self.training_error_ = solution.training_error
+        self._live = problem.is_live
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def _layout(self) -> Layout:
+        return layout_for(self.n_support_)
+
+    def _spec(self) -> MachineSpec:
+        return MachineSpec(
+            loss=ZERO_ONE,
+            axes=self._axes,
+            path={"C": 1, "max_norm": 1, "lam": -1},
+            leave_one_out="span",
+            suits_leave_one_out=self._suits_spans,
+            criteria=("vc",),
+            bounds=(
+                theorems.CLASSIFIER_COMPRESSION,
+                theorems.CLASSIFIER_PAC_BAYES,
+                theorems.CLASSIFIER_RADEMACHER,
+            ),
+            certified_type=KernelSVC,
+            facts=self._facts,
+        )
+
+    def _facts(self) -> dict[str, Fact]:
+        own = ("probability", "class_weight", "break_ties", "decision_function_shape")
+        facts = dict.fromkeys(own, HARMLESS)
+        if self.probability:
+            reason = "probability=True moves the threshold that the bounds are about"
+            facts["probability"] = Fact(Case.MOVED_THRESHOLD, reason)
+        if not self.class_weight_.all():
+            facts["class_weight"] = Fact(Case.IGNORED_CLASS, "a class has zero weight")
+        elif self.class_weight == "balanced":
+            reason = "class_weight='balanced' depends on all the rows"
+            facts["class_weight"] = Fact(Case.NOT_REBUILT_BY_SUPPORT, reason)
+        facts |= self._common_facts()
+        if self.lam is not None and len(self.classes_) > 2:
+            reason = "lam gives each class pair a C that depends on the other classes' rows"
+            facts["lam"] = Fact(Case.NOT_REBUILT_BY_SUPPORT, reason)
+        return facts
+
+    def _decide(
+        self, X: MatrixLike, rule: Callable[[Voting, np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        queries = self._queries(X)
+        voting = Voting(self._live, self.break_ties, self.probA_, self.probB_)
+        return self._evaluate(queries, lambda f, _: rule(voting, f), voting.width)
+
+    def decision_function(self, X: MatrixLike) -> np.ndarray:
         """Return the scores.
 
         Returns
@@ -195,24 +212,24 @@ class KernelSVC(ClassifierMixin, SupportVectorMachine):
             favours the pair's first class.
         """
         if self.decision_function_shape == "ovo":
-            return self._decide(X, lambda f: f[:, 0] if f.shape[1] == 1 else f)
-        return self._decide(X, self._scores)
+            return self._decide(X, lambda _, f: drop_single(f))
+        return self._decide(X, Voting.scores)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: MatrixLike) -> np.ndarray:
         """Return the class of each row."""
-        chosen = self._decide(X, self._choose)
+        chosen = self._decide(X, Voting.winners)
         return self.classes_[chosen]
 
     @available_if(_wants_probability)
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def predict_log_proba(self, X: MatrixLike) -> np.ndarray:
         """Return the logarithm of `predict_proba`."""
-        scores = self._decide(X, self._scores)
+        scores = self._decide(X, Voting.scores)
         if not self.probA_.size:
             raise NotFittedError("This model was fitted with probability=False. Fit it again.")
         return scores if scores.ndim == 2 else log_expit(np.column_stack([-scores, scores]))
 
     @available_if(_wants_probability)
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """Return the probability of each class, of shape (n_samples, n_classes)."""
         probabilities = np.exp(self.predict_log_proba(X))
         return probabilities * self._live

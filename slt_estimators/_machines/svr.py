@@ -2,81 +2,34 @@
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
+from .._certificates import theorems
+from .._certificates.premises import HARMLESS
 from .._checks import check_positive
-from .._progress import Progress
-from .._solvers.dual import DualProblem
-from .._solvers.space import Space
-from .base import documented
+from .._problems.bases.choice import BasisSpec
+from .._problems.interface import Settings, drop_single
+from .._problems.regression import RegressionProblem, RegressionSolution
+from .._problems.rows import TrainingSet
+from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
+from ..kernels._base import Kernel
+from .docstrings import documented
 from .inputs import check_targets
+from .scales import Scales
+from .spec import SQUARED, Axis, MachineSpec, doublings, exponent
 from .svm import SupportVectorMachine
-from .svm_task import Part, SVMTask, after_removal
-from .task import LeftOut, drop_single
 
-
-class SVRTask(SVMTask):
-    """One part for each target."""
-
-    _same_rows = True
-
-    def __init__(self, machine: EpsilonSVR, X: Any, Y: np.ndarray, sample_weight: Any) -> None:
-        super().__init__(machine, X, Y, sample_weight)
-        self.Y, self.parts = Y, []
-        rows = self.part_rows(np.arange(len(self.merged.index)))
-        weight = self.merged.weight[rows]
-        for y in Y[self.merged.index[rows]].T:
-            offset = float(np.median(y)) * machine.fit_intercept
-            unit = DualProblem(y - offset, -weight, weight, 0.0, machine.fit_intercept)
-            # A tolerance in y's units must not swallow a target whose spread is small.
-            self.parts.append(Part(rows, unit, offset, min(2 * float(y.std()), 1) or 1.0))
-
-    def start_from(self, state: dict[str, Any]) -> None:
-        if self.can_resume(state) and len(state["dual_coef_"]) == len(self.parts):
-            for part, coef in zip(self.parts, state["dual_coef_"], strict=True):
-                self.resume(part, np.bincount(state["support_"], coef, self.n))
-
-    def store(self, machine: Any, progress: Progress) -> None:
-        if self.centres is None:
-            table = np.empty((len(self.parts), len(self.merged.index)))
-            table[:, self.parts[0].rows] = [part.solution.coef for part in self.parts]
-            support, coef = self.to_copies(table)
-        else:
-            support, coef = self.centres.index, self.centre_coefficients()
-        self.store_shared(machine, support, coef, list(range(len(self.parts))), len(self.parts))
-        machine.n_support_ = np.array([len(support)], dtype=np.int32)
-        if len(self.parts) == 1:
-            machine.n_iter_ = int(machine.n_iter_[0])
-
-    def fitted(self, machine: Any) -> np.ndarray:
-        values, (rows, place, _) = self.Y.copy(), self.copies(self.parts[0])
-        for column, part in zip(values.T, self.parts, strict=True):
-            column[rows] = part.solution.decisions[place] + part.offset
-        return values
-
-    def left_out(self, machine: Any) -> LeftOut:
-        """Removing row i adds about ``c_i S_i^2`` to its residual, for the plain span S."""
-        rows, place, share = self.copies(self.parts[0])
-
-        def correction(part: Part, space: Space) -> tuple[np.ndarray, bool]:
-            found = part.solution
-            too_few = found.problem.balanced and found.problem.free(found.coef).sum() < 2
-            spans = None if too_few else space.spans(found, 0.0)
-            if spans is None or not np.isfinite(spans).all():
-                return self.out_of_fold(machine, part, space, place, share), False
-            return after_removal(found, place, share) * spans[place], True
-
-        values = self.fitted(machine)
-        corrections, exist = zip(*self.each_part(correction), strict=True)
-        values[rows] -= np.column_stack(corrections)
-        return LeftOut(values, by_folds=not all(exist))
+#: A typical half-width of the tube, as a share of y's standard deviation.
+_TYPICAL_TUBE = 1 / 8
+#: tol is in y's units, and would ask for needless digits of a target that spreads more widely.
+_LARGE_SPREAD = 2
 
 
 @documented
-class EpsilonSVR(MultiOutputMixin, RegressorMixin, SupportVectorMachine):
+class EpsilonSVR(MultiOutputMixin, RegressorMixin, SupportVectorMachine[RegressionSolution]):
     """Support vector regression: the loss is ``max(0, |y - f(x)| - epsilon)``.
 
     It takes every argument of :class:`sklearn.svm.SVR`, and several targets.
@@ -126,21 +79,21 @@ class EpsilonSVR(MultiOutputMixin, RegressorMixin, SupportVectorMachine):
         *,
         C: float = 1.0,
         epsilon: float = 0.1,
-        kernel: Any = "rbf",
-        gamma: Any = "scale",
+        kernel: str | Kernel | KernelFunction = "rbf",
+        gamma: str | ArrayLike = "scale",
         degree: int = 3,
         coef0: float = 0.0,
         lam: float | None = None,
         max_norm: float | None = None,
         fit_intercept: bool = True,
-        n_centers: Any = None,
+        n_centers: int | ArrayLike | None = None,
         shrinking: bool = True,
         tol: float = 1e-3,
         max_iter: int = 10_000_000,
         cache_size: float = 1024,
         n_jobs: int | None = None,
         warm_start: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         self._keep_arguments(locals())
@@ -151,9 +104,50 @@ class EpsilonSVR(MultiOutputMixin, RegressorMixin, SupportVectorMachine):
         check_positive("epsilon", self.epsilon, or_zero=True)
         super()._check_parameters()
 
-    def _make_task(self, X: Any, y: Any, sample_weight: Any) -> SVRTask:
-        return SVRTask(self, X, check_targets(self, y, X.shape[0]), sample_weight)
+    def _settings(self) -> Settings:
+        return replace(super()._settings(), epsilon=float(self.epsilon))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def _state_problem(
+        self, spec: BasisSpec, training: TrainingSet, y: ArrayLike | None
+    ) -> RegressionProblem:
+        return RegressionProblem(spec, training, check_targets(self, y, training.n))
+
+    def _store(self, solution: RegressionSolution) -> None:
+        super()._store(solution)
+        self.n_support_ = np.array([len(self.support_)], dtype=np.int32)
+        if len(solution.n_iter) == 1:
+            self.n_iter_ = int(solution.n_iter[0])
+
+    def _spec(self) -> MachineSpec:
+        return MachineSpec(
+            loss=SQUARED,
+            axes=self._axes,
+            path={"epsilon": -1, "C": 1, "max_norm": 1, "lam": -1},
+            adjustments=self._adjustments,
+            leave_one_out="span",
+            suits_leave_one_out=self._suits_spans,
+            criteria=("gcv", "fpe", "mdl", "vc"),
+            bounds=(theorems.TUBE_COMPRESSION, theorems.REGRESSOR_RADEMACHER),
+            certified_type=EpsilonSVR,
+            facts=lambda: self._common_facts() | {"epsilon": HARMLESS},
+        )
+
+    def _axes(self, scales: Scales) -> list[Axis]:
+        epsilon = _TYPICAL_TUBE * scales.target
+        axis = Axis(
+            "epsilon",
+            centre=exponent(epsilon),
+            origin=exponent(_TYPICAL_TUBE),
+            first_offsets=(0,),
+            reach=10,
+            usual=doublings(epsilon, below=4, above=2),
+            moves_alone=True,
+        )
+        return [*super()._axes(scales), axis]
+
+    def _adjustments(self, scales: Scales) -> dict[str, object]:
+        return {"tol": self.tol * scales.target} if scales.target > _LARGE_SPREAD else {}
+
+    def predict(self, X: MatrixLike) -> np.ndarray:
         """Return f(X), of shape (n_samples,), or (n_samples, n_targets) for several targets."""
         return drop_single(self._evaluate(self._queries(X)))

@@ -1,16 +1,16 @@
-"""The hot loops. `core` is the compiled module, or its NumPy twin where that was not built."""
+"""The hot loops. `core` is the compiled module, or its NumPy version where that was not built."""
 
 import importlib
 import warnings
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from . import twin as core
+    from . import numpy_core as core
 else:
     try:
         core = importlib.import_module(".compiled", __name__)
     except ImportError as error:
-        from . import twin as core
+        from . import numpy_core as core
 
         warnings.warn(
             f"slt_estimators could not load its compiled core ({error}), and falls back on a "

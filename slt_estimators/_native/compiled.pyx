@@ -1,6 +1,6 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 # cython: initializedcheck=False
-"""The compiled core. `twin` documents each function, and gives the same answers in NumPy."""
+"""The compiled core. `numpy_core` documents each function, and gives the same answers in NumPy."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ cdef extern from "dispatch.h" nogil:
         Py_ssize_t n
         const double *gram
         double *coef
-        double *gradient
+        double *residual
         double *lower
         double *upper
         double *diagonal

@@ -16,12 +16,12 @@ typedef struct {
 } slt_profile;
 
 /* A block of the dual problem. n, the length of each row of gram, is a multiple of SLT_STRIP.
- * gradient + rise is the gain per unit of raising a coefficient (-inf at its upper bound),
- * gradient + fall the cost per unit of lowering it (+inf at its lower bound). */
+ * residual + rise is the gain per unit of raising a coefficient (-inf at its upper bound),
+ * residual + fall the cost per unit of lowering it (+inf at its lower bound). */
 typedef struct {
     ptrdiff_t n;
     const double *gram;
-    double *coef, *gradient, *lower, *upper, *diagonal, *rise, *fall;
+    double *coef, *residual, *lower, *upper, *diagonal, *rise, *fall;
     double epsilon, tol;
 } slt_block;
 

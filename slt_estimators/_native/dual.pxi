@@ -5,20 +5,20 @@
 cdef class _Point:
     """Borrowed buffers of a dual problem, and of a point in it."""
 
-    cdef const double[::1] coef, gradient, lower, upper
+    cdef const double[::1] coef, residual, lower, upper
     cdef double epsilon, top, bottom
     cdef Py_ssize_t n
-    cdef bint balanced
+    cdef bint has_intercept
 
-    def __init__(self, problem, coef, gradient):
-        self.coef, self.gradient, self.lower, self.upper = coef, gradient, problem.lower, problem.upper
-        self.epsilon, self.balanced, self.n = problem.epsilon, problem.balanced, self.coef.shape[0]
+    def __init__(self, problem, coef, residual):
+        self.coef, self.residual, self.lower, self.upper = coef, residual, problem.lower, problem.upper
+        self.epsilon, self.has_intercept, self.n = problem.epsilon, problem.has_intercept, self.coef.shape[0]
 
     cdef inline double rise(self, Py_ssize_t i) noexcept nogil:
-        return self.gradient[i] + slt_rise(self.coef[i], self.upper[i], self.epsilon)
+        return self.residual[i] + slt_rise(self.coef[i], self.upper[i], self.epsilon)
 
     cdef inline double fall(self, Py_ssize_t i) noexcept nogil:
-        return self.gradient[i] + slt_fall(self.coef[i], self.lower[i], self.epsilon)
+        return self.residual[i] + slt_fall(self.coef[i], self.lower[i], self.epsilon)
 
     cdef inline bint is_free(self, Py_ssize_t i) noexcept nogil:
         cdef double c = self.coef[i]
@@ -29,13 +29,13 @@ cdef class _Point:
         cdef double top = -INFINITY, bottom = INFINITY
         for i in range(self.n):
             top, bottom = max(top, self.rise(i)), min(bottom, self.fall(i))
-        self.top = top if self.balanced else max(top, -bottom)
-        self.bottom = bottom if self.balanced else -self.top
+        self.top = top if self.has_intercept else max(top, -bottom)
+        self.bottom = bottom if self.has_intercept else -self.top
 
 
 def smo(problem, const double[:, ::1] block, const Py_ssize_t[::1] rows, double[::1] coef,
-        gradient, double tol, int64_t max_steps):
-    cdef _Point at = _Point(problem, coef, gradient)
+        residual, double tol, int64_t max_steps):
+    cdef _Point at = _Point(problem, coef, residual)
     cdef Py_ssize_t i, row, count = 0, n = rows.shape[0], padded = block.shape[1]
     if block.shape[0] != n or padded < n or padded % SLT_STRIP:
         raise ValueError("The block's rows must be padded to a multiple of STRIP.")
@@ -52,11 +52,11 @@ def smo(problem, const double[:, ::1] block, const Py_ssize_t[::1] rows, double[
     with nogil:
         for i in range(n):
             row = rows[i]
-            p.coef[i], p.gradient[i], p.diagonal[i] = coef[row], at.gradient[row], block[i, i]
+            p.coef[i], p.residual[i], p.diagonal[i] = coef[row], at.residual[row], block[i, i]
             p.lower[i], p.upper[i] = at.lower[row], at.upper[row]
         for i in range(padded):
             slt_set_rates(&p, i)
-        if at.balanced:
+        if at.has_intercept:
             steps = loops.pair_steps(&p, max_steps)
         else:
             steps = loops.single_steps(&p, max_steps)
@@ -69,8 +69,8 @@ def smo(problem, const double[:, ::1] block, const Py_ssize_t[::1] rows, double[
     return steps, changed_array[:count], change_array[:count]
 
 
-def survey(problem, coef, gradient):
-    cdef _Point at = _Point(problem, coef, gradient)
+def kkt_status(problem, coef, residual):
+    cdef _Point at = _Point(problem, coef, residual)
     cdef Py_ssize_t i, n_movable = 0, n_free = 0
     result = np.empty(at.n, dtype=bool)
     cdef unsigned char[::1] movable = result.view(np.uint8)
@@ -112,9 +112,9 @@ cdef void _mark_best(const double *score, Py_ssize_t n, Py_ssize_t count, Py_ssi
         chosen[heap[i]] = True
 
 
-def choose(problem, coef, gradient, double[::1] last_used, double now, Py_ssize_t n_kept,
+def select_working_set(problem, coef, residual, double[::1] last_used, double now, Py_ssize_t n_kept,
            Py_ssize_t n_each):
-    cdef _Point at = _Point(problem, coef, gradient)
+    cdef _Point at = _Point(problem, coef, residual)
     cdef Py_ssize_t i, count = 0, n = at.n
     result = np.empty(n_kept + 2 * n_each + 1, dtype=np.intp)
     cdef Py_ssize_t[::1] rows = result
@@ -140,12 +140,12 @@ def choose(problem, coef, gradient, double[::1] last_used, double now, Py_ssize_
     return result[:count]
 
 
-def measure(problem, coef, gradient):
-    cdef _Point at = _Point(problem, coef, gradient)
+def intercept_and_gap(problem, coef, residual):
+    cdef _Point at = _Point(problem, coef, residual)
     cdef Py_ssize_t i, n_free = 0
-    cdef double b = 0, loss = 0, gap = 0, residual, own
+    cdef double b = 0, loss = 0, gap = 0, error, own
     at.find_extremes()
-    if at.balanced:
+    if at.has_intercept:
         for i in range(at.n):
             if at.is_free(i):
                 b += at.rise(i)
@@ -157,9 +157,9 @@ def measure(problem, coef, gradient):
         else:
             b = at.top if isfinite(at.top) else at.bottom if isfinite(at.bottom) else 0
     for i in range(at.n):
-        residual = at.gradient[i] - b
-        own = (at.upper[i] * max(residual - at.epsilon, 0.0)
-               - at.lower[i] * max(-residual - at.epsilon, 0.0))
+        error = at.residual[i] - b
+        own = (at.upper[i] * max(error - at.epsilon, 0.0)
+               - at.lower[i] * max(-error - at.epsilon, 0.0))
         loss += own
-        gap += max(own - at.coef[i] * residual + at.epsilon * fabs(at.coef[i]), 0.0)
+        gap += max(own - at.coef[i] * error + at.epsilon * fabs(at.coef[i]), 0.0)
     return at.top - at.bottom, b, loss, gap

@@ -147,7 +147,7 @@ INLINE vec NAME(gain)(vec slope, vec curvature)
 /* SMO with the second-order choice of Fan, Chen and Lin (2005). Keeps the sum of coef fixed. */
 static TARGET int64_t NAME(pair_steps)(slt_block *p, int64_t max_steps)
 {
-    double *restrict g = p->gradient;
+    double *restrict g = p->residual;
     const double *rise = p->rise, *fall = p->fall, *diagonal = p->diagonal;
     const double *row_up = p->gram, *row_down = p->gram;
     const ptrdiff_t n = p->n;
@@ -184,7 +184,7 @@ static TARGET int64_t NAME(pair_steps)(slt_block *p, int64_t max_steps)
 /* Greedy coordinate descent, for the problem without an intercept. */
 static TARGET int64_t NAME(single_steps)(slt_block *p, int64_t max_steps)
 {
-    double *restrict g = p->gradient;
+    double *restrict g = p->residual;
     const double *rise = p->rise, *fall = p->fall, *row = p->gram;
     const ptrdiff_t n = p->n;
     double moved = 0, slope;

@@ -42,7 +42,7 @@ class Box(Protocol):
     @property
     def epsilon(self) -> float: ...
     @property
-    def balanced(self) -> bool: ...
+    def has_intercept(self) -> bool: ...
 
 
 def is_free(problem: Box, coef: np.ndarray) -> np.ndarray:
@@ -52,7 +52,8 @@ def is_free(problem: Box, coef: np.ndarray) -> np.ndarray:
 
 def losses(problem: Box, residual: np.ndarray) -> np.ndarray:
     """Return each row's hinge or epsilon-insensitive loss, times its C."""
-    above, below = residual - problem.epsilon, -residual - problem.epsilon
+    above = residual - problem.epsilon
+    below = -residual - problem.epsilon
     return problem.upper * np.maximum(above, 0) - problem.lower * np.maximum(below, 0)
 
 
@@ -64,8 +65,11 @@ class Points:
     def __init__(
         self, values: np.ndarray, norms: np.ndarray, width: int, columns: Any, starts: Any
     ) -> None:
-        self.values, self.norms, self.width = values, norms, width
-        self.columns, self.starts = columns, starts
+        self.values = values
+        self.norms = norms
+        self.width = width
+        self.columns = columns
+        self.starts = starts
 
     @classmethod
     def of(cls, X: Any) -> Points:
@@ -73,8 +77,10 @@ class Points:
         if isinstance(X, np.ndarray):
             X = np.ascontiguousarray(X, dtype=float)
             return cls(X, np.einsum("ij,ij->i", X, X), X.shape[1], None, None)
-        values, starts = np.ascontiguousarray(X.data, dtype=float), X.indptr.astype(np.int64)
-        norms, filled = np.zeros(X.shape[0]), starts[1:] > starts[:-1]
+        values = np.ascontiguousarray(X.data, dtype=float)
+        starts = X.indptr.astype(np.int64)
+        norms = np.zeros(X.shape[0])
+        filled = starts[1:] > starts[:-1]
         with np.errstate(over="ignore"):
             norms[filled] = np.add.reduceat(values[: starts[-1]] ** 2, starts[:-1][filled])
         return cls(values, norms, X.shape[1], np.ascontiguousarray(X.indices, np.int64), starts)

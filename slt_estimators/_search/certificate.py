@@ -1,183 +1,222 @@
-"""Decide whether a theorem covers the winner, and if not, which premise fails.
+"""Certify the winner: gather the facts about it, and apply the bound that the allow-list permits.
 
-The kind of bound follows from the winner's parameters alone, never from the bounds' values, so
-only the choice of the candidate has to be paid for.
+The kind of bound follows from the winner's parameters alone, never from the bounds' values, so the
+union bound has to cover only the choice of the candidate.
 """
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
 
 from .. import bounds
-from .._machines.network import RegularizationNetworkRegressor
-from .._machines.svc import KernelSVC
+from .._certificates.premises import Case, Fact, Kind, obstacle
+from .._certificates.theorems import Terms, Theorem, round_up, worst_target
+from .._runtime.memory import TooLargeError
+from .._typing import MatrixLike
 from ..bounds import RiskBound
 from ..bounds._result import ERROR_RATE, miss_rate
-from ..kernels._registry import takes_gamma
-from . import theorems
-from .capacity import is_fixed, proved_capacity
+from .capacity import is_fixed, proved_capacity, training_error
+from .criteria import Criterion
 from .paths import Fit
-from .sample import Sample, treats_rows_alike
-from .scoring import as_columns
-from .theorems import Terms
+from .sample import CV, Sample, as_columns, treats_rows_alike
+from .wrappers import Layers
 
 _HOLD_OUT = "set validation_fraction to certify it on held-out rows."
 
 
-def uncertified(estimator: Any, terms: Terms, reason: str) -> RiskBound:
+@dataclass(frozen=True)
+class Certificate:
+    """The bounds, and the fit that they are about: the one given, or that one solved on."""
+
+    fit: Fit
+    bound: RiskBound
+    class_bounds: dict[object, RiskBound] = field(default_factory=dict)
+
+
+def uncertified(estimator: BaseEstimator, terms: Terms, reason: str) -> RiskBound:
     """Return the only bound that needs no premise: the risk is at most 1."""
-    loss, tolerance = ERROR_RATE, None
-    if not is_classifier(estimator):
-        tolerance = terms.tolerance
+    tolerance = None if is_classifier(estimator) else terms.tolerance
+    if is_classifier(estimator):
+        loss = ERROR_RATE
+    else:
         loss = "risk" if tolerance is None else miss_rate(tolerance)
     return RiskBound(
-        1.0, 0.0, math.nan, terms.confidence_level, loss, "none", False, False, reason, tolerance
+        upper=1.0,
+        lower=0.0,
+        empirical_risk=math.nan,
+        confidence_level=terms.confidence_level,
+        loss=loss,
+        method="none",
+        certified=False,
+        informative=False,
+        reason=reason,
+        tolerance=tolerance,
     )
 
 
-def dependence(whole: Sample, cv: Any) -> str | None:
-    """Return why the rows cannot be taken for an unweighted, independent sample."""
+def facts_of_rows(whole: Sample, cv: CV) -> Iterator[Fact]:
     if whole.groups is not None or not treats_rows_alike(cv):
-        return (
+        yield Fact(
+            Case.DEPENDENT_ROWS,
             "groups, or a cv that may stand for groups or time, mean that the rows are not "
-            "independent, and every bound needs that; judge the model by best_score_."
+            "independent, and every bound needs that; judge the model by best_score_.",
         )
     if whole.is_weighted:
-        return "the bounds are for unweighted rows; fit without sample_weight to get one."
-    return None
+        reason = "the bounds are for unweighted rows; fit without sample_weight to get one."
+        yield Fact(Case.WEIGHTED_ROWS, reason)
+
+
+def _facts_of_model(layers: Layers) -> Iterator[Fact]:
+    def not_covered(estimator: BaseEstimator) -> str:
+        return f"no bound from the training rows covers this use of {type(estimator).__name__}"
+
+    machine = layers.machine
+    if machine is None:
+        yield Fact(Case.OTHER_MODEL, not_covered(layers.model))
+    for container in layers.containers:
+        if type(container) not in (Pipeline, TransformedTargetRegressor):
+            yield Fact(Case.UNLISTED, not_covered(container))
+    for step in [*layers.target_wrappers, *layers.steps]:
+        if not is_fixed(step):
+            reason = f"{type(step).__name__} was fitted on the same rows as the model"
+            yield Fact(Case.FITTED_STEP, reason)
+    if machine is not None:
+        spec = machine._spec()
+        facts = spec.facts()
+        has_unlisted_parameter = not facts.keys() >= machine.get_params(deep=False).keys()
+        if type(machine) is not spec.certified_type or has_unlisted_parameter:
+            yield Fact(Case.UNLISTED, not_covered(machine))
+        yield from facts.values()
 
 
 @dataclass(frozen=True)
 class Certifier:
-    """``obstacle`` is a failed premise that no kind of bound can do without."""
+    """Certifies the winner of one search.
+
+    Attributes
+    ----------
+    terms : Terms
+    criterion : str or callable
+    held_out : Sample or None
+    row_facts : list of Fact
+        From `facts_of_rows`.
+    """
 
     terms: Terms
-    criterion: Any
-    validation: Sample | None
-    obstacle: str | None
+    criterion: Criterion
+    held_out: Sample | None
+    row_facts: list[Fact]
 
-    def certify(self, fit: Fit) -> tuple[RiskBound, dict[Any, RiskBound]]:
-        """Return the winner's bound, and with held-out rows each class's. This never raises."""
-        estimator = fit.estimator
-        if not (is_classifier(estimator) or is_regressor(estimator)):
-            return uncertified(
-                estimator, self.terms, "only classifiers and regressors have bounds."
-            ), {}
-        if self.obstacle is not None:
-            return uncertified(estimator, self.terms, self.obstacle), {}
+    def certify(self, fit: Fit) -> Certificate:
+        if not (is_classifier(fit.estimator) or is_regressor(fit.estimator)):
+            return self._refuse(fit, "only classifiers and regressors have bounds.")
+        if (found := obstacle(self.row_facts, Kind.HELD_OUT)) is not None:
+            return self._refuse(fit, found.reason)
+        if self.held_out is None:
+            certificate = self._from_training_rows(fit)
+        else:
+            certificate = self._from_held_out_rows(fit, self.held_out)
+        bound = certificate.bound
+        informative = bound.certified and bound.upper < _constant_risk(fit.sample, bound.tolerance)
+        return replace(certificate, bound=replace(bound, informative=bool(informative)))
+
+    def _refuse(self, fit: Fit, reason: str) -> Certificate:
+        return Certificate(fit, uncertified(fit.estimator, self.terms, reason))
+
+    def _from_held_out_rows(self, fit: Fit, held: Sample) -> Certificate:
+        terms = self.terms
+        if self.criterion == "holdout":
+            terms = terms.split(fit.candidate.union_bound_factor)
         try:
-            bound, by_class = (
-                (self._from_training(fit), {})
-                if self.validation is None
-                else self._from_holdout(fit, self.validation)
-            )
-        except Exception as error:
-            cure = f"; {_HOLD_OUT}" if self.validation is None else "."
-            reason = f"the bound could not be computed ({str(error).rstrip('.')}){cure}"
-            return uncertified(estimator, self.terms, reason), {}
-        informative = bound.certified and bound.upper < _constant_risk(
-            fit.sample.y, bound.tolerance
-        )
-        return replace(bound, informative=bool(informative)), by_class
-
-    def _from_holdout(self, fit: Fit, held: Sample) -> tuple[RiskBound, dict[Any, RiskBound]]:
-        level, price = (
-            self.terms.confidence_level,
-            fit.candidate.price if self.criterion == "holdout" else 1,
-        )
-        y, guess = as_columns(held.y), as_columns(fit.estimator.predict(held.X))
+            predictions = as_columns(fit.estimator.predict(held.X))
+        except ValueError as error:  # a category that only the held-out rows have, for example
+            return self._refuse(fit, f"{_not_computed(error)}.")
+        y = as_columns(held.y)
         if is_regressor(fit.estimator):
-            tolerance = self.terms.tolerance or theorems.round_up(self.terms.typical_miss)
-            misses = (~(abs(y.astype(float) - guess) <= tolerance)).sum(axis=0)
-            found = [
-                bounds.holdout_bound(count, held.n, level, price * len(misses)) for count in misses
-            ]
-            return theorems.worst_target(found, tolerance), {}
-        wrong, by_class = (y != guess).any(axis=1), {}
-        classes = (
-            np.unique(np.concatenate([as_columns(fit.sample.y), y])).tolist()
-            if y.shape[1] == 1
-            else []
-        )
-        for label in classes:
-            own = wrong[y[:, 0] == label]
-            if len(own):
-                found_one = bounds.holdout_bound(
-                    int(own.sum()), len(own), level, price * len(classes)
-                )
-                by_class[label] = replace(found_one, loss=f"{ERROR_RATE} of class {label!r}")
-            else:
-                reason = "no held-out row has this class; raise validation_fraction."
-                by_class[label] = uncertified(fit.estimator, self.terms, reason)
-        return bounds.holdout_bound(int(wrong.sum()), held.n, level, price), by_class
+            tolerance = terms.tolerance or round_up(terms.typical_miss)
+            n_misses = (~(abs(y.astype(float) - predictions) <= tolerance)).sum(axis=0)
+            confidence = terms.split(len(n_misses)).confidence
+            found = [bounds.holdout_bound(count, held.n, *confidence) for count in n_misses]
+            return Certificate(fit, worst_target(found, tolerance))
+        is_wrong = (y != predictions).any(axis=1)
+        bound = bounds.holdout_bound(int(is_wrong.sum()), held.n, *terms.confidence)
+        if y.shape[1] > 1:
+            return Certificate(fit, bound)
+        return Certificate(fit, bound, _class_bounds(fit, y[:, 0], is_wrong, terms))
 
-    def _from_training(self, fit: Fit) -> RiskBound:
-        obstacle, capacity = _kernel_obstacle(fit), proved_capacity(fit)
-        if getattr(fit.layers.machine, "probability", False):
-            obstacle, capacity = (
-                "probability=True moves the threshold that the bounds are about",
-                None,
-            )
-        if capacity is not None and (obstacle is not None or self.criterion == "vc"):
-            if not _has_missing_values(fit.sample.X):
-                return theorems.vc(fit, capacity, theorems.training_error(fit), self.terms)
-            obstacle = "the capacity of a tree does not cover missing values"
-        if obstacle is not None:
-            return uncertified(fit.estimator, self.terms, f"{obstacle}; {_HOLD_OUT}")
-        return theorems.BY_NAME[self._kind(fit.layers.model)](fit, self.terms)
+    def _from_training_rows(self, fit: Fit) -> Certificate:
+        terms = self.terms.split(fit.candidate.union_bound_factor)
+        facts = [*self.row_facts, *_facts_of_model(fit.layers)]
+        theorem = next((t for t in self._theorems(fit) if obstacle(facts, t.kind) is None), None)
 
-    def _kind(self, machine: Any) -> str:
-        if self.criterion in ("rademacher", "pac_bayes"):
-            return self.criterion
-        if isinstance(machine, RegularizationNetworkRegressor):
-            return "pac_bayes"
-        classifier = isinstance(machine, KernelSVC)
-        # Compression needs the same problem to be solved on the support vectors alone.
-        rebuilds = machine.max_norm is None and machine.n_centers is None
-        if classifier and (
-            machine.class_weight == "balanced" or (machine.lam and len(machine.classes_) > 2)
-        ):
-            rebuilds = False
-        return "compression" if rebuilds else "pac_bayes" if classifier else "rademacher"
+        wants_vc = theorem is None or self.criterion == "vc"
+        if wants_vc and obstacle(facts, Kind.VC) is None and (capacity := proved_capacity(fit)):
+            if _has_missing_values(fit.sample.X):
+                reason = "the capacity of a tree does not cover missing values"
+                return self._refuse(fit, f"{reason}; {_HOLD_OUT}")
+            return Certificate(fit, capacity.bound(training_error(fit), fit.sample.n, terms))
+
+        if theorem is None:
+            found = obstacle(facts, Kind.MARGIN) or obstacle(facts, Kind.COMPRESSION)
+            reason = found.reason if found else "the machine has no bound from its training rows"
+            return self._refuse(fit, f"{reason}; {_HOLD_OUT}")
+        try:
+            proof = theorem.apply(fit.solution, terms)
+        except (TooLargeError, np.linalg.LinAlgError) as error:
+            return self._refuse(fit, f"{_not_computed(error)}; {_HOLD_OUT}")
+        return Certificate(fit.with_solution(proof.solution), proof.bound)
+
+    def _theorems(self, fit: Fit) -> list[Theorem]:
+        """The machine's bounds in its order of preference, but the one that ranked comes first."""
+        spec = fit.candidate.spec
+        offered = () if spec is None else spec.bounds
+        return sorted(offered, key=lambda theorem: theorem.name != self.criterion)
 
 
-def _kernel_obstacle(fit: Fit) -> str | None:
-    """Return why the bounds for a fixed, positive definite kernel do not cover this fit."""
-    layers, machine = fit.layers, fit.layers.machine
-    if machine is None:
-        return f"no bound from the training rows covers this use of {type(layers.model).__name__}"
-    for step in [*layers.target_wrappers, *layers.steps]:
-        if not is_fixed(step):
-            return f"{type(step).__name__} was fitted on the same rows as the model"
-    if takes_gamma(machine.kernel) and str(machine.gamma) in ("scale", "variance"):
-        return f"gamma={machine.gamma!r} makes the kernel depend on the rows, unlike a number"
-    if not machine.kernel_.positive_definite:
-        return "the kernel is not known to be positive definite and fixed in advance"
-    if isinstance(machine, KernelSVC) and not machine.class_weight_.all():
-        return "a class has zero weight"
-    return None
+def _not_computed(error: Exception) -> str:
+    return f"the bound could not be computed ({str(error).rstrip('.')})"
 
 
-def _has_missing_values(X: Any) -> bool:
+def _class_bounds(
+    fit: Fit, y: np.ndarray, is_wrong: np.ndarray, terms: Terms
+) -> dict[object, RiskBound]:
+    classes = np.unique(np.concatenate([np.ravel(fit.sample.y), y])).tolist()
+    confidence = terms.split(len(classes)).confidence
+    found = {}
+    for label in classes:
+        own = is_wrong[y == label]
+        if len(own):
+            bound = bounds.holdout_bound(int(own.sum()), len(own), *confidence)
+            found[label] = replace(bound, loss=f"{ERROR_RATE} of class {label!r}")
+        else:
+            reason = "no held-out row has this class; raise validation_fraction."
+            found[label] = uncertified(fit.estimator, terms, reason)
+    return found
+
+
+def _has_missing_values(X: MatrixLike) -> bool:
     try:
-        return bool(np.isnan(X.data if sp.issparse(X) else np.asarray(X, dtype=float)).any())
+        values = sp.csr_array(X).data if sp.issparse(X) else np.asarray(X, dtype=float)
     except (TypeError, ValueError):
         return True
+    return bool(np.isnan(values).any())
 
 
-def _constant_risk(y: Any, tolerance: float | None) -> float:
+def _constant_risk(sample: Sample, tolerance: float | None) -> float:
     """The training risk of the best constant guess."""
-    Y = as_columns(y)
+    Y = as_columns(sample.y)
     if tolerance is None:
-        return 1 - min(np.unique(column, return_counts=True)[1].max() for column in Y.T) / len(Y)
-    columns = np.sort(Y.astype(float), axis=0).T
-    covered = (
-        (c.searchsorted(c + 2 * tolerance, "right") - np.arange(len(c))).max() for c in columns
-    )
-    return 1 - min(covered) / len(Y)
+        n_right = [np.unique(column, return_counts=True)[1].max() for column in Y.T]
+    else:
+        columns = np.sort(Y.astype(float), axis=0).T
+        starts = np.arange(len(Y))
+        n_right = [(c.searchsorted(c + 2 * tolerance, "right") - starts).max() for c in columns]
+    return 1 - min(n_right) / len(Y)

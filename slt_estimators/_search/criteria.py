@@ -6,23 +6,35 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
+from .._certificates import theorems
+from .._certificates.theorems import Terms
 from ..bounds import RiskBound, regression_factor
 from ..bounds._vc import log_growth_of
-from . import theorems
-from .capacity import Capacity, degrees_of_freedom, estimated_capacity, uses_margin
+from .capacity import (
+    Capacity,
+    degrees_of_freedom,
+    estimated_capacity,
+    margin_capacity,
+    training_error,
+)
 from .paths import Fit
 from .sample import Sample
 from .scoring import Scoring
 
+#: A name, or a function ``(fitted, X, y) -> risk``.
+Criterion = str | Callable[..., float]
+
 #: The slope of the sigmoid that turns a left-out margin into a smooth count of errors.
 _SMOOTHING = 5.0
+#: Degrees of freedom within this share of n are n, but for rounding.
+_INTERPOLATES = 1e-9
 
+LEAVE_ONE_OUT = ("span", "loo")
 #: Factors on the training error, from the number of rows and the degrees of freedom, ``df < n``.
 FACTORS: dict[str, Callable[[int, float], float]] = {
     "gcv": lambda n, df: 1 / (1 - df / n) ** 2,
@@ -32,19 +44,36 @@ FACTORS: dict[str, Callable[[int, float], float]] = {
 }
 
 
+def reads_leave_one_out(criterion: Criterion) -> bool:
+    """Whether it asks each solution for its left-out values or its degrees of freedom."""
+    return criterion in (*LEAVE_ONE_OUT, *FACTORS)
+
+
 @dataclass(frozen=True)
 class Context:
-    """What a criterion needs beside the fit. ``test`` holds the rows that it was not fitted on."""
+    """What a criterion needs beside the fit.
+
+    Attributes
+    ----------
+    capacity : callable or None
+        The caller's.
+    scores_predictions : bool
+        Whether the scorer needs nothing but predicted labels or values.
+    test : Sample or None
+        Rows that the candidate was not fitted on.
+    """
 
     scoring: Scoring
-    terms: theorems.Terms
-    capacity: Callable[[Any], float] | None
-    replays: bool
+    terms: Terms
+    capacity: Callable[[BaseEstimator], float] | None
+    scores_predictions: bool
     test: Sample | None = None
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """``by_folds`` says that folds stood in for the criterion, and ``std`` is in score units."""
+
     risk: float
     score: float
     empirical_risk: float
@@ -55,7 +84,7 @@ class Estimate:
 
 def _training_risk(fit: Fit, context: Context) -> float:
     scoring = context.scoring
-    if context.replays:
+    if context.scores_predictions:
         return scoring.risk_of_predictions(fit.training_predictions(), fit.sample)
     return scoring.risk_of(scoring.score(fit.estimator, fit.sample))
 
@@ -64,43 +93,48 @@ def _size(fit: Fit, context: Context) -> float:
     """A measure of capacity that costs nothing: the caller's, or a machine's norm."""
     if context.capacity is not None:
         return float(context.capacity(fit.estimator))
-    return math.nan if fit.task is None else float(np.linalg.norm(fit.layers.model.rkhs_norm_))
+    if fit.solution is None:
+        return math.nan
+    return float(np.linalg.norm(fit.solution.objective.norm))
 
 
-def held_out(fit: Fit, context: Context) -> Estimate:
+def by_held_out_rows(fit: Fit, context: Context) -> Estimate:
     assert context.test is not None
     score = context.scoring.score(fit.estimator, context.test)
-    return Estimate(
-        context.scoring.risk_of(score), score, _training_risk(fit, context), _size(fit, context)
-    )
+    risk = context.scoring.risk_of(score)
+    return Estimate(risk, score, _training_risk(fit, context), _size(fit, context))
 
 
-def left_out(fit: Fit, context: Context) -> Estimate:
+def by_leave_one_out(fit: Fit, context: Context) -> Estimate:
     """The spread is the standard error of the mean loss, which only a plain risk has."""
-    scoring, sample, found = context.scoring, fit.sample, fit.task.left_out(fit.layers.model)
-    predictions, std = fit.in_callers_terms(found.predictions), 0.0
-    if not scoring.is_plain:
-        risk = scoring.risk_of_predictions(predictions, sample)
-    else:
-        smooth = found.margins is not None
-        losses = (
-            expit(-_SMOOTHING * found.margins) if smooth else scoring.losses(predictions, sample)
-        )
-        share = sample.weight / sample.weight.sum()
+    assert fit.solution is not None
+    scoring = context.scoring
+    left_out = fit.solution.leave_one_out()
+    predictions = fit.in_units_of_y(left_out.predictions)
+    if scoring.is_plain:
+        if left_out.margins is None:
+            losses = scoring.losses(predictions, fit.sample)
+        else:
+            losses = expit(-_SMOOTHING * left_out.margins)
+        share = fit.sample.weight / fit.sample.weight.sum()
         risk = float(share @ losses)
-        std = scoring.score_of(0) - scoring.score_of(float(np.linalg.norm(share * (losses - risk))))
-    training = _training_risk(fit, context)
-    return Estimate(
-        risk, scoring.score_of(risk), training, _size(fit, context), std, found.by_folds
-    )
+        standard_error = float(np.linalg.norm(share * (losses - risk)))
+        std = scoring.score_of(0) - scoring.score_of(standard_error)
+    else:
+        risk = scoring.risk_of_predictions(predictions, fit.sample)
+        std = 0.0
+    training_risk = _training_risk(fit, context)
+    size = _size(fit, context)
+    return Estimate(risk, scoring.score_of(risk), training_risk, size, std, left_out.by_folds)
 
 
 def by_factor(name: str, fit: Fit, context: Context) -> Estimate:
-    n, training = int(np.count_nonzero(fit.sample.weight)), _training_risk(fit, context)
+    n = int(np.count_nonzero(fit.sample.weight))
+    training_risk = _training_risk(fit, context)
     df = degrees_of_freedom(fit) if context.capacity is None else _size(fit, context)
-    factor = FACTORS[name](n, df) if df < n * (1 - 1e-9) else math.inf
-    risk = math.inf if factor == math.inf else training * factor
-    return Estimate(risk, context.scoring.score_of(risk), training, df)
+    factor = FACTORS[name](n, df) if df < n * (1 - _INTERPOLATES) else math.inf
+    risk = math.inf if factor == math.inf else training_risk * factor
+    return Estimate(risk, context.scoring.score_of(risk), training_risk, df)
 
 
 def _from_bound(bound: RiskBound, capacity: float) -> Estimate:
@@ -110,35 +144,42 @@ def _from_bound(bound: RiskBound, capacity: float) -> Estimate:
 def by_vc(fit: Fit, context: Context) -> Estimate:
     if not is_classifier(fit.estimator):
         return by_factor("vc", fit, context)
-    n, risk = fit.sample.n, theorems.training_error(fit)
+    n = fit.sample.n
     if context.capacity is not None:
         size = _size(fit, context)
         capacity = Capacity(log_growth_of(size, n))
+        risk = training_error(fit)
     else:
-        capacity = estimated_capacity(fit)
+        capacity, risk = margin_capacity(fit) or (estimated_capacity(fit), training_error(fit))
         size = capacity.vc_dimension(n)
-        if uses_margin(fit):
-            risk = float((fit.task.margins().min(axis=1) < 1 - fit.layers.model.tol).mean())
-    return _from_bound(theorems.vc(fit, capacity, risk, context.terms), size)
+    terms = context.terms.split(fit.candidate.union_bound_factor)
+    return _from_bound(capacity.bound(risk, n, terms), size)
 
 
 def by_theorem(name: str, fit: Fit, context: Context) -> Estimate:
-    return _from_bound(theorems.BY_NAME[name](fit, context.terms), _size(fit, context))
+    theorem = fit.candidate.theorem(name)
+    assert theorem is not None
+    proof = theorem.apply(fit.solution, context.terms.split(fit.candidate.union_bound_factor))
+    return _from_bound(proof.bound, _size(fit.with_solution(proof.solution), context))
 
 
 def by_function(function: Callable[..., float], fit: Fit, context: Context) -> Estimate:
     risk = float(function(fit.estimator, fit.sample.X, fit.sample.y))
-    return Estimate(
-        risk, context.scoring.score_of(risk), _training_risk(fit, context), _size(fit, context)
-    )
+    score = context.scoring.score_of(risk)
+    return Estimate(risk, score, _training_risk(fit, context), _size(fit, context))
 
 
 CRITERIA: dict[str, Callable[[Fit, Context], Estimate]] = {
-    "span": left_out,
-    "loo": left_out,
+    **dict.fromkeys(LEAVE_ONE_OUT, by_leave_one_out),
     **{name: partial(by_factor, name) for name in FACTORS},
     "vc": by_vc,
-    **{name: partial(by_theorem, name) for name in theorems.BY_NAME},
-    "holdout": held_out,
-    "cv": held_out,
+    **{name: partial(by_theorem, name) for name in theorems.NAMES},
+    "holdout": by_held_out_rows,
+    "cv": by_held_out_rows,
 }
+
+
+def estimate(criterion: Criterion, fit: Fit, context: Context) -> Estimate:
+    if callable(criterion):
+        return by_function(criterion, fit, context)
+    return CRITERIA[criterion](fit, context)

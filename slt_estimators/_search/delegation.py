@@ -95,7 +95,8 @@ class Delegate(MetaEstimatorMixin, VersionedEstimator):
         return self.best_estimator_.feature_names_in_
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), copy.deepcopy(get_tags(self._base()))
+        tags = super().__sklearn_tags__()
+        inner = copy.deepcopy(get_tags(self._base()))
         for name in (
             "estimator_type",
             "input_tags",

@@ -6,17 +6,15 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
-from .._jobs import Jobs
 from .._lazy import cached_property
 from .._progress import Progress
-from .criteria import CRITERIA, FACTORS, Context, Estimate, by_function
-from .paths import Candidate, Fit, group_by_kernel, walk_path
+from .._runtime.jobs import Jobs
+from .criteria import Context, Criterion, Estimate, estimate, reads_leave_one_out
+from .paths import Candidate, Fit, fit_path, group_into_paths
 from .sample import Sample, Split
 
 
@@ -66,7 +64,8 @@ class _Ticker:
     """Reports progress from inside a job. In another process it does nothing."""
 
     def __init__(self, progress: Progress | None = None) -> None:
-        self.progress, self.count = progress, 0
+        self.progress = progress
+        self.count = 0
 
     def tick(self) -> None:
         self.count += 1
@@ -80,7 +79,7 @@ class _Ticker:
 @dataclass(frozen=True)
 class _Job:
     path: list[Candidate]
-    criterion: Any
+    criterion: Criterion
     fold: Split | None
     ticker: _Ticker = field(default_factory=_Ticker)
 
@@ -92,22 +91,18 @@ def _run_job(shared: Shared, job: _Job) -> list[Trial | Exception]:
         else shared.training.divide(job.fold)
     )
     context = replace(shared.context, test=test)
-    measure = (
-        partial(by_function, job.criterion) if callable(job.criterion) else CRITERIA[job.criterion]
-    )
 
     def visit(fit: Fit) -> Trial:
-        notes = [] if fit.task is None else fit.task.notes
-        converged = not any(isinstance(note, ConvergenceWarning) for note in notes)
-        trial = Trial(measure(fit, context), fit.seconds, converged)
+        converged = fit.solution is None or fit.solution.converged
+        trial = Trial(estimate(job.criterion, fit, context), fit.seconds, converged)
         job.ticker.tick()
         return trial
 
-    return walk_path(job.path, training, visit, job.criterion in ("loo", "span", *FACTORS))
+    return fit_path(job.path, training, visit, reads_leave_one_out(job.criterion))
 
 
 @dataclass
-class Evaluator:
+class CandidateRunner:
     """Runs rounds of candidates on the workers, and turns failures into ``error_score``."""
 
     jobs: Jobs
@@ -124,20 +119,23 @@ class Evaluator:
             raise ValueError("cv yields no folds. If it is a generator, it may be used up.")
         return folds
 
-    def evaluate(self, candidates: list[Candidate], criterion: Any) -> list[Outcome]:
+    def evaluate(self, candidates: list[Candidate], criterion: Criterion) -> list[Outcome]:
         """Return the candidates' outcomes in order; only some, if a callback stops the search."""
         self.proposed += len(candidates)
-        self.progress.expect(self.proposed)
+        self.progress.set_total(self.proposed)
         folds: list[Any] = self.folds if criterion == "cv" else [None]
-        groups, jobs, tickers = group_by_kernel(candidates), [], []
+        groups = group_into_paths(candidates)
+        jobs = []
+        tickers = []
         if self.jobs.in_parallel and self.progress.callbacks is None:
-            groups.reverse()  # later kernels tend to be dearer, and the longest job should not wait
+            groups.reverse()  # later kernels tend to take longer, and should not wait
         for group in groups:
             path = [candidates[i] for i in group]
             tickers.append(_Ticker(self.progress))
             jobs += [_Job(path, criterion, fold) for fold in folds[:-1]]
             jobs.append(_Job(path, criterion, folds[-1], tickers[-1]))
-        results, outcomes = self.jobs.map(_run_job, jobs), {}
+        results = self.jobs.map(_run_job, jobs)
+        outcomes = {}
         name = criterion if isinstance(criterion, str) else "callable"
         for group, ticker in zip(groups, tickers, strict=True):
             by_fold = list(itertools.islice(results, len(folds)))

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
+from .._certificates import theorems
 from .._checks import is_number
 from .evaluation import Outcome
-from .theorems import BY_NAME
 
 
 def comparable_risks(outcomes: list[Outcome]) -> np.ndarray:
@@ -97,8 +97,9 @@ def warn_of_trouble(outcomes: list[Outcome], classifier: bool, own_grid: bool) -
             "or raise max_iter.",
             ConvergenceWarning,
         )
-    criterion, risks = outcomes[0].criterion, comparable_risks(outcomes)
-    is_rate = criterion in BY_NAME or (criterion == "vc" and classifier)
+    criterion = outcomes[0].criterion
+    risks = comparable_risks(outcomes)
+    is_rate = criterion in theorems.NAMES or (criterion == "vc" and classifier)
     if np.isnan(risks).all():
         _warn(
             "Every candidate's score is NaN, so the first one was chosen. Check scoring and cv.",

@@ -61,7 +61,7 @@ def make_sample(search: Any, X: Any, y: Any, params: dict[str, Any]) -> Sample:
     if n < 2:
         raise ValueError(f"A search needs at least 2 rows; got {n} sample(s), n_samples={n}.")
     if take_apart(estimator).machine is estimator and search.validation_fraction:
-        clone(estimator)._training_rows(X)  # held-out rows would otherwise go unchecked
+        clone(estimator)._training_set(X, None)  # held-out rows would otherwise go unchecked
     if is_regressor(estimator):
         check_targets(search, y, n)
     elif is_classifier(estimator) and np.size(y) == n:
@@ -71,14 +71,14 @@ def make_sample(search: Any, X: Any, y: Any, params: dict[str, Any]) -> Sample:
         params = params | {"sample_weight": check_weights(params["sample_weight"], n)}
     if is_routing():
         routed = process_routing(search, "fit", **params)
-        fit, score, groups = (
-            routed.estimator.fit,
-            routed.scorer.score,
-            routed.splitter.split.get("groups"),
-        )
+        fit = routed.estimator.fit
+        score = routed.scorer.score
+        groups = routed.splitter.split.get("groups")
     else:
-        fit, score = dict(params), {}
-        groups, weight = fit.pop("groups", None), fit.pop("sample_weight", None)
+        fit = dict(params)
+        score = {}
+        groups = fit.pop("groups", None)
+        weight = fit.pop("sample_weight", None)
         if weight is not None:
             fit[take_apart(estimator).fit_prefix + "sample_weight"] = weight
             if _scorer_takes_weights(estimator, search.scoring):

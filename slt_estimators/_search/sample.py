@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import warnings
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,6 +17,7 @@ from .._checks import is_integer
 from ..kernels._rows import count_rows
 
 Split = tuple[np.ndarray, np.ndarray]
+CV: TypeAlias = int | model_selection.BaseCrossValidator | Iterable[Split] | None
 
 _EXCHANGEABLE = (
     model_selection.KFold,
@@ -27,6 +29,11 @@ _EXCHANGEABLE = (
     model_selection.LeaveOneOut,
     model_selection.LeavePOut,
 )
+
+
+def as_columns(values: Any) -> np.ndarray:
+    values = np.asarray(values)
+    return values.reshape(len(values), -1)
 
 
 def take(data: Any, rows: np.ndarray) -> Any:
@@ -51,10 +58,19 @@ class Sample:
 
     X: Any
     y: Any
-    fit_params: dict[str, Any]
-    score_params: dict[str, Any]
-    groups: Any
-    pairwise: bool
+    fit_params: dict[str, Any] = field(default_factory=dict)
+    score_params: dict[str, Any] = field(default_factory=dict)
+    groups: Any = None
+    pairwise: bool = False
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        """X and y, as ``fit`` and scorers take them."""
+        return (self.X,) if self.y is None else (self.X, self.y)
+
+    @property
+    def head(self) -> Any:
+        return self.X[:1]
 
     @property
     def n(self) -> int:
@@ -88,14 +104,15 @@ class Sample:
         return sized and count_rows(value) == self.n
 
 
-def treats_rows_alike(cv: Any) -> bool:
+def treats_rows_alike(cv: CV) -> bool:
     """Whether ``cv`` is known not to stand for groups or time. Explicit folds may."""
     return cv is None or is_integer(cv) or type(cv) in _EXCHANGEABLE
 
 
-def draw_holdout(sample: Sample, fraction: float, cv: Any, random_state: Any) -> Split:
+def draw_holdout(sample: Sample, fraction: float, cv: CV, random_state: Any) -> Split:
     """Hold out rows by one shuffle that ignores X and y; or whole groups; or for time, the last."""
-    n, random = sample.n, check_random_state(0 if random_state is None else random_state)
+    n = sample.n
+    random = check_random_state(0 if random_state is None else random_state)
     units = (
         np.arange(n) if sample.groups is None else np.unique(sample.groups, return_inverse=True)[1]
     )
@@ -110,10 +127,15 @@ def draw_holdout(sample: Sample, fraction: float, cv: Any, random_state: Any) ->
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def make_folds(cv: Any, whole: Sample, kept: np.ndarray, classifier: bool) -> list[Split]:
+def make_folds(cv: CV, whole: Sample, kept: np.ndarray, classifier: bool) -> list[Split]:
     """Return folds of the rows that are ``kept`` for training, as positions among them."""
-    y, groups = take(whole.y, kept), take(whole.groups, kept)
-    if hasattr(cv, "split") and not isinstance(cv, model_selection.PredefinedSplit):
+    y = take(whole.y, kept)
+    groups = take(whole.groups, kept)
+    if (
+        cv is not None
+        and hasattr(cv, "split")
+        and not isinstance(cv, model_selection.PredefinedSplit)
+    ):
         X = whole.X if len(kept) == whole.n else take(whole.X, kept)
         return list(cv.split(X, y) if groups is None else cv.split(X, y, groups))
     if cv is not None and not is_integer(cv):

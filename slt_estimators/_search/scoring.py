@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.metrics import check_scoring
 from sklearn.utils import Tags, get_tags
 
-from .._lazy import cached_property
-from .sample import Sample
+from .._machines.spec import SQUARED, ZERO_ONE, Loss
+from .._typing import MatrixLike
+from .sample import Sample, as_columns
+from .wrappers import take_apart
+
+Scorer = Callable[..., float]
 
 
-class _Replay(BaseEstimator):
+class _KnownPredictions(BaseEstimator):
     """Gives a scorer predictions that are known already. It can answer nothing else."""
 
-    def __init__(self, like: Any, sample: Sample, predictions: np.ndarray) -> None:
-        self.like, self.sample, self.predictions = like, sample, predictions
+    def __init__(self, like: BaseEstimator, sample: Sample, predictions: np.ndarray) -> None:
+        self.like = like
+        self.sample = sample
+        self.predictions = predictions
         if is_classifier(like):
             self.classes_ = np.unique(sample.y)
 
-    def fit(self, X: Any, y: Any) -> None:
+    def fit(self, X: MatrixLike, y: MatrixLike) -> None:
         raise NotImplementedError
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: MatrixLike) -> np.ndarray:
         if X is not self.sample.X:
             raise ValueError("Only the training rows' predictions are known.")
         return self.predictions
@@ -34,76 +40,75 @@ class _Replay(BaseEstimator):
         return get_tags(self.like)
 
 
-def as_columns(values: Any) -> np.ndarray:
-    values = np.asarray(values)
-    return values.reshape(len(values), -1)
+def _default_loss(estimator: BaseEstimator) -> Loss | None:
+    if (machine := take_apart(estimator).machine) is not None:
+        return machine._spec().loss
+    if is_classifier(estimator):
+        return ZERO_ONE
+    return SQUARED if is_regressor(estimator) else None
 
 
 @dataclass(frozen=True)
 class Scoring:
-    """The search's ``scoring``, for one estimator and the variance of the training targets."""
+    """The search's ``scoring``, with ``risk = (best_score - score) * risk_per_score``.
 
-    scoring: Any
-    estimator: Any
-    variance: float
+    Attributes
+    ----------
+    loss : Loss or None
+        The estimator's own loss, if the risk is the mean of that.
+    """
+
+    scoring: str | Scorer | None
+    estimator: BaseEstimator
+    loss: Loss | None
+    best_score: float
+    risk_per_score: float
 
     @classmethod
-    def of(cls, scoring: Any, estimator: Any, sample: Sample) -> Scoring:
+    def of(cls, scoring: str | Scorer | None, estimator: BaseEstimator, sample: Sample) -> Scoring:
         if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
             raise ValueError(f"scoring must be one name or one scorer; got {scoring!r}.")
         check_scoring(estimator, scoring)
-        variance = 1.0
-        if is_regressor(estimator) and sample.weight.any():
-            Y, weight = as_columns(sample.y).astype(float), sample.weight
-            centred = Y - np.average(Y, axis=0, weights=weight)
-            variance = float(np.average((centred**2).mean(axis=1), weights=weight)) or 1.0
-        return cls(scoring, estimator, variance)
+        loss = _default_loss(estimator)
+        if loss is not None and (scoring is None or scoring in loss.same_scorers):
+            has_weight = sample.weight.any()
+            baseline = loss.baseline(as_columns(sample.y), sample.weight) if has_weight else 0.0
+            return cls(scoring, estimator, loss, 1.0, baseline or 1.0)
+        if loss is not None and scoring == loss.negated_scorer:
+            return cls(scoring, estimator, loss, 0.0, 1.0)
+        is_out_of_one = isinstance(scoring, str) and not scoring.startswith("neg_")
+        return cls(scoring, estimator, None, float(is_out_of_one), 1.0)
 
-    @cached_property
+    @property
     def is_plain(self) -> bool:
-        """Whether the risk is the error rate, or the mean squared error."""
-        if is_classifier(self.estimator):
-            return self.scoring in (None, "accuracy")
-        return is_regressor(self.estimator) and self.scoring in (
-            None,
-            "r2",
-            "neg_mean_squared_error",
-        )
-
-    @cached_property
-    def _line(self) -> tuple[float, float]:
-        """The best score, and the risk per unit of score."""
-        named = self.scoring if isinstance(self.scoring, str) else "neg_"
-        if self.is_plain and self.scoring != "neg_mean_squared_error":
-            return 1.0, self.variance
-        return float(not named.startswith("neg_")), 1.0
+        """Whether the risk is the mean of the estimator's own loss."""
+        return self.loss is not None
 
     def risk_of(self, score: float) -> float:
-        return (self._line[0] - score) * self._line[1]
+        return (self.best_score - score) * self.risk_per_score
 
     def score_of(self, risk: float) -> float:
-        return self._line[0] - risk / self._line[1]
+        return self.best_score - risk / self.risk_per_score
 
-    def score(self, fitted: Any, sample: Sample) -> float:
-        scorer, y = check_scoring(fitted, self.scoring), [] if sample.y is None else [sample.y]
-        return float(scorer(fitted, sample.X, *y, **sample.score_params))
+    def score(self, fitted: BaseEstimator, sample: Sample) -> float:
+        scorer = check_scoring(fitted, self.scoring)
+        return float(scorer(fitted, *sample.arguments, **sample.score_params))
 
     def losses(self, predictions: np.ndarray, sample: Sample) -> np.ndarray:
-        """Return each row's 0/1 or squared loss."""
-        y, guess = as_columns(sample.y), as_columns(predictions)
-        if is_classifier(self.estimator):
-            return (y != guess).any(axis=1).astype(float)
-        return ((y.astype(float) - guess) ** 2).mean(axis=1)
+        """Return each row's loss, for a plain scoring."""
+        assert self.loss is not None
+        return self.loss.per_row(as_columns(sample.y), as_columns(predictions))
 
     def risk_of_predictions(self, predictions: np.ndarray, sample: Sample) -> float:
         if self.is_plain:
             return float(np.average(self.losses(predictions, sample), weights=sample.weight))
-        return self.risk_of(self.score(_Replay(self.estimator, sample, predictions), sample))
+        known = _KnownPredictions(self.estimator, sample, predictions)
+        return self.risk_of(self.score(known, sample))
 
     def reads_predictions_only(self, sample: Sample) -> bool:
         """Whether the scorer can do with predicted labels or values. Tried on perfect ones."""
         try:
             self.risk_of_predictions(np.squeeze(np.asarray(sample.y)), sample)
-        except Exception:
+        except Exception:  # a caller's scorer may ask the stand-in for anything
             return False
         return True

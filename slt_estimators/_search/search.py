@@ -10,11 +10,13 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 
 from .._callbacks import CallbackSupportMixin, with_callbacks
+from .._certificates.premises import Fact
+from .._certificates.theorems import Terms
 from .._checks import (
     check_flag,
     check_fraction,
@@ -22,22 +24,22 @@ from .._checks import (
     check_jobs_and_verbosity,
     check_option,
     check_positive,
-    refuse,
+    invalid_parameter,
 )
-from .._jobs import Jobs
+from .._machines.spec import SQUARED
 from .._progress import Progress, track
-from .certificate import Certifier, dependence, uncertified
-from .choice import Setting
+from .._runtime.jobs import Jobs
+from .certificate import Certifier, facts_of_rows, uncertified
+from .choice import CriterionChoice
 from .criteria import CRITERIA, Context
 from .delegation import Delegate
-from .evaluation import Evaluator, Outcome, Shared
-from .paths import Fit, walk_path
+from .evaluation import CandidateRunner, Outcome, Shared
+from .paths import Fit, fit_path
 from .results import best_index, comparable_risks, tabulate, warn_of_trouble
 from .routing import is_routing, make_router, make_sample
-from .sample import Sample, draw_holdout, make_folds
+from .sample import Sample, as_columns, draw_holdout, make_folds
 from .scoring import Scoring
-from .structure import Grid, Lattice
-from .theorems import Terms
+from .structure import Grid, Lattice, Structure
 
 _DEFAULT_HOLDOUT = 0.25
 
@@ -170,7 +172,7 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
 
     def _check_parameters(self) -> None:
         if not hasattr(self._base(), "fit") or isinstance(self.estimator, type):
-            raise refuse("estimator", self.estimator, "an estimator object, or None")
+            raise invalid_parameter("estimator", self.estimator, "an estimator object, or None")
         if not callable(self.criterion):
             check_option("criterion", self.criterion, ["auto", *CRITERIA])
         check_fraction("confidence_level", self.confidence_level)
@@ -179,9 +181,11 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
         if self.error_tolerance is not None:
             check_positive("error_tolerance", self.error_tolerance)
         if not (self.capacity is None or callable(self.capacity)):
-            raise refuse("capacity", self.capacity, "a function of a fitted model, or None")
+            raise invalid_parameter(
+                "capacity", self.capacity, "a function of a fitted model, or None"
+            )
         if not (isinstance(self.error_score, Real) or self.error_score == "raise"):
-            raise refuse("error_score", self.error_score, "a number or 'raise'")
+            raise invalid_parameter("error_score", self.error_score, "a number or 'raise'")
         if isinstance(self.cv, str) or not (
             self.cv is None or hasattr(self.cv, "split") or np.iterable(self.cv)
         ):
@@ -197,10 +201,12 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
             outcomes = self._rank(whole, kept, shared, progress)
             self.best_index_ = best_index(outcomes)
             warn_of_trouble(outcomes, is_classifier(self), self.param_grid is not None)
-            self.cv_results_, winner = tabulate(outcomes), outcomes[self.best_index_]
-            self.best_params_, self.best_score_ = winner.candidate.params, winner.mean("score")
+            self.cv_results_ = tabulate(outcomes)
+            winner = outcomes[self.best_index_]
+            self.best_params_ = winner.candidate.params
+            self.best_score_ = winner.mean("score")
             if self.refit:
-                self._refit(winner, shared, dependence(whole, self.cv))
+                self._refit(winner, shared, list(facts_of_rows(whole, self.cv)))
             else:
                 reason = "refit=False returns no model."
                 self.risk_bound_ = uncertified(self._base(), shared.context.terms, reason)
@@ -209,37 +215,44 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
         fraction = self.validation_fraction or (
             _DEFAULT_HOLDOUT if self.criterion == "holdout" else None
         )
-        kept, held, training, validation = np.arange(whole.n), np.arange(0), whole, None
+        kept = np.arange(whole.n)
+        held = np.arange(0)
+        training = whole
+        validation = None
         if fraction is not None:
             kept, held = draw_holdout(whole, fraction, self.cv, self.random_state)
             training, validation = whole.divide((kept, held))
-        self.validation_indices_, self._columns = (
-            held,
-            kept if whole.pairwise and len(held) else None,
-        )
+        self.validation_indices_ = held
+        self._columns = kept if whole.pairwise and len(held) else None
         scoring = Scoring.of(self.scoring, self._base(), training)
-        terms = Terms(self.confidence_level, self.error_tolerance, scoring.variance**0.5 / 2)
+        spread = 1.0
+        if is_regressor(self) and training.weight.any():
+            spread = SQUARED.baseline(as_columns(training.y), training.weight) ** 0.5 or 1.0
+        terms = Terms(self.confidence_level, self.error_tolerance, spread / 2)
         context = Context(scoring, terms, self.capacity, scoring.reads_predictions_only(training))
         return kept, Shared(training, validation, context)
 
     def _rank(
         self, whole: Sample, kept: np.ndarray, shared: Shared, progress: Progress
     ) -> list[Outcome]:
-        structure: Grid | Lattice
+        structure: Structure
         if self.param_grid is None:
-            structure = Lattice(self._base(), shared.training, self.criterion == "compression")
+            structure = Lattice(self._base(), shared.training)
         else:
             structure = Grid(self._base(), self.param_grid)
-        criterion = Setting(structure.first, shared.training, self.cv, shared.context).choose(
-            self.criterion
+        criterion = CriterionChoice(
+            structure.examples, shared.training, self.cv, shared.context
+        ).choose(self.criterion)
+        machines = [candidate.layers.machine for candidate in structure.examples]
+        compiled = all(
+            machine is not None and not machine._kernel_argument().is_users_code
+            for machine in machines
         )
-        machines = [candidate.layers.machine for candidate in structure.first]
-        compiled = all(machine is not None and not machine._takes_objects() for machine in machines)
         with Jobs(shared, self.n_jobs, "threads" if compiled else "processes") as jobs:
             folds = partial(make_folds, self.cv, whole, kept, is_classifier(self))
-            evaluator = Evaluator(jobs, shared.context, folds, self.error_score, progress)
-            candidates = structure.start(criterion)
-            outcomes = evaluator.evaluate(candidates, criterion)
+            runner = CandidateRunner(jobs, shared.context, folds, self.error_score, progress)
+            candidates = structure.first_round(criterion)
+            outcomes = runner.evaluate(candidates, criterion)
             if (
                 self.criterion == "auto"
                 and criterion != "cv"
@@ -248,30 +261,35 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
                 criterion = (
                     "cv"  # no candidate has spans, so none needs a score that matches theirs
                 )
-                outcomes = evaluator.evaluate(candidates, criterion)
-            while not progress.stopped and (more := structure.proceed(comparable_risks(outcomes))):
-                outcomes += evaluator.evaluate(more, criterion)
+                outcomes = runner.evaluate(candidates, criterion)
+            while not progress.stopped and (
+                more := structure.next_round(comparable_risks(outcomes))
+            ):
+                outcomes += runner.evaluate(more, criterion)
         self.criterion_ = criterion
         return outcomes
 
-    def _refit(self, winner: Outcome, shared: Shared, obstacle: str | None) -> None:
-        terms, risk = shared.context.terms, winner.mean("risk")
+    def _refit(self, winner: Outcome, shared: Shared, row_facts: list[Fact]) -> None:
+        terms = shared.context.terms
+        risk = winner.mean("risk")
         # Neither a risk from the held-out rows nor a bound may set the tolerance.
         if (
             winner.criterion in ("span", "loo", "cv")
             and shared.context.scoring.is_plain
-            and risk > 0
+            and 0 < risk < np.inf
         ):
             terms = replace(terms, typical_miss=2 * risk**0.5)
-        certifier = Certifier(terms, self.criterion_, shared.validation, obstacle)
+        certifier = Certifier(terms, self.criterion_, shared.validation, row_facts)
 
         def keep(fit: Fit) -> list[Warning]:
-            self.best_estimator_ = fit.estimator
-            self.risk_bound_, self.class_risk_bounds_ = certifier.certify(fit)
-            return [] if fit.task is None else fit.task.notes
+            certificate = certifier.certify(fit)
+            self.best_estimator_ = certificate.fit.estimator
+            self.risk_bound_ = certificate.bound
+            self.class_risk_bounds_ = certificate.class_bounds
+            return fit.warnings()
 
         start = time.perf_counter()
-        (notes,) = walk_path([winner.candidate], shared.training, keep)
+        (notes,) = fit_path([winner.candidate], shared.training, keep)
         self.refit_time_ = time.perf_counter() - start
         if isinstance(notes, Exception):
             raise notes

@@ -3,33 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+
+from sklearn.base import BaseEstimator
 
 from .._checks import check_option
-from .._machines.scales import Scales, gamma_parameter, is_homogeneous, measure_scales
+from .._machines.scales import Scales
+from .._typing import ArrayLike, MatrixLike
 from .sample import Sample
 from .wrappers import fit_steps, take_apart
 
 
-def _for_scipy(low: float, start: float, high: float) -> Any:
+def _for_scipy(low: float, start: float, high: float) -> object:
     from scipy.stats import loguniform
 
     return loguniform(low, high)
 
 
-def _for_optuna(low: float, start: float, high: float) -> Any:
+def _for_optuna(low: float, start: float, high: float) -> object:
     from optuna.distributions import FloatDistribution
 
     return FloatDistribution(low, high, log=True)
 
 
-def _for_flaml(low: float, start: float, high: float) -> Any:
+def _for_flaml(low: float, start: float, high: float) -> object:
     from flaml import tune
 
     return {"domain": tune.loguniform(low, high), "init_value": start}
 
 
-_FORMATS: dict[str, Callable[[float, float, float], Any]] = {
+_FORMATS: dict[str, Callable[[float, float, float], object]] = {
     "scipy": _for_scipy,
     "optuna": _for_optuna,
     "flaml": _for_flaml,
@@ -37,8 +39,12 @@ _FORMATS: dict[str, Callable[[float, float, float], Any]] = {
 
 
 def search_space(
-    estimator: Any, X: Any = None, y: Any = None, *, library: str = "scipy"
-) -> dict[str, Any]:
+    estimator: BaseEstimator,
+    X: MatrixLike | None = None,
+    y: ArrayLike | None = None,
+    *,
+    library: str = "scipy",
+) -> dict[str, object]:
     """Return log-uniform ranges of a kernel machine's gamma, C or alpha, and epsilon.
 
     Parameters
@@ -62,25 +68,16 @@ def search_space(
     ['C', 'epsilon', 'gamma']
     """
     check_option("library", library, _FORMATS)
-    layers, scales = take_apart(estimator), Scales()
-    if (machine := layers.machine) is None:
+    layers = take_apart(estimator)
+    machine = layers.machine
+    if machine is None:
         raise ValueError(
             f"search_space needs one of the three kernel machines; got {layers.model!r}."
         )
+    scales = Scales()
     if X is not None:
-        scales = measure_scales(
-            machine, *fit_steps(estimator, Sample(X, y, {}, {}, None, False))[1]
-        )
-    ranges = {}  # the natural value, and how many doublings to go below and above it
-    if (name := gamma_parameter(machine)) and not is_homogeneous(machine):
-        ranges[name] = scales.gamma, 7 if X is not None else 10, 4
-    if machine._penalty == "alpha":
-        ranges["alpha"] = scales.kernel / 8, 14, 7
-    else:
-        ranges["C"] = scales.target / scales.kernel, 4, 9
-    if hasattr(machine, "epsilon"):
-        ranges["epsilon"] = scales.target / 8, 4, 2
+        scales = machine._measure(*fit_steps(estimator, Sample(X, y))[1])
+    axes = machine._spec().axes(scales)
     return {
-        layers.prefix + name: _FORMATS[library](value / 2**below, value, value * 2**above)
-        for name, (value, below, above) in ranges.items()
+        layers.prefix + axis.name: _FORMATS[library](*axis.usual) for axis in axes if axis.usual
     }

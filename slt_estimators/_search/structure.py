@@ -4,140 +4,140 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.model_selection import ParameterGrid
 
-from .._machines.scales import Scales, gamma_parameter, is_homogeneous, measure_scales
+from .._machines.spec import Axis
 from ..bounds._tools import lattice_weight
+from .criteria import Criterion, reads_leave_one_out
 from .paths import Candidate
 from .sample import Sample
 from .wrappers import configure, fit_steps, take_apart
 
-#: The exponents of 2 of gamma, of the penalty and of epsilon.
-Point = tuple[int, int, int]
+ParamGrid = Mapping[str, Sequence[object]] | Sequence[Mapping[str, Sequence[object]]]
+#: The exponent of 2 on each axis.
+Point = tuple[int, ...]
 
+#: A search that is still gaining after so many rounds is following noise.
 _MOST_ROUNDS = 12
-_WORTHWHILE = 0.002  # the least relative fall in risk that keeps the walk going
+#: The least relative fall in risk that keeps the step size.
+_WORTHWHILE = 0.002
+_FIRST_STEP = 2
+
+
+class Structure(Protocol):
+    #: Enough candidates to tell which criteria apply.
+    examples: list[Candidate]
+
+    def first_round(self, criterion: Criterion) -> list[Candidate]: ...
+
+    def next_round(self, risks: np.ndarray) -> list[Candidate]:
+        """Return more candidates, given the risks of all so far; none to end the search."""
 
 
 class Grid:
-    """The caller's grid, in one round. Every candidate pays for all of them."""
+    """The caller's grid, in one round. Every candidate has the same prior weight."""
 
-    def __init__(self, estimator: Any, param_grid: Any) -> None:
+    def __init__(self, estimator: BaseEstimator, param_grid: ParamGrid) -> None:
         grid = ParameterGrid(param_grid)
         if not len(grid):
             raise ValueError("param_grid is empty. Pass None for the automatic structure.")
-        self.first = [Candidate.of(estimator, params, len(grid)) for params in grid]
+        self.examples = [Candidate.of(estimator, params, len(grid)) for params in grid]
 
-    def start(self, criterion: Any) -> list[Candidate]:
-        return self.first
+    def first_round(self, criterion: Criterion) -> list[Candidate]:
+        return self.examples
 
-    def proceed(self, risks: np.ndarray) -> list[Candidate]:
+    def next_round(self, risks: np.ndarray) -> list[Candidate]:
         return []
 
 
-def _exponent(value: float) -> int:
-    return round(math.log2(value))
-
-
 class Lattice:
-    """A walk on the powers of 2, from where the data's units put it, to a local minimum.
+    """A pattern search on the powers of 2, from where the data's units put it, to a local minimum.
 
     Each point has a prior weight, and these sum to 1 over the whole lattice. They are counted from
-    an origin that depends on the number of features alone, so the data may steer the walk freely
+    an origin that depends on the number of features alone, so the data may steer the search freely
     without voiding a certificate.
     """
 
-    def __init__(self, estimator: Any, sample: Sample, keeps_epsilon: bool) -> None:
+    def __init__(self, estimator: BaseEstimator, sample: Sample) -> None:
         layers = take_apart(estimator)
-        machine, self.prefix = layers.machine, layers.prefix
+        machine = layers.machine
         if machine is None:
             raise ValueError(
                 "param_grid=None builds a structure for KernelSVC, EpsilonSVR or "
                 f"RegularizationNetworkRegressor; got {type(layers.model).__name__}. "
                 "Pass a param_grid."
             )
-        scales = measure_scales(machine, *fit_steps(estimator, sample)[1])
-        has_tube = hasattr(machine, "epsilon")
-        self.names = gamma_parameter(machine), machine._penalty, "epsilon" if has_tube else None
-        self.is_network = machine._penalty == "alpha"
-        self.moves = (
-            bool(self.names[0]) and not is_homogeneous(machine),
-            True,
-            has_tube and not keeps_epsilon,
-        )
-        self.origin = -_exponent(scales.n_features), 0, -3
-        self.centre = self._centre(scales)
-        self.widest_alpha = _exponent(scales.total_weight * scales.kernel)
-        self.replaced = {
-            self.prefix + name: None for name in ("lam", "max_norm") if getattr(machine, name)
-        }
-        # tol is in y's units, and would ask for needless digits of a large target.
-        wider = (
-            {self.prefix + "tol": machine.tol * scales.target}
-            if has_tube and scales.target > 2
-            else {}
-        )
-        self.estimator = configure(estimator, wider)
-        self.visited: list[Point] = []
-        self.first = [self._candidate(self.centre)]
-        self._sweeps, self._step, self._rounds, self._best = False, 2, 0, math.inf
+        scales = machine._measure(*fit_steps(estimator, sample)[1])
+        self._spec = machine._spec()
+        self._prefix = layers.prefix
+        self._axes = list(self._spec.axes(scales))
+        self._cleared = dict.fromkeys(machine._replacements_of_penalty())
+        self._estimator = configure(estimator, self._prefixed(self._spec.adjustments(scales)))
+        self._centre = tuple(axis.centre for axis in self._axes)
+        self._visited: list[Point] = []
+        self._sweeps = False
+        self._step = _FIRST_STEP
+        self._n_rounds = 0
+        self._least_risk = math.inf
+        self.examples = [self._candidate(self._centre)]
 
-    def _centre(self, scales: Scales) -> Point:
-        unit = scales.kernel * scales.weight
-        return (
-            _exponent(scales.gamma),
-            _exponent(unit if self.is_network else scales.target / unit),
-            _exponent(scales.target / 8),
-        )
+    def _prefixed(self, params: Mapping[str, object]) -> dict[str, object]:
+        return {self._prefix + name: value for name, value in params.items()}
 
     def _candidate(self, point: Point) -> Candidate:
-        axes = [axis for axis in zip(self.names, point, self.origin, strict=True) if axis[0]]
-        params = {f"{self.prefix}{name}": 2.0**exponent for name, exponent, _ in axes}
-        weight = math.prod(lattice_weight(exponent - origin) for _, exponent, origin in axes)
-        return Candidate.of(self.estimator, params | self.replaced, 1 / weight)
+        places = list(zip(self._axes, point, strict=True))
+        params = {axis.name: 2.0**at for axis, at in places} | self._cleared
+        prior = math.prod(lattice_weight(at - axis.origin) for axis, at in places)
+        return Candidate.of(self._estimator, self._prefixed(params), 1 / prior)
 
-    def _propose(self, around: Point, *offsets: Sequence[int]) -> list[Point]:
-        """Return the new points at these offsets, simplest first: small gamma, strong penalty."""
-        axes = [
-            [at + d for d in shifts] if moves else [at]
-            for at, shifts, moves in zip(around, offsets, self.moves, strict=True)
-        ]
-        axes[1] = sorted(axes[1], reverse=self.is_network)
-        if self._sweeps:  # one more alpha costs next to nothing
-            axes[1] = list(range(self.widest_alpha, self.widest_alpha - 32, -1))
-        reach = 16, 32 if self.is_network else 16, 10
-        new = [
-            (g, c, e)
-            for g, c, e in itertools.product(*axes)
-            if (g, c, e) not in self.visited
-            and (abs(np.subtract((g, c, e), self.centre)) <= reach).all()
-        ]
-        self.visited += new
-        return new
+    def _values(self, axis: Axis, at: int, offsets: Sequence[int]) -> list[int]:
+        """Return the exponents to try on one axis, the simplest model first."""
+        values = axis.sweep if self._sweeps and axis.sweep else [at + each for each in offsets]
+        within_reach = [each for each in values if abs(each - axis.centre) <= axis.reach]
+        return sorted(within_reach, key=lambda each: axis.direction * each)
 
-    def start(self, criterion: Any) -> list[Candidate]:
-        self._sweeps = self.is_network and criterion in ("loo", "gcv", "fpe", "mdl", "vc")
-        penalties = range(-8, 3, 2) if self.is_network else range(-2, 7, 2)
-        return [
-            self._candidate(p) for p in self._propose(self.centre, (-4, -2, 0, 2), penalties, (0,))
-        ]
+    def _visit(self, around: Point, offsets: list[Sequence[int]]) -> list[Candidate]:
+        """Return the candidates at these offsets that have not been tried."""
+        values = itertools.starmap(self._values, zip(self._axes, around, offsets, strict=True))
+        new = [point for point in itertools.product(*values) if point not in self._visited]
+        self._visited += new
+        return [self._candidate(point) for point in new]
 
-    def proceed(self, risks: np.ndarray) -> list[Candidate]:
+    def first_round(self, criterion: Criterion) -> list[Candidate]:
+        self._sweeps = reads_leave_one_out(criterion)
+        if (theorem := self._spec.theorem(criterion)) is not None:
+            self._axes = [
+                replace(axis, reach=0) if axis.name in theorem.loss_parameters else axis
+                for axis in self._axes
+            ]
+        return self._visit(self._centre, [axis.first_offsets for axis in self._axes])
+
+    def _neighbours(self, point: Point) -> list[Candidate]:
+        near = (-self._step, 0, self._step)
+        together = [axis for axis in self._axes if not axis.moves_alone]
+        found = []
+        for moving in [together, *([axis] for axis in self._axes if axis.moves_alone)]:
+            found += self._visit(point, [near if axis in moving else (0,) for axis in self._axes])
+        return found
+
+    def next_round(self, risks: np.ndarray) -> list[Candidate]:
         """Return the best point's new neighbours: two steps away while that pays, and then one."""
         ranked = np.nan_to_num(risks, nan=np.inf, posinf=np.inf)
-        best, risk = self.visited[int(ranked.argmin())], float(ranked.min())
-        self._rounds += 1
-        gained = self._best - risk > _WORTHWHILE * abs(risk) and self._rounds < _MOST_ROUNDS
-        self._best = risk
-        new: list[Point] = []
-        if not gained:
+        best = self._visited[int(ranked.argmin())]
+        risk = float(ranked.min())
+        self._n_rounds += 1
+        has_gained = self._least_risk - risk > _WORTHWHILE * abs(risk)
+        self._least_risk = risk
+        if not has_gained or self._n_rounds >= _MOST_ROUNDS:
             self._step -= 1
-        while self._step > 0 and not new:
-            near = (-self._step, 0, self._step)
-            new = self._propose(best, near, near, (0,)) + self._propose(best, (0,), (0,), near)
-            self._step -= not new
-        return [self._candidate(point) for point in new]
+        while self._step > 0:
+            if found := self._neighbours(best):
+                return found
+            self._step -= 1
+        return []

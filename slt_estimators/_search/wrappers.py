@@ -47,49 +47,64 @@ class Layers:
     steps : list
         The transformers of X.
     target_wrappers : list of TransformedTargetRegressor
+    containers : list
+        Those, and every pipeline.
     """
 
-    model: Any
+    model: BaseEstimator
     prefix: str
     fit_prefix: str
-    steps: list[Any]
-    target_wrappers: list[Any]
+    steps: list[BaseEstimator]
+    target_wrappers: list[TransformedTargetRegressor]
+    containers: list[BaseEstimator]
 
     @property
-    def machine(self) -> Any:
+    def machine(self) -> KernelMachine | None:
         """The model, if it is one of our machines and fits as they do; otherwise None."""
         ours = isinstance(self.model, KernelMachine) and type(self.model).fit is KernelMachine.fit
         return self.model if ours else None
 
 
-def take_apart(estimator: Any) -> Layers:
-    prefix, fit_prefix, steps, wrappers = "", "", [], []
+def take_apart(estimator: BaseEstimator) -> Layers:
+    prefix = ""
+    fit_prefix = ""
+    steps: list[BaseEstimator] = []
+    wrappers = []
+    containers: list[BaseEstimator] = []
     while True:
         if isinstance(estimator, Pipeline):
+            containers.append(estimator)
             for _, step in estimator.steps[:-1]:
-                steps += _flatten(step)
+                _flatten(step, steps, containers)
             name, estimator = estimator.steps[-1]
             fit_prefix += f"{name}__"
         elif isinstance(estimator, TransformedTargetRegressor) and estimator.regressor is not None:
+            containers.append(estimator)
             wrappers.append(estimator)
-            name, estimator = "regressor", getattr(estimator, "regressor_", estimator.regressor)
+            name = "regressor"
+            estimator = getattr(estimator, "regressor_", estimator.regressor)
         else:
-            return Layers(estimator, prefix, fit_prefix, steps, wrappers)
+            return Layers(estimator, prefix, fit_prefix, steps, wrappers, containers)
         prefix += f"{name}__"
 
 
-def _flatten(step: Any) -> list[Any]:
+def _flatten(
+    step: BaseEstimator | str | None, steps: list[BaseEstimator], containers: list[BaseEstimator]
+) -> None:
     if isinstance(step, Pipeline):
-        return [inner for _, each in step.steps for inner in _flatten(each)]
-    return [] if step is None or isinstance(step, str) else [step]
+        containers.append(step)
+        for _, inner in step.steps:
+            _flatten(inner, steps, containers)
+    elif not (step is None or isinstance(step, str)):
+        steps.append(step)
 
 
-def configure(estimator: Any, params: dict[str, Any]) -> Any:
+def configure(estimator: BaseEstimator, params: dict[str, object]) -> BaseEstimator:
     """Return an unfitted copy with these parameters."""
     return clone(estimator).set_params(**clone(params, safe=False))
 
 
-def with_model(estimator: Any, model: Any) -> Any:
+def with_model(estimator: BaseEstimator, model: BaseEstimator) -> BaseEstimator:
     """Return a copy that shares the other steps, fitted or not, but ends in ``model``."""
     if isinstance(estimator, Pipeline):
         estimator = copy.copy(estimator)
@@ -109,7 +124,7 @@ def with_model(estimator: Any, model: Any) -> Any:
 class _Recorder(BaseEstimator):
     """Stands in for a machine, and keeps what the steps before it hand on."""
 
-    def __init__(self, machine: Any) -> None:
+    def __init__(self, machine: KernelMachine) -> None:
         self.machine = machine
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> _Recorder:
@@ -126,14 +141,14 @@ class _Recorder(BaseEstimator):
         return get_tags(self.machine)
 
 
-def fit_steps(estimator: Any, sample: Sample) -> tuple[Any, tuple[Any, Any, Any]]:
+def fit_steps(estimator: BaseEstimator, sample: Sample) -> tuple[Any, tuple[Any, Any, Any]]:
     """Fit all but the machine. Return that shell, and the X, y and weights that come out of it."""
     shell = clone(with_model(estimator, _Recorder(take_apart(estimator).model)))
     shell.fit(sample.X, sample.y, **sample.fit_params)
     return shell, take_apart(shell).model.received_
 
 
-def learns_from_y(estimator: Any, sample: Sample) -> bool:
+def learns_from_y(estimator: BaseEstimator, sample: Sample) -> bool:
     """Whether a step before the model reads y.
 
     Tags do not settle it (``SelectKBest`` does not *require* y), so a step that is not known to be

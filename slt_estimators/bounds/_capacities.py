@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 from sklearn.utils import check_array
 
-from .._checks import check_integer, check_positive, refuse
+from .._checks import check_integer, check_positive, invalid_parameter
 from .._gram.evaluators import LookUpEvaluator
-from .._gram.memory import budget_of
-from .._gram.source import Gram
-from .._gram.threads import team
-from .._solvers.ball import squared_radius
+from .._gram.matrix import Gram
+from .._runtime.memory import budget_of
+from .._runtime.threads import thread_pool
+from .._solvers.svm.enclosing_ball import squared_radius
+from .._typing import ArrayLike
 from ..kernels._adapters import PrecomputedKernel
 
 
@@ -35,14 +35,14 @@ def polynomial_vc_dimension(n_features: int, degree: int, *, homogeneous: bool =
     return math.comb(int(n_features + degree) - homogeneous, int(degree)) + homogeneous
 
 
-def enclosing_radius(gram: Any) -> float:
+def enclosing_radius(gram: ArrayLike) -> float:
     """Return the radius of the smallest ball that holds a Gram matrix's rows in feature space."""
-    gram = check_array(gram, dtype=np.float64, input_name="gram")
-    if gram.shape[0] != gram.shape[1]:
-        raise refuse("The shape of gram", gram.shape, "square")
+    matrix = check_array(gram, dtype=np.float64, input_name="gram")
+    if matrix.shape[0] != matrix.shape[1]:
+        raise invalid_parameter("The shape of gram", matrix.shape, "square")
     evaluator = LookUpEvaluator(PrecomputedKernel())
-    with team(None):
-        return squared_radius(Gram(evaluator, evaluator.prepare(gram), budget_of(1024))) ** 0.5
+    with thread_pool(None):
+        return squared_radius(Gram(evaluator, evaluator.prepare(matrix), budget_of(1024))) ** 0.5
 
 
 def radius_margin_dimension(radius: float, norm: float, dimension: float = math.inf) -> float:
@@ -89,8 +89,11 @@ def relu_log_growth(layer_sizes: Sequence[int], n_samples: int) -> float:
     check_integer("n_samples", n_samples, 1)
     sizes = np.asarray(layer_sizes, dtype=float)
     if sizes.ndim != 1 or len(sizes) < 2 or sizes[-1] != 1 or sizes.min() < 1:
-        raise refuse("layer_sizes", layer_sizes, "the inputs, the hidden layers' sizes, and 1")
-    weights, depth = np.cumsum((sizes[:-1] + 1) * sizes[1:]), np.arange(1, len(sizes))
+        raise invalid_parameter(
+            "layer_sizes", layer_sizes, "the inputs, the hidden layers' sizes, and 1"
+        )
+    weights = np.cumsum((sizes[:-1] + 1) * sizes[1:])
+    depth = np.arange(1, len(sizes))
     if weights[-1] > 2 * n_samples:
         return math.inf
     return float(

@@ -27,7 +27,8 @@ def holdout_bound(
     """
     check_integer("n_errors", n_errors, 0)
     check_share("n_errors", n_errors, n_samples, n_samples)
-    delta, right = failure_probability(confidence_level, n_candidates), n_samples - n_errors
+    delta = failure_probability(confidence_level, n_candidates)
+    right = n_samples - n_errors
     upper = betainccinv(n_errors + 1, right, delta) if right else 1.0
     lower = betaincinv(n_errors, right + 1, delta) if n_errors else 0.0
     return proved("holdout", upper, n_errors / n_samples, confidence_level, lower=lower)
@@ -56,7 +57,8 @@ def holdout_loss_bound(
         return kl_inverse(q, budget) if inequality == "chernoff" else q + math.sqrt(budget / 2)
 
     rate = empirical_risk / max_loss
-    upper, lower = max_loss * above(rate), max_loss * (1 - above(1 - rate))
+    upper = max_loss * above(rate)
+    lower = max_loss * (1 - above(1 - rate))
     return proved(
         "holdout", upper, empirical_risk, confidence_level, lower=lower, max_loss=max_loss
     )

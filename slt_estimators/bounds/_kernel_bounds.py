@@ -8,17 +8,17 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.special import betainc, betaln, log_ndtr, ndtr
 
 from .._checks import check_integer, check_option, check_positive
+from .._typing import ArrayLike
 from ._result import RiskBound, miss_rate, proved
 from ._tools import check_share, failure_probability, kl_inverse, last_true, lattice_weight
 
 
-def _per_row(name: str, values: Any, ndim: int = 1) -> np.ndarray:
+def _per_row(name: str, values: ArrayLike, ndim: int = 1) -> np.ndarray:
     array = np.asarray(values, dtype=float)
     if not 1 <= array.ndim <= ndim or not array.size or np.isnan(array).any():
         raise ValueError(f"{name} must hold numbers for each training row, and no NaN.")
@@ -32,7 +32,11 @@ def _rademacher_terms(j: int, trace: float, n: int, delta: float) -> tuple[float
 
 
 def rademacher_bound(
-    margins: Any, norm: float, trace: float, confidence_level: float = 0.95, n_candidates: float = 1
+    margins: ArrayLike,
+    norm: float,
+    trace: float,
+    confidence_level: float = 0.95,
+    n_candidates: float = 1,
 ) -> RiskBound:
     """The Rademacher margin bound on a binary error rate (Mohri, Rostamizadeh and Talwalkar).
 
@@ -46,7 +50,8 @@ def rademacher_bound(
     norm, trace : float
         Of f, and of the Gram matrix.
     """
-    margins, best = _per_row("margins", margins), 1.0
+    margins = _per_row("margins", margins)
+    best = 1.0
     check_positive("norm", norm, or_zero=True)
     check_positive("trace", trace, or_zero=True)
     delta = failure_probability(confidence_level, n_candidates)
@@ -59,7 +64,7 @@ def rademacher_bound(
 
 
 def rademacher_regression_bound(
-    residuals: Any,
+    residuals: ArrayLike,
     norm: float,
     trace: float,
     clip: float,
@@ -78,13 +83,13 @@ def rademacher_regression_bound(
     check_positive("clip", clip)
     check_positive("norm", norm, or_zero=True)
     check_positive("trace", trace, or_zero=True)
-    losses, power = np.minimum(abs(_per_row("residuals", residuals)), clip), 1 + (loss == "squared")
-    j, delta = (
-        math.ceil(4 * math.log2(max(norm, 1))),
-        failure_probability(confidence_level, n_candidates),
-    )
+    losses = np.minimum(abs(_per_row("residuals", residuals)), clip)
+    power = 1 + (loss == "squared")
+    j = math.ceil(4 * math.log2(max(norm, 1)))
+    delta = failure_probability(confidence_level, n_candidates)
     complexity, deviation = _rademacher_terms(j, trace, len(losses), delta)
-    risk, top = (losses**power).mean(), clip**power
+    risk = (losses**power).mean()
+    top = clip**power
     upper = risk + power * top / clip * complexity + top * deviation
     return proved("rademacher", upper, risk, confidence_level, max_loss=top)
 
@@ -105,7 +110,9 @@ def compression_bound(
     """
     check_integer("n_support", n_support, 0)
     check_share("n_support", n_support, n_samples, n_samples)
-    s, n, delta = n_support, n_samples, failure_probability(confidence_level, n_candidates)
+    s = n_support
+    n = n_samples
+    delta = failure_probability(confidence_level, n_candidates)
     log_choose = -math.log(n + 1) - betaln(s + 1, n - s + 1)
 
     def below_root(t: float) -> bool:
@@ -122,7 +129,7 @@ def gibbs_bound(risk: float, divergence: float, n: int, delta: float) -> float:
 
 
 def gibbs_error(margins: np.ndarray, mu: float) -> float:
-    """The chance that a model drawn around ``mu f / norm`` loses any of a training row's duels."""
+    """The chance that a model drawn around ``mu f / norm`` gets a row wrong in any class pair."""
     return float(-np.expm1(log_ndtr(mu * margins).reshape(len(margins), -1).sum(axis=1)).mean())
 
 
@@ -134,7 +141,7 @@ def gibbs_miss_rate(residuals: np.ndarray, std: np.ndarray, tolerance: float) ->
 
 
 def pac_bayes_bound(
-    normalized_margins: Any,
+    normalized_margins: ArrayLike,
     confidence_level: float = 0.95,
     n_candidates: float = 1,
     *,
@@ -148,14 +155,15 @@ def pac_bayes_bound(
 
     Parameters
     ----------
-    normalized_margins : array-like of shape (n_samples,) or (n_samples, n_duels)
-        ``g = y f(x) / (norm sqrt(K(x, x)))``. With several classes, one for each duel of the row.
+    normalized_margins : array-like of shape (n_samples,) or (n_samples, n_classes - 1)
+        ``g = y f(x) / (norm sqrt(K(x, x)))``. With several classes, one against each other class.
     n_machines : int, default=1
         The number of class pairs.
     """
     margins = _per_row("normalized_margins", normalized_margins, 2)
     check_integer("n_machines", n_machines, 1)
-    n, delta = len(margins), failure_probability(confidence_level, n_candidates)
+    n = len(margins)
+    delta = failure_probability(confidence_level, n_candidates)
     gibbs = min(
         gibbs_bound(gibbs_error(margins, mu), n_machines * mu**2 / 2, n, delta)
         for mu in np.geomspace(0.1, 300, 40)
@@ -165,8 +173,8 @@ def pac_bayes_bound(
 
 
 def pac_bayes_regression_bound(
-    residuals: Any,
-    variances: Any,
+    residuals: ArrayLike,
+    variances: ArrayLike,
     norm: float,
     complexity: float,
     tolerance: float,
@@ -190,11 +198,13 @@ def pac_bayes_regression_bound(
     tolerance : float
         Fixed in advance.
     """
-    residuals, variances = _per_row("residuals", residuals), _per_row("variances", variances)
+    residuals = _per_row("residuals", residuals)
+    variances = _per_row("variances", variances)
     check_positive("tolerance", tolerance)
     check_positive("norm", norm, or_zero=True)
     check_positive("complexity", complexity, or_zero=True)
-    n, delta = len(residuals), failure_probability(confidence_level, n_candidates)
+    n = len(residuals)
+    delta = failure_probability(confidence_level, n_candidates)
 
     def at(j: int) -> float:
         s2 = 2.0**j * tolerance**2

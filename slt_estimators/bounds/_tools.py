@@ -6,21 +6,21 @@ from collections.abc import Callable
 
 from scipy.special import rel_entr
 
-from .._checks import check_fraction, check_integer, is_number, refuse
+from .._checks import check_fraction, check_integer, invalid_parameter, is_number
 
 
 def failure_probability(confidence_level: float, n_candidates: float) -> float:
     """Return one candidate's share, delta, of the probability that any bound fails."""
     check_fraction("confidence_level", confidence_level)
     if not (is_number(n_candidates) and n_candidates >= 1):
-        raise refuse("n_candidates", n_candidates, "a number >= 1")
+        raise invalid_parameter("n_candidates", n_candidates, "a number >= 1")
     return (1 - confidence_level) / n_candidates
 
 
 def check_share(name: str, value: float, top: float, n_samples: int) -> None:
     check_integer("n_samples", n_samples, 1)
     if not (is_number(value) and 0 <= value <= top):
-        raise refuse(name, value, f"between 0 and {top}")
+        raise invalid_parameter(name, value, f"between 0 and {top}")
 
 
 def last_true(holds: Callable[[float], bool], low: float) -> float:

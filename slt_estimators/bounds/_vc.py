@@ -6,7 +6,7 @@ import math
 
 from scipy.special import xlogy
 
-from .._checks import check_integer, check_positive, refuse
+from .._checks import check_integer, check_positive, invalid_parameter
 from ._result import RiskBound, proved
 from ._tools import check_share, failure_probability
 
@@ -17,7 +17,7 @@ def log_growth_of(vc_dimension: float, n_samples: int) -> float:
     Past ``h = 2n`` that formula falls, so it is infinite here from ``h = n``, where it is vacuous.
     """
     if not vc_dimension >= 0:
-        raise refuse("vc_dimension", vc_dimension, "a number >= 0")
+        raise invalid_parameter("vc_dimension", vc_dimension, "a number >= 0")
     if vc_dimension >= n_samples:
         return math.inf
     return float(vc_dimension - xlogy(vc_dimension, vc_dimension / (2 * n_samples)))
@@ -86,7 +86,8 @@ def bounded_loss_bound(
     unit = vc_bound(
         empirical_risk / max_loss, n_samples, vc_dimension, confidence_level, n_candidates
     )
-    upper, lower = max_loss * unit.upper, max_loss * unit.lower
+    upper = max_loss * unit.upper
+    lower = max_loss * unit.lower
     return proved("vc", upper, empirical_risk, confidence_level, lower=lower, max_loss=max_loss)
 
 

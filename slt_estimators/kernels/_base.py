@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from abc import ABCMeta, abstractmethod
 from numbers import Real
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from .._checks import check_positive
 from .._native.operands import Profile
 from .._state import VersionedEstimator
+from .._typing import Rows
 from ._rows import as_rows, count_rows
 
 
@@ -33,26 +34,27 @@ class Kernel(VersionedEstimator, metaclass=ABCMeta):
         return None
 
     @abstractmethod
-    def __call__(self, A: Any, B: Any) -> np.ndarray:
+    def __call__(self, A: Rows, B: Rows) -> np.ndarray:
         """Return the array of shape ``(len(A), len(B))`` that holds ``K(A[i], B[j])``."""
 
-    def diag(self, A: Any) -> np.ndarray:
+    def diag(self, A: Rows) -> np.ndarray:
         """Return ``K(a, a)`` for each row. Override it where there is a quicker way."""
         blocks = (A[start : start + 32] for start in range(0, count_rows(A), 32))
         return np.concatenate([np.asarray(self(block, block)).diagonal() for block in blocks])
 
-    def __add__(self, other: Any) -> Kernel:
+    def __add__(self, other: object) -> Kernel:
         return self._combine(SumKernel, other)
 
-    def __mul__(self, other: Any) -> Kernel:
+    def __mul__(self, other: object) -> Kernel:
         return self._combine(ProductKernel, other)
 
-    __radd__, __rmul__ = __add__, __mul__
+    __radd__ = __add__
+    __rmul__ = __mul__
 
-    def _combine(self, operation: type[_Combination], other: Any) -> Kernel:
+    def _combine(self, operation: type[_Combination], other: object) -> Kernel:
         if isinstance(other, Real):
             check_positive("A number combined with a kernel", other)
-            other = ConstantKernel(other)
+            other = ConstantKernel(cast(float, other))
         return operation(self, other) if isinstance(other, Kernel) else NotImplemented
 
     def _parts(self) -> list[Kernel]:
@@ -77,7 +79,7 @@ class BuiltinKernel(Kernel):
     def positive_definite(self) -> bool | None:
         return True if is_builtin(self) else None
 
-    def __call__(self, A: Any, B: Any = None) -> np.ndarray:
+    def __call__(self, A: Rows, B: Rows | None = None) -> np.ndarray:
         """Return the array that holds ``K(A[i], B[j])``. B defaults to A."""
         self._check()
         A = self._embed(as_rows(A))
@@ -87,10 +89,10 @@ class BuiltinKernel(Kernel):
         return self._between(A, B)
 
     @abstractmethod
-    def _between(self, A: Any, B: Any) -> np.ndarray:
+    def _between(self, A: Rows, B: Rows) -> np.ndarray:
         """The kernel matrix of embedded rows."""
 
-    def _embed(self, X: Any) -> Any:
+    def _embed(self, X: Rows) -> Rows:
         """Map rows to the space in which `_between` and `_profile` work."""
         if self._non_negative and X.min() < 0:
             raise ValueError(
@@ -112,14 +114,14 @@ def is_builtin(kernel: Kernel) -> bool:
 class ConstantKernel(Kernel):
     """``K(a, b) = value``: what a number becomes in a sum or a product."""
 
-    def __init__(self, value: Any = 1.0) -> None:
+    def __init__(self, value: float = 1.0) -> None:
         self.value = value
 
     @property
     def positive_definite(self) -> bool | None:
         return True
 
-    def __call__(self, A: Any, B: Any) -> np.ndarray:
+    def __call__(self, A: Rows, B: Rows) -> np.ndarray:
         return np.full((count_rows(A), count_rows(B)), float(self.value))
 
     def _parts(self) -> list[Kernel]:
@@ -135,7 +137,7 @@ class ConstantKernel(Kernel):
 class _Combination(Kernel):
     """Two kernels, ``k1`` and ``k2``, joined entry by entry."""
 
-    _join: Any
+    _join: np.ufunc
 
     def __init__(self, k1: Kernel, k2: Kernel) -> None:
         self.k1 = k1
@@ -146,11 +148,11 @@ class _Combination(Kernel):
         flags = {self.k1.positive_definite, self.k2.positive_definite}
         return False if False in flags else None if None in flags else True
 
-    def __call__(self, A: Any, B: Any = None) -> np.ndarray:
+    def __call__(self, A: Rows, B: Rows | None = None) -> np.ndarray:
         B = A if B is None else B
         return self._join(self.k1(A, B), self.k2(A, B))
 
-    def diag(self, A: Any) -> np.ndarray:
+    def diag(self, A: Rows) -> np.ndarray:
         return self._join(self.k1.diag(A), self.k2.diag(A))
 
     def _parts(self) -> list[Kernel]:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
+from .._typing import Rows
 from ._base import BuiltinKernel
 from ._radial import DistanceKernel
 from ._rows import absolute_distances, dense_pair
@@ -20,7 +19,7 @@ class Chi2Kernel(DistanceKernel):
 
     _non_negative = True
 
-    def _between(self, A: Any, B: Any) -> np.ndarray:
+    def _between(self, A: Rows, B: Rows) -> np.ndarray:
         writable = (np.require(X, requirements="W") for X in dense_pair(A, B))
         return np.exp(self.gamma * additive_chi2_kernel(*writable))
 
@@ -30,7 +29,7 @@ class IntersectionKernel(BuiltinKernel):
 
     _non_negative = True
 
-    def _between(self, A: Any, B: Any) -> np.ndarray:
+    def _between(self, A: Rows, B: Rows) -> np.ndarray:
         return (A.sum(axis=1)[:, None] + B.sum(axis=1) - absolute_distances(A, B)) / 2
 
 
@@ -42,7 +41,7 @@ class SplineKernel(BuiltinKernel):
     about [0, 1]: the product grows quickly.
     """
 
-    def _between(self, A: Any, B: Any) -> np.ndarray:
+    def _between(self, A: Rows, B: Rows) -> np.ndarray:
         A, B = dense_pair(A, B)
         result = np.ones((len(A), len(B)))
         with np.errstate(over="ignore", invalid="ignore"):

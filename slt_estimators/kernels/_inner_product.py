@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._checks import check_integer, check_number, check_positive, refuse
+from .._checks import check_integer, check_number, check_positive, invalid_parameter
 from .._native.operands import LINEAR, POLY, SIGMOID, Profile
+from .._typing import ArrayLike, Rows
 from ._base import BuiltinKernel
 from ._rows import as_rows, dense, inner_products, squared_norms
 
@@ -19,7 +19,7 @@ class _InnerProductKernel(BuiltinKernel):
     def _profile(self) -> Profile:
         return Profile(LINEAR)
 
-    def _between(self, A: Any, B: Any) -> np.ndarray:
+    def _between(self, A: Rows, B: Rows) -> np.ndarray:
         return self._profile().apply(inner_products(A, B), np.zeros(1))
 
     def _dimension(self, n_features: int) -> float:
@@ -33,7 +33,7 @@ class LinearKernel(_InnerProductKernel):
 class CosineKernel(_InnerProductKernel):
     """``<a, b> / (|a| |b|)``, and 0 for a row of zeros. Registered as ``"cosine"``."""
 
-    def _embed(self, X: Any) -> Any:
+    def _embed(self, X: Rows) -> Rows:
         lengths = np.sqrt(squared_norms(X))
         if not np.isfinite(lengths).all():
             raise ValueError("The lengths of the rows overflow. Scale the features.")
@@ -108,28 +108,33 @@ class MercerKernel(_InnerProductKernel):
         Positive weights.
     """
 
-    def __init__(self, basis_functions: Sequence[Callable] | Callable, eigenvalues: Any) -> None:
+    def __init__(
+        self, basis_functions: Sequence[Callable] | Callable, eigenvalues: ArrayLike
+    ) -> None:
         self.basis_functions = basis_functions
         self.eigenvalues = eigenvalues
 
     def _check(self) -> None:
         values = np.asarray(self.eigenvalues, dtype=float)
         if values.ndim != 1 or not values.size or not np.all(np.isfinite(values) & (values > 0)):
-            raise refuse("eigenvalues", self.eigenvalues, "a sequence of positive numbers")
+            raise invalid_parameter(
+                "eigenvalues", self.eigenvalues, "a sequence of positive numbers"
+            )
 
-    def _embed(self, X: Any) -> np.ndarray:
-        X, basis = dense(X), self.basis_functions
+    def _embed(self, X: Rows) -> np.ndarray:
+        X = dense(X)
+        basis = self.basis_functions
         if callable(basis):
             features = np.asarray(basis(X), dtype=float)
         else:
             columns = (np.broadcast_to(np.ravel(phi(X)), len(X)) for phi in basis)
             features = np.column_stack(list(columns))
-        if features.shape != (len(X), len(self.eigenvalues)):
+        if features.shape != (len(X), np.size(self.eigenvalues)):
             raise ValueError(
                 f"basis_functions gave an array of shape {features.shape} for {len(X)} rows and "
-                f"{len(self.eigenvalues)} eigenvalues. Give one function for each eigenvalue."
+                f"{np.size(self.eigenvalues)} eigenvalues. Give one function for each eigenvalue."
             )
         return features * np.sqrt(np.asarray(self.eigenvalues, dtype=float))
 
     def _dimension(self, n_features: int) -> float:
-        return len(self.eigenvalues)
+        return np.size(self.eigenvalues)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from scipy.special import gammaln, kve
 
-from .._checks import check_positive, refuse
+from .._checks import check_positive, invalid_parameter
 from .._native.operands import RBF, Profile
+from .._typing import ArrayLike, Rows
 from ._base import BuiltinKernel, is_builtin
 from ._rows import absolute_distances, count_rows, scale_columns, squared_distances
 
@@ -16,10 +15,10 @@ from ._rows import absolute_distances, count_rows, scale_columns, squared_distan
 class DistanceKernel(BuiltinKernel):
     """A kernel that falls from 1 as a distance, times ``gamma``, grows."""
 
-    def __init__(self, gamma: Any = 1.0) -> None:
+    def __init__(self, gamma: float = 1.0) -> None:
         self.gamma = gamma
 
-    def diag(self, A: Any) -> np.ndarray:
+    def diag(self, A: Rows) -> np.ndarray:
         return np.ones(count_rows(A)) if is_builtin(self) else super().diag(A)
 
     def _check(self) -> None:
@@ -35,35 +34,38 @@ class RBFKernel(DistanceKernel):
         With one value per feature, the kernel is ``exp(-sum_j gamma[j] (a[j] - b[j])^2)``.
     """
 
+    def __init__(self, gamma: ArrayLike = 1.0) -> None:
+        self.gamma = gamma  # type: ignore[assignment]
+
     def _is_scalar(self) -> bool:
         return isinstance(self.gamma, float) or np.ndim(self.gamma) == 0
 
     def _check(self) -> None:
         if np.ndim(self.gamma) > 1:
-            raise refuse("gamma", self.gamma, "a number, or one number for each feature")
-        for value in [self.gamma] if self._is_scalar() else self.gamma:
+            raise invalid_parameter("gamma", self.gamma, "a number, or one number for each feature")
+        for value in np.ravel(np.asarray(self.gamma, dtype=object)):
             check_positive("gamma", value, or_zero=True)
 
-    def _embed(self, X: Any) -> Any:
+    def _embed(self, X: Rows) -> Rows:
         if self._is_scalar():
             return X
-        if len(self.gamma) != X.shape[1]:
+        if np.size(self.gamma) != X.shape[1]:
             raise ValueError(
-                f"gamma has {len(self.gamma)} values, but X has {X.shape[1]} features."
+                f"gamma has {np.size(self.gamma)} values, but X has {X.shape[1]} features."
             )
         return scale_columns(X, np.sqrt(np.asarray(self.gamma, dtype=float)))
 
     def _profile(self) -> Profile:
         return Profile(RBF, self.gamma if self._is_scalar() else 1.0)
 
-    def _between(self, A: Any, B: Any) -> np.ndarray:
+    def _between(self, A: Rows, B: Rows) -> np.ndarray:
         return np.exp(squared_distances(A, B) * -self._profile().gamma)
 
 
 class LaplacianKernel(DistanceKernel):
     """``exp(-gamma sum_j |a[j] - b[j]|)``. Registered as ``"laplacian"``."""
 
-    def _between(self, A: Any, B: Any) -> np.ndarray:
+    def _between(self, A: Rows, B: Rows) -> np.ndarray:
         return np.exp(absolute_distances(A, B) * -self.gamma)
 
 
@@ -88,9 +90,9 @@ class MaternKernel(DistanceKernel):
         super()._check()
         check_positive("nu", self.nu)
         if self.nu > 30:
-            raise refuse("nu", self.nu, "at most 30 (use RBFKernel for the limit)")
+            raise invalid_parameter("nu", self.nu, "at most 30 (use RBFKernel for the limit)")
 
-    def _between(self, A: Any, B: Any) -> np.ndarray:
+    def _between(self, A: Rows, B: Rows) -> np.ndarray:
         nu = self.nu
         z = np.sqrt(squared_distances(A, B) * (4 * nu * self.gamma)).clip(max=1e4)
         if nu in (0.5, 1.5, 2.5):

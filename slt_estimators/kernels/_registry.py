@@ -5,11 +5,10 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any
 
 from sklearn.base import clone
 
-from .._checks import refuse
+from .._checks import invalid_parameter
 from ._adapters import FunctionKernel, PrecomputedKernel
 from ._base import Kernel
 from ._coordinatewise import Chi2Kernel, IntersectionKernel, SplineKernel
@@ -54,9 +53,11 @@ def register_kernel(name: str, kernel_class: type[Kernel]) -> None:
     kernel_class : subclass of Kernel
     """
     if not isinstance(name, str) or name in _BUILT_IN or name in _ALIASES:
-        raise refuse("name", name, "a string that no built-in kernel uses")
+        raise invalid_parameter("name", name, "a string that no built-in kernel uses")
     if not (isinstance(kernel_class, type) and issubclass(kernel_class, Kernel)):
-        raise refuse("kernel_class", kernel_class, "a subclass of slt_estimators.kernels.Kernel")
+        raise invalid_parameter(
+            "kernel_class", kernel_class, "a subclass of slt_estimators.kernels.Kernel"
+        )
     _registered[name] = kernel_class
 
 
@@ -65,7 +66,7 @@ def available_kernels() -> list[str]:
     return sorted([*_BUILT_IN, *_registered])
 
 
-def get_kernel(name: str, **params: Any) -> Kernel:
+def get_kernel(name: str, **params: object) -> Kernel:
     """Return the kernel that has this name, constructed with ``params``."""
     try:
         kernel = _look_up(name)(**params)
@@ -77,7 +78,7 @@ def get_kernel(name: str, **params: Any) -> Kernel:
     return kernel
 
 
-def kernel_class(name: Any) -> type[Kernel] | None:
+def kernel_class(name: object) -> type[Kernel] | None:
     """Return the class that has this name, if there is one."""
     if not isinstance(name, str):
         return None
@@ -105,12 +106,12 @@ def _signature(constructor: Callable) -> tuple[str, ...]:
     return tuple(p.name for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
 
 
-def takes_gamma(kernel: Any) -> bool:
+def takes_gamma(kernel: object) -> bool:
     """Whether this ``kernel=`` argument reads the estimator's gamma."""
     return isinstance(kernel, str) and "gamma" in _parameters(kernel)
 
 
-def resolve_kernel(kernel: Any, **shared: Any) -> Kernel:
+def resolve_kernel(kernel: object, **shared: object) -> Kernel:
     """Return a new `Kernel` for a ``kernel=`` argument, and the estimator's shared parameters."""
     if isinstance(kernel, str):
         return get_kernel(kernel, **{k: v for k, v in shared.items() if k in _parameters(kernel)})
@@ -119,7 +120,9 @@ def resolve_kernel(kernel: Any, **shared: Any) -> Kernel:
         return clone(kernel)
     if callable(kernel) and not isinstance(kernel, type):
         return FunctionKernel(clone(kernel) if hasattr(kernel, "get_params") else kernel)
-    raise refuse("kernel", kernel, "a name such as 'rbf', a Kernel object or a function k(A, B)")
+    raise invalid_parameter(
+        "kernel", kernel, "a name such as 'rbf', a Kernel object or a function k(A, B)"
+    )
 
 
 def export_kernels() -> dict[str, type[Kernel]]:

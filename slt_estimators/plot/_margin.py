@@ -69,8 +69,12 @@ class MarginDisplay:
         response: np.ndarray,
         feature_names: list[str],
     ) -> None:
-        self.X, self.y, self.support = X, y, support
-        self.axes, self.response, self.feature_names = axes, response, feature_names
+        self.X = X
+        self.y = y
+        self.support = support
+        self.axes = axes
+        self.response = response
+        self.feature_names = feature_names
 
     @classmethod
     def from_estimator(
@@ -87,12 +91,14 @@ class MarginDisplay:
         ax : matplotlib Axes, optional
         """
         check_is_fitted(estimator)
-        points, y = check_array(X), np.ravel(y)
+        points = check_array(X)
+        y = np.ravel(y)
         if isinstance(estimator, SRMSearchCV):
             points, y = (np.delete(each, estimator.validation_indices_, 0) for each in (points, y))
         estimator = getattr(estimator, "best_estimator_", estimator)
         layers = take_apart(estimator)
-        machine, most = layers.model, 2 if is_classifier(estimator) else 1
+        machine = layers.model
+        most = 2 if is_classifier(estimator) else 1
         if not isinstance(machine, SupportVectorMachine):
             raise ValueError(f"MarginDisplay draws KernelSVC or EpsilonSVR; got {machine!r}.")
         if points.shape[1] > most or not len(points) == len(y) == machine.shape_fit_[0]:
@@ -146,7 +152,8 @@ class MarginDisplay:
 
     def _draw_margin(self, ax: Any) -> np.ndarray:
         classes, labels = np.unique(self.y, return_inverse=True)
-        binary, colours = len(classes) == 2, [f"C{i}" for i in range(len(classes))]
+        binary = len(classes) == 2
+        colours = [f"C{i}" for i in range(len(classes))]
         styles = ["--", "-", "--"]
         if len(self.axes) == 1:
             positions = np.c_[self.X, 2 * labels - 1 if binary else labels]
@@ -155,7 +162,8 @@ class MarginDisplay:
                 ax.hlines([-1, 0, 1], *self.axes[0][[0, -1]], colors="0.5", linestyles=styles)
             ax.set_ylabel("f(x)" if binary else "class")
         else:
-            positions, surface = self.X, self.response.reshape(len(self.axes[1]), -1)
+            positions = self.X
+            surface = self.response.reshape(len(self.axes[1]), -1)
             regions = (surface > 0).astype(int) if binary else surface
             for i, colour in enumerate(colours):
                 ax.contourf(*self.axes, regions == i, [0.5, 1.5], colors=colour, alpha=0.15)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import is_number, refuse
+from .._checks import invalid_parameter, is_number
 from ._axes import axes_or_new
 
 
@@ -54,8 +54,11 @@ class StructuralRiskDisplay:
         best_index: int,
         param_names: Sequence[str] = (),
     ) -> None:
-        self.params, self.best_index, self.param_names = params, best_index, tuple(param_names)
-        self.empirical_risk, self.penalty = np.asarray(empirical_risk), np.asarray(penalty)
+        self.params = params
+        self.best_index = best_index
+        self.param_names = tuple(param_names)
+        self.empirical_risk = np.asarray(empirical_risk)
+        self.penalty = np.asarray(penalty)
         self.structural_risk = self.empirical_risk + self.penalty
 
     @classmethod
@@ -79,7 +82,7 @@ class StructuralRiskDisplay:
             param_names = varying[:2] if all(len(each) == len(common) for each in params) else ()
         names = [param_names] if isinstance(param_names, str) else list(param_names)
         if len(names) > 2 or not set(names) <= set(common):
-            raise refuse("param_names", param_names, f"one or two of {common}")
+            raise invalid_parameter("param_names", param_names, f"one or two of {common}")
         return cls(
             params=params,
             empirical_risk=results["empirical_risk"],
@@ -143,7 +146,8 @@ class StructuralRiskDisplay:
 
     def _draw_map(self, ax: Any) -> None:
         (xs, column), (ys, row) = (self._axis(name) for name in self.param_names)
-        grid, shown = np.full((len(ys), len(xs)), np.nan), self._best_at(row * len(xs) + column)
+        grid = np.full((len(ys), len(xs)), np.nan)
+        shown = self._best_at(row * len(xs) + column)
         grid[row[shown], column[shown]] = self.structural_risk[shown]
         finite = grid[np.isfinite(grid)]
         wide = finite.size and finite.min() > 0 and finite.max() > 5 * finite.min()

@@ -3,7 +3,7 @@ import math
 
 import numpy as np
 import pytest
-from helpers import A_X, A_Y, B_X, B_Y, Network, gaussian, posed, wave
+from helpers import A_X, A_Y, B_X, B_Y, Network, gaussian, solved, wave
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
@@ -79,7 +79,7 @@ def test_gibbs_error_of_an_svm():
 
 def test_posterior_of_a_network():
     model = Network(0.5, gamma=0.25, fit_intercept=False)
-    posterior = posed(model, A_X, A_Y).posterior(0.5)
+    posterior = solved(model, A_X, A_Y).posterior(0.5)
     assert (posterior.divergence + model.rkhs_norm_**2 / 0.5) / 2 == pytest.approx(
         3.170612, abs=1e-5
     )
@@ -95,7 +95,7 @@ def test_posterior_of_a_network():
 def test_posterior_against_the_eigenvalues(options, d, intercept):
     X, y = wave(30, d)
     model = Network(0.5, gamma=0.5, fit_intercept=intercept, **options)
-    posterior = posed(model, X + 3, y).posterior(0.5)
+    posterior = solved(model, X + 3, y).posterior(0.5)
     e, U = np.linalg.eigh(model.kernel_(X + 3) + intercept)
     assert posterior.divergence == pytest.approx(
         (np.log1p(e / 0.5) - e / (e + 0.5)).sum(), rel=1e-6
@@ -104,10 +104,10 @@ def test_posterior_against_the_eigenvalues(options, d, intercept):
 
 
 @given(st.integers(1, 10**6), st.floats(0, 0.999), st.floats(1, 1e12))
-def test_compression_solves_its_equation(n, share, price):
-    s, delta = int(share * n), 0.05 / price
-    t = bounds.compression_bound(s, n, n_candidates=price).upper
-    assert bounds.holdout_bound(s, n, n_candidates=price).upper <= t + 1e-12
+def test_compression_solves_its_equation(n, share, factor):
+    s, delta = int(share * n), 0.05 / factor
+    t = bounds.compression_bound(s, n, n_candidates=factor).upper
+    assert bounds.holdout_bound(s, n, n_candidates=factor).upper <= t + 1e-12
     if t < 1 - 1e-6:
         assert delta * binom.sf(s, n, t) == pytest.approx(
             t * n * binom.pmf(s, n, t), rel=1e-4, abs=0

@@ -41,7 +41,7 @@ def test_equals_a_linear_model_on_whitened_features(make, n):
 
 
 @pytest.mark.parametrize("make", [KernelSVC, EpsilonSVR])
-def test_a_dear_kernel_is_evaluated_once_if_its_features_fit(make):
+def test_an_expensive_kernel_is_evaluated_once_if_its_features_fit(make):
     (X, y), values, passes, objectives = data_for(make, 3200), [], [], []
 
     def kernel(A, B):

@@ -84,8 +84,8 @@ def test_premises_of_every_bound(options, params, certified, fraction):
     assert search.risk_bound_.certified == certified
 
 
-@pytest.mark.parametrize(("criterion", "price"), [("auto", 1), ("holdout", 3)])
-def test_held_out_rows(criterion, price):
+@pytest.mark.parametrize(("criterion", "factor"), [("auto", 1), ("holdout", 3)])
+def test_held_out_rows(criterion, factor):
     X, y = blobs(300, 3)
     search = SRMSearchCV(
         svc(), {"C": [1, 3, 9]}, criterion=criterion, validation_fraction=0.3, random_state=1
@@ -95,12 +95,12 @@ def test_held_out_rows(criterion, price):
     assert_array_equal(search.decision_function(X), alone.decision_function(X))
     wrong = search.predict(X[held]) != y[held]
     assert (
-        search.risk_bound_.upper == bounds.holdout_bound(wrong.sum(), 90, n_candidates=price).upper
+        search.risk_bound_.upper == bounds.holdout_bound(wrong.sum(), 90, n_candidates=factor).upper
     )
     own = wrong[y[held] == 2]
     assert (
         search.class_risk_bounds_[2].upper
-        == bounds.holdout_bound(own.sum(), len(own), 0.95, 3 * price).upper
+        == bounds.holdout_bound(own.sum(), len(own), 0.95, 3 * factor).upper
     )
     assert_array_equal(search.fit(X, np.sort(y)).validation_indices_, held)  # the draw ignores y
 
@@ -136,9 +136,9 @@ def test_the_whole_search_is_paid_for():
     ]
     search = SRMSearchCV().fit(X, y)
     C, gamma = (round(np.log2(search.best_params_[name])) for name in ("C", "gamma"))
-    price = 1 / (lattice_weight(gamma + 2) * lattice_weight(C))
+    factor = 1 / (lattice_weight(gamma + 2) * lattice_weight(C))
     assert search.risk_bound_.upper in [
-        bounds.compression_bound(s, 400, 0.95, price).upper for s in support(search)
+        bounds.compression_bound(s, 400, 0.95, factor).upper for s in support(search)
     ]
 
 

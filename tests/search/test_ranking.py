@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import Network, blobs, data_for, gaussian, wave
+from helpers import Network, blobs, data_for, gaussian, solve_ridge, wave
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
@@ -28,6 +28,7 @@ from sklearn.preprocessing import (
 from sklearn.tree import DecisionTreeClassifier
 
 from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV, kernels
+from slt_estimators._runtime import costs
 
 
 def risks(search):
@@ -47,6 +48,23 @@ def test_loo_equals_refits(options, alphas):
             model.set_params(alpha=alpha), X, Y, cv=LeaveOneOut(), params={"sample_weight": weight}
         )
         assert risk == pytest.approx(np.average(((guess - Y) ** 2).mean(axis=1), weights=weight))
+
+
+def test_loo_through_the_banded_reduction_equals_refits(monkeypatch):
+    monkeypatch.setattr(costs, "DIAGONALISED_ROWS", 0)
+    monkeypatch.delattr(np.linalg, "eigh")
+    X, y = wave(250)  # more than five panels of the band, and two tiles
+    weight = 1 + np.arange(250) % 3
+    alphas = [1e-4, 1e-2, 0.1, 10]
+    search = SRMSearchCV(Network(gamma=0.5), {"alpha": alphas}, error_score="raise")
+    search.fit(X, y, sample_weight=weight)
+    K = gaussian(X, X)
+    for alpha, risk in zip(alphas, risks(search), strict=True):
+        errors = []
+        for i, others in enumerate(~np.eye(250, dtype=bool)):
+            c, b = solve_ridge(K[np.ix_(others, others)], y[others], weight[others], alpha, True)
+            errors.append((K[i, others] @ c + b - y[i]) ** 2)
+        assert risk == pytest.approx(np.average(errors, weights=weight))
 
 
 def test_loo_with_centres_equals_refits_on_those_centres():

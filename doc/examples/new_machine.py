@@ -1,0 +1,45 @@
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from slt_estimators._machines.inputs import check_targets
+from slt_estimators._machines.spec import Loss, MachineSpec
+from slt_estimators._machines.svm import SupportVectorMachine
+from slt_estimators._problems.regression import RegressionProblem
+
+
+def pinball(y, predictions):
+    errors = y - predictions
+    return np.maximum(0.75 * errors, -0.25 * errors).mean(axis=1)
+
+
+def pinball_of_a_constant(y, weight):
+    return np.average(pinball(y, np.quantile(y, 0.75, axis=0)), weights=weight)
+
+
+class UpperQuartile(RegressorMixin, SupportVectorMachine):
+    # A real machine takes these as parameters too.
+    degree = 3
+    coef0 = 0.0
+    lam = max_norm = n_centers = n_jobs = random_state = None
+    fit_intercept = shrinking = True
+    warm_start = verbose = False
+    max_iter = -1
+    cache_size = 1024
+
+    def __init__(self, *, C=1.0, kernel="rbf", gamma="scale", tol=1e-3):
+        self._keep_arguments(locals())
+
+    def _state_problem(self, spec, training, y):
+        Y = check_targets(self, y, training.n)
+        return RegressionProblem(spec, training, Y, slopes=(0.25, 0.75))
+
+    def _spec(self):
+        loss = Loss(pinball, pinball_of_a_constant)
+        return MachineSpec(loss, self._axes, path={"C": 1}, leave_one_out="span")
+
+    def predict(self, X):
+        return self._evaluate(self._queries(X))[:, 0]
+
+    def score(self, X, y):
+        Y = np.reshape(y, (-1, 1))
+        return 1 - pinball(Y, self.predict(X)[:, None]).mean() / pinball_of_a_constant(Y, None)

@@ -1,0 +1,242 @@
+"""The bounds, applied to a solution's training rows. Nothing here checks their premises."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from .. import bounds
+from .._problems.classification import ClassificationSolution
+from .._problems.interface import Solution
+from .._problems.one_vs_one import class_pairs, column_against
+from .._problems.regression import RegressionSolution
+from .._problems.ridge import RidgeSolution
+from ..bounds import RiskBound
+from ..bounds._result import miss_rate, proved
+from ..bounds._tools import lattice_weight
+from ..kernels._radial import DistanceKernel
+from .premises import Kind
+
+Solved = TypeVar("Solved", bound=Solution)
+
+#: The compression bound counts the rows within the solution's distance from the optimum, so that
+#: distance is brought down to this share of the margin or the tube, or else of y's spread.
+_DISTANCE = 0.01
+_DISTANCE_WITHOUT_TUBE = 1e-5
+#: Room for the rounding error of f itself.
+_ROUNDING = 1e-9
+#: Any positive alpha gives a valid posterior. This share of ``K(x, x)`` can still be factorised.
+_LEAST_ALPHA = 1e-12
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What is asked of a bound.
+
+    Attributes
+    ----------
+    confidence_level : float
+    tolerance : float or None
+        The caller's ``error_tolerance``.
+    typical_miss : float
+        A size near which to choose one, if the caller gave none.
+    union_bound_factor : float
+        The number of candidates that could have been chosen, or one over this one's prior weight.
+    """
+
+    confidence_level: float
+    tolerance: float | None
+    typical_miss: float
+    union_bound_factor: float = 1.0
+
+    def split(self, n_ways: float) -> Terms:
+        """Return the terms for each of several bounds that are to hold together."""
+        return replace(self, union_bound_factor=self.union_bound_factor * n_ways)
+
+    def with_tolerance(self) -> tuple[float, Terms]:
+        """Return the tolerance and its terms. One from the data is a power of 2, with its prior."""
+        if self.tolerance is not None:
+            return self.tolerance, self
+        exponent = math.ceil(math.log2(self.typical_miss))
+        return 2.0**exponent, self.split(1 / lattice_weight(exponent))
+
+    @property
+    def confidence(self) -> tuple[float, float]:
+        """The last two arguments of the functions in `bounds`."""
+        return self.confidence_level, self.union_bound_factor
+
+
+class Proof(NamedTuple):
+    """A bound, and the solution that it is about: the one given, or that one solved on."""
+
+    bound: RiskBound
+    solution: Solution
+
+
+@dataclass(frozen=True)
+class Theorem(Generic[Solved]):
+    """A bound for one type of solution.
+
+    Attributes
+    ----------
+    name : str
+        The criterion that ranks by it.
+    kind : Kind
+    apply : callable
+    loss_parameters : tuple of str
+        The machine's parameters that define the bounded loss, unless a tolerance is given. Bounds
+        for different values of them cannot be compared.
+    """
+
+    name: str
+    kind: Kind
+    apply: Callable[[Solved, Terms], Proof]
+    loss_parameters: tuple[str, ...] = ()
+
+
+def round_up(value: float) -> float:
+    """Round up to three significant digits, so that a tolerance prints as it is."""
+    digits = 2 - math.floor(math.log10(value or 1.0))
+    return round(math.ceil(value * 10.0**digits) / 10.0**digits, digits)
+
+
+def worst_target(found: list[RiskBound], tolerance: float) -> RiskBound:
+    loss = miss_rate(tolerance) + (" in any one target" if len(found) > 1 else "")
+    return replace(max(found, key=lambda bound: bound.upper), loss=loss, tolerance=tolerance)
+
+
+def _norms(solution: Solution) -> np.ndarray:
+    """Each output's norm, with its intercept as the weight of a feature that is always 1."""
+    return np.hypot(solution.objective.norm, solution.expansion.intercept)
+
+
+def _diagonal(solution: Solution) -> np.ndarray:
+    """Each row's ``K(x, x)``, with that feature."""
+    return solution.problem.basis.diagonal + solution.problem.has_intercept
+
+
+def _rademacher_classification(solution: ClassificationSolution, terms: Terms) -> Proof:
+    """The sum of each class pair's bound, in which the other classes' rows have no loss."""
+    problem = solution.problem
+    norms = _norms(solution)
+    trace = float(_diagonal(solution).sum())
+    margins = solution.margins()
+    first, second = class_pairs(len(problem.classes))
+    upper = 0.0
+    for pair in problem.outputs:
+        in_pair = np.full(len(margins), np.inf)
+        for own, other in ((first[pair], second[pair]), (second[pair], first[pair])):
+            rows = problem.labels == own
+            in_pair[rows] = margins[rows, column_against(own, other)]
+        confidence = terms.split(len(norms)).confidence
+        upper += bounds.rademacher_bound(in_pair, norms[pair], trace, *confidence).upper
+    risk = float((margins.min(axis=1) <= 0).mean())
+    return Proof(proved("rademacher", upper, risk, terms.confidence_level), solution)
+
+
+def _rademacher_regression(solution: RegressionSolution | RidgeSolution, terms: Terms) -> Proof:
+    """The clipped absolute loss, over the tolerance, is 1 on every miss."""
+    norms = _norms(solution)
+    trace = float(_diagonal(solution).sum())
+    tolerance, terms = terms.split(len(norms)).with_tolerance()
+    found = []
+    for residuals, norm in zip(solution.residuals().T, norms, strict=True):
+        clipped = bounds.rademacher_regression_bound(
+            residuals, norm, trace, tolerance, *terms.confidence
+        )
+        risk = (abs(residuals) > tolerance).mean()
+        found.append(proved("rademacher", clipped.upper / tolerance, risk, terms.confidence_level))
+    return Proof(worst_target(found, tolerance), solution)
+
+
+def _pac_bayes_classification(solution: ClassificationSolution, terms: Terms) -> Proof:
+    problem = solution.problem
+    norms = _norms(solution)
+    pairs = problem.pair_number(problem.labels[:, None], problem.rivals(problem.labels))
+    lengths = norms[pairs] * np.sqrt(_diagonal(solution).clip(0))[:, None]
+    margins = solution.margins() / np.maximum(lengths, 1e-150)
+    return Proof(
+        bounds.pac_bayes_bound(margins, *terms.confidence, n_machines=len(norms)), solution
+    )
+
+
+def _pac_bayes_ridge(solution: RidgeSolution, terms: Terms) -> Proof:
+    norms = _norms(solution)
+    tolerance, terms = terms.split(len(norms)).with_tolerance()
+    alphas = np.maximum(solution.alpha, _LEAST_ALPHA * _diagonal(solution).mean())
+    posteriors = {alpha: solution.posterior(alpha) for alpha in set(alphas)}
+    found = []
+    for residuals, norm, alpha in zip(solution.residuals().T, norms, alphas, strict=True):
+        variance = posteriors[alpha].variance
+        complexity = max(posteriors[alpha].divergence, 0.0)
+        found.append(
+            bounds.pac_bayes_regression_bound(
+                residuals, variance, norm, complexity, tolerance, *terms.confidence
+            )
+        )
+    return Proof(worst_target(found, tolerance), solution)
+
+
+def _compression(
+    solution: Solution, may_support: np.ndarray, risk: float, terms: Terms
+) -> RiskBound:
+    """Count the rows that could be support vectors of the exact optimum.
+
+    One more row fixes the largest ``K(x, x)``, unless that is constant.
+    """
+    parts = solution.problem.basis.kernel._parts()
+    has_constant_diagonal = all(isinstance(part, DistanceKernel) for part in parts)
+    n = len(may_support)
+    n_support = min(int(may_support.sum()) + (not has_constant_diagonal), n)
+    return replace(bounds.compression_bound(n_support, n, *terms.confidence), empirical_risk=risk)
+
+
+def _withdrawn(bound: RiskBound, reason: str) -> RiskBound:
+    return replace(
+        bound, upper=1.0, certified=False, reason=f"{reason}, or set validation_fraction."
+    )
+
+
+def _compression_classification(solution: ClassificationSolution, terms: Terms) -> Proof:
+    solution, distance = solution.refined(_DISTANCE)
+    distance += _ROUNDING
+    may_support = solution.least_margins() <= 1 + distance
+    bound = _compression(solution, may_support, solution.training_error, terms)
+    if not distance < 1:
+        reason = "the solver stopped short of the optimum. Scale the features, or raise max_iter"
+        bound = _withdrawn(bound, reason)
+    return Proof(bound, solution)
+
+
+def _compression_regression(solution: RegressionSolution, terms: Terms) -> Proof:
+    epsilon = solution.settings.epsilon
+    spread = float(solution.problem.Y.std(axis=0).max()) or 1.0
+    solution, distance = solution.refined(max(_DISTANCE * epsilon, _DISTANCE_WITHOUT_TUBE * spread))
+    distance += _ROUNDING * spread
+    least_tolerance = round_up(epsilon + distance)
+    tolerance = terms.tolerance or least_tolerance
+    misses = abs(solution.residuals()).T
+    each = terms.split(len(misses))
+    found = [
+        _compression(solution, miss >= epsilon - distance, float((miss > tolerance).mean()), each)
+        for miss in misses
+    ]
+    bound = worst_target(found, tolerance)
+    if tolerance < epsilon + distance:
+        reason = f"error_tolerance is within the tube. Raise it to {least_tolerance:g}"
+        bound = _withdrawn(bound, reason)
+    return Proof(bound, solution)
+
+
+CLASSIFIER_COMPRESSION = Theorem("compression", Kind.COMPRESSION, _compression_classification)
+CLASSIFIER_PAC_BAYES = Theorem("pac_bayes", Kind.MARGIN, _pac_bayes_classification)
+CLASSIFIER_RADEMACHER = Theorem("rademacher", Kind.MARGIN, _rademacher_classification)
+TUBE_COMPRESSION = Theorem("compression", Kind.COMPRESSION, _compression_regression, ("epsilon",))
+RIDGE_PAC_BAYES = Theorem("pac_bayes", Kind.MARGIN, _pac_bayes_ridge)
+REGRESSOR_RADEMACHER = Theorem("rademacher", Kind.MARGIN, _rademacher_regression)
+
+NAMES = ("compression", "pac_bayes", "rademacher")

@@ -1,0 +1,302 @@
+"""The Gram matrix of a training set, served in blocks and products within a memory budget."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .._lazy import cached_property
+from .._native import core
+from .._native.operands import STRIP
+from .._runtime import costs
+from .._runtime.partition import pieces, slices
+from .._runtime.threads import parallel_map
+from . import blocks
+from .evaluators import KernelEvaluator, Prepared
+
+#: The budget's shares for the row cache and for a working set's block. The rest is for temporaries.
+_CACHE_SHARE = 0.75
+BLOCK_SHARE = 0.15
+_TEMPORARY_SHARE = 1 - _CACHE_SHARE - BLOCK_SHARE
+
+#: Cached rows are summed so many at a time, over at least so many columns, to stream from memory.
+_ROWS_PER_SUM = 4096
+_FEWEST_SUMMED_COLUMNS = 1024
+#: Copying a row's features takes about as long as computing so many of its kernel values.
+_ENTRIES_PER_COPY = 48
+
+_NOTHING = np.empty(0)
+
+
+class Gram:
+    """A Gram matrix that computes what it is asked for, and keeps nothing.
+
+    Parameters
+    ----------
+    evaluator : KernelEvaluator
+    points : prepared rows
+        The n rows. ``rows`` and ``columns`` in every method are positions among them.
+    budget : float
+        The bytes that it may hold.
+    """
+
+    def __init__(self, evaluator: KernelEvaluator, points: Prepared, budget: float) -> None:
+        self.evaluator = evaluator
+        self.points = points
+        self.budget = budget
+        self.n = len(points)
+        self._scratch = _NOTHING
+
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        return self.evaluator.diagonal(self.points)
+
+    @cached_property
+    def largest(self) -> float:
+        """The largest ``|K(x, x)|``. Asking for it refuses a kernel that overflows."""
+        return float(abs(self.diagonal).max())
+
+    @property
+    def holds_all(self) -> bool:
+        """Whether every row asked for so far is still at hand."""
+        return False
+
+    def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Return ``K[rows][:, columns]``."""
+        return blocks.block(self.evaluator, self.points[rows], self.points[columns])
+
+    def square(self, rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """Return ``K[rows][:, rows]``."""
+        return blocks.symmetric_block(self.evaluator, self.points[rows], out)
+
+    def working_block(self, rows: np.ndarray) -> np.ndarray:
+        """Return `square` padded for the SMO core, in a buffer that the next call reuses."""
+        n = len(rows)
+        width = STRIP * math.ceil(n / STRIP)
+        if self._scratch.size < n * width:
+            room_to_grow = min(2 * width, self.n) ** 2 // 2
+            room_to_grow = min(room_to_grow, int(BLOCK_SHARE * self.budget / 8))
+            self._scratch = _NOTHING  # frees the old buffer first
+            self._scratch = np.empty(max(n * width, room_to_grow))
+        out = self._scratch[: n * width].reshape(n, width)
+        out[:, n:] = 0
+        self.square(rows, out[:, :n])
+        return out
+
+    def product(
+        self, rows: np.ndarray, coef: np.ndarray, at: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return ``K[at][:, rows] @ coef``, by default at every row."""
+        queries = self.points if at is None else self.points[at]
+        return blocks.product(self.evaluator, queries, self.points[rows], coef)
+
+    def times(self, coef: np.ndarray) -> np.ndarray:
+        """Return ``K @ coef`` for a vector that may be mostly zeros."""
+        rows = np.flatnonzero(coef)
+        return self.product(rows, coef[rows])
+
+    def subset(self, rows: np.ndarray) -> Gram:
+        """Return the Gram matrix of some rows. It takes over the budget."""
+        self.release()
+        return open_gram(self.evaluator, self.points[rows], self.budget)
+
+    def make_room(self, n_bytes: float) -> None:
+        """Drop what is held if the caller is about to allocate more bytes than are left."""
+        if n_bytes + self._bytes_held > self.budget:
+            self.release()
+
+    @property
+    def _bytes_held(self) -> int:
+        return self._scratch.nbytes
+
+    def release(self) -> None:
+        """Give back the memory that is held."""
+        self._scratch = _NOTHING
+
+
+class CachedGram(Gram):
+    """A Gram matrix that keeps the rows of its products, dropping the oldest when it is full."""
+
+    def __init__(self, evaluator: KernelEvaluator, points: Prepared, budget: float) -> None:
+        super().__init__(evaluator, points, budget)
+        self._capacity = min(self.n, int(_CACHE_SHARE * budget / (8 * self.n)))
+        self.release()
+
+    @property
+    def holds_all(self) -> bool:
+        return self._n_written <= self._capacity
+
+    @cached_property
+    def _store(self) -> np.ndarray:
+        return np.empty((self._capacity, self.n))  # its pages are taken only when they are written
+
+    @property
+    def _bytes_held(self) -> int:
+        return self._scratch.nbytes + 8 * self.n * min(self._n_written, self._capacity)
+
+    def release(self) -> None:
+        super().release()
+        self.__dict__.pop("_store", None)
+        self._slot_of_row = np.full(self.n, -1)
+        self._row_in_slot = np.full(self._capacity, -1)
+        self._n_written = 0
+
+    def fill(self) -> None:
+        """Compute the whole matrix at half the cost of its rows, if there is room."""
+        if self._capacity == self.n:
+            blocks.symmetric_block(self.evaluator, self.points, self._store)
+            self._slot_of_row = np.arange(self.n)
+            self._row_in_slot = np.arange(self.n)
+            self._n_written = self.n
+
+    def _gather(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> np.ndarray:
+        """Copy the rows that are kept to ``out``, and return the positions of the others."""
+        slots = self._slot_of_row[rows]
+        missing = np.flatnonzero(slots < 0)
+        if len(missing) < len(rows):
+            slots[missing] = slots.max()
+            parts = pieces(len(rows), costs.GATHERED_ENTRY * len(columns))
+            parallel_map(lambda i: core.gather(self._store, slots[i], columns, out[i]), parts)
+        return missing
+
+    def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        out = np.empty((len(rows), len(columns)))
+        missing = self._gather(rows, columns, out)
+        out[missing] = super().block(rows[missing], columns)
+        return out
+
+    def square(self, rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        share_missing = np.count_nonzero(self._slot_of_row[rows] < 0) / len(rows)
+        relative_cost = self.evaluator.cost / (3 * costs.CHEAP_KERNEL)
+        if share_missing > min(relative_cost, 0.9):  # too little is kept to repay the gathering
+            return super().square(rows, out)
+        out = np.empty((len(rows), len(rows))) if out is None else out
+        missing = self._gather(rows, rows, out)
+        if len(missing) and relative_cost > 1:
+            missing_columns = out[:, missing]
+            missing_columns[missing] = super().square(rows[missing])
+            out[missing] = missing_columns.T
+        elif len(missing):
+            out[missing] = super().block(rows[missing], rows)
+        return out
+
+    def product(
+        self, rows: np.ndarray, coef: np.ndarray, at: np.ndarray | None = None
+    ) -> np.ndarray:
+        is_kept = self._slot_of_row[rows] >= 0
+        result = np.zeros(self.n)
+        if is_kept.any():
+            self._add_rows(self._slot_of_row[rows[is_kept]], coef[is_kept], result)
+        rows = rows[~is_kept]
+        coef = coef[~is_kept]
+        if at is not None:
+            return result[at] + super().product(rows, coef, at)
+        while len(rows):
+            slots = self._admit(rows)
+            self._add_rows(slots, coef[: len(slots)], result)
+            rows = rows[len(slots) :]
+            coef = coef[len(slots) :]
+        return result
+
+    def _admit(self, rows: np.ndarray) -> np.ndarray:
+        """Store as many of the rows as fit before the end of the ring, and return their slots."""
+        start = self._n_written % self._capacity
+        slots = np.arange(start, min(start + len(rows), self._capacity))
+        rows = rows[: len(slots)]
+        dropped = self._row_in_slot[slots]
+        self._slot_of_row[dropped[dropped >= 0]] = -1
+        self._row_in_slot[slots] = -1
+        self._compute(rows, self._store[start:][: len(rows)])
+        self._slot_of_row[rows] = slots
+        self._row_in_slot[slots] = rows
+        self._n_written += len(slots)
+        return slots
+
+    def _compute(self, rows: np.ndarray, out: np.ndarray) -> None:
+        """Write whole rows to ``out``. For an expensive kernel, kept rows give their columns."""
+        kept = np.flatnonzero(self._slot_of_row >= 0)
+        others = np.flatnonzero(self._slot_of_row < 0)
+        is_expensive = self.evaluator.cost > costs.EXPENSIVE_KERNEL
+        repays_copy = len(rows) * len(kept) > _ENTRIES_PER_COPY * len(others)
+        if is_expensive and repays_copy and out.nbytes <= _TEMPORARY_SHARE * self.budget:
+            out[:, kept] = self.block(kept, rows).T
+            out[:, others] = super().block(rows, others)
+        else:
+            blocks.block(self.evaluator, self.points[rows], self.points, out)
+
+    def _add_rows(self, slots: np.ndarray, coef: np.ndarray, out: np.ndarray) -> None:
+        store = self._store
+
+        def add(j: slice) -> None:
+            for i in slices(len(slots), _ROWS_PER_SUM):
+                core.add_rows(store, slots[i], coef[i], j.start, out[j])
+
+        column_cost = costs.STREAMED_ENTRY * len(slots)
+        parallel_map(add, pieces(self.n, column_cost, _FEWEST_SUMMED_COLUMNS))
+
+
+class StoredGram(Gram):
+    """Some rows of a small Gram matrix that is held whole, and shared with other such views."""
+
+    def __init__(self, whole: Gram, matrix: np.ndarray, index: np.ndarray) -> None:
+        self.evaluator = whole.evaluator
+        self.budget = whole.budget
+        self.largest = whole.largest
+        self.n = len(index)
+        self._whole = whole
+        self._matrix = matrix
+        self._index = index
+        self._scratch = _NOTHING
+
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        return self._whole.diagonal[self._index]
+
+    @property
+    def holds_all(self) -> bool:
+        return True
+
+    def block(
+        self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        out = np.empty((len(rows), len(columns))) if out is None else out
+        core.gather(self._matrix, self._index[rows], self._index[columns], out)
+        return out
+
+    def square(self, rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        return self.block(rows, rows, out)
+
+    def product(
+        self, rows: np.ndarray, coef: np.ndarray, at: np.ndarray | None = None
+    ) -> np.ndarray:
+        queries = self._index if at is None else self._index[at]
+        return (coef @ self._matrix[self._index[rows]])[queries]
+
+
+def _is_worth_caching(n: int, evaluator: KernelEvaluator, budget: float, reused: bool) -> bool:
+    rows_that_fit = _CACHE_SHARE * budget / (8 * n)
+    if evaluator.cost > costs.CHEAP_KERNEL:
+        return rows_that_fit >= min(n, costs.PANEL)
+    return rows_that_fit >= n and (reused or n <= costs.RECYCLED_CACHE_ROWS)
+
+
+def _is_worth_filling_at_once(n: int, evaluator: KernelEvaluator, reused: bool) -> bool:
+    if evaluator.prefers_tall_blocks:
+        return n <= costs.WHOLE_SPARSE_GRAM_ROWS
+    return reused and n <= costs.WHOLE_GRAM_ROWS
+
+
+def open_gram(
+    evaluator: KernelEvaluator, points: Prepared, budget: float, reused: bool = False
+) -> Gram:
+    """Return the Gram matrix of prepared rows, with a row cache where that pays.
+
+    ``reused`` says that most rows will be asked for many times.
+    """
+    if not _is_worth_caching(len(points), evaluator, budget, reused):
+        return Gram(evaluator, points, budget)
+    gram = CachedGram(evaluator, points, budget)
+    if _is_worth_filling_at_once(len(points), evaluator, reused):
+        gram.fill()
+    return gram

@@ -1,0 +1,59 @@
+"""The parts of the machines' docstrings that they all share."""
+
+from __future__ import annotations
+
+from typing import TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+COMMON_PARAMETERS = """\
+kernel : str, Kernel or callable, default="rbf"
+        A name from :func:`~slt_estimators.kernels.available_kernels`, ``"precomputed"``, a
+        :class:`~slt_estimators.kernels.Kernel`, a function ``k(A, B)`` of two matrices, or a
+        kernel from ``sklearn.gaussian_process.kernels``.
+    gamma : {"scale", "auto", "variance"}, float or array-like, default="scale"
+        For a named kernel. ``"scale"`` is ``1 / (n_features * X.var())``, ``"auto"`` is
+        ``1 / n_features``, and ``"variance"`` is one over the sum of the columns' variances. Sample
+        weights count. ``"rbf"`` also takes one value for each feature.
+    degree : int, default=3
+        For ``"poly"``.
+    coef0 : float, default=0.0
+        For ``"poly"`` and ``"sigmoid"``.
+    lam : float, optional
+        The weight of ``norm(f)^2`` beside the mean loss. It replaces ``C = 1 / (2 lam W)`` or
+        ``alpha = lam W``, where W is the sum of the sample weights.
+    max_norm : float, optional
+        Minimise the mean loss subject to ``norm(f) <= max_norm``, in place of a penalty.
+    fit_intercept : bool, default=True
+        Whether f has an unpenalised intercept.
+    n_centers : int or array-like of int, optional
+        Restrict f to the kernel functions of so many distinct rows, or of the rows named.
+    cache_size : float, default=1024
+        A ceiling on working memory, in MB.
+    n_jobs : int, optional
+        Threads. None follows the BLAS and OpenMP limits in force, and -1 takes every core.
+    random_state : int or RandomState, optional
+        Draws the centres. None makes the same draw each time.
+    verbose : int, default=0
+        Whether to show progress."""
+
+COMMON_ATTRIBUTES = """\
+kernel_ : Kernel
+        The kernel, with gamma worked out.
+    lam_, rkhs_norm_, empirical_risk_, objective_ : float or ndarray
+        The terms of ``objective_ = empirical_risk_ + lam_ * rkhs_norm_**2``, where the risk is the
+        weighted mean of the machine's own loss. Arrays for several class pairs or targets.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Set if X had column names."""
+
+
+def documented(cls: Class) -> Class:
+    """Fill in ``<common parameters>`` and ``<common attributes>``."""
+    if cls.__doc__:
+        is_indented = "\n    Parameters" in cls.__doc__  # Python 3.13 strips the indentation
+        for name, text in (("parameters", COMMON_PARAMETERS), ("attributes", COMMON_ATTRIBUTES)):
+            if not is_indented:
+                text = text.replace("\n    ", "\n")
+            cls.__doc__ = cls.__doc__.replace(f"<common {name}>", text)
+    return cls

@@ -1,0 +1,159 @@
+"""What a machine tells the search: its axes, default loss, criteria and bounds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .._certificates.premises import Fact
+from .._certificates.theorems import Theorem
+from .scales import Scales
+
+
+@dataclass(frozen=True)
+class Loss:
+    """The loss behind a machine's own ``score``, which is ``1 - mean loss / baseline``.
+
+    Attributes
+    ----------
+    per_row : callable
+        From y and the predictions, both of shape (n, n_targets), to shape (n,).
+    baseline : callable
+        From y and the rows' weights to the mean loss that scores 0.
+    same_scorers : tuple of str
+        The names of scorers that give that score.
+    negated_scorer : str or None
+        The name of the one that gives minus the mean loss.
+    """
+
+    per_row: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    baseline: Callable[[np.ndarray, np.ndarray], float]
+    same_scorers: tuple[str, ...] = ()
+    negated_scorer: str | None = None
+
+
+def _is_wrong(y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    return (y != predictions).any(axis=1).astype(float)
+
+
+def _always_wrong(y: np.ndarray, weight: np.ndarray) -> float:
+    return 1.0
+
+
+def _squared_error(y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    return ((y.astype(float) - predictions) ** 2).mean(axis=1)
+
+
+def _variance(y: np.ndarray, weight: np.ndarray) -> float:
+    mean = np.average(y.astype(float), axis=0, weights=weight)
+    return float(np.average(_squared_error(y, mean), weights=weight))
+
+
+ZERO_ONE = Loss(_is_wrong, _always_wrong, ("accuracy",))
+SQUARED = Loss(_squared_error, _variance, ("r2",), "neg_mean_squared_error")
+
+
+def exponent(value: float) -> int:
+    """Return the nearest power of 2."""
+    return round(math.log2(value))
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A parameter that is searched on the powers of 2. The integers are all exponents.
+
+    Attributes
+    ----------
+    name : str
+    centre : int
+        Where the data's units put it.
+    origin : int
+        Where its prior weight is greatest. Certificates need this to depend on nothing but the
+        number of features.
+    first_offsets : sequence of int
+        From the centre, for the first round.
+    reach : int
+        How far from the centre the search may go.
+    usual : tuple of three floats, or None
+        The least, a typical and the greatest value, for other libraries' searches.
+    direction : {1, -1}
+        1 if capacity grows with the value. The simpler side is tried first, and wins ties.
+    moves_alone : bool
+        Whether it is varied only while the others stay put, which takes fewer fits.
+    sweep : sequence of int
+        Values that are all tried wherever leave-one-out makes one more of them cost nothing.
+    """
+
+    name: str
+    centre: int
+    origin: int
+    first_offsets: Sequence[int]
+    reach: int
+    usual: tuple[float, float, float] | None
+    direction: int = 1
+    moves_alone: bool = False
+    sweep: Sequence[int] = ()
+
+
+def doublings(value: float, below: int, above: int) -> tuple[float, float, float]:
+    """Return `Axis.usual` for a range of so many doublings around a value."""
+    return value / 2**below, value, value * 2**above
+
+
+def _nothing(scales: Scales) -> dict[str, object]:
+    return {}
+
+
+def _always(n_rows: int, n_features: int) -> bool:
+    return True
+
+
+@dataclass(frozen=True)
+class MachineSpec:
+    """A machine has no criterion or bound of its own unless it lists them here.
+
+    Attributes
+    ----------
+    loss : Loss
+    axes : callable
+        From the data's `Scales` to the axes of the automatic structure.
+    path : mapping from str to {1, -1}
+        The parameters that change only the `Settings`, so that one problem serves all their values.
+        Candidates are fitted in the order of these, each times its sign.
+    adjustments : callable
+        From the `Scales` to other parameters that the automatic structure sets.
+    leave_one_out : {"span", "loo"} or None
+        The criterion under which ``Solution.leave_one_out`` is offered.
+    suits_leave_one_out : callable
+        From the numbers of rows and of features to whether ``"auto"`` should take it.
+    criteria : tuple of str
+        Those among ``"gcv"``, ``"fpe"``, ``"mdl"`` and ``"vc"`` that apply.
+    bounds : tuple of Theorem
+        A certificate comes from the first that the allow-list permits. Each is a criterion too.
+    certified_type : type or None
+        The class for which those were proved. They say nothing of its subclasses.
+    facts : callable
+        For a fitted machine, what each parameter means for the premises. A parameter that is left
+        out rules out every bound from the training rows.
+    """
+
+    loss: Loss
+    axes: Callable[[Scales], Sequence[Axis]]
+    path: Mapping[str, int] = field(default_factory=dict)
+    adjustments: Callable[[Scales], dict[str, object]] = _nothing
+    leave_one_out: str | None = None
+    suits_leave_one_out: Callable[[int, int], bool] = _always
+    criteria: tuple[str, ...] = ()
+    bounds: tuple[Theorem, ...] = ()
+    certified_type: type | None = None
+    facts: Callable[[], Mapping[str, Fact]] = dict
+
+    def theorem(self, name: object) -> Theorem | None:
+        return next((each for each in self.bounds if each.name == name), None)
+
+    def offers(self, criterion: str) -> bool:
+        is_bound = self.theorem(criterion) is not None
+        return is_bound or criterion == self.leave_one_out or criterion in self.criteria

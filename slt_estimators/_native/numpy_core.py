@@ -1,0 +1,206 @@
+"""The core in plain NumPy: the fallback without a compiler, and the tests' reference."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import solve_triangular
+
+from .operands import Box, Points, Profile, is_free, losses
+
+_TINY = 1e-100
+_BURST = 5000  # steps between two chances to interrupt
+
+
+def _rates(
+    problem: Box, coef: np.ndarray, residual: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float, float]:
+    """Return the gain of raising and the cost of lowering each coefficient, and their extremes.
+
+    ``residual`` is ``target - K @ coef``. A move that a bound forbids gains ``-inf`` or costs
+    ``inf``. The *violation* ``top - bottom`` is LIBSVM's stopping measure: at the optimum it is 0
+    or less.
+    """
+    epsilon = problem.epsilon
+    rise = np.where(
+        coef >= problem.upper, -np.inf, residual + np.where(coef < 0, epsilon, -epsilon)
+    )
+    fall = np.where(coef <= problem.lower, np.inf, residual + np.where(coef > 0, -epsilon, epsilon))
+    top = float(rise.max())
+    bottom = float(fall.min())
+    if problem.has_intercept:
+        return rise, fall, top, bottom
+    return rise, fall, max(top, -bottom), -max(top, -bottom)
+
+
+def kkt_status(
+    problem: Box, coef: np.ndarray, residual: np.ndarray
+) -> tuple[float, np.ndarray, int, int]:
+    """Return the violation, the rows that could move, their count, and the count of free rows."""
+    rise, fall, top, bottom = _rates(problem, coef, residual)
+    movable = (rise >= bottom) | (fall <= top)
+    return top - bottom, movable, int(movable.sum()), int(is_free(problem, coef).sum())
+
+
+def select_working_set(
+    problem: Box,
+    coef: np.ndarray,
+    residual: np.ndarray,
+    last_used: np.ndarray,
+    now: float,
+    n_kept: int,
+    n_each: int,
+) -> np.ndarray:
+    """Return the free rows that were used last, with the worst violators in each direction."""
+    rise, fall, *_ = _rates(problem, coef, residual)
+    chosen = np.zeros(len(coef), bool)
+    recent = np.where(is_free(problem, coef), last_used, -np.inf)
+    for score, count in ((recent, n_kept), (rise, n_each), (-fall, n_each)):
+        score[chosen] = -np.inf
+        best = np.argsort(-score, kind="stable")[:count]
+        chosen[best[score[best] > -np.inf]] = True
+    last_used[chosen] = now
+    return np.flatnonzero(chosen)
+
+
+def intercept_and_gap(
+    problem: Box, coef: np.ndarray, residual: np.ndarray
+) -> tuple[float, float, float, float]:
+    """Return the violation, the intercept as LIBSVM finds it, the total loss and the duality gap.
+
+    The gap ``|w|^2 + loss - target'c + epsilon |c|_1`` is summed from one non-negative term for
+    each row, so that nothing cancels.
+    """
+    rise, _, top, bottom = _rates(problem, coef, residual)
+    free = is_free(problem, coef)
+    ends = [end for end in (top, bottom) if np.isfinite(end)]
+    b = 0.0
+    if problem.has_intercept:
+        b = float(rise[free].mean()) if free.any() else sum(ends) / max(len(ends), 1)
+    loss = losses(problem, residual - b)
+    gap = np.maximum(loss - coef * (residual - b) + problem.epsilon * abs(coef), 0)
+    return top - bottom, b, float(loss.sum()), float(gap.sum())
+
+
+def smo(
+    problem: Box,
+    block: np.ndarray,
+    rows: np.ndarray,
+    coef: np.ndarray,
+    residual: np.ndarray,
+    tol: float,
+    max_steps: int,
+) -> tuple[int, np.ndarray, np.ndarray]:
+    """Optimise ``coef[rows]`` in place, given their padded Gram matrix. ``residual`` is left alone.
+
+    Returns the number of steps, the rows that changed, and by how much.
+    """
+    box = {"lower": problem.lower[rows], "upper": problem.upper[rows]}
+    part = SimpleNamespace(**box, epsilon=problem.epsilon, has_intercept=problem.has_intercept)
+    moved = coef[rows]
+    slopes = residual[rows]
+    steps = 0
+    while steps < min(max_steps, _BURST) and _step(part, block[:, : len(rows)], moved, slopes, tol):
+        steps += 1
+    change = moved - coef[rows]
+    coef[rows] = moved
+    return steps, rows[change != 0], change[change != 0]
+
+
+def _step(
+    problem: Any, gram: np.ndarray, coef: np.ndarray, residual: np.ndarray, tol: float
+) -> bool:
+    """Move two coefficients and keep their sum, or without an intercept move one."""
+    rise, fall, top, bottom = _rates(problem, coef, residual)
+    if not top - bottom > tol:
+        return False
+    up = int(rise.argmax())
+    diagonal = gram.diagonal()
+    if problem.has_intercept:
+        slope = np.maximum(top - fall, 0)
+        curvature = np.maximum(diagonal[up] + diagonal - 2 * gram[up], _TINY)
+        down = int((slope**2 / curvature).argmax())
+        moves = [(up, 1), (down, -1)]
+        length = slope[down] / curvature[down]
+    else:
+        moves = [(up, 1) if rise[up] == top else (int(fall.argmin()), -1)]
+        length = top / max(diagonal[moves[0][0]], _TINY)
+    bounds = {1: problem.upper, -1: problem.lower}
+    stops = {i: 0.0 if sign * coef[i] < 0 else bounds[sign][i] for i, sign in moves}
+    length = min(length, *(abs(stop - coef[i]) for i, stop in stops.items()))
+    changed = False
+    for i, sign in moves:
+        before = coef[i]
+        arrives = length >= abs(stops[i] - before) * (1 - 1e-12)
+        coef[i] = stops[i] if arrives else before + sign * length
+        residual -= (coef[i] - before) * gram[i]
+        changed |= coef[i] != before
+    return changed
+
+
+def kernel_block(profile: Profile, a: Points, b: Points, out: np.ndarray) -> None:
+    """Write the kernel matrix between ``a`` and ``b`` to ``out``."""
+    products = a.matrix() @ b.matrix().T
+    products = products.toarray() if sp.issparse(products) else products
+    out[...] = profile.apply(products, a.norms[:, None] + b.norms)
+
+
+def kernel_product(
+    profile: Profile,
+    a: Points,
+    b: Points,
+    coef: np.ndarray,
+    back_coef: Any = None,
+    back: Any = None,
+) -> np.ndarray:
+    """Return ``K(a, b) @ coef`` for a 2-d ``coef``, without holding the whole matrix.
+
+    If ``back`` is given, add ``K(b, a) @ back_coef`` to it from the same kernel values.
+    """
+    result = np.zeros((len(a), coef.shape[1]))
+    for start in range(0, len(b), 256):
+        part = slice(start, start + 256)
+        tile = np.empty((len(a), len(coef[part])))
+        kernel_block(profile, a, b[part], tile)
+        result += tile @ coef[part]
+        if back is not None:
+            back[part] += tile.T @ back_coef
+    return result
+
+
+def add_rows(
+    store: np.ndarray, rows: np.ndarray, coef: np.ndarray, start: int, out: np.ndarray
+) -> None:
+    """Add ``coef @ store[rows, start:start + len(out)]`` to ``out``."""
+    out += coef @ store[rows, start : start + len(out)]
+
+
+def gather(store: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    """Write ``store[rows][:, columns]`` to ``out``."""
+    out[...] = store[np.ix_(rows, columns)]
+
+
+def subtract_product(out: np.ndarray, A: np.ndarray, B: np.ndarray) -> None:
+    """Subtract ``A @ B`` from ``out`` in place."""
+    out -= A @ B
+
+
+def solve_rows(factor: np.ndarray, rows: np.ndarray, transposed: bool) -> None:
+    """Replace each row r by the solution of ``L x = r``, or of ``L' x = r``, for a lower L."""
+    if rows.size:
+        solved = solve_triangular(factor, rows.T, int(transposed), lower=True, check_finite=False)
+        rows[...] = solved.T
+
+
+def row_keys(points: Points) -> np.ndarray:
+    """Return a 64-bit hash of each row, the same whether it is stored dense or sparse."""
+    entries = sp.coo_array(points.matrix())
+    x = entries.data.view(np.uint64) + entries.col.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    x = (x ^ (x >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
+    keys = np.zeros(len(points), dtype=np.uint64)
+    np.add.at(keys, entries.row, (x ^ (x >> np.uint64(32))) * (entries.data != 0))
+    return keys

@@ -1,0 +1,4 @@
+"""The functions from which f is made: those of all rows, of a precomputed matrix, or of centres.
+
+`interface` says what a basis offers, and `choice` is the one place that tells the three apart.
+"""

@@ -1,0 +1,118 @@
+"""From a machine's parameters and its training rows to a basis."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from ..._checks import invalid_parameter, is_integer
+from ..._runtime.memory import require, require_result
+from ..._solvers.ridge.moments import Moments
+from ..._typing import ArrayLike, KernelFunction, Seed
+from ...kernels._base import Kernel
+from ...kernels._registry import resolve_kernel, takes_gamma
+from ..rows import TrainingSet, variances
+from .centres import Centres, CentresBasis
+from .exact import ExactBasis, PrecomputedBasis
+from .interface import Basis
+
+#: An exact fit holds X's rows as they are, shifted, and again as support vectors.
+_COPIES_OF_X = 3
+#: A fit on centres holds so many matrices of their number squared.
+_MATRICES_OF_CENTRES = 6
+
+
+@dataclass(frozen=True)
+class BasisSpec:
+    """The parameters of a machine that define its space of functions, and its budget in bytes."""
+
+    kernel: str | Kernel | KernelFunction
+    gamma: str | ArrayLike | None
+    degree: int
+    coef0: float
+    has_intercept: bool
+    n_centers: int | ArrayLike | None
+    random_state: Seed
+    budget: float
+
+    def require_memory(self, training: TrainingSet) -> None:
+        """Refuse a fit that cannot be held, before any work is done on the rows."""
+        if self.n_centers is not None:
+            asked = self.n_centers
+            count = min(int(asked), training.n) if is_integer(asked) else np.size(asked)
+            n_bytes = _MATRICES_OF_CENTRES * 8 * count**2
+            advice = "Lower n_centers or raise cache_size."
+            require(n_bytes, self.budget, f"A fit with n_centers={count:,}", advice)
+        elif not training.is_gram and training.X.dtype != object:
+            n_bytes = _COPIES_OF_X * 8 * training.X.size
+            advice = "Set n_centers, which reads X in blocks."
+            require_result(n_bytes, "An exact fit, which copies X,", advice)
+
+    def make_basis(
+        self,
+        training: TrainingSet,
+        index: np.ndarray,
+        weight: np.ndarray,
+        labels: np.ndarray | None = None,
+    ) -> Basis:
+        """Return the basis for a problem.
+
+        Parameters
+        ----------
+        training : TrainingSet
+        index, weight : ndarray of shape (m,)
+            The problem's rows among the caller's n, and their weights.
+        labels : ndarray of shape (n,), optional
+            Class numbers, by which centres are grouped.
+        """
+        exact = self._exact_basis(self._make_kernel(training, index, weight), training, index)
+        if self.n_centers is None:
+            return exact
+        support = self._choose_centres(self.n_centers, training)
+        if labels is not None:
+            support = support[labels[support].argsort(kind="stable")]
+        return CentresBasis(exact, Centres.among(exact, support))
+
+    def continue_basis(self, training: TrainingSet, centres: Centres, seen: Moments) -> Basis:
+        """Return the basis of an earlier fit on centres, seen from new rows."""
+        exact = self._exact_basis(centres.kernel, training, np.flatnonzero(training.weight))
+        return CentresBasis(exact, centres, seen)
+
+    def _exact_basis(self, kernel: Kernel, training: TrainingSet, index: np.ndarray) -> ExactBasis:
+        kind = PrecomputedBasis if training.is_gram else ExactBasis
+        return kind(kernel, training, index, self.budget, self.has_intercept)
+
+    def _make_kernel(self, training: TrainingSet, index: np.ndarray, weight: np.ndarray) -> Kernel:
+        gamma = self.gamma
+        if takes_gamma(self.kernel) and (gamma is None or isinstance(gamma, str)):
+            gamma = _named_gamma(gamma, training, index, weight)
+        return resolve_kernel(self.kernel, gamma=gamma, degree=self.degree, coef0=self.coef0)
+
+    def _choose_centres(self, n_centers: int | ArrayLike, training: TrainingSet) -> np.ndarray:
+        """Return the rows named, or a draw from the distinct rows that have weight."""
+        if is_integer(n_centers):
+            seed = 0
+            if self.random_state is not None:
+                seed = check_random_state(self.random_state).randint(2**31 - 1)
+            odd = np.random.default_rng(seed).integers(2**63, dtype=np.uint64) | np.uint64(1)
+            rows = np.flatnonzero(training.weight)
+            shuffled_keys = (training.keys[rows] + np.uint64(1)) * odd
+            return rows[np.unique(shuffled_keys, return_index=True)[1][:n_centers]]
+        rows = np.array(n_centers)
+        if rows.min() < 0 or rows.max() >= training.n:
+            expected = f"indices of rows, from 0 to {training.n - 1}"
+            raise invalid_parameter("n_centers", n_centers, expected)
+        return rows.astype(np.intp)
+
+
+def _named_gamma(
+    name: str | None, training: TrainingSet, index: np.ndarray, weight: np.ndarray
+) -> float:
+    if training.X.dtype == object:
+        raise ValueError(f"gamma={name!r} needs numeric features. Give gamma a number.")
+    if name not in ("scale", "variance"):
+        return 1 / training.X.shape[1]
+    of_columns, of_entries = variances(training.X, index, weight)
+    return 1 / ((of_entries if name == "scale" else of_columns) or 1.0)

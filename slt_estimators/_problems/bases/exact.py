@@ -1,0 +1,164 @@
+"""The kernel functions of all the training rows, which hold the exact minimiser."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._gram.evaluators import KernelEvaluator, Prepared, bind
+from ..._gram.features import linear_features
+from ..._gram.matrix import Gram, StoredGram, open_gram
+from ..._lazy import cached_property
+from ..._runtime import costs
+from ..._solvers.ridge.interface import Posterior, RidgeSolver
+from ..._solvers.ridge.moments import gather_moments
+from ..._solvers.ridge.on_features import FeatureSolver
+from ..._solvers.ridge.on_gram import GramSolver
+from ..._solvers.stopping import Report
+from ..._solvers.svm.enclosing_ball import squared_radius
+from ..._solvers.svm.operator import GramOperator, KernelOperator
+from ..._typing import Rows
+from ...kernels._base import Kernel
+from ...kernels._rows import as_rows
+from ..expansion import Expansion
+from ..rows import TrainingSet, row_blocks
+from .interface import Basis, Functions, SavedSystem
+
+#: A Gram matrix that all operators share takes at most this share of the budget.
+_WHOLE_GRAM_SHARE = 1 / 4
+
+
+class ExactBasis(Basis):
+    """Computes the kernel from the rows' features.
+
+    With an intercept, a linear kernel's origin moves to the rows' mean, which keeps more digits.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        training: TrainingSet,
+        index: np.ndarray,
+        budget: float,
+        has_intercept: bool,
+    ) -> None:
+        self.kernel = kernel
+        self.training = training
+        self.index = index
+        self.budget = budget
+        self.has_intercept = has_intercept
+
+    def vectors(self, index: np.ndarray) -> Rows:
+        """Return the copy of some of the caller's rows that a fitted model keeps."""
+        X = self.training.X
+        return X[index] if X.dtype == object else as_rows(X[index])
+
+    def bind(self, index: np.ndarray, may_shift: bool = False) -> tuple[KernelEvaluator, Prepared]:
+        """Return an evaluator, and some of the caller's rows for either side of a Gram matrix."""
+        return bind(self.kernel, self.vectors(index), may_shift)
+
+    @cached_property
+    def _bound(self) -> tuple[KernelEvaluator, Prepared]:
+        return self.bind(self.index, may_shift=self.has_intercept)
+
+    @property
+    def evaluator(self) -> KernelEvaluator:
+        return self._bound[0]
+
+    @property
+    def points(self) -> Prepared:
+        return self._bound[1]
+
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        everyone = np.arange(self.training.n)
+        parts = row_blocks(self.training.X, self.training.n)
+        return np.concatenate([Gram(*self.bind(everyone[part]), 0).diagonal for part in parts])
+
+    @cached_property
+    def enclosing_radius(self) -> float:
+        return squared_radius(open_gram(*self.bind(self.index), self.budget / 2)) ** 0.5
+
+    def reading_order(self, rows: np.ndarray) -> np.ndarray:
+        return rows
+
+    def in_callers_order(self, rows: np.ndarray) -> np.ndarray:
+        return rows[self.index[rows].argsort()]
+
+    def _points_of(self, rows: np.ndarray) -> Prepared:
+        return self.points if len(rows) == len(self.points) else self.points[rows]
+
+    @cached_property
+    def _whole_gram(self) -> tuple[Gram, np.ndarray]:
+        gram = Gram(self.evaluator, self.points, self.budget)
+        return gram, gram.square(np.arange(gram.n))
+
+    def operator(self, rows: np.ndarray, budget: float, reused: bool) -> KernelOperator:
+        n = len(self.index)
+        is_small = n <= costs.WHOLE_GRAM_ROWS and 8 * n * n <= _WHOLE_GRAM_SHARE * budget
+        if is_small and not self.evaluator.linear:
+            return GramOperator(StoredGram(*self._whole_gram, rows))
+        points = self._points_of(rows)
+        features = linear_features(self.evaluator, points, budget)
+        if is_small:
+            return GramOperator(StoredGram(*self._whole_gram, rows), features)
+        return GramOperator(open_gram(self.evaluator, points, budget, reused), features)
+
+    def operator_bytes(self, n_rows: np.ndarray) -> np.ndarray:
+        return 8.0 * n_rows**2
+
+    def ridge_solver(
+        self, Y: np.ndarray, weight: np.ndarray, least_alpha: float, report: Report
+    ) -> RidgeSolver:
+        """Work in a linear kernel's features if there are fewer of them than rows."""
+        features = linear_features(self.evaluator, self.points, self.budget)
+        if features is not None and features.dim < features.n:
+            moments = gather_moments(features, Y, weight, report)
+            return FeatureSolver(features, Y, weight, moments, self.has_intercept)
+        gram = Gram(self.evaluator, self.points, self.budget)
+        return GramSolver(gram, Y, weight, self.has_intercept)
+
+    def posterior(self, solver: RidgeSolver, alpha: float) -> Posterior:
+        shift = self.evaluator.shift if self.evaluator.linear else None
+        if isinstance(solver, FeatureSolver):
+            return solver.posterior(alpha, self.diagonal, 0.0 if shift is None else shift)
+        assert isinstance(solver, GramSolver)
+        if shift is None:
+            return solver.posterior(alpha)
+        unshifted = Gram(*self.bind(self.index), self.budget)
+        no_targets = np.zeros((unshifted.n, 1))
+        return GramSolver(unshifted, no_targets, solver.weight, self.has_intercept).posterior(alpha)
+
+    def saved_system(self, solver: RidgeSolver) -> SavedSystem:
+        return {"sample_weight": self.training.weight}
+
+    def feature_weights(self, rows: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        return self.evaluator.features(self.points[rows]).T @ coef
+
+    def expansion(self, functions: Functions, intercept: np.ndarray) -> Expansion:
+        support, coef, layout = functions.on_rows()
+        weights = functions.on_features() if self.evaluator.linear else None
+        if weights is not None and self.evaluator.shift is not None:
+            intercept = intercept - self.evaluator.shift @ weights
+        vectors = self.vectors(support)
+        return Expansion(self.kernel, support, vectors, coef, intercept, weights, layout)
+
+
+class PrecomputedBasis(ExactBasis):
+    """Looks the kernel up in the caller's Gram matrix. A row is known by its index alone."""
+
+    def vectors(self, index: np.ndarray) -> Rows:
+        return np.empty((0, 0))
+
+    def bind(self, index: np.ndarray, may_shift: bool = False) -> tuple[KernelEvaluator, Prepared]:
+        evaluator, _ = bind(self.kernel, index)
+        return evaluator, evaluator.prepare(self.training.X, index)
+
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        return self.training.X.diagonal().astype(float)
+
+    def reading_order(self, rows: np.ndarray) -> np.ndarray:
+        return self.in_callers_order(rows)
+
+    def _points_of(self, rows: np.ndarray) -> Prepared:
+        return self.points[rows]

@@ -1,0 +1,115 @@
+"""What a basis offers to the problems."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple, Protocol, TypedDict
+
+import numpy as np
+
+from ..._gram.evaluators import KernelEvaluator
+from ..._solvers.ridge.interface import Posterior, RidgeSolver
+from ..._solvers.stopping import Report
+from ..._solvers.svm.operator import KernelOperator
+from ...kernels._base import Kernel
+from ..expansion import Expansion, Layout
+
+
+class RowCoefficients(NamedTuple):
+    """``support``, ``coef`` and ``layout`` of an `Expansion` on the caller's own rows."""
+
+    support: np.ndarray
+    coef: np.ndarray
+    layout: Layout
+
+
+class Functions(Protocol):
+    """A solution's functions without their intercepts. A basis asks only for the form it needs."""
+
+    def on_rows(self) -> RowCoefficients: ...
+
+    def on_features(self) -> np.ndarray:
+        """Return the weights of the basis's features, of shape (n_features, n_outputs)."""
+
+
+class SavedSystem(TypedDict, total=False):
+    """What a fitted network keeps of its linear system. These keys are part of the saved format.
+
+    An exact fit has ``sample_weight``, and one on centres the last three.
+    """
+
+    alpha: np.ndarray
+    intercept: bool
+    indefinite: bool
+    sample_weight: np.ndarray
+    spanning: np.ndarray
+    factor: np.ndarray
+    moments: dict[str, object]
+
+
+class Basis(ABC):
+    """A space of functions, seen from the m rows of a problem.
+
+    ``rows`` in every method are positions among those m.
+
+    Attributes
+    ----------
+    kernel : Kernel
+    index : ndarray of shape (m,)
+        Where they are among the caller's rows.
+    budget : float
+        The working memory, in bytes.
+    """
+
+    kernel: Kernel
+    index: np.ndarray
+    budget: float
+
+    @property
+    @abstractmethod
+    def evaluator(self) -> KernelEvaluator:
+        """What computes the kernel. Problems read its cost, and whether threads may share it."""
+
+    @property
+    @abstractmethod
+    def diagonal(self) -> np.ndarray:
+        """``K(x, x)`` of the full kernel, for each of the caller's rows."""
+
+    @property
+    @abstractmethod
+    def enclosing_radius(self) -> float:
+        """The radius of the smallest ball around the rows in the full kernel's feature space."""
+
+    @abstractmethod
+    def reading_order(self, rows: np.ndarray) -> np.ndarray:
+        """Return the rows of a dual problem in the order in which they are read fastest."""
+
+    @abstractmethod
+    def operator(self, rows: np.ndarray, budget: float, reused: bool) -> KernelOperator:
+        """Return the kernel on the rows of a dual problem. ``reused`` says that more follow."""
+
+    @abstractmethod
+    def operator_bytes(self, n_rows: np.ndarray) -> np.ndarray:
+        """Return the most memory that operators on so many rows could use."""
+
+    @abstractmethod
+    def ridge_solver(
+        self, Y: np.ndarray, weight: np.ndarray, least_alpha: float, report: Report
+    ) -> RidgeSolver:
+        """Return the solver for targets of shape (m, n_targets), and alphas of at least this."""
+
+    @abstractmethod
+    def posterior(self, solver: RidgeSolver, alpha: float) -> Posterior:
+        """Return the Gaussian process around that solver's fit, under the full kernel."""
+
+    @abstractmethod
+    def saved_system(self, solver: RidgeSolver) -> SavedSystem:
+        """Return what it takes, beside the expansion, to set that solver's system up again."""
+
+    @abstractmethod
+    def feature_weights(self, rows: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        """Return ``Phi[rows].T @ coef``. Only for use within `Functions.on_features`."""
+
+    @abstractmethod
+    def expansion(self, functions: Functions, intercept: np.ndarray) -> Expansion:
+        """Return a solution's functions in the form that predicts."""

@@ -1,0 +1,257 @@
+"""Support vector classification: one dual problem for each pair of classes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._checks import check_positive
+from .._lazy import cached_property
+from .._runtime.memory import require_result
+from .._solvers.svm.batch import DualBatch
+from .._solvers.svm.dual import DualProblem
+from .bases.choice import BasisSpec
+from .bases.interface import RowCoefficients
+from .calibration import fit_sigmoid, unit_of_weight
+from .interface import LeftOut
+from .one_vs_one import Voting, class_pairs, column_against, layout_for
+from .rows import TrainingSet, merge_rows, row_blocks
+from .spans import Removal, drop_in_f
+from .subproblems import Subproblems
+from .svm import SVMProblem, SVMSolution
+
+ClassWeight = Mapping[object, float] | str | None
+
+#: Regularised spans rank candidates best, and plain ones calibrate best.
+_RANKING_KAPPA = 0.1
+#: Spans overstate a large drop, since other rows then step in. It is capped at the margin's width.
+_LARGEST_DROP = 2.0
+#: What a fit holds for each row and class, and for each class pair.
+_BYTES_PER_ENTRY = 80
+_BYTES_PER_PAIR = 4000
+
+
+@dataclass(frozen=True)
+class ClassificationSolution(SVMSolution):
+    problem: ClassificationProblem
+
+    def on_rows(self) -> RowCoefficients:
+        problem = self.problem
+        support, coef = problem.merged.split_among_copies(problem.table(self.dual.coef))
+        labels = problem.labels[support]
+        order = labels.argsort(kind="stable")
+        layout = layout_for(np.bincount(labels, minlength=len(problem.classes)))
+        return RowCoefficients(support[order], coef[order], layout)
+
+    @cached_property
+    def voting(self) -> Voting:
+        problem = self.problem
+        prob_a, prob_b = self._calibrate() if problem.probability else np.empty((2, 0))
+        return Voting(problem.is_live, problem.break_ties, prob_a, prob_b)
+
+    def margins(self) -> np.ndarray:
+        """Return each of the caller's rows' ``y f`` against each other class.
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes - 1)
+            In the columns of `column_against`. It is infinite for a row or against a class without
+            weight, and -1 for a row whose own class has none.
+        """
+        problem = self.problem
+        table = problem.table(problem.unit.joined.target * self.dual.decisions, np.inf)
+        labels = problem.labels[problem.merged.index]
+        is_dead = ~problem.is_live[labels]
+        table[is_dead] = np.where(problem.is_live[problem.rivals(labels[is_dead])], -1, np.inf)
+        group = problem.merged.group
+        return np.where(group[:, None] >= 0, table[group], np.inf)
+
+    def least_margins(self) -> np.ndarray:
+        return self.margins().min(axis=1)
+
+    def sure_to_be_right(self) -> np.ndarray | None:
+        return None if self.problem.probability else self.least_margins() > 0
+
+    def predictions(self) -> np.ndarray:
+        return self.problem.classes[self._winners(self.margins())]
+
+    @cached_property
+    def training_error(self) -> float:
+        problem = self.problem
+        is_wrong = self._winners(self.margins()) != problem.labels
+        return float(problem.training.weight @ is_wrong / problem.training.total_weight)
+
+    def _winners(self, margins: np.ndarray) -> np.ndarray:
+        """Vote on the training rows, with these margins in the pairs of each row's own class."""
+        problem = self.problem
+        X = problem.training.X
+        winners = problem.labels.copy()
+        is_doubtful = problem.training.weight if problem.probability else margins.min(axis=1) <= 0
+        doubtful = np.flatnonzero(is_doubtful)
+        if len(problem.classes) == 2:
+            sign = 2 * problem.labels[doubtful, None] - 1
+            winners[doubtful] = self.voting.winners(sign * margins[doubtful])
+            return winners
+        for part in row_blocks(X, len(doubtful)):
+            rows = doubtful[part]
+            winners[rows] = self._vote_with_margins(rows, margins[rows])
+        return winners
+
+    def _vote_with_margins(self, rows: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        problem = self.problem
+        own = problem.labels[rows, None]
+        rivals = problem.rivals(own[:, 0])
+        pairs = problem.pair_number(own, rivals)
+        values = np.where(np.isinf(margins), 1, margins) * np.where(own < rivals, 1, -1)
+
+        def vote(f: np.ndarray, chunk: slice) -> np.ndarray:
+            np.put_along_axis(f, pairs[chunk], values[chunk], axis=1)
+            return self.voting.winners(f)
+
+        X = problem.training.X[rows]
+        return self.expansion.evaluate(X, problem.basis.budget, None, vote, 2 * self.voting.width)
+
+    def leave_one_out(self) -> LeftOut:
+        problem = self.problem
+        rows = np.flatnonzero(problem.training.weight)
+        removal = Removal(problem.merged.group[rows], problem.merged.share[rows])
+        spans = problem.subproblems.squared_spans(self.dual, _RANKING_KAPPA)
+        needs_folds = np.isnan(self.dual.batch.per_problem(spans))
+        drop = drop_in_f(self, removal, spans, needs_folds, _LARGEST_DROP)
+        margins = self.margins()
+        margins[rows] -= problem.table(problem.unit.joined.target)[removal.group] * drop
+        winners = self._winners(margins)
+        signed = abs(margins.min(axis=1)) * np.where(winners == problem.labels, 1, -1)
+        return LeftOut(problem.classes[winners], signed, bool(needs_folds.any()))
+
+    def _calibrate(self) -> np.ndarray:
+        """Return ``probA_`` and ``probB_``, from each pair's left-out decision values.
+
+        What is left out is one unit of weight, so that weights equal repeats.
+        """
+        problem = self.problem
+        unit = problem.unit
+        count = problem.merged.weight / unit_of_weight(problem.merged.weight)
+        removal = Removal(np.arange(len(count)), 1 / count)
+        spans = problem.subproblems.squared_spans(self.dual, kappa=0.0, trusts_low_rank=False)
+        needs_folds = np.isnan(unit.per_problem(spans))
+        drop = drop_in_f(self, removal, spans, needs_folds, _LARGEST_DROP)
+        values = problem.sign * (self.dual.decisions - drop[unit.rows, problem.columns])
+        is_first = problem.sign * unit.joined.target > 0
+        weight = unit.joined.upper - unit.joined.lower
+        lines = [
+            fit_sigmoid(values[at], is_first[at], count[unit.rows[at]], weight[at])
+            for at in map(unit.entries, range(len(unit)))
+        ]
+        return np.ascontiguousarray(problem.per_output(-np.array(lines)).T)
+
+
+class ClassificationProblem(SVMProblem[ClassificationSolution]):
+    """The hinge loss. Classes of zero weight are in no dual problem, and lose to all others.
+
+    Parameters
+    ----------
+    spec : BasisSpec
+    training : TrainingSet
+    classes : ndarray of shape (k,)
+    labels : ndarray of shape (n,)
+        Each row's position in ``classes``.
+    class_weight, probability, break_ties
+        As in `KernelSVC`.
+    """
+
+    solution_type = ClassificationSolution
+
+    def __init__(
+        self,
+        spec: BasisSpec,
+        training: TrainingSet,
+        classes: np.ndarray,
+        labels: np.ndarray,
+        class_weight: ClassWeight,
+        probability: bool,
+        break_ties: bool,
+    ) -> None:
+        k = len(classes)
+        n_bytes = _BYTES_PER_ENTRY * k * len(labels) + _BYTES_PER_PAIR * (k * (k - 1) // 2)
+        require_result(n_bytes, f"{k:,} classes", "If y is a quantity, use a regressor.")
+        self.training = training
+        self.classes = classes
+        self.labels = labels
+        self.probability = probability
+        self.break_ties = break_ties
+        self.has_intercept = spec.has_intercept
+        self.merged = merge_rows(training, labels)
+        self.basis = spec.make_basis(training, self.merged.index, self.merged.weight, labels)
+
+        totals = np.bincount(labels[self.merged.index], self.merged.weight, k)
+        self.class_weight = class_factors(class_weight, classes, totals)
+        self.is_live = totals * self.class_weight > 0
+        if self.is_live.sum() < 2:
+            raise ValueError(
+                "KernelSVC needs at least 2 classes with a positive sample_weight and "
+                f"class_weight; got {self.is_live.sum()} class: {classes[self.is_live].tolist()}."
+            )
+        #: The target of a pair's first class. As in ``SVC``, f favours the second of only two.
+        self.sign = -1.0 if k == 2 else 1.0
+        self._state_pairs()
+
+    def _state_pairs(self) -> None:
+        k = len(self.classes)
+        first, second = class_pairs(k)
+        self.outputs = np.flatnonzero(self.is_live[first] & self.is_live[second])
+        self.offset = self.is_live[first].astype(float) - self.is_live[second]
+        self.tol_factors = np.ones(len(self.outputs))
+        first = first[self.outputs]
+        second = second[self.outputs]
+
+        labels = self.labels[self.merged.index]
+        members = np.split(np.arange(len(labels)), np.searchsorted(labels, np.arange(1, k)))
+        rows_of_pairs = [
+            self.basis.reading_order(np.concatenate([members[p], members[q]]))
+            for p, q in zip(first.tolist(), second.tolist(), strict=True)
+        ]
+        rows = np.concatenate(rows_of_pairs)
+        sizes = [len(each) for each in rows_of_pairs]
+        own = labels[rows]
+        other = np.repeat(first + second, sizes) - own
+
+        target = np.where(own < other, self.sign, -self.sign)
+        box = target * (self.merged.weight * self.class_weight[labels])[rows]
+        joined = DualProblem(
+            target, np.minimum(box, 0), np.maximum(box, 0), 0.0, self.has_intercept
+        )
+        self.unit = DualBatch(joined, rows, np.cumsum([0, *sizes]))
+        self.columns = column_against(own, other)
+        self.n_columns = k - 1
+        self.subproblems = Subproblems(self.basis, self.unit, have_same_rows=False)
+
+    def rivals(self, labels: np.ndarray) -> np.ndarray:
+        """Return the class that each column of a table stands for, in rows of these classes."""
+        columns = np.arange(self.n_columns)
+        return columns + (columns >= labels[:, None])
+
+    def pair_number(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Return the output that decides between the classes a and b."""
+        p = np.minimum(a, b)
+        q = np.maximum(a, b)
+        return p * (2 * len(self.classes) - p - 1) // 2 + q - p - 1
+
+
+def class_factors(class_weight: ClassWeight, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Return each class's factor on C, given the total sample weight of each."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str):
+        is_present = totals > 0
+        even_share = totals.sum() / is_present.sum()
+        return np.divide(even_share, totals, np.zeros(len(totals)), where=is_present)
+    for label, value in class_weight.items():
+        check_positive(f"class_weight[{label!r}]", value, or_zero=True)
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(f"class_weight names {unknown}, which y lacks. The classes are {labels}.")
+    return np.array([float(class_weight.get(label, 1.0)) for label in labels])

@@ -1,0 +1,163 @@
+"""Fitted functions, ``f = sum_i c_i K(., x_i) + b``, and their values on new rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .._gram import blocks
+from .._gram.evaluators import bind, check_finite
+from .._runtime import costs
+from .._runtime.memory import MB
+from .._runtime.partition import pieces, slices
+from .._runtime.threads import parallel_map, thread_pool
+from .._typing import Rows
+from ..kernels._adapters import PrecomputedKernel
+from ..kernels._base import BuiltinKernel, Kernel, is_builtin
+from ..kernels._inner_product import LinearKernel
+from ..kernels._rows import as_rows
+
+#: ``dot(part, coef)`` is ``K(chunk, anchors[part]) @ coef``, for one chunk of queries.
+Dot = Callable[[slice, np.ndarray], np.ndarray]
+#: ``finish(f, rows)`` makes the result for ``X[rows]`` from f, which has a column for each output.
+Finish = Callable[[np.ndarray, slice], np.ndarray]
+
+#: A chunk of queries takes this share of the budget, and at most so many bytes.
+_CHUNK_SHARE = 1 / 16
+_LARGEST_CHUNK = 12 * MB
+#: So few queries, and so little work, do not repay preparing the anchors.
+_FEW_QUERIES = 16
+_LITTLE_WORK = 200_000
+
+
+class Layout:
+    """How ``coef`` gives the outputs. Here each has a column of its own."""
+
+    def combine(self, dot: Dot, coef: np.ndarray) -> np.ndarray:
+        """Return a chunk's outputs, without the intercepts."""
+        return dot(slice(None), coef)
+
+    def columns(self, coef: np.ndarray) -> np.ndarray:
+        """Return the coefficients with one column for each output."""
+        return coef
+
+
+def anchors_of(kernel: Kernel, support: np.ndarray, vectors: Rows) -> Rows:
+    """Return the rows x_i as the kernel takes them. A precomputed one takes their indices."""
+    return support if isinstance(kernel, PrecomputedKernel) else vectors
+
+
+def as_is(f: np.ndarray, rows: slice) -> np.ndarray:
+    return f
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """One function for each output, all on the same rows x_i.
+
+    Attributes
+    ----------
+    kernel : Kernel
+    support : ndarray of shape (m,)
+        The indices of the x_i in the training rows.
+    vectors : ndarray or sparse array of shape (m, n_features)
+        The x_i. Empty for a precomputed kernel.
+    coef : ndarray of shape (m, n_columns)
+    intercept : ndarray of shape (n_outputs,)
+    weights : ndarray of shape (n_features, n_outputs) or None
+        For a kernel that is linear in dense features, the same functions in those features.
+    layout : Layout
+    on_centres : bool
+        Whether the x_i were chosen beforehand, so that ``coef`` holds no dual variables.
+    """
+
+    kernel: Kernel
+    support: np.ndarray
+    vectors: Rows
+    coef: np.ndarray
+    intercept: np.ndarray
+    weights: np.ndarray | None = None
+    layout: Layout = field(default_factory=Layout)
+    on_centres: bool = False
+
+    @property
+    def anchors(self) -> Rows:
+        return anchors_of(self.kernel, self.support, self.vectors)
+
+    def linear_weights(self) -> np.ndarray:
+        """Return ``weights`` for the linear kernel, which are not stored for very wide rows."""
+        if self.weights is not None:
+            return self.weights
+        return self.vectors.T @ self.layout.columns(self.coef)
+
+    def evaluate(
+        self, X: Rows, budget: float, n_jobs: int | None, finish: Finish = as_is, width: int = 0
+    ) -> np.ndarray:
+        """Stack ``finish(f, rows)`` over chunks of X.
+
+        Parameters
+        ----------
+        X : ndarray or sparse array of shape (n_queries, n_features)
+            Validated.
+        budget : float
+        n_jobs : int or None
+        finish : callable
+        width : int
+            The numbers that ``finish`` holds for each row.
+        """
+        width = max(width, len(self.intercept))
+        chunk_bytes = min(_CHUNK_SHARE * budget, _LARGEST_CHUNK)
+        chunk_rows = max(chunk_bytes / (8 * (X.size / X.shape[0] + width)), 1)
+        if self._is_best_as_weights(budget):
+            return self._by_weights(X, finish, chunk_rows)
+
+        def finish_chunk(dot: Dot, rows: slice) -> np.ndarray:
+            return finish(self.layout.combine(dot, self.coef) + self.intercept, rows)
+
+        n = X.shape[0]
+        if not len(self.coef):
+            return finish_chunk(lambda _, coef: np.zeros((n, coef.shape[1])), slice(0, n))
+        is_small = n == 1 or (n <= _FEW_QUERIES and n * self.anchors.size < _LITTLE_WORK)
+        if is_small and is_builtin(self.kernel):
+            K = check_finite(self.kernel(X, self.anchors), self.kernel)
+            return finish_chunk(lambda part, coef: K[:, part] @ coef, slice(0, n))
+        with thread_pool(n_jobs):
+            return self._by_kernel(X, finish_chunk, chunk_rows, width)
+
+    def _is_best_as_weights(self, budget: float) -> bool:
+        if self.weights is not None:
+            return True
+        n_bytes = 8 * sum(self.vectors.shape) * len(self.intercept)
+        return type(self.kernel) is LinearKernel and n_bytes <= _CHUNK_SHARE * budget
+
+    def _by_weights(self, X: Rows, finish: Finish, chunk_rows: float) -> np.ndarray:
+        assert isinstance(self.kernel, BuiltinKernel)
+        weights = self.linear_weights()
+        parts = slices(X.shape[0], chunk_rows)
+        results = []
+        for rows in parts:
+            features = self.kernel._embed(as_rows(X[rows] if len(parts) > 1 else X))
+            results.append(finish(features @ weights + self.intercept, rows))
+        return check_finite(np.concatenate(results), self.kernel)
+
+    def _by_kernel(
+        self, X: Rows, finish: Callable[[Dot, slice], np.ndarray], chunk_rows: float, width: int
+    ) -> np.ndarray:
+        evaluator, anchors = bind(self.kernel, self.anchors)
+
+        def work(rows: slice) -> np.ndarray:
+            chunk = evaluator.prepare(X[rows])
+
+            def dot(part: slice, coef: np.ndarray) -> np.ndarray:
+                product = blocks.product(evaluator, chunk, anchors[part], coef)
+                return check_finite(product, self.kernel)
+
+            return finish(dot, rows)
+
+        row_cost = len(anchors) * evaluator.cost + width * costs.NUMPY_ENTRY
+        parts = pieces(X.shape[0], row_cost, 4 * costs.FEWEST_ROWS_PER_PIECE)
+        if parts[0].stop > chunk_rows:
+            parts = slices(X.shape[0], chunk_rows)
+        return np.concatenate(parallel_map(work, parts, evaluator.parallel))

@@ -1,0 +1,115 @@
+"""Work on an SVM's dual problems, one for each class pair or target, within one memory budget."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from .._progress import Progress
+from .._runtime import costs
+from .._runtime.threads import parallel_map, pool_size
+from .._solvers.stopping import Stopping
+from .._solvers.svm.batch import BatchSolution, DualBatch
+from .._solvers.svm.dual import DualSolution
+from .._solvers.svm.operator import KernelOperator
+from .bases.interface import Basis
+
+Result = TypeVar("Result")
+
+#: Operators are kept from one solve to the next if together they take this share of the budget.
+_KEPT_SHARE = 1 / 2
+
+
+class Subproblems:
+    """Opens the kernel operator of each problem in a batch, and runs the problems side by side.
+
+    Parameters
+    ----------
+    basis : Basis
+    batch : DualBatch
+        Only its rows are read. Every other batch that is passed in must have the same ones.
+    have_same_rows : bool
+        If so, the problems share one operator, in turn.
+    """
+
+    def __init__(self, basis: Basis, batch: DualBatch, have_same_rows: bool) -> None:
+        self._basis = basis
+        self._batch = batch
+        self._have_same_rows = have_same_rows
+        self._is_reused = False
+        self._operators: dict[int, KernelOperator] = {}
+
+    def plan_reuse(self) -> None:
+        """Keep the operators for later solves, if they fit."""
+        n_bytes = self._basis.operator_bytes(self._batch.sizes).sum()
+        self._is_reused = self._have_same_rows or n_bytes <= _KEPT_SHARE * self._basis.budget
+
+    def _suits_threads(self) -> bool:
+        """Small problems spend their time in Python, where threads only get in each other's way."""
+        evaluator = self._basis.evaluator
+        if self._have_same_rows or not evaluator.parallel:
+            return False
+        is_large = len(self._basis.index) > costs.WHOLE_GRAM_ROWS
+        return is_large and self._batch.sizes.max() * evaluator.cost > costs.THREADED_PAIR_ROW
+
+    def _operator(self, i: int, budget: float) -> KernelOperator:
+        owner = 0 if self._have_same_rows else i
+        if owner in self._operators:
+            return self._operators[owner]
+        rows = self._batch.rows[self._batch.entries(i)]
+        operator = self._basis.operator(rows, budget, self._is_reused)
+        if self._is_reused or self._have_same_rows:
+            self._operators[owner] = operator
+        return operator
+
+    def map(
+        self,
+        work: Callable[[int, KernelOperator], Result],
+        which: Sequence[int] | None = None,
+        progress: Progress | None = None,
+    ) -> list[Result]:
+        """Return ``work(i, operator)`` for each problem i, or for those in ``which``."""
+        n_problems = len(self._batch)
+        has_callbacks = progress is not None and progress.callbacks is not None
+        parallel = self._suits_threads() and not has_callbacks
+        n_at_once = min(pool_size(), n_problems) if parallel else 1
+
+        def run(i: int) -> Result:
+            result = work(i, self._operator(i, self._basis.budget / n_at_once))
+            if progress is not None and n_problems > 1:
+                progress.finished("problem")
+            return result
+
+        return parallel_map(run, range(n_problems) if which is None else which, parallel)
+
+    def solve(
+        self,
+        batch: DualBatch,
+        stopping: Stopping,
+        tols: np.ndarray,
+        start: BatchSolution | None,
+        progress: Progress | None = None,
+    ) -> BatchSolution:
+        """Solve every problem, each to its own tolerance in ``tols``."""
+
+        def solve_one(i: int, operator: KernelOperator) -> DualSolution:
+            own_start = None if start is None else start[i]
+            return operator.solve(batch[i], replace(stopping, tol=tols[i]), own_start)
+
+        return BatchSolution.of(batch, self.map(solve_one, progress=progress))
+
+    def squared_spans(
+        self, solution: BatchSolution, kappa: float, trusts_low_rank: bool = True
+    ) -> np.ndarray:
+        """Return each entry's squared span, or NaN throughout a problem that has none."""
+
+        def spans_of(i: int, operator: KernelOperator) -> np.ndarray:
+            spans = None
+            if trusts_low_rank or not operator.has_low_rank:
+                spans = operator.squared_spans(solution[i], kappa)
+            return np.full(len(solution[i].coef), np.nan) if spans is None else spans
+
+        return np.concatenate(self.map(spans_of))

@@ -1,0 +1,85 @@
+"""The cost model: every threshold that trades one way of computing for another.
+
+None of them changes what is solved, or to what tolerance. Times are nanoseconds on one core.
+
+``benchmarks/thresholds.py`` is how they are measured. It times each *rate* directly, and it halves
+and doubles each *swept* threshold on the workload that is named beside it. Read them as
+``costs.NAME``, so that the sweep can set them.
+"""
+
+# Rates
+
+#: One floating-point operation in a large matrix product.
+FLOP = 0.03
+#: Reading one number of a long row from memory, and copying one that is picked by index.
+STREAMED_ENTRY = 0.5
+GATHERED_ENTRY = 1.5
+#: One kernel value in the compiled core, and what each dense or stored sparse feature adds.
+COMPILED_ENTRY = 2.0
+DENSE_FEATURE = 0.055
+SPARSE_FEATURE = 0.2
+#: One kernel value through NumPy, and what each feature adds.
+NUMPY_ENTRY = 10.0
+NUMPY_FEATURE = 1.0
+#: One value of a precomputed matrix: a few gathered entries, since its rows are rarely cached.
+PRECOMPUTED_ENTRY = 5.0
+#: The operations that BLAS does in 3 microseconds, which is about one SMO step on 1,000 rows.
+FLOPS_PER_SMO_STEP = 1e5
+
+# Pieces of work
+
+#: The least work that repays waking a thread. Swept on "medium".
+SHORTEST_PIECE = 3e5
+#: The most work between two chances to take Ctrl-C: a tenth of a second, which feels prompt.
+LONGEST_PIECE = 1e8
+#: BLAS is slow on fewer rows. Swept on "wide".
+FEWEST_ROWS_PER_PIECE = 96
+#: The side of the tiles on which a kernel in Python is called. Swept on "python kernel".
+PYTHON_TILE = 256
+#: The columns that a factorisation or a triangular solve takes at a time. Swept on "network".
+PANEL = 256
+#: A class pair is worth a thread from this cost of one of its Gram rows. Swept on "classes".
+THREADED_PAIR_ROW = 800
+
+# The Gram matrix
+
+#: Sparse rows that are fuller, or no wider, are multiplied as dense ones. Swept on "sparse".
+DENSEST_SPARSE = 0.4
+NARROWEST_SPARSE = 16
+#: A kernel that costs less is recomputed faster than fresh memory is filled. Swept on "large".
+CHEAP_KERNEL = 4.0
+#: A kernel that costs more is worth the copying that its symmetry takes. Swept on "wide".
+EXPENSIVE_KERNEL = 20.0
+#: A row cache up to this order is recycled by the allocator, and always pays. Swept on "medium".
+RECYCLED_CACHE_ROWS = 2000
+#: Up to this order, a Gram matrix is computed whole and solved as one block. Swept on "small".
+WHOLE_GRAM_ROWS = 400
+#: The same for sparse rows, whose blocks have a high cost for each column. Swept on "sparse".
+WHOLE_SPARSE_GRAM_ROWS = 3000
+#: On centres, a kernel that costs more has its features kept in memory. Swept on "centres".
+STORED_FEATURES_KERNEL = 10.0
+
+# The SVM's working set. Swept on "large".
+
+SMALLEST_WORKING_SET = 224
+LARGEST_WORKING_SET = 3072
+#: Descent is far quicker if the working set has room for every free row.
+WORKING_ROWS_PER_FREE_ROW = 1.8
+#: Rows are set aside once less than this share of them can still move.
+SHRINKING_SHARE = 0.85
+
+# The choice of a solver
+
+#: SMO beats Newton's method on features up to so many rows, or rows for each feature, and on more
+#: features than the last. Swept on "linear".
+SMO_ROWS = 3000
+SMO_ROWS_PER_FEATURE = 8
+NEWTON_FEATURES = 128
+#: A float32 factor repays its refinement from this order on. Swept on "network".
+FLOAT32_FACTOR_ROWS = 3000
+#: Beyond so many alphas one reduction beats a factor for each, with leave-one-out and without.
+#: Swept on "alphas".
+FACTORS_WITH_LEAVE_ONE_OUT = 3
+FACTORS_WITHOUT_LEAVE_ONE_OUT = 8
+#: Up to this order LAPACK diagonalises, and beyond it we reduce to a band. Swept on "alphas".
+DIAGONALISED_ROWS = 1200

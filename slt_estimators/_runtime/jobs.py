@@ -1,0 +1,137 @@
+"""Run independent jobs through joblib: in threads, or on the backend that is configured."""
+
+from __future__ import annotations
+
+import os
+import threading
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic, Self, TypeVar
+
+import joblib
+import sklearn
+
+from ..kernels._base import Kernel
+from ..kernels._registry import export_kernels, import_kernels
+from .threads import cancelled_by, checkpoint
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def dask_client() -> Client | None:
+    """Return the client of joblib's backend, if that is Dask."""
+    return getattr(joblib.parallel.get_active_backend()[0], "client", None)
+
+
+@dataclass(frozen=True, repr=False)
+class _Opaque(Generic[Item]):
+    """Hides a value's size from joblib's Dask backend.
+
+    That scatters large arguments to one worker each, and they are lost if the worker dies.
+    """
+
+    value: Item
+
+
+@dataclass(frozen=True, repr=False)
+class _Environment(Generic[Shared]):
+    """What every job reads, and the caller's settings that a worker has to adopt."""
+
+    shared: Shared
+    sklearn_config: dict[str, object]
+    kernels: dict[str, type[Kernel]]
+    process_id: int
+
+
+class _LocalWorkers:
+    """The threads of this process that work on the jobs. Other processes get an empty one."""
+
+    def __init__(self) -> None:
+        self.cancelled = threading.Event()
+        self.threads: set[threading.Thread] = set()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _LocalWorkers, ()
+
+
+def _identity(value: Item) -> Item:
+    return value
+
+
+def _run(
+    function: Callable[[Shared, Item], Result],
+    environment: _Environment[Shared],
+    item: _Opaque[Item],
+    workers: _LocalWorkers,
+) -> Result:
+    workers.threads.add(threading.current_thread())
+    with ExitStack() as stack:
+        if environment.process_id != os.getpid():
+            import_kernels(environment.kernels)
+        if dask_client() is not None:
+            stack.enter_context(joblib.parallel_config(backend="sequential"))
+        stack.enter_context(sklearn.config_context(**environment.sklearn_config))
+        stack.enter_context(cancelled_by(workers.cancelled))
+        checkpoint()
+        return function(environment.shared, item.value)
+
+
+class Jobs(Generic[Shared]):
+    """A context in which `map` calls ``function(shared, item)`` for many items.
+
+    On Dask, ``shared`` is sent once, and the scheduler keeps it for workers that join or take over.
+    """
+
+    def __init__(self, shared: Shared, n_jobs: int | None, prefer: str = "threads") -> None:
+        self._environment = _Environment(
+            shared, sklearn.get_config(), export_kernels(), os.getpid()
+        )
+        self._on_cluster: Future | None = None
+        self._options = {"n_jobs": n_jobs, "prefer": prefer, "batch_size": 1}
+        self._workers = _LocalWorkers()
+        self._results: Generator | None = None
+
+    def __enter__(self) -> Self:
+        client = dask_client()
+        if client is not None and self.in_parallel:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                self._on_cluster = client.submit(_identity, self._environment, pure=False)
+        return self
+
+    @property
+    def in_parallel(self) -> bool:
+        """Whether more than one job runs at a time."""
+        n_jobs = joblib.Parallel(**self._options).n_jobs
+        return n_jobs != 1 and joblib.effective_n_jobs(n_jobs) != 1
+
+    def map(
+        self, function: Callable[[Shared, Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
+        """Yield the results in order."""
+        environment: _Environment[Shared] | Future = self._environment
+        if self._on_cluster is not None and self.in_parallel:
+            environment = self._on_cluster
+        calls = (
+            joblib.delayed(_run)(function, environment, _Opaque(item), self._workers)
+            for item in items
+        )
+        self._results = joblib.Parallel(return_as="generator", **self._options)(calls)
+        return self._results
+
+    def __exit__(self, *error: object) -> None:
+        self._workers.cancelled.set()
+        if self._results is not None:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*tasks", UserWarning)
+                self._results.close()
+        for thread in list(self._workers.threads):
+            if type(thread).__name__ == "DummyProcess":  # joblib ends these, but does not wait
+                thread.join()

@@ -1,0 +1,134 @@
+"""Dense linear algebra in pieces: shared among our threads, and quick to interrupt.
+
+One LAPACK call on a large matrix runs for many seconds, deaf to Ctrl-C, and within a fit on one
+thread. ``benchmarks/plumbing.py`` times each function here beside the plain SciPy call.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from .._native import core
+from . import costs
+from .partition import pieces, slices
+from .threads import checkpoint, parallel_map
+
+EPS = float(np.finfo(float).eps)
+
+#: Shares of the diagonal to add in turn: first rounding errors, and at last enough for any matrix.
+_JITTERS = (0, 1e-14, 1e-12, 1e-10, 1e-7, 1e-3)
+#: With no more columns, BLAS spends longer on packing the matrix than on multiplying.
+_COLUMNS_TAKEN_SINGLY = 3
+#: A matrix of fewer panels gets narrower ones, so that every thread has work.
+_FEW_PANELS = 8
+
+
+def _panels(n: int) -> list[slice]:
+    is_small = n <= _FEW_PANELS * costs.PANEL
+    return slices(n, costs.PANEL // 2 if is_small else costs.PANEL)
+
+
+def multiply(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """Return ``A @ B``."""
+    if B.ndim == 2 and 1 < B.shape[1] <= _COLUMNS_TAKEN_SINGLY:
+        return np.column_stack([multiply(A, column) for column in B.T])
+    out = np.empty((len(A), *B.shape[1:]), dtype=A.dtype)
+    row_cost = max(2 * costs.FLOP * B.size, costs.STREAMED_ENTRY * len(B))
+    parallel_map(lambda i: np.matmul(A[i], B, out=out[i]), pieces(len(A), row_cost))
+    return out
+
+
+def add_outer(total: np.ndarray, rows: np.ndarray) -> None:
+    """Add ``rows.T @ rows`` to a symmetric matrix."""
+    width = rows.shape[1]
+    is_small = width < _FEW_PANELS * costs.PANEL
+    panels = slices(width, costs.PANEL if is_small else 2 * costs.PANEL)
+
+    def add(tile: tuple[slice, slice]) -> None:
+        i, j = tile
+        product = rows[:, i].T @ rows[:, j]
+        total[i, j] += product
+        if i != j:
+            total[j, i] += product.T
+
+    below_diagonal = [(i, j) for k, i in enumerate(panels) for j in panels[:k]]
+    parallel_map(add, below_diagonal + [(i, i) for i in panels])
+
+
+def cholesky(A: np.ndarray) -> np.ndarray:
+    """Overwrite the lower half of A with L, where ``A = L L'``. The upper half is left undefined.
+
+    Raises ``LinAlgError`` unless A is positive definite.
+    """
+
+    def eliminate(j: slice, i: slice) -> None:
+        below = A[j.stop :][i]
+        core.subtract_product(below[:, j], below[:, : j.start], A[j, : j.start].T)
+        core.solve_rows(A[j, j], below[:, j], False)
+
+    for j in _panels(len(A)):
+        corner = np.tril(A[j, j])
+        with np.errstate(over="ignore", invalid="ignore"):
+            if j.start:
+                corner -= A[j, : j.start] @ A[j, : j.start].T
+            A[j, j] = np.linalg.cholesky(corner)
+        if not np.isfinite(A[j, j].diagonal()).all():
+            raise np.linalg.LinAlgError("The matrix is not finite.")
+        if j.stop < len(A):
+            row_cost = 2 * costs.FLOP * j.stop * (j.stop - j.start)
+            parallel_map(partial(eliminate, j), pieces(len(A) - j.stop, row_cost, costs.PANEL // 2))
+    return A
+
+
+def jittered_cholesky(A: np.ndarray) -> np.ndarray:
+    """Return the factor of a semi-definite matrix, raising its diagonal as little as it takes."""
+    diagonal = np.where(A.diagonal() > 0, A.diagonal(), 1.0)
+    for jitter in _JITTERS:
+        trial = A.copy()
+        np.fill_diagonal(trial, diagonal * (1 + jitter))
+        try:
+            return cholesky(trial)
+        except np.linalg.LinAlgError:
+            continue
+    raise ValueError("The features overflow, or are not finite. Scale them.")
+
+
+def _substitute(factor: np.ndarray, rows: np.ndarray, transposed: bool) -> None:
+    panels = slices(len(factor), costs.PANEL)
+    for j in reversed(panels) if transposed else panels:
+        checkpoint()
+        if transposed and j.stop < len(factor):
+            rows[:, j] -= rows[:, j.stop :] @ factor[j.stop :, j]
+        elif not transposed and j.start:
+            rows[:, j] -= rows[:, : j.start] @ factor[j, : j.start].T
+        core.solve_rows(factor[j, j], rows[:, j], transposed)
+
+
+def solve_lower(factor: np.ndarray, rows: np.ndarray, transposed: bool = False) -> np.ndarray:
+    """Overwrite each row r (or one vector) with ``L^-1 r``, or ``L'^-1 r``, and return them."""
+    matrix = np.atleast_2d(rows)
+    parts = pieces(len(matrix), costs.FLOP * factor.size, costs.PANEL)
+    parallel_map(lambda i: _substitute(factor, matrix[i], transposed), parts)
+    return rows
+
+
+def solve_factored(factor: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """Return ``(L L')^-1 B`` in float64."""
+    rows = np.array(B.T, dtype=factor.dtype, order="C")
+    solve_lower(factor, rows)
+    solve_lower(factor, rows, transposed=True)
+    return rows.T.astype(float, copy=False)
+
+
+def inverse_diagonal(factor: np.ndarray) -> np.ndarray:
+    """Return the diagonal of ``(L L')^-1``: the squared column norms of ``L^-1``."""
+    n = len(factor)
+
+    def squared_norms(j: slice) -> np.ndarray:
+        columns = np.eye(j.stop - j.start, n - j.start)
+        _substitute(factor[j.start :, j.start :], columns, False)
+        return np.einsum("ij,ij->i", columns, columns)
+
+    return np.concatenate(parallel_map(squared_norms, _panels(n)))

@@ -1,0 +1,223 @@
+"""The threads of one fit or prediction.
+
+Inside ``with thread_pool(n_jobs)``, BLAS is held to one thread and `parallel_map` spreads work over
+ours. Every thread has ended when the block is left, however it is left.
+
+``ThreadPoolExecutor.map`` does not serve. Its caller sleeps instead of working, nested calls
+deadlock or oversubscribe, and it takes no work once the main thread has ended.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from functools import cache
+from queue import SimpleQueue
+from typing import TypeVar
+
+import joblib
+
+from .blas import limit_this_thread, single_threaded
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Work = Callable[[], None]
+
+_cpu_count = cache(joblib.cpu_count)
+
+
+class Cancelled(BaseException):
+    """Ends the work of a thread whose caller has given up."""
+
+
+class _ThreadState(threading.local):
+    pool: _Pool | None = None
+    cancelled: threading.Event | None = None
+
+
+class _ProcessState:
+    """The pools at work in this process, so that together they do not oversubscribe it."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.lock = threading.Lock()
+        self.pools: set[_Pool] = set()
+
+
+_thread = _ThreadState()
+_process = _ProcessState()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_process.reset)
+
+
+class _Pool:
+    """Helpers for one calling thread. At most ``size`` threads work at once, the caller included.
+
+    A thread that waits for its helpers lends its place to the others, so calls may nest.
+    """
+
+    def __init__(self, size: int, cancelled: threading.Event) -> None:
+        self.size = size
+        self.cancelled = cancelled
+        self.n_working = 1
+        self._n_open_tasks = 0
+        self._tasks: SimpleQueue[tuple[Future, Work] | None] = SimpleQueue()
+        self._threads: list[threading.Thread] = []
+
+    def start_helpers(self, work: Work, wanted: int) -> list[Future]:
+        """Start up to ``wanted`` helpers, as far as this pool and the machine have room."""
+        with _process.lock:
+            n_working_anywhere = sum(pool.n_working for pool in list(_process.pools))
+            room_on_machine = max(self.size, _cpu_count()) - n_working_anywhere
+            count = max(min(wanted, self.size - self.n_working, room_on_machine), 0)
+            self.n_working += count
+            self._n_open_tasks += count
+            n_missing = self._n_open_tasks - len(self._threads)
+            new = [threading.Thread(target=self._serve, name="slt") for _ in range(n_missing)]
+            self._threads += new
+        helpers: list[Future] = [Future() for _ in range(count)]
+        for helper in helpers:
+            self._tasks.put((helper, work))
+        for thread in new:
+            thread.start()
+        return helpers
+
+    def wait_for(self, helpers: list[Future]) -> None:
+        """Cancel the helpers that have not begun, wait for the others, and raise their errors."""
+        begun = [helper for helper in helpers if not helper.cancel()]
+        self._close_tasks(len(helpers) - len(begun))
+        with _process.lock:
+            self.n_working -= 1
+        wait(begun)
+        with _process.lock:
+            self.n_working += 1
+        for helper in begun:
+            helper.result()
+
+    def close(self) -> None:
+        for _ in range(len(self._threads)):
+            self._tasks.put(None)
+        for thread in self._threads:  # a helper may add to the list meanwhile
+            self._tasks.put(None)
+            if thread.is_alive():
+                thread.join()
+
+    def _close_tasks(self, count: int) -> None:
+        with _process.lock:
+            self.n_working -= count
+            self._n_open_tasks -= count
+
+    def _serve(self) -> None:
+        limit_this_thread()
+        _thread.pool = self
+        _thread.cancelled = self.cancelled
+        while (task := self._tasks.get()) is not None:
+            self._run(*task)
+            del task  # or an idle thread would keep the work's arrays alive
+
+    def _run(self, helper: Future, work: Work) -> None:
+        if not helper.set_running_or_notify_cancel():
+            return
+        try:
+            work()
+        except BaseException as error:
+            self._close_tasks(1)
+            helper.set_exception(error)
+        else:
+            self._close_tasks(1)
+            helper.set_result(None)
+
+
+def _size_for(n_jobs: int | None, limits: list[int]) -> int:
+    if n_jobs is None:
+        return max(min([_cpu_count(), *limits]), 1)
+    if n_jobs < 0:
+        return max(_cpu_count() + 1 + n_jobs, 1)
+    return n_jobs
+
+
+@contextmanager
+def cancelled_by(event: threading.Event) -> Iterator[None]:
+    """Let another thread stop this one's work by setting ``event``."""
+    outer = _thread.cancelled
+    _thread.cancelled = event
+    try:
+        yield
+    finally:
+        _thread.cancelled = outer
+
+
+@contextmanager
+def thread_pool(n_jobs: int | None) -> Iterator[None]:
+    """Provide the threads for `parallel_map`. Within another pool, keep that one."""
+    if _thread.pool is not None:
+        yield
+        return
+    cancelled = _thread.cancelled or threading.Event()
+    with single_threaded() as limits, cancelled_by(cancelled):
+        pool = _Pool(_size_for(n_jobs, limits), cancelled)
+        try:
+            _thread.pool = pool
+            _process.pools.add(pool)
+            yield
+        except BaseException as error:
+            if not isinstance(error, Exception):  # Ctrl-C, after which nobody waits for helpers
+                cancelled.set()
+            raise
+        finally:
+            _thread.pool = None
+            _process.pools.discard(pool)
+            pool.close()
+
+
+def pool_size() -> int:
+    """The most threads that `parallel_map` will use here."""
+    return 1 if _thread.pool is None else _thread.pool.size
+
+
+def checkpoint() -> None:
+    """Stop here if the caller was interrupted. Long loops call this several times a second."""
+    cancelled = _thread.cancelled
+    if cancelled is not None and cancelled.is_set():
+        raise Cancelled
+
+
+def parallel_map(
+    function: Callable[[Item], Result], items: Iterable[Item], parallel: bool = True
+) -> list[Result]:
+    """Return ``[function(item) for item in items]``, computed by whichever threads are free."""
+    queue = deque(enumerate(items))
+    results: dict[int, Result] = {}
+
+    def work() -> None:
+        try:
+            while True:
+                checkpoint()
+                try:
+                    position, item = queue.popleft()
+                except IndexError:
+                    return
+                results[position] = function(item)
+        finally:
+            queue.clear()  # after an error, the other threads take no more items
+
+    pool = _thread.pool
+    helpers = []
+    if pool is not None and parallel and len(queue) > 1:
+        helpers = pool.start_helpers(work, len(queue) - 1)
+    if pool is None or not helpers:
+        work()
+    else:
+        try:
+            work()
+        except Exception:  # the caller may carry on, so the helpers must be out of its data
+            pool.wait_for(helpers)
+            raise
+        pool.wait_for(helpers)
+    return [results[position] for position in range(len(results))]

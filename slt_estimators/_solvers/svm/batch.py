@@ -1,0 +1,138 @@
+"""Several dual problems on one kernel, laid end to end so that many small ones cost few calls."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..stopping import StopReason
+from .dual import DualProblem, DualSolution
+
+
+@dataclass(frozen=True)
+class DualBatch:
+    """m problems. An *entry* is one row in one of them.
+
+    Attributes
+    ----------
+    joined : DualProblem
+        The entries' targets and boxes.
+    rows : ndarray of shape (n_entries,)
+        Each entry's row in the Gram matrix.
+    starts : ndarray of shape (m + 1,)
+        Problem i has the entries from ``starts[i]`` to ``starts[i + 1]``.
+    """
+
+    joined: DualProblem
+    rows: np.ndarray
+    starts: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, i: int) -> DualProblem:
+        return self.joined.subset(self.entries(i))
+
+    def entries(self, i: int) -> slice:
+        return slice(self.starts[i], self.starts[i + 1])
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    def per_entry(self, values: np.ndarray) -> np.ndarray:
+        """Repeat each problem's value for its entries."""
+        return np.repeat(values, self.sizes)
+
+    def per_problem(self, values: np.ndarray) -> np.ndarray:
+        """Sum the entries' values within each problem."""
+        return np.add.reduceat(values, self.starts[:-1])
+
+    def with_penalty(self, C: np.ndarray, epsilon: float) -> DualBatch:
+        """Return the batch with this tube, and each problem's box multiplied by its C."""
+        return replace(self, joined=replace(self.joined.scaled(self.per_entry(C)), epsilon=epsilon))
+
+
+@dataclass(frozen=True)
+class BatchSolution:
+    """The fields of a `DualSolution` for each problem of a batch.
+
+    ``coef`` and ``values`` have one number for each entry, and the others one for each problem.
+    """
+
+    batch: DualBatch
+    coef: np.ndarray
+    values: np.ndarray
+    n_iter: np.ndarray
+    kkt_violation: np.ndarray
+    intercept: np.ndarray
+    loss: np.ndarray
+    duality_gap: np.ndarray
+    squared_norm: np.ndarray
+    stop_reason: np.ndarray
+    drift: np.ndarray
+    weights: Sequence[np.ndarray | None]
+
+    @classmethod
+    def of(cls, batch: DualBatch, solutions: Sequence[DualSolution]) -> BatchSolution:
+        return cls(
+            batch,
+            coef=np.concatenate([each.coef for each in solutions]),
+            values=np.concatenate([each.values for each in solutions]),
+            n_iter=np.array([each.n_iter for each in solutions]),
+            kkt_violation=np.array([each.kkt_violation for each in solutions]),
+            intercept=np.array([each.intercept for each in solutions]),
+            loss=np.array([each.loss for each in solutions]),
+            duality_gap=np.array([each.duality_gap for each in solutions]),
+            squared_norm=np.array([each.squared_norm for each in solutions]),
+            stop_reason=np.array([each.stop_reason for each in solutions]),
+            drift=np.array([each.drift for each in solutions]),
+            weights=[each.weights for each in solutions],
+        )
+
+    @classmethod
+    def guessed(cls, batch: DualBatch, coef: np.ndarray) -> BatchSolution:
+        """A point that is known by its coefficients alone, and serves only as a start."""
+        unknown = np.full(len(batch), np.inf)
+        zeros = np.zeros(len(batch), dtype=int)
+        return cls(
+            batch,
+            coef,
+            values=np.zeros(len(coef)),
+            n_iter=zeros,
+            kkt_violation=unknown,
+            intercept=zeros,
+            loss=unknown,
+            duality_gap=unknown,
+            squared_norm=unknown,
+            stop_reason=np.full(len(batch), StopReason.STEP_LIMIT),
+            drift=zeros,
+            weights=[None] * len(batch),
+        )
+
+    def __getitem__(self, i: int) -> DualSolution:
+        entries = self.batch.entries(i)
+        return DualSolution(
+            self.batch[i],
+            self.coef[entries],
+            self.values[entries],
+            int(self.n_iter[i]),
+            float(self.kkt_violation[i]),
+            float(self.intercept[i]),
+            float(self.loss[i]),
+            float(self.duality_gap[i]),
+            self.weights[i],
+            float(self.drift[i]),
+            StopReason(self.stop_reason[i]),
+        )
+
+    @property
+    def decisions(self) -> np.ndarray:
+        """f at each entry."""
+        return self.values + self.batch.per_entry(self.intercept)
+
+    @property
+    def n_free(self) -> np.ndarray:
+        return self.batch.per_problem(self.batch.joined.is_free(self.coef).astype(int))

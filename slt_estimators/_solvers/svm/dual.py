@@ -1,0 +1,165 @@
+"""The dual problem of every SVM::
+
+    minimise    c'Kc / 2 - target'c + epsilon |c|_1
+    subject to  lower <= c <= upper,  and sum(c) = 0 if there is an intercept.
+
+Classification has targets of -1 and 1, epsilon 0, and a box with one side at 0: LIBSVM's alpha is
+``|c|``. Regression has a symmetric box. Labels stay out of K, so one Gram matrix serves every class
+pair, target and C.
+
+The solvers keep ``residual = target - K c``, the negative gradient of the smooth part.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._native import core
+from ..._native.operands import is_free, losses
+from ..stopping import StopReason
+
+#: Relative errors in a sum that are put down to rounding.
+_EXCESS_ROUNDING = 1e-13
+_SLOPE_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class DualProblem:
+    """The problem on n rows.
+
+    Attributes
+    ----------
+    target, lower, upper : ndarray of shape (n,)
+        ``lower <= 0 <= upper``.
+    epsilon : float
+    has_intercept : bool
+    """
+
+    target: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    epsilon: float
+    has_intercept: bool
+
+    def subset(self, rows: np.ndarray | slice) -> DualProblem:
+        return DualProblem(
+            self.target[rows], self.lower[rows], self.upper[rows], self.epsilon, self.has_intercept
+        )
+
+    def scaled(self, factor: float | np.ndarray) -> DualProblem:
+        """Return the problem with its box, that is C, multiplied by ``factor``."""
+        return DualProblem(
+            self.target, self.lower * factor, self.upper * factor, self.epsilon, self.has_intercept
+        )
+
+    def is_free(self, coef: np.ndarray) -> np.ndarray:
+        """Mark the support vectors that are strictly inside the box."""
+        return is_free(self, coef)
+
+    @property
+    def loss_at_zero(self) -> float:
+        return float(losses(self, self.target).sum())
+
+    def nearest_feasible(self, coef: np.ndarray) -> np.ndarray:
+        """Clip to the box, and restore ``sum(c) = 0`` by shrinking the side that is in excess."""
+        coef = coef.clip(self.lower, self.upper)
+        excess = coef.sum()
+        if self.has_intercept and abs(excess) > _EXCESS_ROUNDING * abs(coef).sum():
+            side = coef * excess > 0
+            coef[side] *= max(1 - excess / coef[side].sum(), 0)
+        return coef
+
+    def best_intercepts(self, values: np.ndarray) -> tuple[float, float]:
+        """Return the interval of b that minimises the total loss of ``values + b``."""
+        residual = self.target - values
+        kinks = np.concatenate([residual - self.epsilon, residual + self.epsilon])
+        order = np.argsort(kinks)
+        slope = np.cumsum(np.concatenate([self.upper, -self.lower])[order]) - self.upper.sum()
+        rounding = _SLOPE_ROUNDING * self.upper.sum()
+        first, last = np.searchsorted(slope, [-rounding, rounding]).clip(max=len(kinks) - 1)
+        return float(kinks[order[first]]), float(kinks[order[last]])
+
+
+@dataclass(frozen=True)
+class DualSolution:
+    """A feasible point of a problem.
+
+    Attributes
+    ----------
+    coef, values : ndarray of shape (n,)
+        c, and the function at each row without its intercept, ``K c``.
+    kkt_violation : float
+        LIBSVM's stopping measure, or the rounding error of ``values`` if that is larger.
+    loss : float
+        The sum of the losses, each times its C.
+    weights : ndarray of shape (n_features,) or None
+        The function in explicit features, where those were used. More accurate than ``coef``.
+    drift : float
+        The distance from ``weights`` to the function that ``coef`` gives.
+    """
+
+    problem: DualProblem
+    coef: np.ndarray
+    values: np.ndarray
+    n_iter: int
+    kkt_violation: float
+    intercept: float
+    loss: float
+    duality_gap: float
+    weights: np.ndarray | None = None
+    drift: float = 0.0
+    stop_reason: StopReason = StopReason.CONVERGED
+
+    @classmethod
+    def at(
+        cls, problem: DualProblem, coef: np.ndarray, residual: np.ndarray, n_iter: int, error: float
+    ) -> DualSolution:
+        """Describe the point ``coef``, whose residual is known to within ``error``."""
+        violation, intercept, loss, duality_gap = core.intercept_and_gap(problem, coef, residual)
+        violation = np.inf if np.isnan(error) else max(violation, error)
+        values = problem.target - residual
+        return cls(problem, coef, values, max(n_iter, 1), violation, intercept, loss, duality_gap)
+
+    @property
+    def decisions(self) -> np.ndarray:
+        return self.values + self.intercept
+
+    @property
+    def squared_norm(self) -> float:
+        if self.weights is not None:
+            return float(self.weights @ self.weights)
+        return max(float(self.coef @ self.values), 0.0)
+
+    @property
+    def primal_objective(self) -> float:
+        return self.squared_norm / 2 + self.loss
+
+    @property
+    def n_free(self) -> int:
+        return int(np.count_nonzero(self.problem.is_free(self.coef)))
+
+    @property
+    def n_bounded(self) -> int:
+        return int(np.count_nonzero(self.coef)) - self.n_free
+
+    def distance_to_optimum(self, largest_diagonal: float) -> float:
+        """Bound ``|f(x) - f*(x)|`` for the exact optimum f*, given ``max K(x, x)``.
+
+        ``|w - w*|^2`` is at most the duality gap. An intercept can be off by as much again, plus
+        its distance from the interval of those that are best for w.
+        """
+        distance = (self.duality_gap**0.5 + self.drift) * largest_diagonal**0.5
+        if not self.problem.has_intercept:
+            return distance
+        ends = self.problem.best_intercepts(self.values)
+        return 2 * distance + max(abs(self.intercept - end) for end in ends)
+
+    def start_for(self, problem: DualProblem) -> np.ndarray:
+        """Return a warm start for a problem with another box or tube on the same rows."""
+        old = self.problem
+        growth = (problem.upper - problem.lower).sum() / (old.upper - old.lower).sum()
+        # Where a fair share of the support vectors are at their bounds, they follow the box.
+        follows_box = growth < 1 or self.n_bounded > self.n_free / 4
+        return problem.nearest_feasible(self.coef * growth if follows_box else self.coef)

@@ -1,0 +1,101 @@
+"""The forms in which an SVM's kernel reaches its solvers: a Gram matrix, or features alone."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._gram.evaluators import bind
+from ..._gram.features import CentreFeatures, Features, MatrixFeatures
+from ..._gram.matrix import Gram, open_gram
+from ..._runtime import costs
+from ...kernels._inner_product import LinearKernel
+from ..stopping import Stopping
+from .dual import DualProblem, DualSolution
+from .free_set import squared_spans
+from .multipliers import solve_on_features
+from .solve import solve_dual, suits_smo
+
+#: The most of the budget that stored features may take.
+_FEATURES_SHARE = 1 / 3
+
+
+class KernelOperator(ABC):
+    """The kernel on the rows of one dual problem."""
+
+    features: Features | None
+
+    @abstractmethod
+    def solve(
+        self, problem: DualProblem, stopping: Stopping, start: DualSolution | None
+    ) -> DualSolution:
+        """Solve a problem on these rows, perhaps from the solution of another."""
+
+    @abstractmethod
+    def squared_spans(self, solution: DualSolution, kappa: float) -> np.ndarray | None:
+        """Return `free_set.squared_spans` for a solution on these rows."""
+
+    @property
+    def has_low_rank(self) -> bool:
+        """Whether the kernel is known to have fewer features than there are rows."""
+        return self.features is not None and self.features.dim < self.features.n
+
+
+@dataclass(frozen=True)
+class GramOperator(KernelOperator):
+    """A Gram matrix, and for a linear kernel its features too."""
+
+    gram: Gram
+    features: Features | None = None
+
+    def solve(
+        self, problem: DualProblem, stopping: Stopping, start: DualSolution | None
+    ) -> DualSolution:
+        return solve_dual(self.gram, problem, stopping, start, self.features)
+
+    def squared_spans(self, solution: DualSolution, kappa: float) -> np.ndarray | None:
+        return squared_spans(self.gram, solution.problem, solution.coef, kappa)
+
+
+@dataclass(frozen=True)
+class FeatureOperator(KernelOperator):
+    """Features of too many rows for their Gram matrix to be of use."""
+
+    features: Features
+
+    def solve(
+        self, problem: DualProblem, stopping: Stopping, start: DualSolution | None
+    ) -> DualSolution:
+        return solve_on_features(self.features, problem, stopping, start)
+
+    def squared_spans(self, solution: DualSolution, kappa: float) -> np.ndarray | None:
+        spans = np.zeros(len(solution.coef))
+        support = np.flatnonzero(solution.coef)
+        if not len(support):
+            return spans
+        half_budget = self.features.budget / 2
+        if 8 * len(support) * self.features.dim > half_budget:
+            return None
+        gram = Gram(*bind(LinearKernel(), self.features.block(support)), half_budget)
+        found = squared_spans(gram, solution.problem.subset(support), solution.coef[support], kappa)
+        if found is None:
+            return None
+        spans[support] = found
+        return spans
+
+
+def operator_on_centres(features: CentreFeatures, budget: float, reused: bool) -> KernelOperator:
+    """Stream the features, unless storing them fits the budget and saves much time."""
+    by_smo = suits_smo(features.n, features.dim)
+    is_expensive = features.evaluator.cost > costs.STORED_FEATURES_KERNEL
+    fits = 8 * features.n * features.dim <= _FEATURES_SHARE * budget
+    features = replace(features, budget=budget)
+    if not (fits and (by_smo or is_expensive)):
+        return FeatureOperator(features)
+    stored = MatrixFeatures(features.block(np.arange(features.n)), (1 - _FEATURES_SHARE) * budget)
+    if not by_smo:
+        return FeatureOperator(stored)
+    gram = open_gram(*bind(LinearKernel(), stored.matrix), stored.budget, reused)
+    return GramOperator(gram, stored)

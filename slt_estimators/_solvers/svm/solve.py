@@ -1,0 +1,224 @@
+"""Solve the SVM's dual problem by whichever method suits it.
+
+SMO runs in stages of growing length. A problem that outlasts a stage is ill-conditioned, and is
+offered to the second-order methods, which may spend about as long as SMO has so far.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import norm
+
+from ..._gram.features import Features, MatrixFeatures
+from ..._gram.matrix import Gram
+from ..._runtime import costs
+from ..._runtime.linalg import EPS
+from ..pivoted_cholesky import pivoted_cholesky
+from ..stopping import Stopping, StopReason
+from .decomposition import Iterate, StepCounter, descend
+from .dual import DualProblem, DualSolution
+from .free_set import newton_step
+from .multipliers import solve_on_features
+
+#: A well-conditioned problem takes a few steps for each row, and so ends within the first stage.
+FIRST_STAGE_STEPS = 20_000
+FIRST_STAGE_STEPS_PER_ROW = 20
+_STAGE_GROWTH = 4
+#: SMO gains digits at a steady rate. So beyond this share of the targets' size, a Newton step is
+#: tried after every two.
+_NEWTON_FROM = 1e-4
+_GAIN_BETWEEN_NEWTON_STEPS = 100
+#: The updated residual is trusted while its rounding error is this far below tol.
+_TRUSTED_ERROR = 1e-2
+#: Once SMO has stalled there is no other way, so second-order methods get this much more time.
+_STALLED_PATIENCE = 30
+#: Newton's method on features typically takes so many steps. Few problems need the second number,
+#: and more are allowed only within the operations of the third.
+_TYPICAL_NEWTON_STEPS = 20
+_MANY_NEWTON_STEPS = 200
+_NEWTON_FLOPS = 2e11
+#: So few features are affordable at any time.
+_ALWAYS_AFFORDABLE_RANK = 256
+#: The budget's shares for a low-rank factor, and for each Hessian on it.
+_FACTOR_SHARE = 0.3
+_HESSIAN_SHARE = 1 / 8
+#: Beyond this ``K(x, x)``, the largest one would overstate the rounding error too much.
+_UNEVEN_DIAGONAL = 1e3
+
+
+def solve_dual(
+    gram: Gram,
+    problem: DualProblem,
+    stopping: Stopping,
+    start: DualSolution | None = None,
+    features: Features | None = None,
+) -> DualSolution:
+    """Return the best point found, and in its ``stop_reason`` why the search ended there.
+
+    Parameters
+    ----------
+    gram : Gram
+    problem : DualProblem
+    stopping : Stopping
+    start : DualSolution, optional
+        The solution of another problem on the same rows.
+    features : Features, optional
+        Those of a linear kernel.
+    """
+    if features is not None and _prefers_features(features, start):
+        return solve_on_features(features, problem, stopping, start)
+    solver = _StagedSolver(gram, problem, stopping, start, features)
+    while (reason := solver.stop_reason()) is None:
+        solver.run_smo_stage()
+        if solver.stop_reason() is None:
+            solver.try_second_order()
+    return solver.result(reason)
+
+
+def suits_smo(n_rows: int, n_features: int) -> bool:
+    """Whether pairwise steps on the features' Gram matrix tend to beat Newton's method."""
+    return n_rows <= max(costs.SMO_ROWS_PER_FEATURE * n_features, costs.SMO_ROWS)
+
+
+def _prefers_features(features: Features, start: DualSolution | None) -> bool:
+    if start is not None and start.weights is not None:
+        return True
+    return features.dim <= costs.NEWTON_FEATURES and not suits_smo(features.n, features.dim)
+
+
+def _rounding_error(gram: Gram, coef: np.ndarray) -> float:
+    """The size of the error that float64 makes in ``K @ coef``."""
+    if gram.largest < _UNEVEN_DIAGONAL:
+        return 4 * EPS * gram.largest * math.sqrt(coef @ coef)
+    lengths = np.sqrt(abs(gram.diagonal))
+    return 4 * EPS * math.sqrt(gram.largest) * float(norm(coef * lengths))
+
+
+class _StagedSolver:
+    """The state of `solve_dual`: the current point, and the best one so far."""
+
+    def __init__(
+        self,
+        gram: Gram,
+        problem: DualProblem,
+        stopping: Stopping,
+        start: DualSolution | None,
+        features: Features | None,
+    ) -> None:
+        self.gram = gram
+        self.problem = problem
+        self.stopping = stopping
+        self.features = features
+        self.counter = StepCounter(stopping, limit=0)
+        self.point = Iterate(gram, problem, np.zeros(gram.n), problem.target.copy())
+        if start is not None:
+            self.point.coef = start.start_for(problem)
+            self.point.refresh()
+        self.best: DualSolution | None = None
+        self.n_newton_steps = 0
+        self.n_stalls = 0
+        self.has_tried_low_rank = False
+        self.has_tried_everything = False
+
+    def stop_reason(self) -> StopReason | None:
+        if self.best is None:
+            return None
+        if self.best.kkt_violation <= self.stopping.tol:
+            return StopReason.CONVERGED
+        if self.counter.interrupted:
+            return StopReason.CALLBACK
+        if self.counter.n_steps >= self.stopping.max_iter:
+            return StopReason.STEP_LIMIT
+        if self.has_tried_everything:
+            return StopReason.STALLED
+        return None
+
+    def result(self, reason: StopReason) -> DualSolution:
+        assert self.best is not None
+        n_iter = max(self.counter.n_steps + self.n_newton_steps, 1)
+        return replace(self.best, n_iter=n_iter, stop_reason=reason)
+
+    def run_smo_stage(self) -> None:
+        first_stage = FIRST_STAGE_STEPS + FIRST_STAGE_STEPS_PER_ROW * self.gram.n
+        limit = max(_STAGE_GROWTH * self.counter.n_steps, first_stage)
+        self.counter.limit = min(limit, self.stopping.max_iter)
+        self._descend_to_tol()
+        self._keep_if_best()
+
+    def _descend_to_tol(self) -> None:
+        target = self.problem.target
+        aim = _NEWTON_FROM * math.sqrt(target @ target / len(target))
+        just_below_tol = self.stopping.tol * (1 - 1e-3)
+        while self.counter.may_continue:
+            floor = max(just_below_tol, _rounding_error(self.gram, self.point.coef))
+            if aim < 10 * floor:  # one more digit does not repay a Newton step
+                descend(self.point, floor, self.counter)
+                return
+            descend(self.point, aim, self.counter)
+            if self.counter.may_continue:
+                newton_step(self.point)
+            aim /= _GAIN_BETWEEN_NEWTON_STEPS
+
+    def _keep_if_best(self) -> None:
+        point = self.point
+        error = _rounding_error(self.gram, point.coef)
+        if error > _TRUSTED_ERROR * self.stopping.tol:
+            point.refresh()
+        found = DualSolution.at(self.problem, point.coef.copy(), point.residual, 0, error)
+        if (
+            self.best is None
+            or found.kkt_violation <= self.stopping.tol
+            or found.primal_objective < self.best.primal_objective
+        ):
+            self.best = found
+
+    def try_second_order(self) -> None:
+        """Use the kernel's own features, a low-rank factor or the free set: the first that pays."""
+        has_stalled = self.counter.may_continue
+        rank = self._affordable_rank(has_stalled)
+        if self.features is not None and self.features.dim <= max(rank, _ALWAYS_AFFORDABLE_RANK):
+            self.best = solve_on_features(self.features, self.problem, self.stopping)
+            self.n_newton_steps = self.best.n_iter
+            self.has_tried_everything = True
+        elif (factor := self._exact_factor(rank)) is not None:
+            self._restart_from(factor)
+        else:
+            self.n_stalls += has_stalled
+            self.has_tried_everything = self.n_stalls > 1
+            if not self.has_tried_everything and self._can_afford_newton_step():
+                newton_step(self.point)
+
+    def _affordable_rank(self, has_stalled: bool) -> int:
+        """The number of features on which Newton's method takes about as long as SMO has."""
+        n_steps = max(self.counter.n_steps, FIRST_STAGE_STEPS)
+        if has_stalled:
+            n_steps *= _STALLED_PATIENCE
+        flops = n_steps * costs.FLOPS_PER_SMO_STEP
+        by_time = math.sqrt(flops / (_TYPICAL_NEWTON_STEPS * self.gram.n))
+        by_factor = _FACTOR_SHARE * self.gram.budget / (8 * self.gram.n)
+        by_hessian = math.sqrt(_HESSIAN_SHARE * self.gram.budget / 8)
+        return max(int(min(by_time, by_factor, by_hessian)), 1)
+
+    def _can_afford_newton_step(self) -> bool:
+        n_free = int(np.count_nonzero(self.problem.is_free(self.point.coef)))
+        return n_free**3 < self.counter.n_steps * costs.FLOPS_PER_SMO_STEP
+
+    def _exact_factor(self, max_rank: int) -> Features | None:
+        """Return features for the Gram matrix, if its rank is that low. They are used only once."""
+        if self.has_tried_low_rank:
+            return None
+        low_rank = pivoted_cholesky(self.gram, max_rank)
+        if not (low_rank.complete and low_rank.pivots.size):
+            return None
+        self.has_tried_low_rank = True
+        return MatrixFeatures(low_rank.factor, self.gram.budget)
+
+    def _restart_from(self, factor: Features) -> None:
+        limit = int(max(_MANY_NEWTON_STEPS, _NEWTON_FLOPS / factor.dim**3))
+        stopping = replace(self.stopping, max_iter=min(limit, self.stopping.max_iter))
+        found = solve_on_features(factor, self.problem, stopping)
+        self.point.coef = self.problem.nearest_feasible(found.coef)
+        self.point.refresh()

@@ -1,0 +1,23 @@
+"""Names for the kinds of data that pass between layers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+#: Rows as a caller holds them: an array, a frame, a sparse matrix, or a list of any objects.
+MatrixLike: TypeAlias = ArrayLike | sp.sparray | Sequence[object]
+
+#: Validated rows: an array of numbers or of objects, or a CSR array in canonical form.
+Rows: TypeAlias = np.ndarray | sp.csr_array
+
+Seed: TypeAlias = int | np.random.RandomState | None
+
+#: ``k(A, B)``, which returns one value for each pair of rows.
+KernelFunction: TypeAlias = Callable[..., ArrayLike]
+
+__all__ = ["ArrayLike", "KernelFunction", "MatrixLike", "Rows", "Seed"]

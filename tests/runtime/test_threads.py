@@ -1,0 +1,142 @@
+import multiprocessing
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from helpers import Network, blobs, data_for, gaussian, output, wave
+from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV
+from slt_estimators._runtime.threads import parallel_map, pool_size, thread_pool
+
+
+def limits():
+    return {each["filepath"]: each["num_threads"] for each in threadpool_info()}
+
+
+def blas_limits():
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+
+def test_pool_follows_the_limit_in_force():
+    with threadpool_limits(1), thread_pool(None):
+        assert pool_size() == 1
+    with threadpool_limits(1), thread_pool(3):
+        assert pool_size() == 3
+
+
+def test_blas_is_held_from_any_thread_and_then_released():
+    def look():
+        with thread_pool(2):
+            return set().union(*parallel_map(lambda _: blas_limits(), range(4)))
+
+    with threadpool_limits(2), ThreadPoolExecutor(3) as pool:
+        before = limits()
+        assert look() == {1}
+        assert [job.result() for job in [pool.submit(look) for _ in range(6)]] == [{1}] * 6
+        assert limits() == before
+
+
+def test_nested_work_never_oversubscribes():
+    running, most = [], []
+
+    def leaf(_):
+        running.append(1)
+        time.sleep(0.003)
+        most.append(len(running))
+        running.pop()
+
+    with thread_pool(2):
+        parallel_map(lambda _: parallel_map(leaf, range(5)), range(4))
+    assert len(most) == 20
+    assert max(most) == 2
+
+
+def test_an_error_in_a_helper_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError), thread_pool(2):
+        parallel_map(lambda i: time.sleep(0.01) or 1 / (i - 1), range(4))
+
+
+def test_same_model_from_any_number_of_threads(make):
+    X, y = data_for(make, 1500, k=3)
+    expected = output(make(n_jobs=1).fit(X, y), X)
+    with ThreadPoolExecutor(3) as pool:
+        for found in pool.map(lambda n: output(make(n_jobs=n).fit(X, y), X), [None, 2, 3]):
+            assert_array_equal(found, expected)
+
+
+def test_searches_in_two_threads_never_wait_for_each_other():
+    barrier, (X, y) = threading.Barrier(2, timeout=20), wave(60)
+
+    def kernel(A, B):
+        barrier.wait()
+        return gaussian(A, B)
+
+    def search(_):
+        grid = {"alpha": [0.01, 0.1, 1, 10]}
+        return SRMSearchCV(Network(kernel=kernel), grid, error_score="raise").fit(X, y).best_score_
+
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(search, range(2))
+    assert first == second
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_fit_after_fork():
+    X, y = blobs(2500)
+    expected, context = output(KernelSVC().fit(X, y), X), multiprocessing.get_context("fork")
+    queue = context.Queue()
+    child = context.Process(target=lambda: queue.put(output(KernelSVC().fit(X, y), X)), daemon=True)
+    child.start()
+    assert_array_equal(queue.get(timeout=60), expected)
+    child.join()
+
+
+def slow_prediction():
+    model, X = Network().fit(*wave(3000)), wave(4_000_000)[0]
+    return lambda: model.predict(X)
+
+
+def slow_fit(estimator, n, classes=0):
+    X, y = blobs(n, classes, 20, 0.3) if classes else wave(n, 8)
+    return lambda: estimator.fit(X, y)
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        lambda: slow_fit(KernelSVC(C=1000), 60_000, 4),
+        lambda: slow_fit(EpsilonSVR(n_centers=1500), 300_000),
+        lambda: slow_fit(Network(alpha=1e-7), 11_000),
+        lambda: slow_fit(Network(alpha=1e-3), 40_000),
+        lambda: slow_fit(Network(kernel=gaussian), 11_000),
+        lambda: slow_fit(SRMSearchCV(Network(), n_jobs=2), 5000),
+        lambda: slow_fit(SRMSearchCV(n_jobs=2), 30_000, 2),
+        slow_prediction,
+    ],
+)
+def test_ctrl_c_leaves_nothing_behind(prepare):
+    action, before, threads = prepare(), limits(), set(threading.enumerate())
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    press = threading.Timer(
+        0.7, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT)
+    )
+    start = time.monotonic()
+    press.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            action()
+    finally:
+        press.cancel()
+        press.join()
+        signal.signal(signal.SIGINT, handler)
+    assert time.monotonic() - start < 5  # the work itself would take much longer
+    assert set(threading.enumerate()) <= threads
+    assert limits() == before
+    assert np.isfinite(Network().fit(*wave()).objective_)
