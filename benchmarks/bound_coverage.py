@@ -17,6 +17,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy.stats import binom, norm
 from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
@@ -31,6 +32,7 @@ class Case:
     n_rows: int
     n_classes: int = 0  # a regression
     n_points: int = 4000
+    is_sorted: bool = False  # by y, and with the default seed
 
 
 def _population(case: Case) -> tuple[np.ndarray, np.ndarray]:
@@ -54,6 +56,11 @@ def trial(case: Case, confidence: float, seed: int) -> tuple[float, Any]:
     else:
         y = truth[rows] + NOISE * random.normal(size=len(rows))
     search = clone(case.search).set_params(confidence_level=confidence, random_state=seed)
+    if case.is_sorted:
+        order = y.argsort(kind="stable")
+        rows = rows[order]
+        y = y[order]
+        search.set_params(random_state=None)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         bound, guess = search.fit(points[rows], y).risk_bound_, search.predict(points)
@@ -81,6 +88,15 @@ def _cases() -> dict[str, Case]:
         "holdout, ranking on it, 3 classes": Case(search(svc, costs, criterion="holdout"), 400, 3),
         "holdout, duplicates": Case(search(svc, costs, validation_fraction=0.5), 400, 2, 24),
         "holdout, regression": Case(search(network, alphas, validation_fraction=0.5), 300),
+        "holdout, sorted rows": Case(
+            search(svc, costs, validation_fraction=0.5), 400, 2, is_sorted=True
+        ),
+        "holdout, sorted rows, constant model": Case(
+            search(DummyClassifier(), {}, validation_fraction=0.25), 4000, 3, is_sorted=True
+        ),
+        "holdout, sorted rows, regression": Case(
+            search(network, alphas, validation_fraction=0.5), 300, is_sorted=True
+        ),
         "compression": Case(search(svc, costs), 300, 2),
         "compression, no grid": Case(search(), 150, 2),
         "compression, 3 classes": Case(search(svc, costs), 300, 3),

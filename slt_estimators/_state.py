@@ -8,13 +8,13 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class VersionedEstimator(BaseEstimator):
     """An estimator whose saved state names its format.
 
-    A change to what is saved must raise `FORMAT_VERSION`, and migrate older states here.
+    A change to what is saved must raise `FORMAT_VERSION`, and add a step to `_migrate`.
     """
 
     #: Fitted attributes whose names do not end in an underscore.
@@ -32,6 +32,10 @@ class VersionedEstimator(BaseEstimator):
                 f"slt_estimators reads formats up to {FORMAT_VERSION}. Upgrade slt_estimators."
             )
         super().__setstate__(state)
+        self._migrate(version)
+
+    def _migrate(self, version: int) -> None:
+        """Bring attributes that were saved in this format up to date."""
 
     def _forget(self) -> None:
         """Drop every fitted attribute."""

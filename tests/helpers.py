@@ -1,8 +1,11 @@
 """Data, and slow but obvious oracles."""
 
+import warnings
+
 import numpy as np
 from scipy.optimize import LinearConstraint, minimize
 from scipy.spatial.distance import cdist
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 from slt_estimators import EpsilonSVR, KernelSVC, RegularizationNetworkRegressor
 from slt_estimators._progress import Progress
@@ -79,3 +82,20 @@ def solved(machine, X, y, sample_weight=None):
     solution = machine._make_problem(X, y, sample_weight).solve(machine._settings(), Progress())
     machine._store(solution)
     return solution
+
+
+class Fussy(ClassifierMixin, BaseEstimator):
+    """Warns or fails. It is here so that worker processes can import it."""
+
+    def __init__(self, mood="calm"):
+        self.mood = mood
+
+    def fit(self, X, y):
+        if self.mood == "cross":
+            raise KeyError("cross")
+        warnings.warn("a word from the worker", DeprecationWarning, stacklevel=1)
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X):
+        return np.zeros(len(X), dtype=int)

@@ -9,11 +9,11 @@ from slt_estimators._problems.regression import RegressionProblem
 
 def pinball(y, predictions):
     errors = y - predictions
-    return np.maximum(0.75 * errors, -0.25 * errors).mean(axis=1)
+    return np.maximum(0.75 * errors, -0.25 * errors)
 
 
 def pinball_of_a_constant(y, weight):
-    return np.average(pinball(y, np.quantile(y, 0.75, axis=0)), weights=weight)
+    return np.average(pinball(y, np.quantile(y, 0.75, axis=0)), axis=0, weights=weight)
 
 
 class UpperQuartile(RegressorMixin, SupportVectorMachine):
@@ -42,4 +42,4 @@ class UpperQuartile(RegressorMixin, SupportVectorMachine):
 
     def score(self, X, y):
         Y = np.reshape(y, (-1, 1))
-        return 1 - pinball(Y, self.predict(X)[:, None]).mean() / pinball_of_a_constant(Y, None)
+        return 1 - pinball(Y, self.predict(X)[:, None]).mean() / pinball_of_a_constant(Y, None)[0]

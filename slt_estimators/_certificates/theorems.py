@@ -71,10 +71,10 @@ class Terms:
 
 
 class Proof(NamedTuple):
-    """A bound, and the solution that it is about: the one given, or that one solved on."""
+    """A solution's bound, and whether only its distance from the optimum has spoilt that."""
 
     bound: RiskBound
-    solution: Solution
+    needs_tighter_tol: bool = False
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def round_up(value: float) -> float:
 
 
 def worst_target(found: list[RiskBound], tolerance: float) -> RiskBound:
-    loss = miss_rate(tolerance) + (" in any one target" if len(found) > 1 else "")
+    loss = miss_rate(tolerance) + (", for each target taken alone," if len(found) > 1 else "")
     return replace(max(found, key=lambda bound: bound.upper), loss=loss, tolerance=tolerance)
 
 
@@ -135,7 +135,7 @@ def _rademacher_classification(solution: ClassificationSolution, terms: Terms) -
         confidence = terms.split(len(norms)).confidence
         upper += bounds.rademacher_bound(in_pair, norms[pair], trace, *confidence).upper
     risk = float((margins.min(axis=1) <= 0).mean())
-    return Proof(proved("rademacher", upper, risk, terms.confidence_level), solution)
+    return Proof(proved("rademacher", upper, risk, terms.confidence_level))
 
 
 def _rademacher_regression(solution: RegressionSolution | RidgeSolution, terms: Terms) -> Proof:
@@ -150,7 +150,7 @@ def _rademacher_regression(solution: RegressionSolution | RidgeSolution, terms: 
         )
         risk = (abs(residuals) > tolerance).mean()
         found.append(proved("rademacher", clipped.upper / tolerance, risk, terms.confidence_level))
-    return Proof(worst_target(found, tolerance), solution)
+    return Proof(worst_target(found, tolerance))
 
 
 def _pac_bayes_classification(solution: ClassificationSolution, terms: Terms) -> Proof:
@@ -159,9 +159,7 @@ def _pac_bayes_classification(solution: ClassificationSolution, terms: Terms) ->
     pairs = problem.pair_number(problem.labels[:, None], problem.rivals(problem.labels))
     lengths = norms[pairs] * np.sqrt(_diagonal(solution).clip(0))[:, None]
     margins = solution.margins() / np.maximum(lengths, 1e-150)
-    return Proof(
-        bounds.pac_bayes_bound(margins, *terms.confidence, n_machines=len(norms)), solution
-    )
+    return Proof(bounds.pac_bayes_bound(margins, *terms.confidence, n_machines=len(norms)))
 
 
 def _pac_bayes_ridge(solution: RidgeSolution, terms: Terms) -> Proof:
@@ -178,7 +176,7 @@ def _pac_bayes_ridge(solution: RidgeSolution, terms: Terms) -> Proof:
                 residuals, variance, norm, complexity, tolerance, *terms.confidence
             )
         )
-    return Proof(worst_target(found, tolerance), solution)
+    return Proof(worst_target(found, tolerance))
 
 
 def _compression(
@@ -202,34 +200,36 @@ def _withdrawn(bound: RiskBound, reason: str) -> RiskBound:
 
 
 def _compression_classification(solution: ClassificationSolution, terms: Terms) -> Proof:
-    solution, distance = solution.refined(_DISTANCE)
-    distance += _ROUNDING
-    may_support = solution.least_margins() <= 1 + distance
+    """The theorem bounds how often the optimum's margin is below 1. Elsewhere f has its sign."""
+    exact = solution.refined(_DISTANCE)
+    may_support = exact.solution.least_margins() <= 1 + exact.distance + _ROUNDING
     bound = _compression(solution, may_support, solution.training_error, terms)
-    if not distance < 1:
-        reason = "the solver stopped short of the optimum. Scale the features, or raise max_iter"
-        bound = _withdrawn(bound, reason)
-    return Proof(bound, solution)
+    if exact.original_distance + _ROUNDING < 1:
+        return Proof(bound)
+    reason = "the solver stopped short of the optimum. Scale the features, or raise max_iter"
+    return Proof(_withdrawn(bound, reason), needs_tighter_tol=exact.distance < 1)
 
 
 def _compression_regression(solution: RegressionSolution, terms: Terms) -> Proof:
+    """The theorem bounds how often the optimum misses by more than epsilon."""
     epsilon = solution.settings.epsilon
     spread = float(solution.problem.Y.std(axis=0).max()) or 1.0
-    solution, distance = solution.refined(max(_DISTANCE * epsilon, _DISTANCE_WITHOUT_TUBE * spread))
-    distance += _ROUNDING * spread
-    least_tolerance = round_up(epsilon + distance)
-    tolerance = terms.tolerance or least_tolerance
-    misses = abs(solution.residuals()).T
-    each = terms.split(len(misses))
+    exact = solution.refined(max(_DISTANCE * epsilon, _DISTANCE_WITHOUT_TUBE * spread))
+    rounding = _ROUNDING * spread
+    least_tolerance = epsilon + exact.original_distance + rounding
+    tolerance = terms.tolerance or round_up(least_tolerance)
+    may_support = abs(exact.solution.residuals()) >= epsilon - exact.distance - rounding
+    risks = (abs(solution.residuals()) > tolerance).mean(axis=0)
     found = [
-        _compression(solution, miss >= epsilon - distance, float((miss > tolerance).mean()), each)
-        for miss in misses
+        _compression(solution, rows, float(risk), terms.split(len(risks)))
+        for rows, risk in zip(may_support.T, risks, strict=True)
     ]
     bound = worst_target(found, tolerance)
-    if tolerance < epsilon + distance:
-        reason = f"error_tolerance is within the tube. Raise it to {least_tolerance:g}"
-        bound = _withdrawn(bound, reason)
-    return Proof(bound, solution)
+    if tolerance >= least_tolerance:
+        return Proof(bound)
+    reason = f"error_tolerance is within the tube. Raise it to {round_up(least_tolerance):g}"
+    would_fit = tolerance > epsilon + exact.distance + rounding
+    return Proof(_withdrawn(bound, reason), needs_tighter_tol=would_fit)
 
 
 CLASSIFIER_COMPRESSION = Theorem("compression", Kind.COMPRESSION, _compression_classification)

@@ -148,7 +148,8 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, Generic[Solved], m
     ) -> Problem[Solved]:
         """Validate the data, which sets ``n_features_in_``, and return the problem."""
         training = self._training_set(X, sample_weight)
-        spec = self._basis_spec()
+        kernel = self._kernel_argument().for_input(X, training.X).kernel
+        spec = replace(self._basis_spec(), kernel=kernel)
         spec.require_memory(training)
         problem = self._state_problem(spec, training, y)
         if training.is_gram:
@@ -181,6 +182,7 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, Generic[Solved], m
             n_centers=self.n_centers,
             random_state=self.random_state,
             budget=budget_of(self.cache_size),
+            may_take_long=self.max_iter == -1,
         )
 
     def _settings(self) -> Settings:
@@ -245,7 +247,7 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, Generic[Solved], m
         """Validate the data as ``fit`` would, and return its scales."""
         self._check_parameters()
         training = clone(self)._training_set(X, sample_weight)
-        scales = self._kernel_argument().measure(training)
+        scales = self._kernel_argument().for_input(X, training.X).measure(training)
         if not is_regressor(self):
             return scales
         Y = check_targets(self, y, training.n)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+from datetime import date, timedelta
 from numbers import Number
 
 import numpy as np
@@ -11,13 +13,17 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from .._typing import ArrayLike, MatrixLike, Rows
+from .._typing import MatrixLike, Rows
 from ..kernels._rows import as_rows
 
 #: Below this many entries, scikit-learn's validation takes longer than a prediction.
 _SMALL_INPUT = 10**5
 #: The square of a larger target overflows, once it is summed.
 _LARGEST_TARGET = 1e150
+#: Values that make a table one of objects.
+_NOT_NUMBERS = (str, bytes, date, timedelta, list, tuple, set, dict)
+#: From so many rows, y is suspect if it has more classes than half of them, as in scikit-learn.
+_FEWEST_SUSPECT_ROWS = 21
 #: Symmetry is judged on so many rows, to the precision of a matrix that was computed in float32.
 _SYMMETRY_ROWS = 256
 _ASYMMETRY_ALLOWED = 1e-4
@@ -34,7 +40,7 @@ def _as_objects(X: MatrixLike) -> np.ndarray | None:
     if array.dtype.kind not in "OUS" or not array.size or not array.ndim:
         return None
     is_one_object_per_row = array.ndim == 1 and not isinstance(array[0], Number)
-    if is_one_object_per_row or any(isinstance(x, str | bytes) for x in array.flat):
+    if is_one_object_per_row or any(isinstance(x, _NOT_NUMBERS) for x in array.flat):
         return array.astype(object)
     return None
 
@@ -64,7 +70,7 @@ def check_rows(estimator: BaseEstimator, X: MatrixLike, *, reset: bool, objects:
     return validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=dtype)
 
 
-def _check_length(estimator: BaseEstimator, y: ArrayLike | None, n: int) -> np.ndarray:
+def _check_length(estimator: BaseEstimator, y: MatrixLike | None, n: int) -> np.ndarray:
     if y is None:
         name = type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
@@ -79,7 +85,7 @@ def _check_length(estimator: BaseEstimator, y: ArrayLike | None, n: int) -> np.n
 
 
 def check_labels(
-    estimator: BaseEstimator, y: ArrayLike | None, n: int
+    estimator: BaseEstimator, y: MatrixLike | None, n: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the sorted classes, and each row's position among them."""
     labels = _check_length(estimator, y, n)
@@ -95,7 +101,16 @@ def check_labels(
     return np.unique(labels, return_inverse=True)
 
 
-def check_targets(estimator: BaseEstimator, y: ArrayLike | None, n: int) -> np.ndarray:
+def warn_of_quantity(n_classes: int, n: int) -> None:
+    if n >= _FEWEST_SUSPECT_ROWS and 2 * n_classes > n:
+        warnings.warn(
+            f"y has {n_classes:,} classes in {n:,} rows, so it may be a regression target. If it "
+            "is a quantity, use EpsilonSVR or RegularizationNetworkRegressor.",
+            stacklevel=8,
+        )
+
+
+def check_targets(estimator: BaseEstimator, y: MatrixLike | None, n: int) -> np.ndarray:
     """Return float64 targets, of shape (n, n_targets)."""
     values = _check_length(estimator, y, n)
     if not (values.dtype.kind in "biuf" and values.ndim == 1 and np.isfinite(values).all()):
@@ -110,7 +125,7 @@ def check_targets(estimator: BaseEstimator, y: ArrayLike | None, n: int) -> np.n
     return Y
 
 
-def check_weights(sample_weight: ArrayLike | None, n: int) -> np.ndarray:
+def check_weights(sample_weight: object, n: int) -> np.ndarray:
     """Return one non-negative weight for each row, not all zero."""
     if sample_weight is None:
         return np.ones(n)

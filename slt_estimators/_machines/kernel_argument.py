@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._certificates.premises import HARMLESS, Case, Fact
 from .._problems.rows import TrainingSet
-from .._typing import ArrayLike, KernelFunction
-from ..kernels._base import Kernel, is_builtin
+from .._typing import ArrayLike, KernelFunction, MatrixLike, Rows
+from ..kernels._adapters import frame_kernel
+from ..kernels._base import ConstantKernel, Kernel, ProductKernel, SumKernel, is_builtin
 from ..kernels._inner_product import CosineKernel, LinearKernel, MercerKernel, PolynomialKernel
 from ..kernels._registry import export_kernels, kernel_class, resolve_kernel, takes_gamma
 from ..kernels._rows import count_columns
-from .scales import Scales, kernel_variance, natural_gamma
+from .scales import Scales, TypicalRows
 from .spec import Axis, doublings, exponent
 
 _NOT_KNOWN = "the kernel is not known to be positive definite and fixed in advance"
@@ -49,53 +51,74 @@ class KernelArgument:
         parts = self.kernel._parts() if isinstance(self.kernel, Kernel) else [self.kind]
         return any(getattr(part, "_non_negative", False) for part in parts)
 
-    def has_low_rank(self, n_rows: int, n_features: int) -> bool:
+    def for_input(self, X: MatrixLike, rows: Rows) -> KernelArgument:
+        """Return the argument with which a function gets frames, if X was one and it takes them."""
+        return replace(self, kernel=frame_kernel(self.kernel, X, rows) or self.kernel)
+
+    def _resolve(self) -> Kernel:
+        """Return a new kernel, with a stand-in for a gamma that takes data."""
+        gamma = 1.0 if self.gamma is None or isinstance(self.gamma, str) else self.gamma
+        return resolve_kernel(self.kernel, gamma=gamma, degree=self.degree, coef0=self.coef0)
+
+    def dimension(self, n_features: int) -> float:
+        """An upper bound on the dimension of the feature space."""
+        try:
+            return self._resolve()._dimension(n_features)
+        except ValueError:  # a bad parameter, which the fit will report
+            return math.inf
+
+    def has_few_features(self, n_rows: int, n_features: int) -> bool:
+        """Whether the solvers can work on explicit features, which are fewer than the rows."""
         return self.kind in (LinearKernel, CosineKernel, MercerKernel) and n_features < n_rows
 
-    @property
-    def _gamma_name(self) -> str | None:
-        """The name under which the kernel has one gamma, if it does."""
-        if isinstance(self.kernel, Kernel):
-            has_one = np.ndim(self.kernel.get_params().get("gamma", [])) == 0
-            return "kernel__gamma" if has_one else None
-        has_one = takes_gamma(self.kernel) and np.asarray(self.gamma).ndim == 0
-        return "gamma" if has_one else None
-
-    @property
-    def _is_homogeneous(self) -> bool:
-        """Whether gamma only scales the kernel, so that the penalty does its job."""
-        if isinstance(self.kernel, PolynomialKernel):
-            return self.kernel.coef0 == 0
-        return self.kind is PolynomialKernel and self.coef0 == 0
+    def _with_gamma(self, kernel: Kernel) -> dict[str, Kernel]:
+        """Return each part that has one gamma, under the machine's name for that parameter."""
+        if isinstance(self.kernel, str):
+            parts = {"": kernel}
+        else:
+            parts = _named_parts("kernel__", kernel) if isinstance(self.kernel, Kernel) else {}
+        return {
+            f"{prefix}gamma": part
+            for prefix, part in parts.items()
+            if np.ndim(part.get_params(deep=False).get("gamma", [])) == 0
+        }
 
     def measure(self, training: TrainingSet) -> Scales:
         """Return the scales that depend on X and the weights alone."""
-        gamma = 1.0
-        shared = {"gamma": self.gamma, "degree": self.degree, "coef0": self.coef0}
-        if self._gamma_name and self.kind:
-            gamma = shared["gamma"] = natural_gamma(self.kind, training)
-        kernel = resolve_kernel(self.kernel, **shared)
-        if self._gamma_name == "kernel__gamma":
-            kernel.set_params(gamma=gamma)
+        rows = TypicalRows.of(training)
+        kernel = self._resolve()
+        gammas = {}
+        for name, part in self._with_gamma(kernel).items():
+            gammas[name] = rows.natural_gamma(part)
+            part.set_params(gamma=gammas[name])
         return Scales(
-            gamma=gamma,
-            kernel=kernel_variance(kernel, training),
+            gammas=gammas,
+            kernel=rows.kernel_variance(kernel),
             weight=float(training.weight[training.weight > 0].mean()),
             total_weight=training.total_weight,
             n_features=count_columns(training.X),
-            are_measured=True,
         )
 
     def axes(self, scales: Scales) -> list[Axis]:
-        name = self._gamma_name
-        if name is None:
-            return []
-        centre = exponent(scales.gamma)
+        """Each part's gamma, and the weight of each scaled term of a sum.
+
+        The first gamma is searched together with the penalty, and the others one at a time.
+        """
+        kernel = self._resolve()
+        axes: list[Axis] = []
         origin = -exponent(scales.n_features)
-        if self._is_homogeneous:
-            return [Axis(name, centre, origin, first_offsets=(0,), reach=0, usual=None)]
-        usual = doublings(scales.gamma, below=7 if scales.are_measured else 10, above=4)
-        return [Axis(name, centre, origin, first_offsets=(-4, -2, 0, 2), reach=16, usual=usual)]
+        for name, part in self._with_gamma(kernel).items():
+            gamma = scales.gammas.get(name, 1 / scales.n_features)
+            usual = doublings(gamma, below=7 if scales.gammas else 10, above=4)
+            axis = Axis(name, exponent(gamma), origin, (-4, -2, 0, 2), reach=16, usual=usual)
+            if part is kernel and isinstance(part, PolynomialKernel) and part.coef0 == 0:
+                axis = replace(axis, reach=0, usual=None)  # it only scales K, as the penalty does
+            axes.append(replace(axis, first_offsets=(0,), moves_alone=True) if axes else axis)
+        for name, value in _weights_of_terms("kernel__", kernel).items():
+            at = exponent(value)
+            usual = doublings(value, below=6, above=6)
+            axes.append(Axis(name, at, at, (0,), reach=16, usual=usual, moves_alone=True))
+        return axes
 
     def facts(self, fitted: Kernel) -> dict[str, Fact]:
         """Return what these parameters mean for a certificate, given the kernel they made."""
@@ -109,3 +132,25 @@ class KernelArgument:
         elif not fitted.positive_definite:
             facts["kernel"] = Fact(Case.INDEFINITE_KERNEL, _NOT_KNOWN)
         return facts
+
+
+def _named_parts(prefix: str, kernel: Kernel) -> dict[str, Kernel]:
+    """Return the kernel and all those within it, under the prefixes of their parameters."""
+    nested = {f"{prefix}{name}__": value for name, value in kernel.get_params().items()}
+    return {prefix: kernel} | {p: part for p, part in nested.items() if isinstance(part, Kernel)}
+
+
+def _weights_of_terms(prefix: str, kernel: Kernel) -> dict[str, float]:
+    """Return the number in each term ``number * kernel`` of a sum, under its parameter's name."""
+    parts = _named_parts(prefix, kernel)
+
+    def parent(name: str) -> str:
+        return name.removesuffix("k1__") if name.endswith("k1__") else name.removesuffix("k2__")
+
+    return {
+        f"{name}value": float(part.value)
+        for name, part in parts.items()
+        if isinstance(part, ConstantKernel)
+        and isinstance(parts[parent(name)], ProductKernel)
+        and isinstance(parts[parent(parent(name))], SumKernel)
+    }

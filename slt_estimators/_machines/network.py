@@ -27,7 +27,7 @@ from .base import KernelMachine, one_or_many
 from .docstrings import documented
 from .inputs import check_targets, check_weights
 from .scales import Scales
-from .spec import SQUARED, Axis, MachineSpec, doublings, exponent
+from .spec import SQUARED, Axis, DataShape, MachineSpec, doublings, exponent
 
 #: Alpha is swept down from the trace of K by so many halvings, beyond which float64 has few digits.
 _SWEPT_ALPHAS = 32
@@ -176,8 +176,11 @@ class RegularizationNetworkRegressor(
         )
         return [*self._kernel_argument().axes(scales), axis]
 
-    def _has_room_for_leave_one_out(self, n_rows: int, n_features: int) -> bool:
-        if self.n_centers is not None or self._kernel_argument().has_low_rank(n_rows, n_features):
+    def _has_room_for_leave_one_out(self, shape: DataShape) -> bool:
+        n_rows, n_features, _ = shape
+        if self.n_centers is not None or self._kernel_argument().has_few_features(
+            n_rows, n_features
+        ):
             return True
         return reduction_bytes(n_rows) <= budget_of(self.cache_size)
 

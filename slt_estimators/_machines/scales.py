@@ -1,10 +1,15 @@
-"""The natural size of each of a machine's parameters, in the units of the data."""
+"""The natural size of each of a machine's parameters, in the units of the data.
+
+Outliers and missing-value codes are left out, since one 9999 would otherwise set every scale.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._problems.rows import TrainingSet, variances
 from .._typing import Rows
@@ -14,10 +19,17 @@ from ..kernels._inner_product import PolynomialKernel, SigmoidKernel
 from ..kernels._radial import DistanceKernel, LaplacianKernel
 from ..kernels._rows import as_rows, dense, squared_norms
 
-#: Scales are rounded to powers of 2, for which this many rows are plenty.
-_SAMPLED_ROWS = 200
+#: Scales are rounded to powers of 2, for which this many rows are plenty, or pairs of so many.
+_SAMPLED_ROWS = 1000
+_PAIRED_ROWS = 200
 #: A variance in feature space below this share of the kernel's values is their rounding error.
 _ROUNDING = 1e-12
+#: An outlier is this many times further from the median than that share of the others are. For a
+#: normal variable that is 11 standard deviations, and a quarter of the rows may be outliers.
+_FENCE = 10
+_TYPICAL_SHARE = 0.75
+#: A column that spreads this much more than the median one has a thousand times its say.
+_UNLIKE_SPREAD = 30
 
 
 @dataclass(frozen=True)
@@ -26,63 +38,151 @@ class Scales:
 
     Attributes
     ----------
-    gamma : float
-        Where the kernel tells typical rows apart.
+    gammas : mapping from str to float
+        For each gamma of the kernel, where it tells typical rows apart.
     kernel : float
-        The variance of the rows in feature space, at that gamma.
+        The variance of the rows in feature space, at those gammas.
     target : float
         The standard deviation of y, or 1 for a classifier.
     weight, total_weight : float
         The mean and the sum of the sample weights.
     """
 
-    gamma: float = 0.1
+    gammas: Mapping[str, float] = field(default_factory=dict)
     kernel: float = 1.0
     target: float = 1.0
     weight: float = 1.0
     total_weight: float = 1000.0
     n_features: int = 10
-    are_measured: bool = False
 
 
-def _sampled(training: TrainingSet) -> np.ndarray:
-    rows = np.flatnonzero(training.weight)
-    return rows[:: len(rows) // _SAMPLED_ROWS + 1]
+def _quantiles(columns: np.ndarray, weight: np.ndarray, share: float) -> np.ndarray:
+    """Return each column's weighted quantile. ``weight`` has the columns' shape, or one column."""
+    order = columns.argsort(axis=0)
+    totals = np.take_along_axis(np.broadcast_to(weight, columns.shape), order, 0).cumsum(axis=0)
+    place = (totals < share * totals[-1]).sum(axis=0)
+    every_column = np.arange(columns.shape[1])
+    return columns[order[place, every_column], every_column]
 
 
-def _sample(training: TrainingSet) -> Rows:
-    sample = training.X[_sampled(training)]
-    return sample if sample.dtype == object else as_rows(sample)
+@dataclass(frozen=True)
+class Fences:
+    """For each column, the median and the distance from it beyond which a value is an outlier."""
+
+    median: np.ndarray
+    distance: np.ndarray
+
+    @classmethod
+    def around(cls, columns: np.ndarray, weight: np.ndarray) -> Fences:
+        median = _quantiles(columns, weight[:, None], 0.5)
+        return cls(median, _fence(abs(columns - median), weight))
+
+    def is_outside(self, columns: np.ndarray) -> np.ndarray:
+        return abs(columns - self.median) > self.distance
+
+    def cap_misses(self, Y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """Move the predictions of outliers to within the fences' distance of them."""
+        capped = predictions.clip(Y - self.distance, Y + self.distance)
+        return np.where(self.is_outside(Y), capped, predictions)
 
 
-def natural_gamma(kind: type[Kernel], training: TrainingSet) -> float:
-    """Return one over the typical size of what this kind of kernel multiplies by gamma."""
-    if training.X.dtype == object:
-        return 1.0
-    sample = _sample(training)
-    if issubclass(kind, PolynomialKernel | SigmoidKernel):
-        return 1 / (float(squared_norms(sample).mean()) or 1.0)
-    rows = np.flatnonzero(training.weight)
-    variance = variances(training.X, rows, training.weight[rows])[0] or 1.0
-    if issubclass(kind, LaplacianKernel | Chi2Kernel):
-        distance = float(abs(sample[1:] - sample[:-1]).sum()) / sample.shape[0]
-        return 1 / (distance or variance**0.5)
-    return 1 / variance
+def _fence(deviations: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Values at the median are not counted, or a column that is mostly 0 would be all outliers."""
+    return _FENCE * _quantiles(deviations, weight[:, None] * (deviations > 0), _TYPICAL_SHARE)
 
 
-def kernel_variance(kernel: Kernel, training: TrainingSet) -> float:
-    """Return the variance of the rows in feature space, or 1 where the kernel falls from 1 to 0."""
-    if isinstance(kernel, DistanceKernel) and is_builtin(kernel):
-        return 1.0
-    if training.is_gram:
-        gram = dense(training.X[np.ix_(_sampled(training), _sampled(training))])
-    else:
-        sample = _sample(training)
-        gram = np.asarray(dense(kernel(sample, sample)), dtype=float)
-    variance = float(gram.diagonal().mean() - gram.mean())
-    return variance if _ROUNDING * abs(gram).max() < variance < np.inf else 1.0
+@dataclass(frozen=True)
+class TypicalRows:
+    """A sample of the training rows, without outliers.
+
+    Attributes
+    ----------
+    index : ndarray
+        Where they are among the caller's rows.
+    """
+
+    training: TrainingSet
+    index: np.ndarray
+
+    @classmethod
+    def of(cls, training: TrainingSet) -> TypicalRows:
+        index = np.flatnonzero(training.weight)
+        sample = cls(training, index[:: len(index) // _SAMPLED_ROWS + 1])
+        if training.is_gram or training.X.dtype == object:
+            return sample
+        X = sample.X
+        if not sp.issparse(X):
+            X = X - _quantiles(X, sample.weight[:, None], 0.5)
+        with np.errstate(over="ignore"):
+            distances = np.sqrt(squared_norms(X))
+        return cls(training, sample.index[distances <= _fence(distances[:, None], sample.weight)])
+
+    @property
+    def X(self) -> Rows:
+        rows = self.training.X[self.index]
+        return rows if rows.dtype == object else as_rows(rows)
+
+    @property
+    def weight(self) -> np.ndarray:
+        return self.training.weight[self.index]
+
+    def natural_gamma(self, kernel: Kernel) -> float:
+        """Return one over the typical size of what this kernel multiplies by gamma."""
+        X = self.X
+        if X.dtype == object:
+            return 1.0
+        if isinstance(kernel, PolynomialKernel | SigmoidKernel):
+            return 1 / (float(np.average(squared_norms(X), weights=self.weight)) or 1.0)
+        variance = variances(X, np.arange(X.shape[0]), self.weight)[0] or 1.0
+        if isinstance(kernel, LaplacianKernel | Chi2Kernel):
+            others = np.random.default_rng(0).permutation(X.shape[0])  # the rows may be sorted
+            return 1 / (float(abs(X - X[others]).sum()) / X.shape[0] or variance**0.5)
+        return 1 / variance
+
+    def kernel_variance(self, kernel: Kernel) -> float:
+        """Return the rows' variance in feature space, or 1 for a kernel that falls from 1 to 0."""
+        if isinstance(kernel, DistanceKernel) and is_builtin(kernel):
+            return 1.0
+        some = TypicalRows(self.training, self.index[:: len(self.index) // _PAIRED_ROWS + 1])
+        if self.training.is_gram:
+            gram = dense(self.training.X[np.ix_(some.index, some.index)])
+        else:
+            gram = np.asarray(dense(kernel(some.X, some.X)), dtype=float)
+        variance = float(gram.diagonal().mean() - gram.mean())
+        return variance if _ROUNDING * abs(gram).max() < variance < np.inf else 1.0
 
 
 def target_spread(Y: np.ndarray, weight: np.ndarray) -> float:
-    rows = np.flatnonzero(weight)
-    return (variances(Y, rows, weight[rows])[0] / Y.shape[1]) ** 0.5 or 1.0
+    """Return the geometric mean of the targets' standard deviations."""
+    is_typical = ~Fences.around(Y, weight).is_outside(Y) & (weight > 0)[:, None]
+    found = [
+        variances(column[:, None], np.flatnonzero(rows), weight[rows])[0]
+        for column, rows in zip(Y.T, is_typical.T, strict=True)
+    ]
+    logs = np.log([variance for variance in found if variance > 0] or [1.0])
+    return float(np.exp(logs.mean() / 2))
+
+
+def of_unlike_columns(kernel: Kernel, training: TrainingSet) -> list[Warning]:
+    """Point out columns that all but decide a distance, which no gamma can make up for."""
+    uses_distance = any(
+        isinstance(part, DistanceKernel) and not part._non_negative and np.ndim(part.gamma) == 0
+        for part in kernel._parts()
+    )
+    if not uses_distance or sp.issparse(training.X) or training.X.dtype == object:
+        return []
+    X = TypicalRows.of(training).X
+    is_indicator = ((X.min(axis=0) == X) | (X.max(axis=0) == X)).all(axis=0)
+    spreads = np.where(is_indicator, np.ptp(X, axis=0) / 2, X.std(axis=0))
+    varying = np.sort(spreads[np.ptp(X, axis=0) > 0])
+    if len(varying) < 2:
+        return []
+    ratio = varying[-1] / varying[(len(varying) - 1) // 2]
+    if not ratio > _UNLIKE_SPREAD:
+        return []
+    message = (
+        f"Column {spreads.argmax()} of the machine's input spreads {ratio:.3g} times as widely as "
+        "the median column, so the kernel all but ignores most of them. Unless that is meant, "
+        "scale the columns: put a StandardScaler before the machine, in a pipeline."
+    )
+    return [UserWarning(message)]

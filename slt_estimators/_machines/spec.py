@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,14 +16,15 @@ from .scales import Scales
 
 @dataclass(frozen=True)
 class Loss:
-    """The loss behind a machine's own ``score``, which is ``1 - mean loss / baseline``.
+    """The loss behind a machine's own ``score``, the targets' mean ``1 - loss / baseline``.
 
     Attributes
     ----------
     per_row : callable
-        From y and the predictions, both of shape (n, n_targets), to shape (n,).
+        From y and the predictions, both of shape (n, n_targets), to a loss for each row and target,
+        or one column for all targets.
     baseline : callable
-        From y and the rows' weights to the mean loss that scores 0.
+        From y and the rows' weights to the mean loss that scores 0, for each of those columns.
     same_scorers : tuple of str
         The names of scorers that give that score.
     negated_scorer : str or None
@@ -30,26 +32,28 @@ class Loss:
     """
 
     per_row: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    baseline: Callable[[np.ndarray, np.ndarray], float]
+    baseline: Callable[[np.ndarray, np.ndarray], np.ndarray]
     same_scorers: tuple[str, ...] = ()
     negated_scorer: str | None = None
 
 
 def _is_wrong(y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-    return (y != predictions).any(axis=1).astype(float)
+    return (y != predictions).any(axis=1, keepdims=True).astype(float)
 
 
-def _always_wrong(y: np.ndarray, weight: np.ndarray) -> float:
-    return 1.0
+def _always_wrong(y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    return np.ones(1)
 
 
 def _squared_error(y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-    return ((y.astype(float) - predictions) ** 2).mean(axis=1)
+    return (y.astype(float) - predictions) ** 2
 
 
-def _variance(y: np.ndarray, weight: np.ndarray) -> float:
+def _variance(y: np.ndarray, weight: np.ndarray) -> np.ndarray:
     mean = np.average(y.astype(float), axis=0, weights=weight)
-    return float(np.average(_squared_error(y, mean), weights=weight))
+    return np.average(_squared_error(y, mean), axis=0, weights=weight) * (
+        np.ptp(y.astype(float), axis=0) > 0
+    )
 
 
 ZERO_ONE = Loss(_is_wrong, _always_wrong, ("accuracy",))
@@ -103,11 +107,19 @@ def doublings(value: float, below: int, above: int) -> tuple[float, float, float
     return value / 2**below, value, value * 2**above
 
 
+class DataShape(NamedTuple):
+    """A regression has no classes."""
+
+    n_rows: int
+    n_features: int
+    n_classes: int
+
+
 def _nothing(scales: Scales) -> dict[str, object]:
     return {}
 
 
-def _always(n_rows: int, n_features: int) -> bool:
+def _always(shape: DataShape) -> bool:
     return True
 
 
@@ -128,7 +140,7 @@ class MachineSpec:
     leave_one_out : {"span", "loo"} or None
         The criterion under which ``Solution.leave_one_out`` is offered.
     suits_leave_one_out : callable
-        From the numbers of rows and of features to whether ``"auto"`` should take it.
+        From the data's shape to whether ``"auto"`` should take it.
     criteria : tuple of str
         Those among ``"gcv"``, ``"fpe"``, ``"mdl"`` and ``"vc"`` that apply.
     bounds : tuple of Theorem
@@ -145,7 +157,7 @@ class MachineSpec:
     path: Mapping[str, int] = field(default_factory=dict)
     adjustments: Callable[[Scales], dict[str, object]] = _nothing
     leave_one_out: str | None = None
-    suits_leave_one_out: Callable[[int, int], bool] = _always
+    suits_leave_one_out: Callable[[DataShape], bool] = _always
     criteria: tuple[str, ...] = ()
     bounds: tuple[Theorem, ...] = ()
     certified_type: type | None = None

@@ -14,6 +14,7 @@ from .._certificates import theorems
 from .._certificates.premises import HARMLESS, Case, Fact
 from .._checks import check_flag, check_option, invalid_parameter
 from .._problems.bases.choice import BasisSpec
+from .._problems.calibration import Calibration
 from .._problems.classification import ClassificationProblem, ClassificationSolution, ClassWeight
 from .._problems.expansion import Layout
 from .._problems.interface import drop_single
@@ -23,13 +24,16 @@ from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
 from .base import one_or_many
 from .docstrings import documented
-from .inputs import check_labels
-from .spec import ZERO_ONE, MachineSpec
+from .inputs import check_labels, warn_of_quantity
+from .spec import ZERO_ONE, DataShape, MachineSpec
 from .svm import SupportVectorMachine
+
+#: ``"deprecated"`` is ``SVC``'s default from scikit-learn 1.9, and means False.
+_NAMED_PROBABILITY = ("unweighted", "deprecated")
 
 
 def _wants_probability(machine: KernelSVC) -> bool:
-    if not machine.probability:
+    if not machine._calibration():
         raise AttributeError("Probabilities are available only with probability=True.")
     return True
 
@@ -43,7 +47,7 @@ class KernelSVC(ClassifierMixin, SupportVectorMachine[ClassificationSolution]):
     Parameters
     ----------
     C : float, default=1.0
-        The weight of the summed loss beside ``norm(f)^2 / 2``.
+        The weight of the summed loss beside ``norm(f)^2 / 2``. ``inf`` gives the hard margin.
     class_weight : dict or "balanced", optional
         Factors on C. ``"balanced"`` gives every class the same total weight. A class of zero
         weight stays in ``classes_`` and is never predicted.
@@ -51,9 +55,10 @@ class KernelSVC(ClassifierMixin, SupportVectorMachine[ClassificationSolution]):
         One score for each class, or one raw value for each pair.
     break_ties : bool, default=True
         If True, ``predict`` follows the ``"ovr"`` scores. False gives ``SVC``'s plain vote.
-    probability : bool, default=False
+    probability : bool or "unweighted", default=False
         Calibrate on left-out margins. The ``"ovr"`` scores are then log-odds, or for more than two
         classes log-probabilities, so that ``predict`` agrees with ``predict_proba``.
+        ``"unweighted"`` calibrates without ``class_weight``, to the classes' real frequencies.
     shrinking : bool, default=True
         Whether to set aside rows that have settled. It changes the speed only.
     tol : float, default=1e-3
@@ -108,7 +113,7 @@ class KernelSVC(ClassifierMixin, SupportVectorMachine[ClassificationSolution]):
         class_weight: ClassWeight = None,
         decision_function_shape: str = "ovr",
         break_ties: bool = True,
-        probability: bool = False,
+        probability: bool | str = False,
         shrinking: bool = True,
         tol: float = 1e-3,
         max_iter: int = 10_000_000,
@@ -123,7 +128,7 @@ class KernelSVC(ClassifierMixin, SupportVectorMachine[ClassificationSolution]):
     class_weight: ClassWeight
     decision_function_shape: str
     break_ties: bool
-    probability: bool
+    probability: bool | str
 
     def _check_parameters(self) -> None:
         weights = self.class_weight
@@ -132,15 +137,24 @@ class KernelSVC(ClassifierMixin, SupportVectorMachine[ClassificationSolution]):
             raise invalid_parameter("class_weight", weights, expected)
         check_option("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
         check_flag("break_ties", self.break_ties)
-        check_flag("probability", self.probability)
+        if not (
+            isinstance(self.probability, bool | np.bool_) or self.probability in _NAMED_PROBABILITY
+        ):
+            raise invalid_parameter("probability", self.probability, "True, False or 'unweighted'")
         super()._check_parameters()
+
+    def _calibration(self) -> Calibration | None:
+        if not self.probability or self.probability == "deprecated":
+            return None
+        return Calibration.UNWEIGHTED if self.probability == "unweighted" else Calibration.WEIGHTED
 
     def _state_problem(
         self, spec: BasisSpec, training: TrainingSet, y: ArrayLike | None
     ) -> ClassificationProblem:
         classes, labels = check_labels(self, y, training.n)
+        warn_of_quantity(len(classes), training.n)
         return ClassificationProblem(
-            spec, training, classes, labels, self.class_weight, self.probability, self.break_ties
+            spec, training, classes, labels, self.class_weight, self._calibration(), self.break_ties
         )
 
     def _store(self, solution: ClassificationSolution) -> None:
@@ -177,10 +191,14 @@ class KernelSVC(ClassifierMixin, SupportVectorMachine[ClassificationSolution]):
             facts=self._facts,
         )
 
+    def _suits_spans(self, shape: DataShape) -> bool:
+        """Spans overstate the error at a large C, and a row has to survive all of its pairs."""
+        return shape.n_classes == 2 and super()._suits_spans(shape)
+
     def _facts(self) -> dict[str, Fact]:
         own = ("probability", "class_weight", "break_ties", "decision_function_shape")
         facts = dict.fromkeys(own, HARMLESS)
-        if self.probability:
+        if self._calibration() and self.break_ties:
             reason = "probability=True moves the threshold that the bounds are about"
             facts["probability"] = Fact(Case.MOVED_THRESHOLD, reason)
         if not self.class_weight_.all():

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from .._certificates.premises import HARMLESS, Fact
+from .._certificates.premises import HARMLESS, Case, Fact
 from .._checks import check_flag, check_positive
 from .._problems.expansion import Expansion, Layout
 from .._problems.interface import Problem, Settings
@@ -15,7 +15,7 @@ from .._problems.svm import SVMSolution
 from ..kernels._inner_product import SigmoidKernel
 from .base import KernelMachine, one_or_many
 from .scales import Scales
-from .spec import Axis, doublings, exponent
+from .spec import Axis, DataShape, doublings, exponent
 
 Solved = TypeVar("Solved", bound=SVMSolution)
 
@@ -28,9 +28,13 @@ class SupportVectorMachine(KernelMachine[Solved]):
     shrinking: bool
 
     def _check_parameters(self) -> None:
-        check_positive("C", self.C)
+        if not self._has_hard_margin():
+            check_positive("C", self.C)
         check_flag("shrinking", self.shrinking)
         super()._check_parameters()
+
+    def _has_hard_margin(self) -> bool:
+        return isinstance(self.C, float | np.floating) and np.inf == self.C
 
     def _settings(self) -> Settings:
         return replace(super()._settings(), shrinking=self.shrinking)
@@ -85,11 +89,17 @@ class SupportVectorMachine(KernelMachine[Solved]):
         )
         return [*self._kernel_argument().axes(scales), axis]
 
-    def _suits_spans(self, n_rows: int, n_features: int) -> bool:
+    def _suits_spans(self, shape: DataShape) -> bool:
         """Free support vectors soon span a low-rank kernel's features, and every span is then 0."""
         kernel = self._kernel_argument()
-        has_low_rank = kernel.has_low_rank(n_rows, n_features) or self.n_centers is not None
+        has_low_rank = (
+            kernel.dimension(shape.n_features) < shape.n_rows or self.n_centers is not None
+        )
         return not has_low_rank and kernel.kind is not SigmoidKernel
 
     def _common_facts(self) -> dict[str, Fact]:
-        return super()._common_facts() | {"shrinking": HARMLESS}
+        facts = super()._common_facts() | {"shrinking": HARMLESS}
+        if self._has_hard_margin():
+            reason = "C=inf stands for a finite C that depends on all the rows"
+            facts["C"] = Fact(Case.NOT_REBUILT_BY_SUPPORT, reason)
+        return facts

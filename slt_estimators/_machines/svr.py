@@ -16,10 +16,11 @@ from .._problems.regression import RegressionProblem, RegressionSolution
 from .._problems.rows import TrainingSet
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
+from ..kernels._inner_product import PolynomialKernel
 from .docstrings import documented
 from .inputs import check_targets
 from .scales import Scales
-from .spec import SQUARED, Axis, MachineSpec, doublings, exponent
+from .spec import SQUARED, Axis, DataShape, MachineSpec, doublings, exponent
 from .svm import SupportVectorMachine
 
 #: A typical half-width of the tube, as a share of y's standard deviation.
@@ -37,7 +38,7 @@ class EpsilonSVR(MultiOutputMixin, RegressorMixin, SupportVectorMachine[Regressi
     Parameters
     ----------
     C : float, default=1.0
-        The weight of the summed loss beside ``norm(f)^2 / 2``.
+        The weight of the summed loss beside ``norm(f)^2 / 2``. ``inf`` allows no loss.
     epsilon : float, default=0.1
         Half the width of the tube in which errors are free, in y's units.
     shrinking : bool, default=True
@@ -145,8 +146,15 @@ class EpsilonSVR(MultiOutputMixin, RegressorMixin, SupportVectorMachine[Regressi
         )
         return [*super()._axes(scales), axis]
 
+    def _suits_spans(self, shape: DataShape) -> bool:
+        """Plain spans miss how wildly a polynomial swings at a row that is left out."""
+        is_polynomial = self._kernel_argument().kind is PolynomialKernel
+        return not is_polynomial and super()._suits_spans(shape)
+
     def _adjustments(self, scales: Scales) -> dict[str, object]:
-        return {"tol": self.tol * scales.target} if scales.target > _LARGE_SPREAD else {}
+        if scales.target <= _LARGE_SPREAD:
+            return {}
+        return {"tol": self.tol * 2.0 ** exponent(scales.target)}
 
     def predict(self, X: MatrixLike) -> np.ndarray:
         """Return f(X), of shape (n_samples,), or (n_samples, n_targets) for several targets."""

@@ -14,7 +14,7 @@ from .._solvers.svm.batch import DualBatch
 from .._solvers.svm.dual import DualProblem
 from .bases.choice import BasisSpec
 from .bases.interface import RowCoefficients
-from .calibration import fit_sigmoid, unit_of_weight
+from .calibration import Calibration, PairValues, fit_sigmoids, unit_of_weight
 from .interface import LeftOut
 from .one_vs_one import Voting, class_pairs, column_against, layout_for
 from .rows import TrainingSet, merge_rows, row_blocks
@@ -48,7 +48,7 @@ class ClassificationSolution(SVMSolution):
     @cached_property
     def voting(self) -> Voting:
         problem = self.problem
-        prob_a, prob_b = self._calibrate() if problem.probability else np.empty((2, 0))
+        prob_a, prob_b = self._calibrate() if problem.calibration else np.empty((2, 0))
         return Voting(problem.is_live, problem.break_ties, prob_a, prob_b)
 
     def margins(self) -> np.ndarray:
@@ -72,7 +72,7 @@ class ClassificationSolution(SVMSolution):
         return self.margins().min(axis=1)
 
     def sure_to_be_right(self) -> np.ndarray | None:
-        return None if self.problem.probability else self.least_margins() > 0
+        return None if self.problem.has_moved_threshold else self.least_margins() > 0
 
     def predictions(self) -> np.ndarray:
         return self.problem.classes[self._winners(self.margins())]
@@ -88,7 +88,9 @@ class ClassificationSolution(SVMSolution):
         problem = self.problem
         X = problem.training.X
         winners = problem.labels.copy()
-        is_doubtful = problem.training.weight if problem.probability else margins.min(axis=1) <= 0
+        is_doubtful = (
+            problem.training.weight if problem.has_moved_threshold else margins.min(axis=1) <= 0
+        )
         doubtful = np.flatnonzero(is_doubtful)
         if len(problem.classes) == 2:
             sign = 2 * problem.labels[doubtful, None] - 1
@@ -138,14 +140,27 @@ class ClassificationSolution(SVMSolution):
         spans = problem.subproblems.squared_spans(self.dual, kappa=0.0, trusts_low_rank=False)
         needs_folds = np.isnan(unit.per_problem(spans))
         drop = drop_in_f(self, removal, spans, needs_folds, _LARGEST_DROP)
-        values = problem.sign * (self.dual.decisions - drop[unit.rows, problem.columns])
+        fitted = problem.sign * self.dual.decisions
+        left_out = fitted - problem.sign * drop[unit.rows, problem.columns]
         is_first = problem.sign * unit.joined.target > 0
+
         weight = unit.joined.upper - unit.joined.lower
-        lines = [
-            fit_sigmoid(values[at], is_first[at], count[unit.rows[at]], weight[at])
-            for at in map(unit.entries, range(len(unit)))
+        log_odds_at_zero = np.zeros(len(unit))
+        if problem.calibration is Calibration.UNWEIGHTED:
+            weight = problem.merged.weight[unit.rows]
+            first, second = (
+                problem.class_weight[each[problem.outputs]]
+                for each in class_pairs(len(problem.classes))
+            )
+            log_odds_at_zero = np.log(second / first)
+
+        pairs = [
+            PairValues(
+                fitted[at], left_out[at], is_first[at], count[unit.rows[at]], weight[at], odds
+            )
+            for at, odds in zip(map(unit.entries, range(len(unit))), log_odds_at_zero, strict=True)
         ]
-        return np.ascontiguousarray(problem.per_output(-np.array(lines)).T)
+        return np.ascontiguousarray(problem.per_output(-fit_sigmoids(pairs)).T)
 
 
 class ClassificationProblem(SVMProblem[ClassificationSolution]):
@@ -158,8 +173,9 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
     classes : ndarray of shape (k,)
     labels : ndarray of shape (n,)
         Each row's position in ``classes``.
-    class_weight, probability, break_ties
+    class_weight, break_ties
         As in `KernelSVC`.
+    calibration : Calibration or None
     """
 
     solution_type = ClassificationSolution
@@ -171,7 +187,7 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
         classes: np.ndarray,
         labels: np.ndarray,
         class_weight: ClassWeight,
-        probability: bool,
+        calibration: Calibration | None,
         break_ties: bool,
     ) -> None:
         k = len(classes)
@@ -180,7 +196,8 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
         self.training = training
         self.classes = classes
         self.labels = labels
-        self.probability = probability
+        self.calibration = calibration
+        self.has_moved_threshold = calibration is not None and break_ties
         self.break_ties = break_ties
         self.has_intercept = spec.has_intercept
         self.merged = merge_rows(training, labels)

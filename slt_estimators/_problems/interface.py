@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -116,6 +117,12 @@ class Solution(ABC):
     @abstractmethod
     def degrees_of_freedom(self) -> float:
         """Return the effective number of parameters, averaged over the outputs."""
+
+    @property
+    def amplitude(self) -> float:
+        """The most that f can stray from its intercept at a typical row: ``|f| sqrt(K(x, x))``."""
+        typical_length = math.sqrt(float(np.median(abs(self.problem.basis.diagonal))))
+        return float(np.linalg.norm(self.objective.norm)) * typical_length
 
     def least_margins(self) -> np.ndarray | None:
         """Return each row's least ``y f``, for a classifier that has margins."""

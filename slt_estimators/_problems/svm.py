@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -33,6 +33,12 @@ _RANGE_OF_C = 1e7
 _REFINING_EFFORT = 4
 _REFINING_GAIN = 1000
 _FINEST_TOL = 1e-12
+#: For ``C=inf``, one row can at first move f by this many times the targets' size. C then grows by
+#: the second number, at most so often, while the loss falls to the last share of what it was.
+_FIRST_HARD_C = 100
+_HARD_GROWTH = 30
+_MOST_HARD_ROUNDS = 10
+_HARD_GAIN = 0.98
 #: Beyond this ``K(x, x)``, the scale of the features is the likely cause of a slow fit.
 _LARGE_KERNEL = 1e4
 
@@ -109,7 +115,13 @@ class SVMSolution(Solution):
     def warnings(self, machine_name: str) -> list[Warning]:
         slack_norms = self.dual.squared_norm[~self.binds & self._is_converged] ** 0.5
         found = [slack_ball_warning(self.settings.max_norm, norm) for norm in slack_norms]
-        if not (self.converged or self.interrupted):
+        if self.settings.penalty == np.inf and self.dual.n_bounded.any() and not self.interrupted:
+            message = (
+                f"C=inf allows no loss, but {machine_name} found no f without one: the rows seem "
+                f"not to be separable. The fit has C={self.C.max():.3g}. Give a finite C."
+            )
+            found.append(ConvergenceWarning(message))
+        elif not (self.converged or self.interrupted):
             violation = self.dual.kkt_violation[~self._is_converged].max()
             message = (
                 f"{machine_name} stopped after {self.dual.n_iter.max():,} steps "
@@ -132,21 +144,34 @@ class SVMSolution(Solution):
     def degrees_of_freedom(self) -> float:
         return float(self.dual.n_free.mean())
 
-    def refined(self, distance: float) -> tuple[Self, float]:
-        """Solve on, within a few times the effort so far, until f is this near the exact optimum.
-
-        Returns the new solution, and the distance that is proved for it.
-        """
+    def refined(self, distance: float) -> Refinement[Self]:
+        """Solve on, within a few times the effort so far, until f is this near the optimum."""
         largest_diagonal = float(self.problem.basis.diagonal.max())
         tols = self.problem.tols(self.settings)
 
-        def refine(i: int, operator: KernelOperator) -> DualSolution:
+        def refine(i: int, operator: KernelOperator) -> tuple[DualSolution, float, float]:
+            rough = self.dual[i]
             stopping = replace(self.settings.stopping(), tol=tols[i])
-            return _refine(operator, self.dual[i], stopping, distance, largest_diagonal)
+            fine = _refine(operator, rough, stopping, distance, largest_diagonal)
+            proved = fine.distance_to_optimum(largest_diagonal)
+            by_way_of_fine = proved + rough.distance_to(fine, largest_diagonal)
+            return fine, proved, min(by_way_of_fine, rough.distance_to_optimum(largest_diagonal))
 
-        found = self.problem.subproblems.map(refine)
-        proved = max(each.distance_to_optimum(largest_diagonal) for each in found)
-        return replace(self, dual=BatchSolution.of(self.dual.batch, found)), proved
+        found, proved, proved_before = zip(*self.problem.subproblems.map(refine), strict=True)
+        solution = replace(self, dual=BatchSolution.of(self.dual.batch, found))
+        return Refinement(solution, max(proved), max(proved_before))
+
+
+Solved = TypeVar("Solved", bound=SVMSolution)
+
+
+@dataclass(frozen=True)
+class Refinement(Generic[Solved]):
+    """A more exact solution, and bounds on ``|f(x) - f*(x)|`` for it and for the original."""
+
+    solution: Solved
+    distance: float
+    original_distance: float
 
 
 def _refine(
@@ -170,9 +195,6 @@ def _refine(
             best = found
             proved = found.distance_to_optimum(largest_diagonal)
     return replace(best, n_iter=n_iter)
-
-
-Solved = TypeVar("Solved", bound=SVMSolution)
 
 
 class SVMProblem(Problem[Solved]):
@@ -228,7 +250,10 @@ class SVMProblem(Problem[Solved]):
         self, settings: Settings, progress: Progress, start: Solved | Expansion | None = None
     ) -> Solved:
         progress.set_total(len(self.unit))
-        if settings.max_norm is None:
+        if settings.max_norm is None and self._C(settings) == np.inf:
+            dual, C = self._solve_without_loss(settings, progress)
+            binds = np.ones(len(C), dtype=bool)
+        elif settings.max_norm is None:
             C = np.full(len(self.unit), self._C(settings))
             dual = self._solve_penalised(C, settings, progress, start)
             binds = np.ones(len(C), dtype=bool)
@@ -259,6 +284,31 @@ class SVMProblem(Problem[Solved]):
             last = BatchSolution.guessed(batch, table[batch.rows, self.columns])
         stopping = settings.stopping(progress.report)
         return self.subproblems.solve(batch, stopping, self.tols(settings), last, progress)
+
+    def _solve_without_loss(
+        self, settings: Settings, progress: Progress
+    ) -> tuple[BatchSolution, np.ndarray]:
+        """Raise C until no coefficient is at its bound, or until that no longer lowers the loss."""
+        size = float(abs(self.basis.diagonal).max()) * float(self.merged.weight.min()) or 1.0
+        C = np.full(
+            len(self.unit), _FIRST_HARD_C * float(abs(self.unit.joined.target).max() or 1) / size
+        )
+        stopping = settings.stopping(progress.report)
+        tols = self.tols(settings)
+        dual = None
+        loss = np.full(len(C), np.inf)
+        grows = np.zeros(len(C), dtype=bool)
+        for _ in range(_MOST_HARD_ROUNDS):
+            C = np.where(grows, _HARD_GROWTH * C, C)
+            batch = self.unit.with_penalty(C, settings.epsilon)
+            dual = self.subproblems.solve(batch, stopping, tols, dual)
+            is_gaining = dual.loss / C < _HARD_GAIN * loss
+            grows = (dual.n_bounded > 0) & is_gaining & (dual.kkt_violation <= tols)
+            if not grows.any():
+                break
+            loss = dual.loss / C
+        assert dual is not None
+        return dual, C
 
     def _can_start_from(self, earlier: Expansion) -> bool:
         return not earlier.on_centres and earlier.coef.shape[1] == self.n_columns

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import pickle
 import threading
+import traceback
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack
@@ -24,10 +26,36 @@ Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+WarningFilter = tuple[object, ...]
+#: The first arguments of ``warnings.warn_explicit``.
+CaughtWarning = tuple[str, type[Warning], str, int]
+
 
 def dask_client() -> Client | None:
     """Return the client of joblib's backend, if that is Dask."""
     return getattr(joblib.parallel.get_active_backend()[0], "client", None)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An error that a job returns as a value, with the traceback that pickling would lose."""
+
+    error: Exception
+    traceback: str
+
+    @classmethod
+    def of(cls, error: Exception) -> Failure:
+        text = "".join(traceback.format_exception(error))
+        traceback.clear_frames(error.__traceback__)  # or they would keep a Gram matrix alive
+        return cls(error, text)
+
+    def __reduce__(self) -> tuple[type, tuple[Exception, str]]:
+        try:
+            error = pickle.loads(pickle.dumps(self.error))
+        except Exception:  # a caller's exception class can break pickle in any way
+            error = RuntimeError(f"{type(self.error).__name__}: {self.error}")
+        error.add_note(f"In a worker process:\n{self.traceback}")
+        return Failure, (error, self.traceback)
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,6 +75,7 @@ class _Environment(Generic[Shared]):
     shared: Shared
     sklearn_config: dict[str, object]
     kernels: dict[str, type[Kernel]]
+    warning_filters: list[WarningFilter]
     process_id: int
 
 
@@ -70,35 +99,51 @@ def _run(
     environment: _Environment[Shared],
     item: _Opaque[Item],
     workers: _LocalWorkers,
-) -> Result:
+) -> tuple[Result, list[CaughtWarning]]:
     workers.threads.add(threading.current_thread())
+    caught: list[warnings.WarningMessage] = []
     with ExitStack() as stack:
         if environment.process_id != os.getpid():
             import_kernels(environment.kernels)
+            caught = stack.enter_context(warnings.catch_warnings(record=True))
+            warnings.resetwarnings()
+            warnings.filters.extend(environment.warning_filters)  # type: ignore[attr-defined]
         if dask_client() is not None:
             stack.enter_context(joblib.parallel_config(backend="sequential"))
         stack.enter_context(sklearn.config_context(**environment.sklearn_config))
         stack.enter_context(cancelled_by(workers.cancelled))
         checkpoint()
-        return function(environment.shared, item.value)
+        result = function(environment.shared, item.value)
+    return result, [(str(w.message), w.category, w.filename, w.lineno) for w in caught]
 
 
 class Jobs(Generic[Shared]):
     """A context in which `map` calls ``function(shared, item)`` for many items.
 
-    On Dask, ``shared`` is sent once, and the scheduler keeps it for workers that join or take over.
+    Workers in other processes adopt the caller's warning filters, and send their warnings back. On
+    Dask, ``shared`` is sent once, and the scheduler keeps it for workers that join or take over.
     """
 
-    def __init__(self, shared: Shared, n_jobs: int | None, prefer: str = "threads") -> None:
+    def __init__(
+        self,
+        shared: Shared,
+        n_jobs: int | None,
+        prefers_threads: bool = True,
+        pre_dispatch: int | str = "2*n_jobs",
+    ) -> None:
         self._environment = _Environment(
-            shared, sklearn.get_config(), export_kernels(), os.getpid()
+            shared, sklearn.get_config(), export_kernels(), list(warnings.filters), os.getpid()
         )
         self._on_cluster: Future | None = None
-        self._options = {"n_jobs": n_jobs, "prefer": prefer, "batch_size": 1}
+        self._options = {"n_jobs": n_jobs, "batch_size": 1, "pre_dispatch": pre_dispatch}
+        if prefers_threads:
+            self._options["prefer"] = "threads"
         self._workers = _LocalWorkers()
         self._results: Generator | None = None
+        self._warnings_shown: dict = {}
 
     def __enter__(self) -> Self:
+        self._threads_before = set(threading.enumerate())
         client = dask_client()
         if client is not None and self.in_parallel:
             with warnings.catch_warnings():
@@ -115,16 +160,20 @@ class Jobs(Generic[Shared]):
     def map(
         self, function: Callable[[Shared, Item], Result], items: Iterable[Item]
     ) -> Iterator[Result]:
-        """Yield the results in order."""
-        environment: _Environment[Shared] | Future = self._environment
-        if self._on_cluster is not None and self.in_parallel:
-            environment = self._on_cluster
+        """Yield the results in order: as they come, on a backend that can."""
+        environment = self._environment if self._on_cluster is None else self._on_cluster
         calls = (
             joblib.delayed(_run)(function, environment, _Opaque(item), self._workers)
             for item in items
         )
-        self._results = joblib.Parallel(return_as="generator", **self._options)(calls)
-        return self._results
+        if joblib.parallel.get_active_backend()[0].supports_return_generator:
+            self._results = joblib.Parallel(return_as="generator", **self._options)(calls)
+        else:
+            self._results = (each for each in joblib.Parallel(**self._options)(calls))
+        for result, caught in self._results:
+            for text, category, file, line in caught:
+                warnings.warn_explicit(text, category, file, line, registry=self._warnings_shown)
+            yield result
 
     def __exit__(self, *error: object) -> None:
         self._workers.cancelled.set()
@@ -132,6 +181,6 @@ class Jobs(Generic[Shared]):
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*tasks", UserWarning)
                 self._results.close()
-        for thread in list(self._workers.threads):
+        for thread in self._workers.threads - self._threads_before:
             if type(thread).__name__ == "DummyProcess":  # joblib ends these, but does not wait
                 thread.join()

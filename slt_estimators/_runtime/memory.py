@@ -3,38 +3,82 @@
 from __future__ import annotations
 
 import math
+import os
+import sys
+import time
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 MB = 2**20
 
-#: Any machine is taken to have this much free, which spares small fits a look at the system.
-_ALWAYS_FREE = 1024 * MB
 #: The budget leaves the rest of the free memory to the data, the results and other programs.
 _SHARE_OF_FREE = 0.7
+#: Looking takes as long as a small prediction, so what was seen is trusted for so many seconds.
+_SECONDS_TRUSTED = 0.25
+
+#: For each version of cgroups: its mount, and the files of the limit and the usage.
+_CGROUPS = (
+    ("/sys/fs/cgroup", "memory.max", "memory.current"),
+    ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes"),
+)
 
 
 class TooLargeError(ValueError, MemoryError):
-    """A problem that was refused, before allocating, because it cannot fit in memory."""
+    """A problem that was refused, before any work on it, because it is past a stated limit."""
+
+
+def _field(path: Path, name: str) -> int:
+    """Return the number that follows ``name`` in a file of Linux's."""
+    words = path.read_text().split()
+    return int(words[words.index(name) + 1])
+
+
+def _cgroup_rooms() -> Iterator[int]:
+    """Yield the room in this process's cgroup and each one above. Cached files can be dropped."""
+    own = {line.split(":")[-1] for line in Path("/proc/self/cgroup").read_text().splitlines()}
+    groups = {each for name in own for each in (Path(name), *Path(name).parents)}
+    for group in groups:
+        for mount, limit_file, usage_file in _CGROUPS:
+            folder = Path(f"{mount}{group}")
+            with suppress(OSError, ValueError):  # no such group, or a limit of "max"
+                room = int((folder / limit_file).read_text()) - int(
+                    (folder / usage_file).read_text()
+                )
+                cached = (
+                    _field(folder / "memory.stat", n) for n in ("inactive_file", "active_file")
+                )
+                yield room + sum(cached)
+
+
+@lru_cache(maxsize=1)
+def _look(address_limit: int, data_limit: int, when: tuple[int, float]) -> float:
+    """Return the least room under any limit. ``when`` only keys the cache."""
+    rooms = [math.inf]
+    with suppress(OSError, ValueError):
+        rooms.append(1024 * _field(Path("/proc/meminfo"), "MemAvailable:"))
+        for limit, used in ((address_limit, "VmSize:"), (data_limit, "VmData:")):
+            if limit >= 0:
+                rooms.append(limit - 1024 * _field(Path("/proc/self/status"), used))
+        rooms += _cgroup_rooms()
+    return max(min(rooms), MB)
 
 
 def _free_memory() -> float:
     """Bytes that this process may still take. Only Linux tells; elsewhere, infinity."""
-    limits = [math.inf]
-    with suppress(OSError, IndexError, ValueError):
-        kilobytes = Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0]
-        limits.append(1024 * int(kilobytes))
-    with suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(limits)
+    if sys.platform != "linux":
+        return math.inf
+    import resource
+
+    address_limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    data_limit, _ = resource.getrlimit(resource.RLIMIT_DATA)
+    return _look(address_limit, data_limit, (os.getpid(), time.monotonic() // _SECONDS_TRUSTED))
 
 
 def budget_of(cache_size: float) -> float:
     """Return the working memory in bytes for a ``cache_size`` in MB."""
-    asked = cache_size * MB
-    if asked <= _ALWAYS_FREE:
-        return asked
-    return min(asked, _SHARE_OF_FREE * _free_memory())
+    return min(cache_size * MB, _SHARE_OF_FREE * _free_memory())
 
 
 def require(size: float, budget: float, what: str, advice: str) -> None:
@@ -48,7 +92,7 @@ def require(size: float, budget: float, what: str, advice: str) -> None:
 
 def require_result(size: float, what: str, advice: str) -> None:
     """Refuse a result, which the budget does not cover, that is larger than the free memory."""
-    if size > _ALWAYS_FREE and size > (free := _free_memory()):
+    if size > (free := _free_memory()):
         raise TooLargeError(
             f"{what} needs {math.ceil(size / MB):,} MB, but {free / MB:,.0f} MB are free. {advice}"
         )

@@ -163,7 +163,7 @@ def proved_capacity(fit: Fit) -> Capacity | None:
     """Return the capacity of a class that was fixed in advance and holds the whole pipeline."""
     steps = fit.layers.steps
     model = fit.layers.model
-    if not is_classifier(model) or np.size(fit.sample.y) != fit.sample.n:
+    if not is_classifier(model) or not fit.sample.has_one_target:
         return None
     first_fitted = next((i for i, step in enumerate(steps) if not is_fixed(step)), len(steps))
     from_first_fitted = steps[first_fitted:]
@@ -182,7 +182,7 @@ def training_error(fit: Fit) -> float:
     """The share of rows that are wrong. A machine's row counts if it loses in any class pair."""
     is_right = None if fit.solution is None else fit.solution.sure_to_be_right()
     if is_right is None:
-        is_right = (as_columns(fit.training_predictions()) == as_columns(fit.sample.y)).all(axis=1)
+        is_right = (as_columns(fit.training_predictions) == as_columns(fit.sample.y)).all(axis=1)
     return float((~is_right).mean())
 
 

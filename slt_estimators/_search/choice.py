@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from .._certificates import theorems
+from .._machines.spec import DataShape
 from .capacity import is_known
 from .criteria import CRITERIA, FACTORS, LEAVE_ONE_OUT, Context, Criterion
 from .paths import Candidate, group_into_paths
-from .sample import CV, Sample, treats_rows_alike
+from .sample import Sample, as_columns
+from .splits import CV, treats_rows_alike
 from .wrappers import learns_from_y
 
 
@@ -28,6 +29,8 @@ class CriterionChoice:
     def choose(self, criterion: Criterion) -> Criterion:
         """Return the criterion to use. One that does not apply is refused, naming those that do."""
         if callable(criterion):
+            if self.context.scoring.has_several:
+                raise ValueError("A function as criterion gives one risk, so scoring must be one.")
             return criterion
         if criterion == "auto":
             return self._automatic()
@@ -41,13 +44,20 @@ class CriterionChoice:
     def _automatic(self) -> str:
         if self.cv is not None:
             return "cv"
-        row_shape = (getattr(self.sample.X, "shape", None) or np.shape(self.sample.head))[1:]
+        sample = self.sample
+        is_labelled = is_classifier(self.context.scoring.estimator) and sample.has_one_target
+        n_classes = len(np.unique(as_columns(sample.y))) if is_labelled else 0
+        shape = DataShape(sample.n, sample.n_features, n_classes)
         names = set()
         for candidate in self.candidates:
             spec = candidate.spec
-            if spec is None or spec.leave_one_out is None:
+            if (
+                spec is None
+                or spec.leave_one_out is None
+                or not candidate.layers.predicts_as_solved
+            ):
                 return "cv"
-            if not spec.suits_leave_one_out(self.sample.n, math.prod(row_shape)):
+            if not spec.suits_leave_one_out(shape):
                 return "cv"
             names.add(spec.leave_one_out)
         if self._leave_one_out_obstacle() is not None:
@@ -64,7 +74,7 @@ class CriterionChoice:
                 return f"it has no formula for {type(candidate.layers.model).__name__}{hint}"
         if name in LEAVE_ONE_OUT:
             return self._leave_one_out_obstacle()
-        if not self.context.scoring.is_plain:
+        if not self.context.scoring.is_plain or self.context.scoring.has_several:
             return "it estimates an error rate or a squared error, not this scoring"
         return self._bound_obstacle(name) if name in theorems.NAMES else None
 
@@ -93,7 +103,7 @@ class CriterionChoice:
         return None
 
     def _leave_one_out_obstacle(self) -> str | None:
-        if self.sample.groups is not None or not treats_rows_alike(self.cv):
+        if not treats_rows_alike(self.sample, self.cv):
             return "leaving out single rows ignores groups and time"
         if not self.context.scores_predictions:
             return (

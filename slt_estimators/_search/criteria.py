@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from .._certificates import theorems
 from .._certificates.theorems import Terms
+from .._machines.scales import Fences
 from ..bounds import RiskBound, regression_factor
 from ..bounds._vc import log_growth_of
 from .capacity import (
@@ -23,7 +24,8 @@ from .capacity import (
     training_error,
 )
 from .paths import Fit
-from .sample import Sample
+from .sample import Sample, as_columns
+from .scorers import SINGLE, Scores
 from .scoring import Scoring
 
 #: A name, or a function ``(fitted, X, y) -> risk``.
@@ -33,6 +35,8 @@ Criterion = str | Callable[..., float]
 _SMOOTHING = 5.0
 #: Degrees of freedom within this share of n are n, but for rounding.
 _INTERPOLATES = 1e-9
+#: The rows' losses are kept as so many sums, which give a standard error to within 5%.
+_N_BATCHES = 256
 
 LEAVE_ONE_OUT = ("span", "loo")
 #: Factors on the training error, from the number of rows and the degrees of freedom, ``df < n``.
@@ -58,7 +62,12 @@ class Context:
     capacity : callable or None
         The caller's.
     scores_predictions : bool
-        Whether the scorer needs nothing but predicted labels or values.
+        Whether the scorers need nothing but predicted labels or values.
+    wants_training_scores : bool
+    is_guarded : bool
+        Whether the search may depart from the plain order of the scores, as ``"auto"`` does.
+    fences : Fences or None
+        If so, those of y, where it has outliers.
     test : Sample or None
         Rows that the candidate was not fitted on.
     """
@@ -67,26 +76,52 @@ class Context:
     terms: Terms
     capacity: Callable[[BaseEstimator], float] | None
     scores_predictions: bool
+    wants_training_scores: bool = False
+    is_guarded: bool = False
+    fences: Fences | None = None
     test: Sample | None = None
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """``by_folds`` says that folds stood in for the criterion, and ``std`` is in score units."""
+    """What a criterion makes of one fit.
+
+    Attributes
+    ----------
+    risk : float
+        What is minimised. It may be smoothed, or proofed against outliers, where a score is not.
+    scores, training_scores : dict
+    standard_error : float
+        That of the main score, where it is a mean over rows that were left out singly.
+    batch_risks : ndarray or None
+        Terms of the risk, one for each batch of rows, by which two candidates are compared.
+    by_folds : bool
+        Whether folds stood in for the criterion.
+    """
 
     risk: float
-    score: float
-    empirical_risk: float
+    scores: Scores
+    empirical_risk: float = math.nan
     capacity: float = math.nan
-    std: float = 0.0
+    training_scores: Scores = field(default_factory=dict)
+    standard_error: float = 0.0
+    batch_risks: np.ndarray | None = None
     by_folds: bool = False
 
 
-def _training_risk(fit: Fit, context: Context) -> float:
+def _from_training_rows(fit: Fit, context: Context) -> Estimate:
+    """Return the parts of an estimate that do not depend on the criterion."""
     scoring = context.scoring
     if context.scores_predictions:
-        return scoring.risk_of_predictions(fit.training_predictions(), fit.sample)
-    return scoring.risk_of(scoring.score(fit.estimator, fit.sample))
+        scores = scoring.scores_of(fit.training_predictions, fit.sample)
+    else:
+        scores = scoring.scorers(fit.estimator, fit.sample)
+    risk = scoring.risk_of(scoring.main_score(scores))
+    if context.scores_predictions and scoring.is_plain:
+        risk = scoring.risk_of_predictions(fit.training_predictions, fit.sample)
+        if context.wants_training_scores:  # a fold's R2 has that fold's own variance
+            scores = scoring.scorers(fit.estimator, fit.sample)
+    return Estimate(math.nan, {}, risk, _size(fit, context), scores)
 
 
 def _size(fit: Fit, context: Context) -> float:
@@ -98,47 +133,76 @@ def _size(fit: Fit, context: Context) -> float:
     return float(np.linalg.norm(fit.solution.objective.norm))
 
 
+def _with_risk(estimate: Estimate, risk: float, context: Context) -> Estimate:
+    return replace(estimate, risk=risk, scores={SINGLE: context.scoring.score_of(risk)})
+
+
+def _with_losses(estimate: Estimate, losses: np.ndarray, sample: Sample) -> Estimate:
+    share = sample.weight / sample.weight.sum()
+    rows = np.arange(sample.n) if sample.first_copy is None else sample.first_copy
+    batch_risks = np.bincount(rows % _N_BATCHES, share * losses)
+    return replace(estimate, risk=float(share @ losses), batch_risks=batch_risks)
+
+
+def _ranked_by(
+    predictions: np.ndarray, estimate: Estimate, sample: Sample, context: Context
+) -> Estimate:
+    """Set the risk from predictions. One outlier in y would otherwise decide it alone."""
+    if context.fences is not None:
+        Y = as_columns(sample.y).astype(float)
+        predictions = context.fences.cap_misses(Y, as_columns(predictions)).reshape(
+            predictions.shape
+        )
+    if context.scoring.is_plain:
+        return _with_losses(estimate, context.scoring.losses(predictions, sample), sample)
+    return replace(estimate, risk=context.scoring.risk_of_predictions(predictions, sample))
+
+
 def by_held_out_rows(fit: Fit, context: Context) -> Estimate:
     assert context.test is not None
-    score = context.scoring.score(fit.estimator, context.test)
-    risk = context.scoring.risk_of(score)
-    return Estimate(risk, score, _training_risk(fit, context), _size(fit, context))
+    scoring = context.scoring
+    scores = scoring.scorers(fit.estimator, context.test)
+    risk = scoring.risk_of(scoring.main_score(scores))
+    estimate = replace(_from_training_rows(fit, context), risk=risk, scores=scores)
+    if context.is_guarded and context.scores_predictions and context.test.weight.any():
+        predictions = np.asarray(fit.estimator.predict(context.test.X))
+        return _ranked_by(predictions, estimate, context.test, context)
+    return estimate
 
 
 def by_leave_one_out(fit: Fit, context: Context) -> Estimate:
-    """The spread is the standard error of the mean loss, which only a plain risk has."""
-    assert fit.solution is not None
     scoring = context.scoring
-    left_out = fit.solution.leave_one_out()
-    predictions = fit.in_units_of_y(left_out.predictions)
-    if scoring.is_plain:
-        if left_out.margins is None:
-            losses = scoring.losses(predictions, fit.sample)
-        else:
-            losses = expit(-_SMOOTHING * left_out.margins)
-        share = fit.sample.weight / fit.sample.weight.sum()
-        risk = float(share @ losses)
-        standard_error = float(np.linalg.norm(share * (losses - risk)))
-        std = scoring.score_of(0) - scoring.score_of(standard_error)
-    else:
-        risk = scoring.risk_of_predictions(predictions, fit.sample)
-        std = 0.0
-    training_risk = _training_risk(fit, context)
-    size = _size(fit, context)
-    return Estimate(risk, scoring.score_of(risk), training_risk, size, std, left_out.by_folds)
+    left_out = fit.leave_one_out()
+    estimate = replace(
+        _from_training_rows(fit, context),
+        scores=scoring.scores_of(left_out.predictions, fit.sample),
+        by_folds=left_out.by_folds,
+    )
+    if not scoring.is_plain:
+        return _ranked_by(left_out.predictions, estimate, fit.sample, context)
+    losses = scoring.losses(left_out.predictions, fit.sample)
+    share = fit.sample.weight / fit.sample.weight.sum()
+    standard_error = float(np.linalg.norm(share * (losses - share @ losses)))
+    estimate = replace(estimate, standard_error=standard_error / scoring.risk_per_score)
+    if left_out.margins is None:
+        return _ranked_by(left_out.predictions, estimate, fit.sample, context)
+    return _with_losses(estimate, expit(-_SMOOTHING * left_out.margins), fit.sample)
 
 
 def by_factor(name: str, fit: Fit, context: Context) -> Estimate:
     n = int(np.count_nonzero(fit.sample.weight))
-    training_risk = _training_risk(fit, context)
-    df = degrees_of_freedom(fit) if context.capacity is None else _size(fit, context)
+    estimate = _from_training_rows(fit, context)
+    df = degrees_of_freedom(fit) if context.capacity is None else estimate.capacity
     factor = FACTORS[name](n, df) if df < n * (1 - _INTERPOLATES) else math.inf
-    risk = math.inf if factor == math.inf else training_risk * factor
-    return Estimate(risk, context.scoring.score_of(risk), training_risk, df)
+    risk = math.inf if factor == math.inf else estimate.empirical_risk * factor
+    return _with_risk(replace(estimate, capacity=df), risk, context)
 
 
-def _from_bound(bound: RiskBound, capacity: float) -> Estimate:
-    return Estimate(bound.upper, 1 - bound.upper, bound.empirical_risk, capacity)
+def _from_bound(bound: RiskBound, capacity: float, fit: Fit, context: Context) -> Estimate:
+    estimate = Estimate(bound.upper, {SINGLE: 1 - bound.upper}, bound.empirical_risk, capacity)
+    if not context.wants_training_scores:
+        return estimate
+    return replace(estimate, training_scores=context.scoring.scorers(fit.estimator, fit.sample))
 
 
 def by_vc(fit: Fit, context: Context) -> Estimate:
@@ -153,20 +217,19 @@ def by_vc(fit: Fit, context: Context) -> Estimate:
         capacity, risk = margin_capacity(fit) or (estimated_capacity(fit), training_error(fit))
         size = capacity.vc_dimension(n)
     terms = context.terms.split(fit.candidate.union_bound_factor)
-    return _from_bound(capacity.bound(risk, n, terms), size)
+    return _from_bound(capacity.bound(risk, n, terms), size, fit, context)
 
 
 def by_theorem(name: str, fit: Fit, context: Context) -> Estimate:
     theorem = fit.candidate.theorem(name)
     assert theorem is not None
     proof = theorem.apply(fit.solution, context.terms.split(fit.candidate.union_bound_factor))
-    return _from_bound(proof.bound, _size(fit.with_solution(proof.solution), context))
+    return _from_bound(proof.bound, _size(fit, context), fit, context)
 
 
 def by_function(function: Callable[..., float], fit: Fit, context: Context) -> Estimate:
     risk = float(function(fit.estimator, fit.sample.X, fit.sample.y))
-    score = context.scoring.score_of(risk)
-    return Estimate(risk, score, _training_risk(fit, context), _size(fit, context))
+    return _with_risk(_from_training_rows(fit, context), risk, context)
 
 
 CRITERIA: dict[str, Callable[[Fit, Context], Estimate]] = {

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from sklearn.base import MetaEstimatorMixin
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._machines.svc import KernelSVC
 from .._state import VersionedEstimator
+from .._typing import MatrixLike
 from .sample import take_columns
 
 
-def _winner_has(name: str) -> Callable[[Any], bool]:
-    def check(search: Any) -> bool:
+def _winner_has(name: str) -> Callable[[Delegate], bool]:
+    def check(search: Delegate) -> bool:
         if not search.refit:
-            raise AttributeError(f"{name} is available only with refit=True.")
+            raise AttributeError(f"{name} is available only after refitting; got `refit=False`.")
         getattr(
             search.best_estimator_ if hasattr(search, "best_estimator_") else search._base(), name
         )
@@ -32,52 +32,58 @@ def _winner_has(name: str) -> Callable[[Any], bool]:
 class Delegate(MetaEstimatorMixin, VersionedEstimator):
     """Takes its tags from ``estimator``, and its predictions from ``best_estimator_``."""
 
-    estimator: Any
-    refit: bool
-    best_estimator_: Any
+    estimator: BaseEstimator | None
+    refit: bool | str | Callable[..., int]
+    best_estimator_: BaseEstimator
     #: With a precomputed kernel and held-out rows, the columns that the winner was fitted on.
     _columns: np.ndarray | None
 
-    def _base(self) -> Any:
+    def _base(self) -> BaseEstimator:
         return KernelSVC() if self.estimator is None else self.estimator
 
-    def _for_winner(self, X: Any) -> Any:
+    def _for_winner(self, X: MatrixLike) -> MatrixLike:
         check_is_fitted(self, "best_estimator_")
         return X if self._columns is None else take_columns(X, self._columns)
 
-    def _call(self, method: str, X: Any, **params: Any) -> Any:
+    def _call(self, method: str, X: MatrixLike, **params: object) -> np.ndarray:
         X = self._for_winner(X)
         return getattr(self.best_estimator_, method)(X, **params)
 
     @available_if(_winner_has("predict"))
-    def predict(self, X: Any, **params: Any) -> Any:
+    def predict(self, X: MatrixLike, **params: object) -> np.ndarray:
         """Call the winner's ``predict``, with options such as ``return_std``."""
         return self._call("predict", X, **params)
 
     @available_if(_winner_has("decision_function"))
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: MatrixLike) -> np.ndarray:
         """Call the winner's ``decision_function``."""
         return self._call("decision_function", X)
 
     @available_if(_winner_has("predict_proba"))
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """Call the winner's ``predict_proba``."""
         return self._call("predict_proba", X)
 
     @available_if(_winner_has("predict_log_proba"))
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def predict_log_proba(self, X: MatrixLike) -> np.ndarray:
         """Call the winner's ``predict_log_proba``."""
         return self._call("predict_log_proba", X)
 
     @available_if(_winner_has("score_samples"))
-    def score_samples(self, X: Any) -> np.ndarray:
+    def score_samples(self, X: MatrixLike) -> np.ndarray:
         """Call the winner's ``score_samples``."""
         return self._call("score_samples", X)
 
     @available_if(_winner_has("transform"))
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: MatrixLike) -> np.ndarray:
         """Call the winner's ``transform``."""
         return self._call("transform", X)
+
+    @available_if(_winner_has("inverse_transform"))
+    def inverse_transform(self, X: MatrixLike) -> np.ndarray:
+        """Call the winner's ``inverse_transform``."""
+        check_is_fitted(self, "best_estimator_")
+        return self.best_estimator_.inverse_transform(X)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -89,10 +95,9 @@ class Delegate(MetaEstimatorMixin, VersionedEstimator):
         """The number of columns seen in ``fit``."""
         return self.best_estimator_.n_features_in_
 
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """The names of the columns seen in ``fit``."""
-        return self.best_estimator_.feature_names_in_
+    def _adopt_feature_names(self) -> None:
+        if hasattr(getattr(self, "best_estimator_", None), "feature_names_in_"):
+            self.feature_names_in_ = self.best_estimator_.feature_names_in_
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,18 +1,18 @@
-"""Evaluate a round of candidates, one job for each kernel and fold."""
+"""Evaluate a round of candidates, one job for each path and fold."""
 
 from __future__ import annotations
 
 import itertools
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from .._lazy import cached_property
 from .._progress import Progress
-from .._runtime.jobs import Jobs
+from .._runtime.jobs import Failure, Jobs
 from .criteria import Context, Criterion, Estimate, estimate, reads_leave_one_out
 from .paths import Candidate, Fit, fit_path, group_into_paths
 from .sample import Sample, Split
@@ -20,35 +20,47 @@ from .sample import Sample, Split
 
 @dataclass(frozen=True)
 class Trial:
-    """One fit of a candidate, on all the training rows or on one fold."""
+    """One fit of a candidate, on all the training rows or on one fold.
+
+    Attributes
+    ----------
+    amplitude : float
+        The most that a machine's f can stray from its intercept at a typical row.
+    """
 
     estimate: Estimate
-    seconds: float
+    fit_seconds: float = 0.0
+    score_seconds: float = 0.0
     converged: bool = True
-    error: Exception | None = None
+    amplitude: float = math.nan
+    failure: Failure | None = None
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """A candidate's trials under one criterion."""
+    """A candidate's trials under one criterion. If there are finalists, one of them wins."""
 
     candidate: Candidate
     criterion: str
     trials: list[Trial]
+    is_finalist: bool = False
 
-    def mean(self, name: str) -> float:
-        return sum(getattr(trial.estimate, name) for trial in self.trials) / len(self.trials)
-
-    @property
-    def std(self) -> float:
-        if len(self.trials) == 1:
-            return self.trials[0].estimate.std
-        with np.errstate(invalid="ignore"):
-            return float(np.std([trial.estimate.score for trial in self.trials]))
+    def mean(self, of: Callable[[Trial], float]) -> float:
+        return sum(map(of, self.trials)) / len(self.trials)
 
     @property
-    def errors(self) -> list[Exception]:
-        return [trial.error for trial in self.trials if trial.error is not None]
+    def risk(self) -> float:
+        return self.mean(lambda trial: trial.estimate.risk)
+
+    @property
+    def failures(self) -> list[Failure]:
+        return [trial.failure for trial in self.trials if trial.failure is not None]
+
+    @property
+    def batch_risks(self) -> np.ndarray | None:
+        """The terms of the risk, over the batches of every trial."""
+        found = [each for t in self.trials if (each := t.estimate.batch_risks) is not None]
+        return np.concatenate(found) / len(found) if len(found) == len(self.trials) else None
 
 
 @dataclass(frozen=True)
@@ -72,7 +84,7 @@ class _Ticker:
         if self.progress is not None:
             self.progress.finished("candidate")
 
-    def __reduce__(self) -> tuple[type, tuple]:
+    def __reduce__(self) -> tuple[type, tuple[()]]:
         return _Ticker, ()
 
 
@@ -84,79 +96,73 @@ class _Job:
     ticker: _Ticker = field(default_factory=_Ticker)
 
 
-def _run_job(shared: Shared, job: _Job) -> list[Trial | Exception]:
-    training, test = (
-        (shared.training, shared.validation)
-        if job.fold is None
-        else shared.training.divide(job.fold)
-    )
+def _run_job(shared: Shared, job: _Job) -> list[Trial]:
+    training = shared.training
+    test = shared.validation
+    if job.fold is not None:
+        training, test = training.divide(job.fold)
     context = replace(shared.context, test=test)
 
     def visit(fit: Fit) -> Trial:
-        converged = fit.solution is None or fit.solution.converged
-        trial = Trial(estimate(job.criterion, fit, context), fit.seconds, converged)
+        began = time.perf_counter()
+        found = estimate(job.criterion, fit, context)
+        trial = Trial(found, fit.seconds, time.perf_counter() - began)
         job.ticker.tick()
-        return trial
+        if fit.solution is None:
+            return trial
+        return replace(trial, converged=fit.solution.converged, amplitude=fit.solution.amplitude)
 
-    return fit_path(job.path, training, visit, reads_leave_one_out(job.criterion))
+    results = fit_path(job.path, training, visit, reads_leave_one_out(job.criterion))
+    return [_failed(each, context) if isinstance(each, Exception) else each for each in results]
+
+
+def _failed(error: Exception, context: Context) -> Trial:
+    error_score = context.scoring.scorers.error_score
+    if isinstance(error_score, str):
+        raise error
+    return Trial(Estimate(context.scoring.risk_of(error_score), {}), failure=Failure.of(error))
 
 
 @dataclass
 class CandidateRunner:
-    """Runs rounds of candidates on the workers, and turns failures into ``error_score``."""
+    """Runs rounds of candidates on the workers."""
 
-    jobs: Jobs
-    context: Context
+    jobs: Jobs[Shared]
     make_folds: Callable[[], list[Split]]
-    error_score: Any
     progress: Progress
-    proposed: int = 0
+    n_proposed: int = 0
 
     @cached_property
     def folds(self) -> list[Split]:
-        folds = self.make_folds()
-        if not folds:
-            raise ValueError("cv yields no folds. If it is a generator, it may be used up.")
-        return folds
+        return self.make_folds()
 
     def evaluate(self, candidates: list[Candidate], criterion: Criterion) -> list[Outcome]:
         """Return the candidates' outcomes in order; only some, if a callback stops the search."""
-        self.proposed += len(candidates)
-        self.progress.set_total(self.proposed)
-        folds: list[Any] = self.folds if criterion == "cv" else [None]
-        groups = group_into_paths(candidates)
-        jobs = []
-        tickers = []
+        self.n_proposed += len(candidates)
+        self.progress.set_total(self.n_proposed)
+        folds: list[Split | None] = [*self.folds] if criterion == "cv" else [None]
+        paths = group_into_paths(candidates)
         if self.jobs.in_parallel and self.progress.callbacks is None:
-            groups.reverse()  # later kernels tend to take longer, and should not wait
-        for group in groups:
-            path = [candidates[i] for i in group]
-            tickers.append(_Ticker(self.progress))
+            paths.reverse()  # later kernels tend to take longer, and should not wait
+        tickers = [_Ticker(self.progress) for _ in paths]
+        jobs = []
+        for positions, ticker in zip(paths, tickers, strict=True):
+            path = [candidates[i] for i in positions]
             jobs += [_Job(path, criterion, fold) for fold in folds[:-1]]
-            jobs.append(_Job(path, criterion, folds[-1], tickers[-1]))
+            jobs.append(_Job(path, criterion, folds[-1], ticker))
+
+        name = criterion if isinstance(criterion, str) else "callable"
         results = self.jobs.map(_run_job, jobs)
         outcomes = {}
-        name = criterion if isinstance(criterion, str) else "callable"
-        for group, ticker in zip(groups, tickers, strict=True):
+        for positions, ticker in zip(paths, tickers, strict=True):
             by_fold = list(itertools.islice(results, len(folds)))
-            for position, found in zip(group, zip(*by_fold, strict=True), strict=True):
-                trials = [self._as_trial(each) for each in found]
+            for position, trials in zip(positions, zip(*by_fold, strict=True), strict=True):
                 used = "cv" if trials[0].estimate.by_folds else name
-                outcomes[position] = Outcome(candidates[position], used, trials)
-            while ticker.count < len(group):
+                outcomes[position] = Outcome(candidates[position], used, list(trials))
+            while ticker.count < len(positions):
                 ticker.tick()
             if self.progress.stopped:
                 break
         else:
             next(results, None)  # lets joblib wind up
         return [outcomes[position] for position in sorted(outcomes)]
-
-    def _as_trial(self, found: Trial | Exception) -> Trial:
-        if isinstance(found, Trial):
-            return found
-        if self.error_score == "raise":
-            raise found
-        estimate = Estimate(
-            self.context.scoring.risk_of(self.error_score), self.error_score, math.nan
-        )
-        return Trial(estimate, 0.0, error=found.with_traceback(None))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
@@ -16,10 +16,13 @@ from .._certificates.theorems import Theorem
 from .._checks import is_number
 from .._lazy import cached_property
 from .._machines.base import KernelMachine
+from .._machines.inputs import check_weights
+from .._machines.scales import of_unlike_columns
 from .._machines.spec import MachineSpec
-from .._problems.interface import Solution, drop_single
+from .._problems.interface import LeftOut, Solution, drop_single
 from .._progress import Progress
 from .._runtime.threads import checkpoint, thread_pool
+from .._typing import ArrayLike
 from .sample import Sample, as_columns
 from .wrappers import Layers, configure, fit_steps, take_apart, with_model
 
@@ -59,48 +62,64 @@ class Fit:
 
     Attributes
     ----------
-    estimator : estimator
     sample : Sample
         What it was fitted on.
     seconds : float
+    build : callable
+        Returns the fitted estimator. Most criteria read only the solution, and so never call it.
     solution : Solution or None
         That of its machine, if it ends in one.
+    target_wrappers : list of TransformedTargetRegressor
+        Those around that machine, fitted.
     """
 
     candidate: Candidate
-    estimator: BaseEstimator
     sample: Sample
     seconds: float
+    build: Callable[[], BaseEstimator]
     solution: Solution | None = None
+    target_wrappers: Sequence[BaseEstimator] = ()
+
+    @cached_property
+    def estimator(self) -> BaseEstimator:
+        return self.build()
 
     @cached_property
     def layers(self) -> Layers:
         return take_apart(self.estimator)
 
-    def with_solution(self, solution: Solution) -> Fit:
-        """Return the fit whose machine holds another solution of the same problem."""
-        if solution is self.solution:
-            return self
-        machine = copy.copy(self.layers.model)
-        machine._store(solution)
-        return replace(self, estimator=with_model(self.estimator, machine), solution=solution)
-
     def warnings(self) -> list[Warning]:
-        if self.solution is None:
+        machine = self.layers.machine
+        if self.solution is None or machine is None:
             return []
-        return self.solution.warnings(type(self.layers.model).__name__)
+        found = self.solution.warnings(type(machine).__name__)
+        return found + of_unlike_columns(machine.kernel_, self.solution.problem.training)
 
-    def in_units_of_y(self, predictions: np.ndarray) -> np.ndarray:
-        """Undo the transformers of y, on predictions of the machine."""
-        for wrapper in reversed(self.layers.target_wrappers):
+    def _for_every_copy(self, values: np.ndarray) -> np.ndarray:
+        return values if self.sample.first_copy is None else values[self.sample.first_copy]
+
+    def _in_callers_terms(self, predictions: np.ndarray) -> np.ndarray:
+        """Undo the transformers of y, and the merging of copies."""
+        for wrapper in reversed(self.target_wrappers):
             columns = wrapper.transformer_.inverse_transform(as_columns(predictions))
             predictions = drop_single(np.asarray(columns))
-        return predictions
+        return self._for_every_copy(predictions)
 
+    @cached_property
     def training_predictions(self) -> np.ndarray:
-        if self.solution is None or self.solution.problem.training.n != self.sample.n:
-            return self.estimator.predict(self.sample.X)
-        return self.in_units_of_y(self.solution.predictions())
+        solution = self.solution
+        has_same_rows = solution is not None and solution.problem.training.n == self.sample.n
+        if solution is not None and has_same_rows and self.candidate.layers.predicts_as_solved:
+            return self._in_callers_terms(solution.predictions())
+        return self.estimator.predict(self.sample.X)
+
+    def leave_one_out(self) -> LeftOut:
+        assert self.solution is not None
+        found = self.solution.leave_one_out()
+        margins = None if found.margins is None else self._for_every_copy(found.margins)
+        return replace(
+            found, predictions=self._in_callers_terms(found.predictions), margins=margins
+        )
 
 
 def _path_key(candidate: Candidate, spec: MachineSpec) -> Hashable:
@@ -160,7 +179,13 @@ def _fit_whole(candidate: Candidate, sample: Sample, visit: Callable[[Fit], Resu
     began = time.perf_counter()
     estimator = configure(candidate.estimator, {})
     estimator.fit(*sample.arguments, **sample.fit_params)
-    return visit(Fit(candidate, estimator, sample, time.perf_counter() - began))
+    return visit(Fit(candidate, sample, time.perf_counter() - began, lambda: estimator))
+
+
+def _merge_copies(sample_weight: ArrayLike | None, first_copy: np.ndarray) -> np.ndarray:
+    """Move every copy's weight to the first. The fit is the same, and leaves them out together."""
+    n = len(first_copy)
+    return np.bincount(first_copy, check_weights(sample_weight, n), n)
 
 
 def _fit_machines(
@@ -170,23 +195,31 @@ def _fit_machines(
     leave_one_out: bool,
 ) -> list[Result | Exception]:
     began = time.perf_counter()
-    shell, data = fit_steps(path[0][0].estimator, sample)
+    shell, (X, y, weight) = fit_steps(path[0][0].estimator, sample)
+    if sample.first_copy is not None:
+        weight = _merge_copies(weight, sample.first_copy)
+    target_wrappers = take_apart(shell).target_wrappers
     first = copy.copy(path[0][1])
     with thread_pool(first.n_jobs):
-        problem = first._make_problem(*data)
-        problem.plan([machine._settings() for _, machine in path], leave_one_out)
+        problem = first._make_problem(X, y, weight)
+        if leave_one_out or len(path) > 1:  # a single fit goes exactly as the machine's own would
+            problem.plan([machine._settings() for _, machine in path], leave_one_out)
         shared_seconds = (time.perf_counter() - began) / len(path)
         of_input = {name: value for name, value in vars(first).items() if name.endswith("_in_")}
         solution = None
+
+        def build(unfitted: KernelMachine, solution: Solution) -> BaseEstimator:
+            machine = copy.copy(unfitted)
+            vars(machine).update(of_input)
+            machine._store(solution)
+            return with_model(shell, machine)
 
         def fit(candidate: Candidate, unfitted: KernelMachine) -> Result:
             nonlocal solution
             began = time.perf_counter()
             solution = problem.solve(unfitted._settings(), Progress(), start=solution)
-            machine = copy.copy(unfitted)
-            vars(machine).update(of_input)
-            machine._store(solution)
             seconds = time.perf_counter() - began + shared_seconds
-            return visit(Fit(candidate, with_model(shell, machine), sample, seconds, solution))
+            builder = partial(build, unfitted, solution)
+            return visit(Fit(candidate, sample, seconds, builder, solution, target_wrappers))
 
         return [_attempt(partial(fit, *each)) for each in path]

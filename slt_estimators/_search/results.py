@@ -1,118 +1,80 @@
-"""Rank the outcomes of a search, tabulate them, and warn of what went wrong."""
+"""The table ``cv_results_``."""
 
 from __future__ import annotations
 
-import warnings
-from collections import Counter
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
-from scipy.stats import rankdata
-from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
-from .._certificates import theorems
-from .._checks import is_number
-from .evaluation import Outcome
+from .criteria import Context
+from .evaluation import Outcome, Trial
+from .scorers import SINGLE, Scores
+from .winner import ranks_of
 
-
-def comparable_risks(outcomes: list[Outcome]) -> np.ndarray:
-    """Return the risks, rounded so that sums in another order still tie."""
-    return np.array([float(f"{outcome.mean('risk'):.12g}") for outcome in outcomes])
+Table = dict[str, np.ndarray | list[dict[str, object]]]
 
 
-def _ranks(outcomes: list[Outcome]) -> np.ndarray:
-    risks = comparable_risks(outcomes)
-    known = ~np.isnan(risks)
-    ranks = np.full(len(risks), known.sum() + 1, dtype=np.int32)
-    ranks[known] = rankdata(risks[known], method="min")
-    return ranks
+def metric_names(outcomes: list[Outcome]) -> list[str]:
+    """A function that returns several scores tells their names only when it succeeds."""
+    names = dict.fromkeys(n for each in outcomes for t in each.trials for n in t.estimate.scores)
+    return [name for name in names if name != SINGLE] or [SINGLE]
 
 
-def best_index(outcomes: list[Outcome]) -> int:
-    """The first candidate of the best rank, among those that could be fitted at all."""
-    failed = [len(outcome.errors) == len(outcome.trials) for outcome in outcomes]
-    if all(failed):
-        raise outcomes[0].errors[0]
-    return int(np.lexsort((_ranks(outcomes), np.array(failed)))[0])
+def _parameter_column(name: str, params: list[dict[str, object]]) -> np.ma.MaskedArray:
+    present = {i: each[name] for i, each in enumerate(params) if name in each}
+    are_numbers = all(isinstance(v, int | float | np.number | np.bool_) for v in present.values())
+    dtype = np.array(list(present.values())).dtype if are_numbers else object
+    column = np.ma.MaskedArray(np.zeros(len(params), dtype), mask=True)
+    for i, value in present.items():
+        column[i] = value
+    return column
 
 
-def _column(values: list[Any], missing: list[bool]) -> np.ma.MaskedArray:
-    present = [value for value, absent in zip(values, missing, strict=True) if not absent]
-    column = np.zeros(
-        len(values), np.array(present).dtype if all(map(is_number, present)) else object
-    )
-    for i in np.flatnonzero(np.logical_not(missing)):
-        column[i] = values[i]
-    return np.ma.MaskedArray(column, missing)
+def tabulate(outcomes: list[Outcome], ranks: np.ndarray, context: Context) -> Table:
+    """Return ``GridSearchCV``'s columns and our own. ``ranks`` are those of the main metric."""
+    table: Table = {}
 
+    def per_trial(read: Callable[[Trial], float]) -> np.ndarray:
+        return np.array([[read(trial) for trial in each.trials] for each in outcomes], dtype=float)
 
-def tabulate(outcomes: list[Outcome]) -> dict[str, Any]:
-    """Return ``cv_results_``."""
+    def add(name: str, values: np.ndarray, splits: bool = False) -> np.ndarray:
+        for k, column in enumerate(values.T if splits else []):
+            table[f"split{k}_{name}"] = column
+        with np.errstate(invalid="ignore"):
+            table[f"mean_{name}"] = means = values.mean(axis=1)
+            table[f"std_{name}"] = values.std(axis=1)
+        return means
+
+    def scores(metric: str, read: Callable[[Trial], Scores]) -> np.ndarray:
+        error_score = context.scoring.scorers.error_score
+        missing = np.nan if isinstance(error_score, str) else error_score
+        return per_trial(lambda trial: read(trial).get(metric, missing))
+
+    add("fit_time", per_trial(lambda trial: trial.fit_seconds))
+    add("score_time", per_trial(lambda trial: trial.score_seconds))
     params = [outcome.candidate.params for outcome in outcomes]
-    table: dict[str, Any] = {"params": params}
     for name in dict.fromkeys(name for each in params for name in each):
-        table[f"param_{name}"] = _column(
-            [p.get(name) for p in params], [name not in p for p in params]
-        )
-    if len(outcomes[0].trials) > 1:
-        for k in range(len(outcomes[0].trials)):
-            table[f"split{k}_test_score"] = np.array(
-                [each.trials[k].estimate.score for each in outcomes]
+        table[f"param_{name}"] = _parameter_column(name, params)
+    table["params"] = params
+
+    metrics = metric_names(outcomes)
+    main = context.scoring.main if context.scoring.main in metrics else metrics[0]
+    for metric in metrics:
+        means = add(f"test_{metric}", scores(metric, lambda t: t.estimate.scores), splits=True)
+        table[f"rank_test_{metric}"] = ranks if metric == main else ranks_of(-means)
+        if context.wants_training_scores:
+            add(
+                f"train_{metric}", scores(metric, lambda t: t.estimate.training_scores), splits=True
             )
-    means = {
-        name: np.array([outcome.mean(name) for outcome in outcomes], dtype=float)
-        for name in ("score", "risk", "empirical_risk", "capacity")
-    }
-    seconds = [[trial.seconds for trial in outcome.trials] for outcome in outcomes]
+    if len(outcomes[0].trials) == 1:
+        table[f"std_test_{main}"] = per_trial(lambda trial: trial.estimate.standard_error)[:, 0]
+
+    risk = np.array([outcome.risk for outcome in outcomes])
+    empirical_risk = per_trial(lambda trial: trial.estimate.empirical_risk).mean(axis=1)
+    table["empirical_risk"] = empirical_risk
+    table["capacity"] = per_trial(lambda trial: trial.estimate.capacity).mean(axis=1)
     with np.errstate(invalid="ignore"):
-        penalty = means["risk"] - means["empirical_risk"]
-    return table | {
-        "mean_test_score": means["score"],
-        "std_test_score": np.array([outcome.std for outcome in outcomes]),
-        "rank_test_score": _ranks(outcomes),
-        "mean_fit_time": np.array([np.mean(each) for each in seconds]),
-        "std_fit_time": np.array([np.std(each) for each in seconds]),
-        "empirical_risk": means["empirical_risk"],
-        "capacity": means["capacity"],
-        "penalty": penalty,
-        "structural_risk": means["risk"],
-        "criterion": np.array([outcome.criterion for outcome in outcomes]),
-    }
-
-
-def warn_of_trouble(outcomes: list[Outcome], classifier: bool, own_grid: bool) -> None:
-    """The automatic structure probes extreme points on purpose, so their slowness is no news."""
-    failures = Counter(f"{type(e).__name__}: {e}" for each in outcomes for e in each.errors[:1])
-    if failures:
-        causes = "\n".join(f"{count} with {cause}" for cause, count in failures.most_common(5))
-        _warn(
-            f"{failures.total()} of {len(outcomes)} candidates failed, and got error_score:\n"
-            f"{causes}",
-            FitFailedWarning,
-        )
-    slow = [each.candidate.params for each in outcomes if not all(t.converged for t in each.trials)]
-    if slow and own_grid:
-        _warn(
-            f"{len(slow)} candidates did not converge, among them {slow[0]}. Scale the features, "
-            "or raise max_iter.",
-            ConvergenceWarning,
-        )
-    criterion = outcomes[0].criterion
-    risks = comparable_risks(outcomes)
-    is_rate = criterion in theorems.NAMES or (criterion == "vc" and classifier)
-    if np.isnan(risks).all():
-        _warn(
-            "Every candidate's score is NaN, so the first one was chosen. Check scoring and cv.",
-            UserWarning,
-        )
-    elif not (risks < (1 if is_rate else np.inf)).any():
-        _warn(
-            f"criterion={criterion!r} is vacuous for every candidate: there are too few rows for "
-            "their capacity, and the first one was chosen. Use criterion='auto' ('span', 'loo' "
-            "or 'cv') to rank them, and validation_fraction to certify the winner.",
-            UserWarning,
-        )
-
-
-def _warn(message: str, category: type[Warning]) -> None:
-    warnings.warn(message, category, stacklevel=6)
+        table["penalty"] = risk - empirical_risk
+    table["structural_risk"] = risk
+    table["criterion"] = np.array([outcome.criterion for outcome in outcomes])
+    return table

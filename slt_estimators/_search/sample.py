@@ -1,80 +1,89 @@
-"""The caller's rows with their metadata, and the ways to split them."""
+"""The caller's rows with their metadata, in whatever containers they came."""
 
 from __future__ import annotations
 
-import math
-import warnings
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias, cast
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn import model_selection
-from sklearn.utils import check_random_state
 
-from .._checks import is_integer
-from ..kernels._rows import count_rows
+from .._typing import MatrixLike, Rows
+from ..kernels._rows import count_rows, dense
 
-Split = tuple[np.ndarray, np.ndarray]
-CV: TypeAlias = int | model_selection.BaseCrossValidator | Iterable[Split] | None
-
-_EXCHANGEABLE = (
-    model_selection.KFold,
-    model_selection.StratifiedKFold,
-    model_selection.RepeatedKFold,
-    model_selection.RepeatedStratifiedKFold,
-    model_selection.ShuffleSplit,
-    model_selection.StratifiedShuffleSplit,
-    model_selection.LeaveOneOut,
-    model_selection.LeavePOut,
-)
+Split: TypeAlias = tuple[np.ndarray, np.ndarray]
+Params: TypeAlias = Mapping[str, object]
 
 
-def as_columns(values: Any) -> np.ndarray:
-    values = np.asarray(values)
-    return values.reshape(len(values), -1)
+def as_columns(values: MatrixLike | None) -> np.ndarray:
+    """Return y, or predictions, as a dense array of shape (n, n_targets)."""
+    array = np.asarray(dense(cast(Rows, values)))
+    return array.reshape(len(array), -1)
 
 
-def take(data: Any, rows: np.ndarray) -> Any:
+def take(data: MatrixLike, rows: np.ndarray) -> MatrixLike:
     """Return some rows, in the caller's own kind of container."""
     if hasattr(data, "iloc"):
         return data.iloc[rows]
     if isinstance(data, list | tuple):
         return [data[i] for i in rows]
-    return None if data is None else data[rows]
+    if type(data).__module__.startswith("pyarrow"):
+        return cast(np.ndarray, data).take(rows)
+    return (sp.csr_matrix(data) if type(data) is sp.coo_matrix else cast(Rows, data))[rows]
 
 
-def take_columns(K: Any, columns: np.ndarray) -> Any:
-    return (K.tocsr() if sp.issparse(K) else np.asarray(K))[:, columns]
+def take_columns(K: MatrixLike, columns: np.ndarray) -> Rows:
+    return (cast(sp.csr_array, K).tocsr() if sp.issparse(K) else np.asarray(K))[:, columns]
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows, with the keyword arguments of ``fit``, of the scorer and of the splitter.
+    """Rows, and what goes with them.
 
-    If ``pairwise``, X's columns stand for training rows too.
+    Attributes
+    ----------
+    fit_params, score_params, split_params : dict
+        The keyword arguments of the estimator, the scorer and the splitter.
+    pairwise : bool
+        Whether X's columns stand for training rows too.
+    first_copy : ndarray of shape (n,) or None
+        Each row's first copy, where copies are to be left out together.
     """
 
-    X: Any
-    y: Any
-    fit_params: dict[str, Any] = field(default_factory=dict)
-    score_params: dict[str, Any] = field(default_factory=dict)
-    groups: Any = None
+    X: MatrixLike
+    y: MatrixLike | None
+    fit_params: Params = field(default_factory=dict)
+    score_params: Params = field(default_factory=dict)
+    split_params: Params = field(default_factory=dict)
     pairwise: bool = False
-
-    @property
-    def arguments(self) -> tuple[Any, ...]:
-        """X and y, as ``fit`` and scorers take them."""
-        return (self.X,) if self.y is None else (self.X, self.y)
-
-    @property
-    def head(self) -> Any:
-        return self.X[:1]
+    first_copy: np.ndarray | None = None
 
     @property
     def n(self) -> int:
         return count_rows(self.X)
+
+    @property
+    def n_features(self) -> int:
+        """The columns of a table, or the length of the first of a list's rows."""
+        if shape := getattr(self.X, "shape", None):
+            return int(np.prod(shape[1:]))
+        first = cast(list, self.X)[0]
+        return len(first) if isinstance(first, list | tuple | np.ndarray) else 1
+
+    @property
+    def arguments(self) -> tuple[MatrixLike, ...]:
+        """X and y, as ``fit`` and scorers take them."""
+        return (self.X,) if self.y is None else (self.X, self.y)
+
+    @property
+    def has_one_target(self) -> bool:
+        return self.y is not None and as_columns(self.y).shape[1] == 1
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        groups = self.split_params.get("groups")
+        return None if groups is None else np.asarray(groups)
 
     @property
     def weight(self) -> np.ndarray:
@@ -84,73 +93,38 @@ class Sample:
 
     @property
     def is_weighted(self) -> bool:
-        found = (value for name, value in self.fit_params.items() if name.endswith("weight"))
-        weights = [self.weight, *(value for value in found if value is not None)]
-        return any(np.any(np.asarray(weight) != 1) for weight in weights)
+        """Whether any metadata may be a weight other than 1. Routing can give it any name."""
+        given = [*self.fit_params.items(), *self.score_params.items()]
+        return any(
+            np.any(np.asarray(value, dtype=object) != 1)
+            for name, value in given
+            if self._is_per_row(value) or (name.endswith("weight") and value is not None)
+        )
 
     def subset(self, rows: np.ndarray, training: np.ndarray) -> Sample:
-        def pick(params: dict[str, Any]) -> dict[str, Any]:
-            return {k: take(v, rows) if self._is_per_row(v) else v for k, v in params.items()}
+        """Return some rows. For a precomputed kernel, only the columns ``training`` are kept."""
 
-        X = take_columns(take(self.X, rows), training) if self.pairwise else take(self.X, rows)
-        params = pick(self.fit_params), pick(self.score_params)
-        return Sample(X, take(self.y, rows), *params, take(self.groups, rows), self.pairwise)
+        def pick(params: Params) -> Params:
+            return {
+                name: take(value, rows) if self._is_per_row(value) else value
+                for name, value in params.items()
+            }
+
+        X = take(self.X, rows)
+        return replace(
+            self,
+            X=take_columns(X, training) if self.pairwise else X,
+            y=None if self.y is None else take(self.y, rows),
+            fit_params=pick(self.fit_params),
+            score_params=pick(self.score_params),
+            split_params=pick(self.split_params),
+            first_copy=None,
+        )
 
     def divide(self, split: Split) -> tuple[Sample, Sample]:
-        return self.subset(split[0], split[0]), self.subset(split[1], split[0])
+        training, test = split
+        return self.subset(training, training), self.subset(test, training)
 
-    def _is_per_row(self, value: Any) -> bool:
-        sized = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
-        return sized and count_rows(value) == self.n
-
-
-def treats_rows_alike(cv: CV) -> bool:
-    """Whether ``cv`` is known not to stand for groups or time. Explicit folds may."""
-    return cv is None or is_integer(cv) or type(cv) in _EXCHANGEABLE
-
-
-def draw_holdout(sample: Sample, fraction: float, cv: CV, random_state: Any) -> Split:
-    """Hold out rows by one shuffle that ignores X and y; or whole groups; or for time, the last."""
-    n = sample.n
-    random = check_random_state(0 if random_state is None else random_state)
-    units = (
-        np.arange(n) if sample.groups is None else np.unique(sample.groups, return_inverse=True)[1]
-    )
-    n_units = int(units.max()) + 1
-    kept = n_units - math.ceil(fraction * n_units - 1e-9)
-    if kept < 1:
-        raise ValueError(
-            f"validation_fraction={fraction} leaves nothing of n_samples={n} to fit on."
-        )
-    in_order = isinstance(cv, model_selection.TimeSeriesSplit)
-    held = (np.arange(n_units) if in_order else random.permutation(n_units))[units] >= kept
-    return np.flatnonzero(~held), np.flatnonzero(held)
-
-
-def make_folds(cv: CV, whole: Sample, kept: np.ndarray, classifier: bool) -> list[Split]:
-    """Return folds of the rows that are ``kept`` for training, as positions among them."""
-    y = take(whole.y, kept)
-    groups = take(whole.groups, kept)
-    if (
-        cv is not None
-        and hasattr(cv, "split")
-        and not isinstance(cv, model_selection.PredefinedSplit)
-    ):
-        X = whole.X if len(kept) == whole.n else take(whole.X, kept)
-        return list(cv.split(X, y) if groups is None else cv.split(X, y, groups))
-    if cv is not None and not is_integer(cv):
-        position = np.full(whole.n, -1)
-        position[kept] = np.arange(len(kept))
-        given = ((position[a], position[b]) for a, b in model_selection.check_cv(cv).split())
-        return [(a[a >= 0], b[b >= 0]) for a, b in given if (b >= 0).any()]
-    if groups is not None:
-        count = cv or min(5, len(np.unique(groups)))
-        return list(model_selection.GroupKFold(count).split(kept, y, groups))
-    if cv is not None:
-        return list(model_selection.check_cv(cv, y, classifier=classifier).split(kept, y))
-    stratify = classifier and np.size(y) == len(kept)
-    largest = int(np.unique(y, return_counts=True)[1].max()) if stratify else 0
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")
-        count = min(5, largest if largest > 1 else len(kept))
-        return list(model_selection.check_cv(count, y, classifier=largest > 1).split(kept, y))
+    def _is_per_row(self, value: object) -> bool:
+        is_sized = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
+        return is_sized and count_rows(value) == self.n

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import inspect
 import time
 import warnings
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
+from sklearn.utils.validation import check_is_fitted
 
 from .._callbacks import CallbackSupportMixin, with_callbacks
-from .._certificates.premises import Fact
-from .._certificates.theorems import Terms
 from .._checks import (
     check_flag,
     check_fraction,
@@ -25,21 +26,27 @@ from .._checks import (
     check_option,
     check_positive,
     invalid_parameter,
+    is_integer,
 )
-from .._machines.spec import SQUARED
 from .._progress import Progress, track
 from .._runtime.jobs import Jobs
-from .certificate import Certifier, facts_of_rows, uncertified
+from .._typing import MatrixLike, Seed
+from . import diagnosis, finalists
+from .certification.certifier import Certifier, uncertified
+from .certification.facts import facts_of_rows
 from .choice import CriterionChoice
-from .criteria import CRITERIA, Context
+from .criteria import CRITERIA, Criterion
 from .delegation import Delegate
 from .evaluation import CandidateRunner, Outcome, Shared
-from .paths import Fit, fit_path
-from .results import best_index, comparable_risks, tabulate, warn_of_trouble
+from .preparation import Division, guarded, make_context
+from .refit import refit_and_certify, terms_for
+from .results import Table, metric_names, tabulate
 from .routing import is_routing, make_router, make_sample
-from .sample import Sample, as_columns, draw_holdout, make_folds
-from .scoring import Scoring
-from .structure import Grid, Lattice, Structure
+from .sample import Params, Sample
+from .scorers import SINGLE, Scorer, Scorers, ScoringArgument, by_name, lists_several
+from .splits import CV, make_folds
+from .structure import ParamGrid, Structure
+from .winner import best_index, comparable_risks, rank
 
 _DEFAULT_HOLDOUT = 0.25
 
@@ -57,12 +64,15 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
     param_grid : dict or list of dict, optional
         The structure, in the order of ``ParameterGrid``: ties go to the earlier candidate. None
         searches gamma, C or alpha, and epsilon of a kernel machine, in any units. The machine may
-        be last in a pipeline, or inside ``TransformedTargetRegressor``.
+        be within pipelines and other wrappers.
+    autotune : bool, default=False
+        Within each point of ``param_grid``, search those of them that the point leaves out.
     criterion : str or callable, default="auto"
         How to rank: ``"span"``, ``"loo"``, ``"gcv"``, ``"fpe"``, ``"mdl"``, ``"vc"``,
         ``"rademacher"``, ``"pac_bayes"``, ``"compression"``, ``"holdout"``, ``"cv"``, or a function
         ``(fitted, X, y) -> risk``. ``"auto"`` takes ``"span"`` or ``"loo"`` where they are valid
-        and affordable, and ``"cv"`` otherwise.
+        and affordable, and ``"cv"`` otherwise. It also guards a machine's search against outliers
+        and copied rows, and prefers a much simpler candidate that is nearly as good.
     confidence_level : float, default=0.95
     validation_fraction : float, optional
         The share of the rows to hold out for the certificate. The model returned is never fitted on
@@ -75,16 +85,21 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
         to rank, but is not trusted for a certificate.
     cv : int, splitter or iterable, optional
         As in ``GridSearchCV``. Passing it makes ``"auto"`` use folds.
-    scoring : str or callable, optional
-        One scorer. The default is accuracy or R2.
+    scoring : str, callable, list or dict, optional
+        One metric or several, as in ``GridSearchCV``. The default is accuracy or R2.
     n_jobs : int, optional
         How many kernels or folds to fit at once, through joblib.
-    refit : bool, default=True
-        Whether to fit and certify the winner.
+    pre_dispatch : int or str, default="2*n_jobs"
+        How many jobs joblib holds ready.
+    refit : bool, str or callable, default=True
+        Whether to fit and certify the winner. With several metrics, the name of the one to rank
+        by. A function chooses the winner's index from ``cv_results_``.
+    return_train_score : bool, default=False
+        Whether ``cv_results_`` has the scores on the training rows.
     error_score : float or "raise", default=nan
         The score of a candidate that fails.
     random_state : int or RandomState, optional
-        Draws the held-out rows. None makes the same draw each time.
+        Draws the held-out rows. None seeds the draw from the data, so it can be repeated.
     verbose : int, default=0
         Whether to show progress.
 
@@ -92,6 +107,8 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
     ----------
     best_estimator_, best_params_, best_index_, best_score_, scorer_, refit_time_
         As in ``GridSearchCV``. The score is an estimate, and optimistic for having been chosen.
+    multimetric_, n_splits_, feature_names_in_
+        As in ``GridSearchCV``. A criterion without folds counts as one split.
     criterion_ : str or callable
         The criterion that was used.
     cv_results_ : dict
@@ -101,14 +118,17 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
         The certificate, or the reason that there is none.
     class_risk_bounds_ : dict
         With held-out rows, a bound on each class's error. These hold together.
+    score_bound_ : float or None
+        With held-out rows, a lower confidence bound on the score that was tuned: accuracy, balanced
+        accuracy, precision, recall, F1 or ROC AUC.
     validation_indices_ : ndarray
         The rows that were held out.
 
     Examples
     --------
-    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.datasets import make_moons
     >>> from slt_estimators import SRMSearchCV
-    >>> search = SRMSearchCV().fit(*load_iris(return_X_y=True))
+    >>> search = SRMSearchCV().fit(*make_moons(200, noise=0.2, random_state=0))
     >>> search.criterion_, sorted(search.best_params_), search.risk_bound_.certified
     ('span', ['C', 'gamma'], True)
     """
@@ -117,24 +137,28 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
 
     def __init__(
         self,
-        estimator: Any = None,
-        param_grid: Any = None,
+        estimator: BaseEstimator | None = None,
+        param_grid: ParamGrid | None = None,
         *,
-        criterion: Any = "auto",
+        autotune: bool = False,
+        criterion: Criterion = "auto",
         confidence_level: float = 0.95,
         validation_fraction: float | None = None,
         error_tolerance: float | None = None,
-        capacity: Any = None,
-        cv: Any = None,
-        scoring: Any = None,
+        capacity: Callable[[BaseEstimator], float] | None = None,
+        cv: CV = None,
+        scoring: ScoringArgument = None,
         n_jobs: int | None = None,
-        refit: bool = True,
-        error_score: Any = np.nan,
-        random_state: Any = None,
+        pre_dispatch: int | str = "2*n_jobs",
+        refit: bool | str | Callable[[Table], int] = True,
+        return_train_score: bool = False,
+        error_score: float | str = np.nan,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
+        self.autotune = autotune
         self.criterion = criterion
         self.confidence_level = confidence_level
         self.validation_fraction = validation_fraction
@@ -143,12 +167,14 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
         self.cv = cv
         self.scoring = scoring
         self.n_jobs = n_jobs
+        self.pre_dispatch = pre_dispatch
         self.refit = refit
+        self.return_train_score = return_train_score
         self.error_score = error_score
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+    def fit(self, X: MatrixLike, y: MatrixLike | None = None, **params: object) -> Self:
         """Run the search. If this fails or is interrupted, the estimator is as it was before.
 
         Parameters
@@ -190,124 +216,208 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
             self.cv is None or hasattr(self.cv, "split") or np.iterable(self.cv)
         ):
             check_integer("cv", self.cv, 2)
-        check_flag("refit", self.refit)
+        if not (is_integer(self.pre_dispatch) or isinstance(self.pre_dispatch, str)):
+            raise invalid_parameter("pre_dispatch", self.pre_dispatch, "an int or an expression")
+        check_flag("autotune", self.autotune)
+        check_flag("return_train_score", self.return_train_score)
         check_jobs_and_verbosity(self.n_jobs, self.verbose)
+        check_scoring(self._base(), self.scoring)
+        if lists_several(self.scoring):
+            self._check_refit(by_name(self.scoring))
+        elif not (callable(self.refit) or isinstance(self.refit, str)):
+            check_flag("refit", self.refit)
+
+    def _check_refit(self, metrics: Collection[str]) -> None:
+        if not (self.refit is False or callable(self.refit) or self.refit in metrics):
+            raise ValueError(
+                "For multi-metric scoring, the parameter refit must be set to a scorer key, a "
+                f"function or False; got {self.refit!r}. The keys are {list(metrics)}."
+            )
 
     @with_callbacks
-    def _fit(self, X: Any, y: Any, params: dict[str, Any]) -> None:
-        whole = make_sample(self, X, y, params)
-        kept, shared = self._hold_out(whole)
+    def _fit(self, X: MatrixLike, y: MatrixLike | None, params: Params) -> None:
+        whole = make_sample(self, self._base(), X, y, params)
+        fraction = self.validation_fraction
+        if fraction is None and self.criterion == "holdout":
+            fraction = _DEFAULT_HOLDOUT
+        division = Division.of(whole, fraction, self.cv, self.random_state)
+        self.validation_indices_ = division.held
+        self._columns = division.kept if whole.pairwise and len(division.held) else None
+        _warn(division.warnings())
+
+        structure = Structure(self._base(), self.param_grid, self.autotune, division.training)
+        shared = self._prepare(division, structure)
         with track(self, X, y) as progress:
-            outcomes = self._rank(whole, kept, shared, progress)
-            self.best_index_ = best_index(outcomes)
-            warn_of_trouble(outcomes, is_classifier(self), self.param_grid is not None)
-            self.cv_results_ = tabulate(outcomes)
-            winner = outcomes[self.best_index_]
-            self.best_params_ = winner.candidate.params
-            self.best_score_ = winner.mean("score")
-            if self.refit:
-                self._refit(winner, shared, list(facts_of_rows(whole, self.cv)))
-            else:
+            outcomes = self._evaluate(structure, division, shared, progress)
+            _warn(diagnosis.of_failures(outcomes))
+            if not structure.is_automatic:  # that probes extreme points on purpose
+                _warn(diagnosis.of_convergence(outcomes))
+            _warn(diagnosis.of_risks(outcomes, is_classifier(self)))
+            winner = self._choose(outcomes, shared)
+            self.score_bound_: float | None = None
+            if winner is None or not self.refit:
                 reason = "refit=False returns no model."
                 self.risk_bound_ = uncertified(self._base(), shared.context.terms, reason)
+            else:
+                self._refit(winner, division, shared)
 
-    def _hold_out(self, whole: Sample) -> tuple[np.ndarray, Shared]:
-        fraction = self.validation_fraction or (
-            _DEFAULT_HOLDOUT if self.criterion == "holdout" else None
+    def _prepare(self, division: Division, structure: Structure) -> Shared:
+        """Return what every job reads, and set ``criterion_``."""
+        context = make_context(
+            self._base(),
+            division.training,
+            Scorers(self.scoring, self.error_score),
+            main=self.refit if isinstance(self.refit, str) else None,
+            confidence_level=self.confidence_level,
+            tolerance=self.error_tolerance,
         )
-        kept = np.arange(whole.n)
-        held = np.arange(0)
-        training = whole
-        validation = None
-        if fraction is not None:
-            kept, held = draw_holdout(whole, fraction, self.cv, self.random_state)
-            training, validation = whole.divide((kept, held))
-        self.validation_indices_ = held
-        self._columns = kept if whole.pairwise and len(held) else None
-        scoring = Scoring.of(self.scoring, self._base(), training)
-        spread = 1.0
-        if is_regressor(self) and training.weight.any():
-            spread = SQUARED.baseline(as_columns(training.y), training.weight) ** 0.5 or 1.0
-        terms = Terms(self.confidence_level, self.error_tolerance, spread / 2)
-        context = Context(scoring, terms, self.capacity, scoring.reads_predictions_only(training))
-        return kept, Shared(training, validation, context)
+        context = replace(
+            context, capacity=self.capacity, wants_training_scores=self.return_train_score
+        )
+        choice = CriterionChoice(structure.examples, division.training, self.cv, context)
+        self.criterion_ = choice.choose(self.criterion)
+        shared = Shared(division.training, division.validation, context)
+        are_machines = all(each.layers.machine is not None for each in structure.examples)
+        if self.criterion == "auto" and (
+            structure.is_automatic or (are_machines and self.cv is None)
+        ):
+            return guarded(shared, merges_copies=self.cv is None)
+        return shared
 
-    def _rank(
-        self, whole: Sample, kept: np.ndarray, shared: Shared, progress: Progress
+    def _evaluate(
+        self, structure: Structure, division: Division, shared: Shared, progress: Progress
     ) -> list[Outcome]:
-        structure: Structure
-        if self.param_grid is None:
-            structure = Lattice(self._base(), shared.training)
-        else:
-            structure = Grid(self._base(), self.param_grid)
-        criterion = CriterionChoice(
-            structure.examples, shared.training, self.cv, shared.context
-        ).choose(self.criterion)
         machines = [candidate.layers.machine for candidate in structure.examples]
-        compiled = all(
-            machine is not None and not machine._kernel_argument().is_users_code
-            for machine in machines
+        frees_gil = all(m is not None and not m._kernel_argument().is_users_code for m in machines)
+        shuffles = shared.context.is_guarded and not is_classifier(self)
+        folds = partial(
+            make_folds,
+            self.cv,
+            shared.training,
+            division.kept,
+            division.whole.n,
+            is_classifier(self),
+            shuffles,
         )
-        with Jobs(shared, self.n_jobs, "threads" if compiled else "processes") as jobs:
-            folds = partial(make_folds, self.cv, whole, kept, is_classifier(self))
-            runner = CandidateRunner(jobs, shared.context, folds, self.error_score, progress)
-            candidates = structure.first_round(criterion)
-            outcomes = runner.evaluate(candidates, criterion)
-            if (
-                self.criterion == "auto"
-                and criterion != "cv"
-                and all(o.criterion == "cv" for o in outcomes)
-            ):
-                criterion = (
-                    "cv"  # no candidate has spans, so none needs a score that matches theirs
+        with Jobs(shared, self.n_jobs, frees_gil, self.pre_dispatch) as jobs:
+            runner = CandidateRunner(jobs, folds, progress)
+            candidates = structure.first_round(self.criterion_)
+            outcomes = runner.evaluate(candidates, self.criterion_)
+            has_no_spans = all(outcome.criterion == "cv" for outcome in outcomes)
+            if self.criterion == "auto" and self.criterion_ != "cv" and has_no_spans:
+                self.criterion_ = "cv"
+                outcomes = runner.evaluate(candidates, "cv")
+            while not progress.stopped:
+                if not (more := structure.next_round(comparable_risks(outcomes))):
+                    break
+                outcomes += runner.evaluate(more, self.criterion_)
+            has_rough_spans = self.criterion_ == "span" and is_regressor(self)
+            if has_rough_spans and shared.context.is_guarded and not progress.stopped:
+                doubtful = finalists.in_doubt(outcomes)
+                checked = (
+                    runner.evaluate([outcomes[i].candidate for i in doubtful], "cv")
+                    if doubtful
+                    else []
                 )
-                outcomes = runner.evaluate(candidates, criterion)
-            while not progress.stopped and (
-                more := structure.next_round(comparable_risks(outcomes))
-            ):
-                outcomes += runner.evaluate(more, criterion)
-        self.criterion_ = criterion
+                for i, by_folds in zip(doubtful, checked, strict=False):
+                    outcomes[i] = finalists.as_finalist(outcomes[i], by_folds)
         return outcomes
 
-    def _refit(self, winner: Outcome, shared: Shared, row_facts: list[Fact]) -> None:
-        terms = shared.context.terms
-        risk = winner.mean("risk")
-        # Neither a risk from the held-out rows nor a bound may set the tolerance.
-        if (
-            winner.criterion in ("span", "loo", "cv")
-            and shared.context.scoring.is_plain
-            and 0 < risk < np.inf
-        ):
-            terms = replace(terms, typical_miss=2 * risk**0.5)
-        certifier = Certifier(terms, self.criterion_, shared.validation, row_facts)
+    def _choose(self, outcomes: list[Outcome], shared: Shared) -> Outcome | None:
+        """Set the table and the ``best_*`` attributes. Several metrics may leave no winner."""
+        metrics = metric_names(outcomes)
+        self.multimetric_ = lists_several(self.scoring) or metrics != [SINGLE]
+        if self.multimetric_:
+            self._check_refit(metrics)
+        ranks = rank(outcomes, prefers_simpler=shared.context.is_guarded)
+        self.cv_results_ = tabulate(outcomes, ranks, shared.context)
+        self.n_splits_ = len(outcomes[0].trials)
+        if self.multimetric_ and not self.refit:
+            return None
+        if callable(self.refit):
+            self.best_index_ = _checked_index(self.refit(self.cv_results_), len(outcomes))
+        else:
+            self.best_index_ = best_index(outcomes, ranks)
+            metric = self.refit if self.multimetric_ else SINGLE
+            self.best_score_ = float(
+                np.asarray(self.cv_results_[f"mean_test_{metric}"])[self.best_index_]
+            )
+            _warn(diagnosis.of_edges(outcomes, outcomes[self.best_index_], shared.context.scoring))
+        winner = outcomes[self.best_index_]
+        self.best_params_ = winner.candidate.params
+        return winner
 
-        def keep(fit: Fit) -> list[Warning]:
-            certificate = certifier.certify(fit)
-            self.best_estimator_ = certificate.fit.estimator
-            self.risk_bound_ = certificate.bound
-            self.class_risk_bounds_ = certificate.class_bounds
-            return fit.warnings()
-
-        start = time.perf_counter()
-        (notes,) = fit_path([winner.candidate], shared.training, keep)
-        self.refit_time_ = time.perf_counter() - start
-        if isinstance(notes, Exception):
-            raise notes
-        for note in notes:
-            warnings.warn(note, stacklevel=5)
+    def _refit(self, winner: Outcome, division: Division, shared: Shared) -> None:
+        certifier = Certifier(
+            terms_for(winner, shared.context),
+            self.criterion_,
+            shared.context.scoring,
+            division.validation,
+            list(facts_of_rows(division.whole, self.cv)),
+        )
+        began = time.perf_counter()
+        final = refit_and_certify(winner.candidate, division.training, certifier)
+        self.refit_time_ = time.perf_counter() - began
+        self.best_estimator_ = final.estimator
+        self.best_params_ = final.params
+        self.risk_bound_ = final.certificate.bound
+        self.class_risk_bounds_ = final.certificate.class_bounds
+        self.score_bound_ = final.certificate.score_bound
+        self._adopt_feature_names()
+        _warn(final.warnings)
 
     @property
-    def scorer_(self) -> Any:
-        """The scorer that ``scoring`` stands for."""
-        return check_scoring(self.best_estimator_, self.scoring)
+    def scorer_(self) -> Scorer | dict[str, Scorer]:
+        """The scorer that ``scoring`` stands for, or for several a dict of them."""
+        check_is_fitted(self, "cv_results_")
+        estimator = getattr(self, "best_estimator_", self._base())
+        scorers = {name: check_scoring(estimator, s) for name, s in by_name(self.scoring).items()}
+        return scorers if lists_several(self.scoring) else scorers[SINGLE]
 
-    def score(self, X: Any, y: Any = None, **params: Any) -> float:
-        """Return the winner's score on these rows, by ``scoring``."""
+    def score(self, X: MatrixLike, y: MatrixLike | None = None, **params: object) -> float:
+        """Return the winner's score by ``scoring``, or by the metric that ``refit`` names."""
+        if not self.refit:
+            raise AttributeError("score is available only after refitting; got `refit=False`.")
         X = self._for_winner(X)
         if is_routing():
             params = process_routing(self, "score", **params).scorer["score"]
-        return self.scorer_(self.best_estimator_, X, y, **params)
+        scores = Scorers(self.scoring)(self.best_estimator_, Sample(X, y, score_params=params))
+        return scores.get(str(self.refit), next(iter(scores.values())))
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Route metadata to the estimator's ``fit``, the scorer and the splitter."""
-        return make_router(self)
+        return make_router(type(self).__name__, self._base(), self.scoring, self.cv)
+
+    def _migrate(self, version: int) -> None:
+        if version < 2:
+            self.autotune = False
+            self.pre_dispatch = "2*n_jobs"
+            self.return_train_score = False
+        if version < 2 and hasattr(self, "cv_results_"):
+            self.n_splits_ = max(sum(name.startswith("split") for name in self.cv_results_), 1)
+            self.multimetric_ = False
+            self.score_bound_ = None
+            self._adopt_feature_names()
+
+
+def _checked_index(index: object, n_candidates: int) -> int:
+    if not is_integer(index):
+        raise TypeError(f"best_index_ returned is not an integer: refit gave {index!r}.")
+    if not 0 <= index < n_candidates:
+        raise IndexError(f"best_index_ index out of range: refit gave {index} of {n_candidates}.")
+    return index
+
+
+def _depth_of_library() -> int:
+    """Return the ``stacklevel`` at which `_warn` points at the caller of ``fit``."""
+    frame = inspect.currentframe()
+    depth = 0
+    while frame is not None and frame.f_code is not SRMSearchCV.fit.__code__:
+        frame = frame.f_back
+        depth += 1
+    return depth + 1
+
+
+def _warn(found: Iterable[Warning]) -> None:
+    for warning in found:
+        warnings.warn(warning, stacklevel=_depth_of_library())

@@ -10,7 +10,7 @@ from .._checks import check_option
 from .._machines.scales import Scales
 from .._typing import ArrayLike, MatrixLike
 from .sample import Sample
-from .wrappers import fit_steps, take_apart
+from .wrappers import data_reaching, find_machine
 
 
 def _for_scipy(low: float, start: float, high: float) -> object:
@@ -50,7 +50,7 @@ def search_space(
     Parameters
     ----------
     estimator : estimator
-        A kernel machine: alone, last in a pipeline, or inside ``TransformedTargetRegressor``.
+        A kernel machine, alone or within pipelines and other wrappers.
     X, y : array-like, optional
         Training data, to put the ranges in its units. Without it they suit standardised data.
     library : {"scipy", "optuna", "flaml"}, default="scipy"
@@ -68,16 +68,13 @@ def search_space(
     ['C', 'epsilon', 'gamma']
     """
     check_option("library", library, _FORMATS)
-    layers = take_apart(estimator)
-    machine = layers.machine
-    if machine is None:
-        raise ValueError(
-            f"search_space needs one of the three kernel machines; got {layers.model!r}."
-        )
+    try:
+        prefix, machine = find_machine(estimator)
+    except ValueError:
+        message = f"search_space needs one of the three kernel machines; got {estimator!r}."
+        raise ValueError(message) from None
     scales = Scales()
     if X is not None:
-        scales = machine._measure(*fit_steps(estimator, Sample(X, y))[1])
+        scales = machine._measure(*data_reaching(estimator, prefix, machine, Sample(X, y)))
     axes = machine._spec().axes(scales)
-    return {
-        layers.prefix + axis.name: _FORMATS[library](*axis.usual) for axis in axes if axis.usual
-    }
+    return {prefix + axis.name: _FORMATS[library](*axis.usual) for axis in axes if axis.usual}

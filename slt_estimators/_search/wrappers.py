@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import NoReturn
 
+import joblib
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, clone
@@ -14,7 +15,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
 from .._machines.base import KernelMachine
-from .sample import Sample
+from .._typing import ArrayLike, MatrixLike
+from .sample import Params, Sample
+
+#: The arguments of a machine's ``fit``: X, y and ``sample_weight``.
+Data = tuple[MatrixLike, ArrayLike, ArrayLike | None]
 
 #: Modules whose steps ignore y, unless their tags require it.
 _UNSUPERVISED = tuple(
@@ -64,6 +69,14 @@ class Layers:
         ours = isinstance(self.model, KernelMachine) and type(self.model).fit is KernelMachine.fit
         return self.model if ours else None
 
+    @property
+    def predicts_as_solved(self) -> bool:
+        """Whether the model's predictions and score are its solution's, not a subclass's own."""
+        kind = type(self.model)
+        author = next((each for each in kind.__mro__ if "_spec" in vars(each)), None)
+        methods = ("predict", "decision_function", "score")
+        return all(getattr(kind, name, None) is getattr(author, name, None) for name in methods)
+
 
 def take_apart(estimator: BaseEstimator) -> Layers:
     prefix = ""
@@ -99,7 +112,7 @@ def _flatten(
         steps.append(step)
 
 
-def configure(estimator: BaseEstimator, params: dict[str, object]) -> BaseEstimator:
+def configure(estimator: BaseEstimator, params: Params) -> BaseEstimator:
     """Return an unfitted copy with these parameters."""
     return clone(estimator).set_params(**clone(params, safe=False))
 
@@ -127,25 +140,66 @@ class _Recorder(BaseEstimator):
     def __init__(self, machine: KernelMachine) -> None:
         self.machine = machine
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> _Recorder:
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> _Recorder:
         self.received_ = X, y, sample_weight
         return self
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: MatrixLike) -> NoReturn:
         raise NotImplementedError
 
-    def get_metadata_routing(self) -> Any:
+    def get_metadata_routing(self) -> object:
         return self.machine.get_metadata_routing()
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.machine)
 
 
-def fit_steps(estimator: BaseEstimator, sample: Sample) -> tuple[Any, tuple[Any, Any, Any]]:
+def fit_steps(estimator: BaseEstimator, sample: Sample) -> tuple[BaseEstimator, Data]:
     """Fit all but the machine. Return that shell, and the X, y and weights that come out of it."""
     shell = clone(with_model(estimator, _Recorder(take_apart(estimator).model)))
     shell.fit(sample.X, sample.y, **sample.fit_params)
     return shell, take_apart(shell).model.received_
+
+
+def find_machine(estimator: BaseEstimator) -> tuple[str, KernelMachine]:
+    """Return the one machine within any wrappers, after the prefix of its parameters."""
+    nested = {f"{name}__": value for name, value in estimator.get_params().items()}
+    found = {p: m for p, m in {"": estimator, **nested}.items() if isinstance(m, KernelMachine)}
+    if len(found) != 1:
+        raise ValueError(
+            "param_grid=None builds a structure for one KernelSVC, EpsilonSVR or "
+            f"RegularizationNetworkRegressor, and {type(estimator).__name__} holds {len(found)}. "
+            "Pass a param_grid."
+        )
+    return found.popitem()
+
+
+class _Reached(BaseException):
+    """Carries the data out of a wrapper, past any handler of errors that the wrapper has."""
+
+
+def data_reaching(
+    estimator: BaseEstimator, prefix: str, machine: KernelMachine, sample: Sample
+) -> Data:
+    """Return what the wrappers hand to the first fit of their machine, which is not carried out."""
+
+    class Probe(type(machine)):  # type: ignore[misc]
+        def fit(
+            self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+        ) -> NoReturn:
+            raise _Reached(X, y, sample_weight)
+
+    probe = clone(machine)
+    probe.__class__ = Probe
+    if prefix:
+        probe = clone(estimator).set_params(**{prefix.removesuffix("__"): probe})
+    try:
+        with joblib.parallel_config(backend="sequential"):
+            probe.fit(sample.X, sample.y, **sample.fit_params)
+    except _Reached as reached:
+        X, y, sample_weight = reached.args
+        return X, y, sample_weight
+    raise ValueError(f"{type(estimator).__name__} does not fit its machine. Pass a param_grid.")
 
 
 def learns_from_y(estimator: BaseEstimator, sample: Sample) -> bool:
@@ -176,5 +230,5 @@ def learns_from_y(estimator: BaseEstimator, sample: Sample) -> bool:
         chain = Pipeline([(f"step{i}", step) for i, step in enumerate(steps)])
         a, b = (clone(chain).fit_transform(sample.X, y) for y in (sample.y, None))
         return bool((a != b).nnz) if sp.issparse(a) else not np.array_equal(a, b)
-    except Exception:
+    except Exception:  # a step that needs y may fail in any way without it
         return True

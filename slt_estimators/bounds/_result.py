@@ -59,15 +59,21 @@ class RiskBound:
     def __str__(self) -> str:
         if not self.certified:
             return f"The {self.loss} is not certified: {self.reason}"
-        rate = f"{math.ceil(1000 * self.upper - 1e-9) / 10:g}%"
+        method = self.method.replace("pac_bayes", "PAC-Bayes").replace("vc", "VC")
+        cure = "more rows" if self.method == "holdout" else "validation_fraction or more rows"
+        percent = math.ceil(round(1000 * self.upper, 9)) / 10
+        if self.loss != BOUNDED_LOSS and percent >= 100:
+            return (
+                f"Nothing could be certified: the {method} bound on the {self.loss} is 100%. "
+                f"Use {cure}."
+            )
+        limit = f"{self.upper:.4g}" if self.loss == BOUNDED_LOSS else f"{percent:g}%"
         claim = (
             f"With {100 * self.confidence_level:g}% confidence, the {self.loss} on new data like "
-            f"this is at most {f'{self.upper:.4g}' if self.loss == BOUNDED_LOSS else rate} "
-            f"({self.method.replace('pac_bayes', 'PAC-Bayes').replace('vc', 'VC')} bound)"
+            f"this is at most {limit} ({method} bound)"
         )
         if self.informative:
             return claim + "."
-        cure = "more rows" if self.method == "holdout" else "validation_fraction or more rows"
         return f"{claim}, which is no better than a constant guess; {cure} would tighten it."
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Protocol, cast
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from .._typing import Rows
+from .._typing import MatrixLike, Rows
 from ._base import Kernel
 from ._rows import count_rows, dense
 
@@ -27,7 +29,7 @@ class FunctionKernel(Kernel):
             "rows. Wrap a function of two rows in slt_estimators.kernels.PairwiseKernel."
         )
         try:
-            result = dense(self.function(A, B))
+            result = dense(self.function(self._as_argument(A), self._as_argument(B)))
         except (ValueError, TypeError) as error:
             if self._takes_two_rows(A):
                 raise ValueError(f"The kernel function failed ({error}). {advice}") from error
@@ -36,11 +38,57 @@ class FunctionKernel(Kernel):
             raise ValueError(f"The kernel returned shape {np.shape(result)}, not {shape}. {advice}")
         return np.asarray(result, dtype=float)
 
+    def _as_argument(self, rows: Rows) -> object:
+        return rows
+
     def _takes_two_rows(self, A: Rows) -> bool:
         try:
             return np.size(self.function(A[0], A[0])) == 1
         except Exception:
             return False
+
+
+class Frame(Protocol):
+    """A pandas or polars DataFrame."""
+
+    columns: list[object]
+    dtypes: list[object]
+
+    def head(self, n: int) -> Frame: ...
+
+
+class FrameKernel(FunctionKernel):
+    """A function that is handed its rows as frames like ``template``, which has no rows itself."""
+
+    def __init__(self, function: Callable, template: Frame) -> None:
+        self.function = function
+        self.template = template
+
+    def _as_argument(self, rows: Rows) -> object:
+        template = self.template
+        make = cast(Callable, type(template))
+        types = dict(zip(template.columns, template.dtypes, strict=True))
+        if hasattr(template, "iloc"):
+            return make(rows, columns=template.columns).astype(types)
+        columns = dict(zip(template.columns, rows.T.tolist(), strict=True))
+        return make(columns, schema=types, strict=False)
+
+
+def frame_kernel(kernel: object, X: MatrixLike, rows: Rows) -> FrameKernel | None:
+    """Return a function as a `FrameKernel`, if X is a frame and the function takes frames.
+
+    One that was written for arrays, and fails on a frame's first rows, still gets arrays.
+    """
+    is_function = callable(kernel) and not isinstance(kernel, BaseEstimator)
+    is_frame = hasattr(X, "columns") and hasattr(X, "head")
+    if not (is_function and is_frame) or hasattr(kernel, "requires_vector_input"):
+        return None
+    wrapped = FrameKernel(cast(Callable, kernel), cast(Frame, X).head(0))
+    try:
+        wrapped(rows[:3], rows[:1])
+    except Exception:  # array code can fail on a frame in any way
+        return None
+    return wrapped
 
 
 class PairwiseKernel(Kernel):

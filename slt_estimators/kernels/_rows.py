@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sized
 from typing import cast
 
 import numpy as np
@@ -27,8 +28,8 @@ def count_columns(X: Rows) -> int:
     return X.shape[1] if X.ndim == 2 else 1
 
 
-def count_rows(X: Rows) -> int:
-    return X.shape[0] if hasattr(X, "shape") else len(X)
+def count_rows(X: object) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(cast(Sized, X))
 
 
 def dense(X: Rows) -> np.ndarray:

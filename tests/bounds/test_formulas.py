@@ -119,7 +119,8 @@ def test_result_is_frozen_and_reads_as_a_sentence():
     assert str(bound).startswith(
         "With 95% confidence, the error rate on new data like this is at most 14.2%"
     )
-    assert "no better than a constant" in str(bounds.vc_bound(0.1, 100, 50))
+    assert "no better than a constant" in str(bounds.holdout_bound(50, 100))
+    assert str(bounds.vc_bound(0.1, 100, 50)).startswith("Nothing could be certified")
     with pytest.raises(dataclasses.FrozenInstanceError):
         bound.upper = 0
 

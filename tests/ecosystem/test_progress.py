@@ -72,7 +72,10 @@ needs_callbacks = pytest.mark.skipif(
 @needs_callbacks
 @pytest.mark.parametrize("searched", [False, True])
 def test_callbacks_see_the_whole_fit(make, searched):
-    recorder, model = Recorder(), SRMSearchCV(make(), {"gamma": [1, 2]}) if searched else make()
+    recorder, model = (
+        Recorder(),
+        SRMSearchCV(make(), {"gamma": [1, 2]}, criterion="holdout") if searched else make(),
+    )
     model.set_callbacks(recorder).fit(*data_for(make))
     assert [recorder.events[0], *recorder.events[-2:]] == ["setup", "fit", "teardown"]
     assert recorder.events.count("candidate") == 2 * searched

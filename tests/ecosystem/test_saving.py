@@ -10,6 +10,7 @@ import pytest
 import skops.io
 from numpy.testing import assert_allclose
 from saved.make import describe, fitted_models
+from sklearn.base import clone
 
 from slt_estimators import KernelSVC, _state, kernels
 
@@ -48,12 +49,14 @@ def test_round_trip(name, library, tmp_path):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("library", ["pickle", "skops"])
-def test_format_1_still_opens(library):
-    stored = FORMATS[library][1](SAVED / f"format_1.{library}")
+@pytest.mark.parametrize("version", range(1, _state.FORMAT_VERSION + 1))
+def test_every_format_still_opens(library, version):
+    stored = FORMATS[library][1](SAVED / f"format_{version}.{library}")
     assert stored.keys() <= MODELS.keys()
     for name, (model, X, expected) in stored.items():
         assert vars(model).keys() == vars(MODELS[name][0]).keys()
         assert_allclose(describe(model, X), expected, atol=1e-8)
+        assert repr(clone(model)) == repr(MODELS[name][0])
 
 
 @pytest.mark.parametrize("model", [MODELS["svc"][0], MODELS["search"][0], kernels.RBFKernel()])

@@ -1,4 +1,8 @@
+import pickle
+
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from helpers import data_for, gaussian, output
 from numpy.testing import assert_allclose
@@ -97,3 +101,27 @@ def test_registered_kernel_works_in_other_processes(registry):
 def test_registry_errors(call, words):
     with pytest.raises(ValueError, match=words):
         call()
+
+
+def by_name(A, B):
+    return np.equal.outer(list(A["town"]), list(B["town"])) + np.outer(A["hours"], B["hours"])
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("towns", [["east", "west"], [3, 7]])
+def test_a_function_gets_the_callers_kind_of_frame(make, library, towns):
+    X, y = data_for(make)
+    frame = library.DataFrame({"town": np.where(X[:, 0] > 0, *towns), "hours": X[:, 1]})
+    gram = by_name(frame, frame)
+    expected = output(make(kernel="precomputed", tol=1e-9).fit(gram, y), gram)
+    model = pickle.loads(pickle.dumps(make(kernel=by_name, tol=1e-9).fit(frame, y)))
+    assert_allclose(output(model, frame), expected, atol=1e-6)
+    assert np.isfinite(SRMSearchCV(make(kernel=by_name)).fit(frame, y).best_score_)
+
+
+def test_a_function_written_for_arrays_still_gets_arrays():
+    X, y = data_for(KernelSVC)
+    model = KernelSVC(kernel=lambda A, B: np.outer(A[:, 0], B[:, 0]))
+    assert_allclose(
+        output(model.fit(pd.DataFrame(X), y), pd.DataFrame(X)), output(model.fit(X, y), X)
+    )

@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse as sp
 from helpers import A_X, A_Y, B_X, B_Y, Network, blobs, data_for, gaussian, output, wave
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, WhiteKernel
 from sklearn.kernel_ridge import KernelRidge
@@ -173,3 +174,33 @@ def test_warm_start_saves_steps_and_changes_no_answer(make, k):
     for data in ((X, y), (X, y[::-1]), (X[:100], y[:100])):
         expected = make(C=0.3, tol=1e-4).fit(*data).objective_
         assert_allclose(model.set_params(C=0.3).fit(*data).objective_, expected, rtol=1e-3)
+
+
+def test_the_default_arguments_of_svc_are_accepted():
+    model = KernelSVC(**SVC().get_params()).fit(*blobs())
+    assert_array_equal(model.predict(blobs()[0]), SVC().fit(*blobs()).predict(blobs()[0]))
+    assert not hasattr(model, "predict_proba")
+
+
+@pytest.mark.parametrize("options", [{"kernel": "linear"}, {"gamma": 1e-4}, {"gamma": 1.0}])
+def test_hard_margin(options):
+    X, y = blobs(60, 3, distance=6)
+    ours, theirs = (
+        make(C=np.inf, tol=1e-6, decision_function_shape="ovo", **options).fit(X, y)
+        for make in (KernelSVC, SVC)
+    )
+    assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=2e-3)
+
+
+def test_hard_margin_on_rows_that_cannot_be_separated():
+    with pytest.warns(ConvergenceWarning, match="not to be separable"):
+        KernelSVC(C=np.inf, kernel="linear").fit(*blobs(300, distance=0.5))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_dual_coef_gives_the_decision_function_at_a_huge_c(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(150, 3))
+    model = KernelSVC(kernel="linear", C=1e6).fit(X, random.random(150) < 0.15)
+    f = X @ (model.dual_coef_ @ model.support_vectors_)[0] + model.intercept_
+    assert_allclose(f, model.decision_function(X), atol=model.tol)

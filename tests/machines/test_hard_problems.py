@@ -232,3 +232,13 @@ def test_refit_drops_stale_attributes():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert not hasattr(model.set_params(n_centers=None).fit(X, Y), "support_")
+
+
+def test_a_quantity_given_as_classes_is_pointed_out():
+    with pytest.warns(UserWarning, match="regression target"):
+        KernelSVC().fit(blobs(40)[0], np.arange(40) // 4 * 4 + np.arange(40) % 3)
+
+
+def test_an_exact_fit_of_too_many_rows_is_refused(make):
+    with pytest.raises(ValueError, match=r"limit of 500,000.*n_centers"):
+        make().fit(*blobs(500_001, d=1))

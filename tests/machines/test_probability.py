@@ -60,3 +60,21 @@ def test_only_on_request():
     assert not hasattr(KernelSVC(), "predict_proba")
     with pytest.raises(ValueError, match="probability=False"):
         KernelSVC().fit(*blobs()).set_params(probability=True).predict_proba(blobs()[0])
+
+
+@pytest.mark.parametrize("options", [{}, {"kernel": "linear"}])
+def test_tiny_classes_keep_their_accuracy(options):
+    X, y = blobs(80, 10, 30, distance=6)
+    kept = np.arange(80) // 10 < np.array([1, 1, 1, 2, 2, 3, 3, 5, 8, 8])[y]
+    fresh = blobs(1000, 10, 30, distance=6, seed=1)
+    plain, calibrated = (
+        KernelSVC(C=10, probability=p, **options).fit(X[kept], y[kept]) for p in (False, True)
+    )
+    assert calibrated.score(*fresh) > plain.score(*fresh) - 0.02
+
+
+def test_unweighted_probabilities_match_the_real_frequencies():
+    X, y = blobs(2000, distance=0.7)
+    keep = (y == 0) | (np.arange(2000) < 240)
+    model = KernelSVC(class_weight="balanced", probability="unweighted").fit(X[keep], y[keep])
+    assert model.predict_proba(X[keep])[:, 1].mean() == pytest.approx(y[keep].mean(), abs=0.02)

@@ -29,7 +29,7 @@ def test_curves_follow_the_structure():
 
 
 def test_heat_map_marks_the_least_risk():
-    search = SRMSearchCV(EpsilonSVR()).fit(*wave())
+    search = SRMSearchCV(EpsilonSVR(), criterion="span").fit(*wave())
     display = StructuralRiskDisplay.from_search(search)
     column, row = display.ax_.lines[0].get_xydata()[0].astype(int)
     assert display.image_.get_array()[row, column] == pytest.approx(

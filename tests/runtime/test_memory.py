@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -69,3 +71,38 @@ def test_search_leaves_a_criterion_that_does_not_fit():
     assert "cache_size" in search.risk_bound_.reason
     with pytest.raises(ValueError, match="cache_size"):
         SRMSearchCV(Network(cache_size=1), grid, criterion="loo").fit(X, y)
+
+
+@pytest.mark.parametrize("options", [{"alpha": np.linspace(1, 2, 200)}, {"max_norm": 0.5}])
+def test_a_penalty_for_each_target_stays_within_the_budget(options):
+    Y = np.random.default_rng(0).normal(size=(60, 200))
+    assert peak_megabytes(lambda: Network(cache_size=2, **options).fit(wave(60)[0], Y)) < 2
+
+
+def test_a_wide_linear_fit_of_many_classes_stays_within_the_budget():
+    X, y = blobs(120, 40, 3000, distance=30)  # the pairs' weights would take 18 MB
+    model = KernelSVC(kernel="linear", cache_size=4, decision_function_shape="ovo", tol=1e-9)
+    assert peak_megabytes(lambda: model.fit(X + 1, y)) < 4 + 4 * X.nbytes / 2**20
+    found = model.decision_function(X[:9])
+    expected = model.set_params(cache_size=1024).fit(X + 1, y).decision_function(X[:9])
+    assert_allclose(found, expected, atol=1e-7)
+
+
+UNDER_A_LIMIT = """
+import resource, numpy as np, slt_estimators as slt
+X = np.random.default_rng(0).normal(size=(5000, 3))
+slt.RegularizationNetworkRegressor().fit(X[:2000], X[:2000, 0])
+used = 1024 * int(open("/proc/self/status").read().split("VmSize:")[1].split()[0])
+resource.setrlimit(resource.RLIMIT_AS, (used + 300 * 2**20, -1))
+try:
+    slt.RegularizationNetworkRegressor(n_centers=4000).fit(X, X[:, 0])
+except ValueError as error:
+    print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux reports its limits")
+def test_a_ulimit_is_respected():
+    assert "Lower n_centers" in subprocess.check_output(
+        [sys.executable, "-c", UNDER_A_LIMIT], text=True
+    )

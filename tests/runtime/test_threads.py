@@ -1,5 +1,7 @@
 import multiprocessing
 import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -140,3 +142,25 @@ def test_ctrl_c_leaves_nothing_behind(prepare):
     assert set(threading.enumerate()) <= threads
     assert limits() == before
     assert np.isfinite(Network().fit(*wave()).objective_)
+
+
+def test_overlapping_fits_leave_blas_as_they_found_it():
+    X, y = blobs(300)
+    with threadpool_limits(2), ThreadPoolExecutor(6) as pool:
+        before = limits()
+        list(pool.map(lambda n: KernelSVC().fit(X[:n], y[:n]).predict(X), [30, 300] * 100))
+        assert limits() == before
+
+
+AFTER_THE_MAIN_THREAD = """
+import threading, numpy as np, slt_estimators as slt
+X = np.random.default_rng(0).normal(size=(3000, 20))
+def train():
+    threading.main_thread().join()
+    print(slt.KernelSVC(n_jobs=2).fit(X, X[:, 0] > 0).score(X, X[:, 0] > 0))
+threading.Thread(target=train).start()
+"""
+
+
+def test_a_fit_works_after_the_main_thread_has_ended():
+    assert float(subprocess.check_output([sys.executable, "-c", AFTER_THE_MAIN_THREAD])) > 0.9

@@ -1,10 +1,16 @@
+import warnings
+
 import numpy as np
 import pytest
+import sklearn
 from helpers import Network, blobs, data_for, gaussian, wave
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import beta
+from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_iris
 from sklearn.decomposition import PCA
+from sklearn.metrics import confusion_matrix, roc_auc_score
 from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -43,6 +49,12 @@ def svc(**options):
         (svc(kernel="sigmoid"), 2, "positive definite"),
         (svc(kernel=gaussian), 2, "positive definite"),
         (svc(probability=True), 2, "probability"),
+        (svc(probability=True, break_ties=False), 3, "compression"),
+        (svc(C=np.inf, gamma=5.0), 2, "pac_bayes"),
+        (svc(kernel=kernels.MercerKernel(np.sin, [1.0] * 3)), 2, "fixed in advance"),
+        (type("Cautious", (KernelSVC,), {})(gamma=0.3), 2, "Cautious"),
+        (type("Pruned", (DecisionTreeClassifier,), {})(), 2, "Pruned"),
+        (type("Resampling", (Pipeline,), {})([("svc", svc())]), 2, "Resampling"),
         (svc(class_weight={0: 0}), 3, "zero weight"),
         (make_pipeline(StandardScaler(), svc()), 2, "StandardScaler"),
         (make_pipeline(QuantileTransformer(n_quantiles=9), svc(kernel="linear")), 2, "Quantile"),
@@ -107,10 +119,12 @@ def test_held_out_rows(criterion, factor):
 
 def test_held_out_rows_of_a_precomputed_kernel(make):
     X, y = data_for(make)
-    a = SRMSearchCV(make(gamma=0.5, tol=1e-8), {}, validation_fraction=0.25).fit(X, y)
-    b = SRMSearchCV(make(kernel="precomputed", tol=1e-8), {}, validation_fraction=0.25).fit(
-        gaussian(X, X), y
+    a = SRMSearchCV(make(gamma=0.5, tol=1e-8), {}, validation_fraction=0.25, random_state=0).fit(
+        X, y
     )
+    b = SRMSearchCV(
+        make(kernel="precomputed", tol=1e-8), {}, validation_fraction=0.25, random_state=0
+    ).fit(gaussian(X, X), y)
     assert_allclose(a.predict(X), b.predict(gaussian(X, X)), atol=1e-6)
     assert a.risk_bound_ == b.risk_bound_
 
@@ -126,11 +140,14 @@ def test_the_whole_search_is_paid_for():
     X, y = blobs(400, distance=2.5)
 
     def support(search):
-        margins = (2 * y - 1) * search.decision_function(X)
+        optimum = clone(search.best_estimator_).set_params(tol=1e-10).fit(X, y)
+        margins = (2 * y - 1) * optimum.decision_function(X)
         return range((margins <= 1 + 1e-9).sum(), (margins <= 1.01).sum() + 1)
 
     search = SRMSearchCV(svc(tol=0.3), {"C": [-1, 1, 10]}).fit(X, y)
-    assert search.best_estimator_.dual_gap_ < 1e-7  # it was solved on
+    rebuilt = svc(tol=0.3).set_params(**search.best_params_).fit(X, y)
+    assert search.best_params_["tol"] < 0.3  # that was too rough for the bound
+    assert_array_equal(rebuilt.decision_function(X), search.decision_function(X))
     assert search.risk_bound_.upper in [
         bounds.compression_bound(s, 400, 0.95, 3).upper for s in support(search)
     ]
@@ -195,7 +212,104 @@ def test_a_bound_beyond_the_budget_leaves_the_search_whole():
 def test_informative_compares_with_the_majority_class():
     X, _ = blobs(400)
     bound = (
-        SRMSearchCV(svc(), {}, validation_fraction=0.5).fit(X, np.arange(400) % 20 == 0).risk_bound_
+        SRMSearchCV(svc(), {}, validation_fraction=0.5, random_state=0)
+        .fit(X, np.arange(400) % 20 == 0)
+        .risk_bound_
     )
     assert bound.upper < 0.2
     assert not bound.informative
+
+
+def test_the_default_draw_follows_the_data_and_a_seed_does_not():
+    X, y = blobs()
+    other = X.copy()
+    other[-1, -1] += 1
+
+    def draws(seed):
+        search = SRMSearchCV(svc(), {}, validation_fraction=0.3, random_state=seed)
+        return [tuple(search.fit(rows, y).validation_indices_) for rows in (X, X.tolist(), other)]
+
+    first, again, changed = draws(None)
+    assert first == again != changed
+    assert len(set(draws(3))) == 1
+
+
+@pytest.mark.parametrize("model", [svc(), DecisionTreeClassifier(max_depth=2)])
+def test_weights_routed_under_another_name(model):
+    X, y = blobs()
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = make_pipeline(Normalizer(), clone(model).set_fit_request(sample_weight="w"))
+        search = SRMSearchCV(model, {}, scoring="accuracy")
+        assert search.fit(X, y, w=np.ones(80)).risk_bound_.certified
+        assert not search.fit(X, y, w=1 + y).risk_bound_.certified
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("options", [{"max_iter": 1}, {"tol": 0.5}])
+def test_a_network_that_stopped_early_is_judged_by_its_own_predictions(options):
+    X, y = wave(1000, noise=1)
+    network = Network(gamma=0.5, cache_size=0.1, **options)
+    search = SRMSearchCV(network, {}, criterion="rademacher", error_tolerance=1.0).fit(X, y)
+    errors = search.predict(X) - y
+    coef = search.best_estimator_.dual_coef_
+    assert search.risk_bound_.empirical_risk == np.mean(abs(errors) > 1)
+    assert search.best_estimator_.empirical_risk_ == pytest.approx(np.mean(errors**2))
+    assert search.best_estimator_.rkhs_norm_**2 == pytest.approx(coef @ gaussian(X, X) @ coef)
+
+
+def test_copied_rows_are_pointed_out_but_not_those_that_repeat_by_chance():
+    X, y = blobs(300)
+    oversampled = np.r_[np.flatnonzero(y == 0), np.resize(np.flatnonzero(y == 1)[:15], 150)]
+    search = SRMSearchCV(svc(), {}, validation_fraction=0.25)
+    with pytest.warns(UserWarning, match="held-out rows are copies"):
+        search.fit(X[oversampled], y[oversampled])
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        search.fit(X.round(), y)
+
+
+@pytest.mark.parametrize(
+    "scoring", [None, "balanced_accuracy", "precision", "recall", "f1", "roc_auc"]
+)
+def test_score_bounds_by_their_formulas(scoring):
+    X, y = blobs(400, distance=0.8)
+    search = SRMSearchCV(svc(), {"C": [1, 4]}, criterion="holdout", scoring=scoring).fit(X, y)
+    T = X[search.validation_indices_]
+    t = y[search.validation_indices_]
+    (tn, fp), (fn, tp) = confusion_matrix(t, search.predict(T))
+
+    def low(right, total, delta=0.05 / 2):
+        return beta.ppf(delta, right, total - right + 1)
+
+    jaccard = low(tp, tp + fp + fn)
+    deviation = np.sqrt(np.log(2 / 0.05) * 100 / (2 * (tp + fn) * (tn + fp)))
+    expected = {
+        None: low(tp + tn, 100),
+        "balanced_accuracy": (low(tp, tp + fn, 0.05 / 4) + low(tn, tn + fp, 0.05 / 4)) / 2,
+        "precision": low(tp, tp + fp),
+        "recall": low(tp, tp + fn),
+        "f1": 2 * jaccard / (1 + jaccard),
+        "roc_auc": roc_auc_score(t, search.decision_function(T)) - deviation,
+    }
+    assert search.score_bound_ == pytest.approx(expected[scoring])
+
+
+@pytest.mark.parametrize(
+    ("options", "params"),
+    [
+        ({}, {}),
+        ({"validation_fraction": 0.3, "scoring": "matthews_corrcoef"}, {}),
+        ({"validation_fraction": 0.3}, {"sample_weight": 1 + np.arange(80)}),
+    ],
+)
+def test_no_score_bound_without_its_premises(options, params):
+    assert SRMSearchCV(svc(), {}, **options).fit(*blobs(), **params).score_bound_ is None
+
+
+def test_the_sentence_says_what_is_bounded():
+    X, y = wave(200)
+    search = SRMSearchCV(Network(), {}, validation_fraction=0.5, error_tolerance=0.5)
+    sentence = str(search.fit(X, np.c_[y, -y]).risk_bound_)
+    assert "missing by more than 0.5, for each target taken alone, on new data" in sentence
+    sentence = str(search.set_params(error_tolerance=1e-9).fit(X, y).risk_bound_)
+    assert sentence.startswith("Nothing could be certified")

@@ -8,7 +8,7 @@ from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.exceptions import FitFailedWarning
 from sklearn.feature_selection import SelectKBest, VarianceThreshold
 from sklearn.linear_model import LinearRegression
-from sklearn.metrics import f1_score, mean_absolute_error
+from sklearn.metrics import f1_score, mean_absolute_error, r2_score
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -43,11 +43,11 @@ def test_loo_equals_refits(options, alphas):
     model = Network(gamma=0.5, **options)
     search = SRMSearchCV(model, {"alpha": alphas}).fit(X, Y, sample_weight=weight)
     assert search.criterion_ == "loo"
-    for alpha, risk in zip(alphas, risks(search), strict=True):
+    for alpha, score in zip(alphas, search.cv_results_["mean_test_score"], strict=True):
         guess = cross_val_predict(
             model.set_params(alpha=alpha), X, Y, cv=LeaveOneOut(), params={"sample_weight": weight}
         )
-        assert risk == pytest.approx(np.average(((guess - Y) ** 2).mean(axis=1), weights=weight))
+        assert score == pytest.approx(r2_score(Y, guess, sample_weight=weight))
 
 
 def test_loo_through_the_banded_reduction_equals_refits(monkeypatch):
@@ -175,6 +175,8 @@ def piped(step):
         (KernelSVC(C=1e-4), {}, {}, "cv"),
         (KernelSVC(kernel="linear"), {}, {}, "cv"),
         (KernelSVC(n_centers=10), {}, {}, "cv"),
+        (KernelSVC(kernel="poly"), {}, {}, "cv"),
+        (type("Moved", (KernelSVC,), {"predict": lambda _, X: 1 * (X[:, 0] > 0)})(), {}, {}, "cv"),
         (KNeighborsClassifier(), {}, {}, "cv"),
     ],
 )
@@ -238,7 +240,7 @@ def test_every_criterion_with_no_grid(make, criterion):
     search = SRMSearchCV(make(), criterion=criterion).fit(*data_for(make, 120, k=3))
     assert search.criterion_ == criterion
     assert risks(search)[search.best_index_] == pytest.approx(risks(search).min(), rel=1e-11)
-    assert search.best_score_ == pytest.approx(search.cv_results_["mean_test_score"].max())
+    assert search.best_score_ == search.cv_results_["mean_test_score"][search.best_index_]
     assert search.risk_bound_.certified
 
 
@@ -346,8 +348,9 @@ def test_failed_candidates_follow_error_score(n_jobs):
 
 def test_every_parameter_is_checked():
     for name in SRMSearchCV().get_params():
+        wrong = -2.5 if name in ("refit", "pre_dispatch") else "wrong"
         with pytest.raises((ValueError, TypeError), match=f"(?i){name.split('_')[0]}|seed"):
-            SRMSearchCV(validation_fraction=0.2).set_params(**{name: "wrong"}).fit(*blobs())
+            SRMSearchCV(validation_fraction=0.2).set_params(**{name: wrong}).fit(*blobs())
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "linear", kernels.MaternKernel()])
@@ -357,7 +360,7 @@ def test_automatic_structure_ignores_units(make, kernel):
     for x_unit, y_unit in ((1, 1), (2.0**17, 2.0**-20), (2.0**-17, 2.0**20)):
         y_unit = 1 if make is KernelSVC else y_unit
         search = SRMSearchCV(make(kernel=kernel)).fit(X * x_unit, y * y_unit)
-        assert all(np.log2(value) % 1 == 0 for value in search.best_params_.values())
+        assert all(np.log2(v) % 1 == 0 for name, v in search.best_params_.items() if name != "tol")
         scores.append(search.score(T * x_unit, t * y_unit))
     assert np.ptp(scores) < 0.04
 

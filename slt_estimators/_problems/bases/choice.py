@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from ..._checks import invalid_parameter, is_integer
-from ..._runtime.memory import require, require_result
+from ..._gram.features import linear_features
+from ..._runtime.memory import TooLargeError, require, require_result
 from ..._solvers.ridge.moments import Moments
 from ..._typing import ArrayLike, KernelFunction, Seed
 from ...kernels._base import Kernel
@@ -20,13 +21,23 @@ from .interface import Basis
 
 #: An exact fit holds X's rows as they are, shifted, and again as support vectors.
 _COPIES_OF_X = 3
+#: One pass over the Gram matrix of more rows takes minutes, and a fit takes many passes.
+_MOST_EXACT_ROWS = 500_000
 #: A fit on centres holds so many matrices of their number squared.
 _MATRICES_OF_CENTRES = 6
 
 
 @dataclass(frozen=True)
 class BasisSpec:
-    """The parameters of a machine that define its space of functions, and its budget in bytes."""
+    """The parameters of a machine that define its space of functions, and its limits.
+
+    Attributes
+    ----------
+    budget : float
+        In bytes.
+    may_take_long : bool
+        Whether an exact fit may have any number of rows.
+    """
 
     kernel: str | Kernel | KernelFunction
     gamma: str | ArrayLike | None
@@ -36,6 +47,7 @@ class BasisSpec:
     n_centers: int | ArrayLike | None
     random_state: Seed
     budget: float
+    may_take_long: bool
 
     def require_memory(self, training: TrainingSet) -> None:
         """Refuse a fit that cannot be held, before any work is done on the rows."""
@@ -69,11 +81,23 @@ class BasisSpec:
         """
         exact = self._exact_basis(self._make_kernel(training, index, weight), training, index)
         if self.n_centers is None:
+            self._require_time(exact)
             return exact
         support = self._choose_centres(self.n_centers, training)
         if labels is not None:
             support = support[labels[support].argsort(kind="stable")]
         return CentresBasis(exact, Centres.among(exact, support))
+
+    def _require_time(self, exact: ExactBasis) -> None:
+        n = len(exact.index)
+        if n <= _MOST_EXACT_ROWS or self.may_take_long:
+            return
+        if linear_features(exact.evaluator, exact.points, self.budget) is None:
+            raise TooLargeError(
+                f"An exact fit of {n:,} distinct rows is past the limit of {_MOST_EXACT_ROWS:,}: "
+                "its time grows at least as the square of the rows. Set n_centers, for example to "
+                "1000, or pass max_iter=-1 to lift the limit."
+            )
 
     def continue_basis(self, training: TrainingSet, centres: Centres, seen: Moments) -> Basis:
         """Return the basis of an earlier fit on centres, seen from new rows."""

@@ -25,6 +25,8 @@ from .interface import Basis, Functions, SavedSystem
 
 #: A Gram matrix that all operators share takes at most this share of the budget.
 _WHOLE_GRAM_SHARE = 1 / 4
+#: A linear kernel's functions are also held as weights, if those take at most this share.
+_WEIGHTS_SHARE = 1 / 8
 
 
 class ExactBasis(Basis):
@@ -136,10 +138,22 @@ class ExactBasis(Basis):
 
     def expansion(self, functions: Functions, intercept: np.ndarray) -> Expansion:
         support, coef, layout = functions.on_rows()
-        weights = functions.on_features() if self.evaluator.linear else None
-        if weights is not None and self.evaluator.shift is not None:
-            intercept = intercept - self.evaluator.shift @ weights
         vectors = self.vectors(support)
+        weights = None
+        if self.evaluator.linear:
+            n_features = self.evaluator.features(self.points).shape[1]
+            if (
+                8 * n_features * len(intercept) <= _WEIGHTS_SHARE * self.budget
+                or len(intercept) == 1
+            ):
+                weights = functions.on_features()
+        if self.evaluator.linear and (shift := self.evaluator.shift) is not None:
+            if weights is None:
+                along_shift = self.evaluator.features(self.evaluator.prepare(vectors)) @ shift
+                moved = layout.combine(lambda part, c: along_shift[None, part] @ c, coef)[0]
+            else:
+                moved = shift @ weights
+            intercept = intercept - moved
         return Expansion(self.kernel, support, vectors, coef, intercept, weights, layout)
 
 

@@ -14,11 +14,20 @@ LinearMap = Callable[[np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class LinearSolution:
-    """``relative_residual`` is the largest ``|b - A x| / |b|`` of a column; 0 if direct."""
+    """The solution x of ``A x = b``, with a column for each b.
+
+    Attributes
+    ----------
+    relative_residual : float
+        The largest ``|b - A x| / |b|`` of a column; 0 after a direct solve.
+    remainder : ndarray or None
+        ``b - A x``, after an iterative one.
+    """
 
     x: np.ndarray
     relative_residual: float = 0.0
     n_iter: int = 1
+    remainder: np.ndarray | None = None
 
 
 def conjugate_gradients(
@@ -50,5 +59,6 @@ def conjugate_gradients(
         directions[:, active] = direction
         last_alignment[active] = alignment
     # The recurrence drifts, so the residual that is reported is computed afresh.
-    relative_residual = float(np.linalg.norm(B / sizes - times(X), axis=0).max())
-    return LinearSolution(X * sizes, relative_residual, max(n_iter, 1))
+    R = B / sizes - times(X)
+    relative_residual = float(np.linalg.norm(R, axis=0).max())
+    return LinearSolution(X * sizes, relative_residual, max(n_iter, 1), R * sizes)

@@ -26,6 +26,8 @@ class RidgeFit:
         The alpha used, which exceeds the one asked for where float64 could not serve that.
     relative_residual : float
         What an iterative solve left of the linear system; 0 after a direct one.
+    remainder : ndarray of shape (n_rows, t) or 0
+        What that adds to the residuals.
     """
 
     targets: np.ndarray
@@ -37,6 +39,7 @@ class RidgeFit:
     relative_residual: float = 0.0
     n_iter: int = 1
     indefinite: bool = False
+    remainder: np.ndarray | float = 0.0
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,8 @@ class _Iterative(Inverse):
             return self.precondition(R / S) / S
 
         found = conjugate_gradients(times, precondition, S * B, self.stopping)
-        return replace(found, x=S * found.x)
+        assert found.remainder is not None
+        return replace(found, x=S * found.x, remainder=found.remainder / S)
 
 
 class RidgeSystem:

@@ -112,7 +112,10 @@ class GramSolver(RidgeSolver):
             u = found.x[:, -1]
             b = coef.sum(axis=0) / u.sum()
             coef = coef - np.outer(u, b)
-        residuals = alpha * coef / self.weight[:, None]
+        remainder: np.ndarray | float = 0.0
+        if found.remainder is not None:
+            remainder = found.remainder[:, : len(targets)] - np.outer(found.remainder[:, -1], b)
+        residuals = alpha * coef / self.weight[:, None] + remainder
         return RidgeFit(
             targets,
             coef,
@@ -123,6 +126,7 @@ class GramSolver(RidgeSolver):
             relative_residual=found.relative_residual,
             n_iter=found.n_iter,
             indefinite=indefinite,
+            remainder=remainder,
         )
 
     def _rounding_error(self, fit: RidgeFit) -> float:
@@ -153,7 +157,7 @@ class GramSolver(RidgeSolver):
         return self._fit(used, targets, stopping, indefinite=True)
 
     def residuals(self, fit: RidgeFit) -> np.ndarray:
-        return fit.alpha * fit.coef / self.weight[:, None]
+        return fit.alpha * fit.coef / self.weight[:, None] + fit.remainder
 
     def row_coef(self, fit: RidgeFit) -> np.ndarray:
         return fit.coef

@@ -136,3 +136,7 @@ class BatchSolution:
     @property
     def n_free(self) -> np.ndarray:
         return self.batch.per_problem(self.batch.joined.is_free(self.coef).astype(int))
+
+    @property
+    def n_bounded(self) -> np.ndarray:
+        return self.batch.per_problem((self.coef != 0).astype(int)) - self.n_free

@@ -156,6 +156,17 @@ class DualSolution:
         ends = self.problem.best_intercepts(self.values)
         return 2 * distance + max(abs(self.intercept - end) for end in ends)
 
+    def distance_to(self, other: DualSolution, largest_diagonal: float) -> float:
+        """Bound ``|f(x) - g(x)|`` for another solution g: as at some row, plus the way to x."""
+        if self.weights is None and other.weights is None:
+            squared_norm = abs((self.coef - other.coef) @ (self.values - other.values))
+        elif self.weights is not None and other.weights is not None:
+            squared_norm = ((self.weights - other.weights) ** 2).sum()
+        else:
+            return np.inf
+        at_a_row = abs(self.decisions - other.decisions).min()
+        return float(at_a_row + 2 * (squared_norm * largest_diagonal) ** 0.5)
+
     def start_for(self, problem: DualProblem) -> np.ndarray:
         """Return a warm start for a problem with another box or tube on the same rows."""
         old = self.problem

@@ -266,10 +266,31 @@ def solve_on_features(
             sigma *= _SIGMA_GROWTH
         rows.loss = _SmoothedLoss(problem, rows.coef.copy(), sigma)
 
+    _match_coef_to_weights(rows, newton, stopping.tol)
     residual = problem.target - features.values(newton.w)
     found = DualSolution.at(problem, rows.coef, residual, newton.n_steps, error)
     drift = float(np.linalg.norm(newton.w - newton.dual_weights))
     return replace(found, weights=newton.w, drift=drift, stop_reason=reason)
+
+
+def _match_coef_to_weights(rows: _Rows, newton: _Newton, tol: float) -> None:
+    """Make ``Phi' c = w`` and ``sum(c) = 0`` again, by the least change to the free coefficients.
+
+    c is sigma times an error in f, so a large C can leave it visibly off where w is exact.
+    """
+    problem = rows.loss.problem
+    free = rows.loss.curved_rows(rows.coef)
+    free = free[:: len(free) // (_HESSIAN_ROWS_PER_FEATURE * rows.features.dim) + 1]
+    if not len(free) or len(rows.features.parts(len(free))) > 1:
+        return
+    block = np.c_[rows.features.block(free), np.ones((len(free), int(problem.has_intercept)))]
+    excess = np.append(newton.dual_weights - newton.w, newton.coef_sum)[: block.shape[1]]
+    if abs(block @ excess).max() < _FINAL_ACCURACY * tol:
+        return
+    change = np.linalg.lstsq(block.T, -excess, rcond=None)[0]
+    coef = (rows.coef[free] + change).clip(problem.lower[free], problem.upper[free])
+    newton.dual_weights += rows.features.combine(coef - rows.coef[free], free)
+    rows.coef[free] = coef
 
 
 def _stop_reason(

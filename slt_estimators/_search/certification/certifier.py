@@ -1,4 +1,4 @@
-"""Certify the winner: gather the facts about it, and apply the bound that the allow-list permits.
+"""Certify the winner: apply the first bound that the allow-list permits.
 
 The kind of bound follows from the winner's parameters alone, never from the bounds' values, so the
 union bound has to cover only the choice of the candidate.
@@ -7,38 +7,38 @@ union bound has to cover only the choice of the candidate.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.pipeline import Pipeline
 
-from .. import bounds
-from .._certificates.premises import Case, Fact, Kind, obstacle
-from .._certificates.theorems import Terms, Theorem, round_up, worst_target
-from .._runtime.memory import TooLargeError
-from .._typing import MatrixLike
-from ..bounds import RiskBound
-from ..bounds._result import ERROR_RATE, miss_rate
-from .capacity import is_fixed, proved_capacity, training_error
-from .criteria import Criterion
-from .paths import Fit
-from .sample import CV, Sample, as_columns, treats_rows_alike
-from .wrappers import Layers
+from ... import bounds
+from ..._certificates.premises import Fact, Kind, obstacle
+from ..._certificates.theorems import Terms, Theorem, round_up, worst_target
+from ..._runtime.memory import TooLargeError
+from ..._typing import MatrixLike
+from ...bounds import RiskBound
+from ...bounds._result import ERROR_RATE, miss_rate
+from ..capacity import proved_capacity, training_error
+from ..criteria import Criterion
+from ..paths import Fit
+from ..sample import Sample, as_columns
+from ..scoring import Scoring, numeric_targets
+from .facts import facts_of_model, facts_of_weights
+from .score_bound import score_bound
 
 _HOLD_OUT = "set validation_fraction to certify it on held-out rows."
 
 
 @dataclass(frozen=True)
 class Certificate:
-    """The bounds, and the fit that they are about: the one given, or that one solved on."""
+    """The winner's bounds. With ``needs_tighter_tol``, a more exact fit would get a better one."""
 
-    fit: Fit
     bound: RiskBound
     class_bounds: dict[object, RiskBound] = field(default_factory=dict)
+    score_bound: float | None = None
+    needs_tighter_tol: bool = False
 
 
 def uncertified(estimator: BaseEstimator, terms: Terms, reason: str) -> RiskBound:
@@ -62,41 +62,6 @@ def uncertified(estimator: BaseEstimator, terms: Terms, reason: str) -> RiskBoun
     )
 
 
-def facts_of_rows(whole: Sample, cv: CV) -> Iterator[Fact]:
-    if whole.groups is not None or not treats_rows_alike(cv):
-        yield Fact(
-            Case.DEPENDENT_ROWS,
-            "groups, or a cv that may stand for groups or time, mean that the rows are not "
-            "independent, and every bound needs that; judge the model by best_score_.",
-        )
-    if whole.is_weighted:
-        reason = "the bounds are for unweighted rows; fit without sample_weight to get one."
-        yield Fact(Case.WEIGHTED_ROWS, reason)
-
-
-def _facts_of_model(layers: Layers) -> Iterator[Fact]:
-    def not_covered(estimator: BaseEstimator) -> str:
-        return f"no bound from the training rows covers this use of {type(estimator).__name__}"
-
-    machine = layers.machine
-    if machine is None:
-        yield Fact(Case.OTHER_MODEL, not_covered(layers.model))
-    for container in layers.containers:
-        if type(container) not in (Pipeline, TransformedTargetRegressor):
-            yield Fact(Case.UNLISTED, not_covered(container))
-    for step in [*layers.target_wrappers, *layers.steps]:
-        if not is_fixed(step):
-            reason = f"{type(step).__name__} was fitted on the same rows as the model"
-            yield Fact(Case.FITTED_STEP, reason)
-    if machine is not None:
-        spec = machine._spec()
-        facts = spec.facts()
-        has_unlisted_parameter = not facts.keys() >= machine.get_params(deep=False).keys()
-        if type(machine) is not spec.certified_type or has_unlisted_parameter:
-            yield Fact(Case.UNLISTED, not_covered(machine))
-        yield from facts.values()
-
-
 @dataclass(frozen=True)
 class Certifier:
     """Certifies the winner of one search.
@@ -105,6 +70,7 @@ class Certifier:
     ----------
     terms : Terms
     criterion : str or callable
+    scoring : Scoring
     held_out : Sample or None
     row_facts : list of Fact
         From `facts_of_rows`.
@@ -112,13 +78,17 @@ class Certifier:
 
     terms: Terms
     criterion: Criterion
+    scoring: Scoring
     held_out: Sample | None
     row_facts: list[Fact]
 
     def certify(self, fit: Fit) -> Certificate:
-        if not (is_classifier(fit.estimator) or is_regressor(fit.estimator)):
+        predicts_numbers = is_regressor(fit.estimator) and numeric_targets(fit.sample) is not None
+        if not (is_classifier(fit.estimator) or predicts_numbers):
             return self._refuse(fit, "only classifiers and regressors have bounds.")
-        if (found := obstacle(self.row_facts, Kind.HELD_OUT)) is not None:
+        if (
+            found := obstacle([*self.row_facts, *facts_of_weights(fit)], Kind.HELD_OUT)
+        ) is not None:
             return self._refuse(fit, found.reason)
         if self.held_out is None:
             certificate = self._from_training_rows(fit)
@@ -129,7 +99,7 @@ class Certifier:
         return replace(certificate, bound=replace(bound, informative=bool(informative)))
 
     def _refuse(self, fit: Fit, reason: str) -> Certificate:
-        return Certificate(fit, uncertified(fit.estimator, self.terms, reason))
+        return Certificate(uncertified(fit.estimator, self.terms, reason))
 
     def _from_held_out_rows(self, fit: Fit, held: Sample) -> Certificate:
         terms = self.terms
@@ -145,16 +115,20 @@ class Certifier:
             n_misses = (~(abs(y.astype(float) - predictions) <= tolerance)).sum(axis=0)
             confidence = terms.split(len(n_misses)).confidence
             found = [bounds.holdout_bound(count, held.n, *confidence) for count in n_misses]
-            return Certificate(fit, worst_target(found, tolerance))
+            return Certificate(worst_target(found, tolerance))
         is_wrong = (y != predictions).any(axis=1)
         bound = bounds.holdout_bound(int(is_wrong.sum()), held.n, *terms.confidence)
         if y.shape[1] > 1:
-            return Certificate(fit, bound)
-        return Certificate(fit, bound, _class_bounds(fit, y[:, 0], is_wrong, terms))
+            return Certificate(replace(bound, loss="chance that any of a row's labels is wrong"))
+        return Certificate(
+            bound,
+            _class_bounds(fit, y[:, 0], is_wrong, terms),
+            score_bound(fit, held, predictions[:, 0], self.scoring.main_scoring, terms),
+        )
 
     def _from_training_rows(self, fit: Fit) -> Certificate:
         terms = self.terms.split(fit.candidate.union_bound_factor)
-        facts = [*self.row_facts, *_facts_of_model(fit.layers)]
+        facts = [*self.row_facts, *facts_of_model(fit.layers)]
         theorem = next((t for t in self._theorems(fit) if obstacle(facts, t.kind) is None), None)
 
         wants_vc = theorem is None or self.criterion == "vc"
@@ -162,7 +136,7 @@ class Certifier:
             if _has_missing_values(fit.sample.X):
                 reason = "the capacity of a tree does not cover missing values"
                 return self._refuse(fit, f"{reason}; {_HOLD_OUT}")
-            return Certificate(fit, capacity.bound(training_error(fit), fit.sample.n, terms))
+            return Certificate(capacity.bound(training_error(fit), fit.sample.n, terms))
 
         if theorem is None:
             found = obstacle(facts, Kind.MARGIN) or obstacle(facts, Kind.COMPRESSION)
@@ -172,7 +146,7 @@ class Certifier:
             proof = theorem.apply(fit.solution, terms)
         except (TooLargeError, np.linalg.LinAlgError) as error:
             return self._refuse(fit, f"{_not_computed(error)}; {_HOLD_OUT}")
-        return Certificate(fit.with_solution(proof.solution), proof.bound)
+        return Certificate(proof.bound, needs_tighter_tol=proof.needs_tighter_tol)
 
     def _theorems(self, fit: Fit) -> list[Theorem]:
         """The machine's bounds in its order of preference, but the one that ranked comes first."""
@@ -188,7 +162,7 @@ def _not_computed(error: Exception) -> str:
 def _class_bounds(
     fit: Fit, y: np.ndarray, is_wrong: np.ndarray, terms: Terms
 ) -> dict[object, RiskBound]:
-    classes = np.unique(np.concatenate([np.ravel(fit.sample.y), y])).tolist()
+    classes = np.unique(np.concatenate([as_columns(fit.sample.y)[:, 0], y])).tolist()
     confidence = terms.split(len(classes)).confidence
     found = {}
     for label in classes:

@@ -1,0 +1,60 @@
+"""Describe a fit in the terms of the allow-list."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from sklearn.base import BaseEstimator
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
+
+from ..._certificates.premises import Case, Fact
+from ..capacity import is_fixed
+from ..paths import Fit
+from ..sample import Sample
+from ..splits import CV, treats_rows_alike
+from ..wrappers import Layers
+
+_WEIGHTED = Fact(
+    Case.WEIGHTED_ROWS, "the bounds are for unweighted rows; fit without sample_weight to get one."
+)
+
+
+def facts_of_rows(whole: Sample, cv: CV) -> Iterator[Fact]:
+    if not treats_rows_alike(whole, cv):
+        yield Fact(
+            Case.DEPENDENT_ROWS,
+            "groups, or a cv that may stand for groups or time, mean that the rows are not "
+            "independent, and every bound needs that; judge the model by best_score_.",
+        )
+    if whole.is_weighted:
+        yield _WEIGHTED
+
+
+def facts_of_weights(fit: Fit) -> Iterator[Fact]:
+    """Whatever they were called on the way, these are the weights that reached the machine."""
+    if fit.solution is not None and (fit.solution.problem.training.weight != 1).any():
+        yield _WEIGHTED
+
+
+def facts_of_model(layers: Layers) -> Iterator[Fact]:
+    def not_covered(estimator: BaseEstimator) -> str:
+        return f"no bound from the training rows covers this use of {type(estimator).__name__}"
+
+    machine = layers.machine
+    if machine is None:
+        yield Fact(Case.OTHER_MODEL, not_covered(layers.model))
+    for container in layers.containers:
+        if type(container) not in (Pipeline, TransformedTargetRegressor):
+            yield Fact(Case.UNLISTED, not_covered(container))
+    for step in [*layers.target_wrappers, *layers.steps]:
+        if not is_fixed(step):
+            reason = f"{type(step).__name__} was fitted on the same rows as the model"
+            yield Fact(Case.FITTED_STEP, reason)
+    if machine is not None:
+        spec = machine._spec()
+        facts = spec.facts()
+        has_unlisted_parameter = not facts.keys() >= machine.get_params(deep=False).keys()
+        if type(machine) is not spec.certified_type or has_unlisted_parameter:
+            yield Fact(Case.UNLISTED, not_covered(machine))
+        yield from facts.values()

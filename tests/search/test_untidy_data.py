@@ -1,0 +1,123 @@
+"""The choice is sound on data as people have it, or comes with a warning."""
+
+import warnings
+
+import numpy as np
+import pytest
+from helpers import Network, blobs, data_for, wave
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from slt_estimators import EpsilonSVR, SRMSearchCV
+from slt_estimators._search.criteria import Estimate
+from slt_estimators._search.evaluation import Outcome, Trial
+from slt_estimators._search.winner import rank
+
+NOISY = wave(150, 4, noise=0.4)
+FRESH = wave(1500, 4, noise=0.4, seed=1)
+
+
+@pytest.mark.parametrize("n_outliers", [1, 12])
+@pytest.mark.parametrize("options", [{}, {"cv": 3}, {"scoring": "neg_root_mean_squared_error"}])
+def test_outliers_in_y(options, n_outliers):
+    X, y = NOISY
+    spoilt = np.where(np.arange(150) < n_outliers, -9999, y)
+    clean, found = (SRMSearchCV(EpsilonSVR(), **options).fit(X, each) for each in (y, spoilt))
+    assert found.best_estimator_.score(*FRESH) > clean.best_estimator_.score(*FRESH) - 0.2
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize("n_codes", [1, 15])
+def test_missing_value_codes_in_x(make, kernel, n_codes):
+    X, y = data_for(make, 150)
+    fresh = data_for(make, 1000, seed=1)
+    spoilt = X.copy()
+    spoilt[:n_codes, 1] = 9999
+    clean, found = (SRMSearchCV(make(kernel=kernel)).fit(each, y) for each in (X, spoilt))
+    assert found.score(*fresh) > clean.score(*fresh) - 0.07
+
+
+@pytest.mark.parametrize("model", [EpsilonSVR(), Network(), EpsilonSVR(n_centers=150)])
+def test_every_row_entered_twice(model):
+    X, y = (each[:100] for each in NOISY)
+    once = SRMSearchCV(model).fit(X, y)
+    twice = SRMSearchCV(model).fit(np.r_[X, X], np.r_[y, y])
+    assert twice.score(*FRESH) > once.score(*FRESH) - 0.1
+    assert twice.best_score_ == pytest.approx(once.best_score_, abs=0.15)
+
+
+def test_rows_sorted_by_y():
+    X, y = NOISY
+    order = y.argsort()
+    scores = [
+        SRMSearchCV(EpsilonSVR(kernel="linear")).fit(*d).best_score_
+        for d in (NOISY, (X[order], y[order]))
+    ]
+    assert scores[1] == pytest.approx(scores[0], abs=0.1)
+
+
+def test_polynomial_svr_reports_what_it_scores():
+    search = SRMSearchCV(EpsilonSVR(kernel="poly", coef0=1)).fit(*wave(100, 4, noise=0.4))
+    assert search.best_score_ == pytest.approx(search.score(*FRESH), abs=0.25)
+
+
+def test_the_units_of_one_target_change_nothing():
+    X, y = NOISY
+    grid = {"alpha": [0.01, 1, 100], "gamma": [0.03, 0.3]}
+    a, b = (SRMSearchCV(Network(), grid).fit(X, np.c_[y, unit * X[:, 1] ** 2]) for unit in (1, 1e4))
+    assert a.best_params_ == b.best_params_
+    assert a.best_score_ == pytest.approx(b.best_score_)
+
+
+def test_finalists_correct_spans_that_overstate_the_error():
+    random = np.random.default_rng(0)
+    X = random.uniform(-1.7, 1.7, (1200, 5))
+    y = np.exp(2 * X[:, 0]) / 7
+    grid = {"gamma": [0.012, 0.05, 0.2, 0.8], "C": [1, 4, 16, 64]}
+    auto, peer = (
+        each(EpsilonSVR(), grid).fit(X[:200], y[:200]) for each in (SRMSearchCV, GridSearchCV)
+    )
+    assert auto.cv_results_["criterion"][auto.best_index_] == "cv"
+    assert 1 - auto.score(X[200:], y[200:]) < 1.2 * (1 - peer.score(X[200:], y[200:]))
+
+
+@pytest.mark.parametrize(("extra", "winner"), [(0.2, 1), (2.0, 0)])
+def test_a_simpler_candidate_wins_only_within_the_noise(extra, winner):
+    """The simpler one's risk is higher by ``extra`` standard errors."""
+    noise = np.random.default_rng(0).normal(size=100)
+    noise = (noise - noise.mean()) / noise.std()
+    terms = [np.ones(100), 1 + noise + extra / 10]
+    outcomes = [
+        Outcome(None, "loo", [Trial(Estimate(t.sum(), {}, batch_risks=t), amplitude=amplitude)])
+        for t, amplitude in zip(terms, (100.0, 1.0), strict=True)
+    ]
+    assert rank(outcomes, prefers_simpler=True).argmin() == winner
+    assert rank(outcomes, prefers_simpler=False).argmin() == 0
+
+
+def test_best_score_is_fair_for_many_classes():
+    search = SRMSearchCV().fit(*blobs(300, 10, 6, distance=3))
+    assert search.best_score_ == pytest.approx(
+        search.score(*blobs(3000, 10, 6, 3, seed=1)), abs=0.05
+    )
+
+
+def test_a_winner_on_the_edge_is_pointed_out():
+    with pytest.warns(UserWarning, match="edge.*alpha=10 .*smaller") as seen:
+        SRMSearchCV(Network(), {"alpha": [10, 100, 1000]}).fit(*wave())
+    assert seen[0].filename == __file__
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        SRMSearchCV(Network(), {"alpha": [1e-9, 0.01, 1000]}).fit(*wave())
+
+
+def test_columns_of_unlike_size_are_pointed_out(make):
+    X, y = data_for(make)
+    X = np.c_[X * [1, 1, 500], np.arange(80) == 3]
+    with pytest.warns(UserWarning, match="Column 2.*StandardScaler"):
+        SRMSearchCV(make(), {}).fit(X, y)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        SRMSearchCV(make_pipeline(StandardScaler(), make()), {}).fit(X, y)
+        SRMSearchCV(make(kernel="linear"), {}).fit(X, y)
