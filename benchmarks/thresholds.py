@@ -20,7 +20,7 @@ from speed import best_time
 
 from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV
 from slt_estimators import RegularizationNetworkRegressor as Network
-from slt_estimators._gram.evaluators import bind
+from slt_estimators._gram.compiled import bind
 from slt_estimators._native import core
 from slt_estimators._runtime import costs
 from slt_estimators._runtime.threads import thread_pool

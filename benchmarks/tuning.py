@@ -15,7 +15,7 @@ from speed import OURS, best_time, peers
 
 from slt_estimators import KernelSVC, SRMSearchCV
 from slt_estimators._gram import blocks
-from slt_estimators._gram.evaluators import bind
+from slt_estimators._gram.compiled import bind
 from slt_estimators._runtime.threads import thread_pool
 from slt_estimators.kernels import RBFKernel
 

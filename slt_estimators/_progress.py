@@ -61,10 +61,10 @@ class Progress:
                     self._show(1 - gap, "reading rows")
             return self._notify("round")
 
-    def finished(self, unit: str) -> bool:
-        """Report one more piece of work done."""
+    def finished(self, unit: str, count: int = 1) -> bool:
+        """Report more pieces of work done."""
         with self._lock:
-            self._done += 1
+            self._done += count
             if self.verbose and self._total > 1:
                 self._show(self._done / self._total, f"{self._done}/{self._total} {unit}s")
             return self._notify(unit)

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import math
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
+from .._native import core
+from .._native.operands import PANEL, Routing
 from .._runtime import costs
 from .._runtime.partition import pieces, slices
-from .._runtime.threads import parallel_map
+from .._runtime.threads import checkpoint, parallel_map
 from .evaluators import KernelEvaluator, Prepared
 
-#: The tiles in which a matrix is mirrored: both a tile and its transpose fit the CPU's cache.
-_MIRROR_TILE = 128
-#: The most rows that are computed at a time for one strip of a symmetric block.
-_STRIP_HEIGHT = 2048
+#: A symmetric block is computed in strips of this width, so many rows at a time.
+_STRIP_WIDTH = 2 * PANEL
+_STRIP_HEIGHT = 4096
 
 
 def block(
@@ -35,19 +36,13 @@ def block(
     def fill_columns(j: slice) -> None:
         evaluator.fill(a, b[j], result[:, j])
 
-    keeps_rows_whole = evaluator.prefers_tall_blocks and len(b) >= 2 * costs.FEWEST_ROWS_PER_PIECE
-    if len(a) < len(b) or keeps_rows_whole:
-        parallel_map(fill_columns, pieces(len(b), len(a) * evaluator.cost), evaluator.parallel)
+    # Each piece packs its own rows of b, so a cut between columns packs each row only once.
+    if len(b) >= min(len(a), 8 * PANEL) and len(a) * PANEL * evaluator.cost < costs.LONGEST_PIECE:
+        parts = pieces(len(b), len(a) * evaluator.cost, PANEL, multiple=PANEL)
+        parallel_map(fill_columns, parts, evaluator.parallel)
     else:
         parallel_map(fill_rows, pieces(len(a), len(b) * evaluator.cost), evaluator.parallel)
     return result
-
-
-def _strip_width(n: int) -> int:
-    """Narrow strips waste less on the diagonal, and wide ones suit BLAS: take eight or more."""
-    if n < 512:
-        return 64
-    return 128 if n < 2048 else 256
 
 
 def symmetric_block(
@@ -56,41 +51,51 @@ def symmetric_block(
     """Return ``K(a, a)``, computing one half. Without ``mirror``, only the lower half is set."""
     n = len(a)
     result = np.empty((n, n)) if out is None else out
-    if mirror and (evaluator.cost < costs.CHEAP_KERNEL or n <= _MIRROR_TILE):
+    cost = evaluator.cost * result.itemsize / 8
+    if mirror and (cost < costs.MIRRORED_KERNEL or n <= _STRIP_WIDTH):
         return block(evaluator, a, a, result)
 
     def fill_strip(j: slice) -> None:
         for i in slices(n, _STRIP_HEIGHT, j.start):
-            if result.dtype == float:
-                evaluator.fill(a[i], a[j], result[i, j])
-            else:
-                result[i, j] = block(evaluator, a[i], a[j])
+            checkpoint()
+            evaluator.fill(a[i], a[j], result[i, j])
         if mirror:
-            for i in slices(n, _MIRROR_TILE, j.stop):
-                result[j, i] = result[i, j].T
+            core.mirror(result, j.start, j.stop)
 
-    is_worth_threads = n * n * evaluator.cost / 2 > 2 * costs.SHORTEST_PIECE
-    parallel_map(fill_strip, slices(n, _strip_width(n)), evaluator.parallel and is_worth_threads)
+    is_worth_threads = n * n * cost / 2 > 2 * costs.SHORTEST_PIECE
+    parallel_map(fill_strip, slices(n, _STRIP_WIDTH), evaluator.parallel and is_worth_threads)
     return result
 
 
-def product(evaluator: KernelEvaluator, a: Prepared, b: Prepared, coef: np.ndarray) -> np.ndarray:
-    """Return ``K(a, b) @ coef`` for a vector or a matrix, holding only tiles of K."""
-    result = np.zeros((len(a), *coef.shape[1:]))
-    if result.size == 0 or len(b) == 0:
-        return result
+def product(
+    evaluator: KernelEvaluator,
+    a: Prepared,
+    b: Prepared,
+    coef: np.ndarray,
+    routing: Routing | None = None,
+) -> np.ndarray:
+    """Return ``K(a, b) @ coef`` for a vector or a matrix, holding only tiles of K.
+
+    With a routing, the result has a column for each of its outputs.
+    """
+    shape = (len(a), routing.n_outputs) if routing else (len(a), *coef.shape[1:])
+    if 0 in shape or len(b) == 0:
+        return np.zeros(shape)
     columns = coef.reshape(len(b), -1)
-    out = result.reshape(len(a), -1)
-
-    def add(j: slice, i: slice) -> None:
-        out[i] += evaluator.apply(a[i], b[j], columns[j])
-
     entry_cost = evaluator.cost + 2 * costs.FLOP * columns.shape[1]
-    most_columns = costs.LONGEST_PIECE / (costs.FEWEST_ROWS_PER_PIECE * evaluator.cost)
-    for j in slices(len(b), max(most_columns, costs.PANEL)):
-        parts = pieces(len(a), (j.stop - j.start) * entry_cost)
-        parallel_map(partial(add, j), parts, evaluator.parallel)
-    return result
+
+    fewest_rows = 2 * PANEL if routing else PANEL
+
+    def product_with(j: slice) -> np.ndarray:
+        def apply(i: slice) -> np.ndarray:
+            return evaluator.apply(a[i], b[j], columns[j], routing=routing and routing.within(j))
+
+        parts = pieces(len(a), (j.stop - j.start) * entry_cost, fewest_rows, multiple=PANEL)
+        results = parallel_map(apply, parts, evaluator.parallel)
+        return np.hstack([each.T for each in results]).T if len(parts) > 1 else results[0]
+
+    most_columns = max(costs.LONGEST_PIECE / (PANEL * entry_cost), PANEL)
+    return reduce(np.add, map(product_with, slices(len(b), most_columns))).reshape(shape)
 
 
 def symmetric_product(evaluator: KernelEvaluator, a: Prepared, coef: np.ndarray) -> np.ndarray:
@@ -104,8 +109,8 @@ def symmetric_product(evaluator: KernelEvaluator, a: Prepared, coef: np.ndarray)
         return evaluator.apply(a[i], a[j], coef[j], coef[i], result[j])
 
     side = math.sqrt(costs.LONGEST_PIECE / 8 / evaluator.cost)
-    side = min(max(side, 4 * costs.FEWEST_ROWS_PER_PIECE), 16 * costs.FEWEST_ROWS_PER_PIECE)
-    parts = slices(len(a), side)
+    side = min(max(min(side, len(a) / 8), 4 * PANEL), 24 * PANEL)
+    parts = slices(len(a), side // PANEL * PANEL)
     for k, i in enumerate(parts):
         result[i] += sum(parallel_map(partial(add, i), parts[: k + 1], evaluator.parallel))
     return result

@@ -1,4 +1,4 @@
-"""The three ways to get kernel values: the compiled core, a Python call and a look-up.
+"""What computes kernel values, and two ways to: a Python call and a look-up.
 
 An evaluator prepares rows once. It then computes a block or a product between two sets of prepared
 rows, in the calling thread.
@@ -11,22 +11,20 @@ from dataclasses import dataclass
 from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._native import core
-from .._native.operands import LINEAR, RBF, Points, Profile
+from .._native.operands import Routing, RowSource, routed_product
 from .._runtime import costs
 from .._runtime.partition import slices
 from .._runtime.threads import checkpoint
 from .._typing import Rows
-from ..kernels._adapters import PrecomputedKernel
-from ..kernels._base import BuiltinKernel, Kernel, is_builtin
-from ..kernels._rows import WIDEST_INDEXED, as_rows, count_rows, dense, keep_columns
+from ..kernels._base import Kernel, is_builtin
+from ..kernels._rows import as_rows, count_rows, dense
 
-#: Beyond this ``gamma |x|^2``, the expanded squared distance keeps fewer than 11 digits of K.
-_LARGEST_EXPONENT = 1e5
 #: The most features for which dense weights, or a Hessian, are thought of.
 WIDEST_LINEAR = 4096
+#: Rows and kernel values whose size is within this factor of 1 are safe to square in float32.
+FLOAT32_RANGE = 1e12
 
 
 class Prepared(Protocol):
@@ -93,6 +91,7 @@ class KernelEvaluator(ABC, Generic[Form]):
         coef: np.ndarray,
         back_coef: np.ndarray | None = None,
         back: np.ndarray | None = None,
+        routing: Routing | None = None,
     ) -> np.ndarray:
         """Multiply by a block without holding it.
 
@@ -103,6 +102,8 @@ class KernelEvaluator(ABC, Generic[Form]):
         back_coef : ndarray of shape (len(a), n_outputs), optional
         back : ndarray of shape (len(b), n_outputs), optional
             ``K(b, a) @ back_coef`` is added to it, from the same kernel values.
+        routing : Routing, optional
+            Where each column of ``coef`` goes, if not to an output of its own.
 
         Returns
         -------
@@ -113,6 +114,18 @@ class KernelEvaluator(ABC, Generic[Form]):
     def features(self, a: Form) -> Rows:
         """Return the matrix Phi for which ``K(a, a) = Phi Phi'``, if the evaluator is linear."""
         raise NotImplementedError
+
+    def in_float32(self, a: Form) -> Form | None:
+        """Return the rows in a form whose blocks are float32, if those keep about five digits."""
+        return None
+
+    def float32_error(self, a: Form) -> float:
+        """Return the typical error of a float32 kernel value among such rows, if that is known."""
+        return np.inf
+
+    def row_source(self, a: Form) -> RowSource | None:
+        """Return how the core can get rows of ``K(a, a)`` by itself, if it can."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -162,12 +175,13 @@ class PythonEvaluator(KernelEvaluator[Selection]):
         coef: np.ndarray,
         back_coef: np.ndarray | None = None,
         back: np.ndarray | None = None,
+        routing: Routing | None = None,
     ) -> np.ndarray:
-        out = np.zeros((len(a), coef.shape[1]))
+        out = np.zeros((len(a), routing.n_outputs if routing else coef.shape[1]))
         for i in slices(len(a), costs.PYTHON_TILE):
             for j in slices(len(b), costs.PYTHON_TILE):
                 tile = self._checked_tile(a[i], b[j])
-                out[i] += tile @ coef[j]
+                out[i] += routed_product(tile, coef[j], routing and routing.within(j))
                 if back is not None and back_coef is not None:
                     back[j] += tile.T @ back_coef[i]
         return out
@@ -190,6 +204,10 @@ class PythonEvaluator(KernelEvaluator[Selection]):
         return check_finite(tile, self.kernel)
 
 
+def _is_readable_by_core(K: Rows) -> bool:
+    return isinstance(K, np.ndarray) and K.dtype in (np.float32, float) and K.flags.c_contiguous
+
+
 class LookUpEvaluator(PythonEvaluator):
     """Reads a precomputed matrix. Training rows are known by their indices alone."""
 
@@ -209,7 +227,7 @@ class LookUpEvaluator(PythonEvaluator):
         if a.source is None:
             return self.fill(b, a, out.T)
         K = a.matrix
-        if isinstance(K, np.ndarray) and K.dtype == float and K.flags.c_contiguous:
+        if _is_readable_by_core(K):
             rows = np.ascontiguousarray(a.index, np.intp)
             columns = np.ascontiguousarray(b.index, np.intp)
             core.gather(K, rows, columns, out)
@@ -217,110 +235,13 @@ class LookUpEvaluator(PythonEvaluator):
             for i in slices(len(a), costs.PYTHON_TILE**2 / len(b)):
                 out[i] = dense(K[np.ix_(a.index[i], b.index)])
 
+    def row_source(self, a: Selection) -> RowSource | None:
+        K = a.matrix
+        if not (_is_readable_by_core(K) and K.dtype == float):
+            return None
+        return RowSource(a.index, K.diagonal().copy(), K)
+
     def _tile(self, a: Selection, b: Selection) -> np.ndarray:
         out = np.empty((len(a), len(b)))
         self.fill(a, b, out)
         return out
-
-
-class CompiledEvaluator(KernelEvaluator[Points]):
-    """BLAS or sparse inner products, transformed while the tile is in the CPU's cache."""
-
-    def __init__(
-        self, kernel: BuiltinKernel, profile: Profile, anchors: Rows, may_shift: bool
-    ) -> None:
-        self.kernel = kernel
-        self.profile = profile
-        self._embed = kernel._embed
-        embedded = self._embed(as_rows(anchors))
-        n, width = embedded.shape
-        self._is_sparse = (
-            sp.issparse(embedded)
-            and width > costs.NARROWEST_SPARSE
-            and embedded.size < costs.DENSEST_SPARSE * n * width
-        )
-        self._used_columns = None
-        self.linear = profile.kind == LINEAR and (width <= WIDEST_LINEAR or not self._is_sparse)
-        if self._is_sparse:
-            self.cost = costs.COMPILED_ENTRY + costs.SPARSE_FEATURE * embedded.size / n
-            self.prefers_tall_blocks = True
-            if width > WIDEST_INDEXED:
-                self._used_columns = np.union1d(sp.csr_array(embedded).indices, [0])
-        else:
-            self.cost = costs.COMPILED_ENTRY + costs.DENSE_FEATURE * width
-            if profile.kind == RBF or (may_shift and profile.kind == LINEAR):
-                self.shift = np.asarray(embedded.sum(axis=0)).ravel() / n
-        self.anchors = self._as_points(embedded)
-
-    @property
-    def is_accurate(self) -> bool:
-        """Whether distances can be had from inner products without losing digits that matter."""
-        profile = self.profile
-        return profile.kind != RBF or profile.gamma * self.anchors.norms.max() < _LARGEST_EXPONENT
-
-    def prepare(self, X: Rows, rows: np.ndarray | None = None) -> Points:
-        return self._as_points(self._embed(as_rows(X if rows is None else X[rows])))
-
-    def _as_points(self, X: Rows) -> Points:
-        if self._is_sparse:
-            X = sp.csr_array(X)
-            points = Points.of(X)
-            if self._used_columns is not None:
-                norms = points.norms
-                points = Points.of(keep_columns(X, self._used_columns))
-                points.norms = norms
-        elif self.shift is None:
-            points = Points.of(dense(X))
-        else:
-            points = Points.of(dense(X) - self.shift)
-        check_finite(points.norms, self.kernel)
-        return points
-
-    def diagonal(self, a: Points) -> np.ndarray:
-        if self.profile.kind == RBF:
-            return np.ones(len(a))
-        # With this coef0, no entry of the Gram matrix is larger than the largest on its diagonal.
-        ceiling = self.profile._replace(coef0=abs(self.profile.coef0))
-        check_finite(ceiling.apply(a.norms, 2 * a.norms), self.kernel)
-        return self.profile.apply(a.norms, 2 * a.norms)
-
-    def fill(self, a: Points, b: Points, out: np.ndarray) -> None:
-        core.kernel_block(self.profile, a, b, out)
-
-    def apply(
-        self,
-        a: Points,
-        b: Points,
-        coef: np.ndarray,
-        back_coef: np.ndarray | None = None,
-        back: np.ndarray | None = None,
-    ) -> np.ndarray:
-        return core.kernel_product(self.profile, a, b, np.ascontiguousarray(coef), back_coef, back)
-
-    def features(self, a: Points) -> Rows:
-        return a.matrix()
-
-
-def bind(
-    kernel: Kernel, anchors: Rows, may_shift: bool = False
-) -> tuple[KernelEvaluator, Prepared]:
-    """Return the best evaluator for the functions ``K(., anchor)``, and the anchors prepared.
-
-    Parameters
-    ----------
-    kernel : Kernel
-    anchors : ndarray or sparse array of shape (n_anchors, n_features)
-        For a precomputed kernel, their indices.
-    may_shift : bool, default=False
-        Whether a linear kernel may move its origin to ``evaluator.shift``. That changes only the
-        intercept of a fit that has one.
-    """
-    if isinstance(kernel, PrecomputedKernel):
-        look_up = LookUpEvaluator(kernel)
-        return look_up, look_up.prepare(anchors)
-    if isinstance(kernel, BuiltinKernel) and is_builtin(kernel) and (profile := kernel._profile()):
-        compiled = CompiledEvaluator(kernel, profile, anchors, may_shift)
-        if compiled.is_accurate:
-            return compiled, compiled.anchors
-    in_python = PythonEvaluator(kernel, anchors.size / count_rows(anchors))
-    return in_python, in_python.prepare(anchors)

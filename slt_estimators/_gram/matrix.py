@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 import math
 
 import numpy as np
 
 from .._lazy import cached_property
 from .._native import core
-from .._native.operands import STRIP
+from .._native.operands import PANEL, RowSource
 from .._runtime import costs
 from .._runtime.partition import pieces, slices
 from .._runtime.threads import parallel_map
 from . import blocks
-from .evaluators import KernelEvaluator, Prepared
+from .evaluators import FLOAT32_RANGE, KernelEvaluator, Prepared
 
 #: The budget's shares for the row cache and for a working set's block. The rest is for temporaries.
 _CACHE_SHARE = 0.75
@@ -39,9 +40,24 @@ class Gram:
         The n rows. ``rows`` and ``columns`` in every method are positions among them.
     budget : float
         The bytes that it may hold.
+    reused : bool, default=False
+        Whether most rows will be asked for many times.
+    dtype : type, default=float
+        That of its blocks, and of the points.
     """
 
-    def __init__(self, evaluator: KernelEvaluator, points: Prepared, budget: float) -> None:
+    _twin: Gram | None = None
+
+    def __init__(
+        self,
+        evaluator: KernelEvaluator,
+        points: Prepared,
+        budget: float,
+        reused: bool = False,
+        dtype: type = float,
+    ) -> None:
+        self.reused = reused
+        self.dtype: np.dtype = np.dtype(dtype)
         self.evaluator = evaluator
         self.points = points
         self.budget = budget
@@ -62,23 +78,31 @@ class Gram:
         """Whether every row asked for so far is still at hand."""
         return False
 
+    @property
+    def fits_whole(self) -> bool:
+        """Whether a working block may have all the rows. It then takes the cache's place."""
+        return self.dtype.itemsize * (self.n + PANEL) ** 2 <= _CACHE_SHARE * self.budget
+
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Return ``K[rows][:, columns]``."""
-        return blocks.block(self.evaluator, self.points[rows], self.points[columns])
+        out = np.empty((len(rows), len(columns)), self.dtype)
+        return blocks.block(self.evaluator, self.points[rows], self.points[columns], out)
 
     def square(self, rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """Return ``K[rows][:, rows]``."""
+        out = np.empty((len(rows), len(rows)), self.dtype) if out is None else out
         return blocks.symmetric_block(self.evaluator, self.points[rows], out)
 
     def working_block(self, rows: np.ndarray) -> np.ndarray:
         """Return `square` padded for the SMO core, in a buffer that the next call reuses."""
         n = len(rows)
-        width = STRIP * math.ceil(n / STRIP)
+        width = PANEL * math.ceil(n / PANEL)
         if self._scratch.size < n * width:
             room_to_grow = min(2 * width, self.n) ** 2 // 2
-            room_to_grow = min(room_to_grow, int(BLOCK_SHARE * self.budget / 8))
+            room_to_grow = min(room_to_grow, int(BLOCK_SHARE * self.budget / self.dtype.itemsize))
             self._scratch = _NOTHING  # frees the old buffer first
-            self._scratch = np.empty(max(n * width, room_to_grow))
+            self.make_room(n * width * self.dtype.itemsize / (1 - _TEMPORARY_SHARE))
+            self._scratch = np.empty(max(n * width, room_to_grow), self.dtype)
         out = self._scratch[: n * width].reshape(n, width)
         out[:, n:] = 0
         self.square(rows, out[:, :n])
@@ -91,6 +115,10 @@ class Gram:
         queries = self.points if at is None else self.points[at]
         return blocks.product(self.evaluator, queries, self.points[rows], coef)
 
+    def times_on_support(self, support: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        """Return ``K[support][:, support] @ coef``, computing one half of that block."""
+        return blocks.symmetric_product(self.evaluator, self.points[support], coef[:, None])[:, 0]
+
     def times(self, coef: np.ndarray) -> np.ndarray:
         """Return ``K @ coef`` for a vector that may be mostly zeros."""
         rows = np.flatnonzero(coef)
@@ -99,7 +127,20 @@ class Gram:
     def subset(self, rows: np.ndarray) -> Gram:
         """Return the Gram matrix of some rows. It takes over the budget."""
         self.release()
-        return open_gram(self.evaluator, self.points[rows], self.budget)
+        return open_gram(self.evaluator, self.points[rows], self.budget, dtype=self.dtype.type)
+
+    def in_float32(self) -> Gram | None:
+        """Return the same matrix in float32, where that is safe and pays. It shares the budget.
+
+        Until `drop_float32`, ask this matrix only for blocks and for products ``at`` some rows.
+        """
+        if self._twin is None and (points := self.evaluator.in_float32(self.points)) is not None:
+            self.release()
+            self._twin = open_gram(self.evaluator, points, self.budget, self.reused, np.float32)
+        return self._twin
+
+    def drop_float32(self) -> None:
+        self._twin = None
 
     def make_room(self, n_bytes: float) -> None:
         """Drop what is held if the caller is about to allocate more bytes than are left."""
@@ -108,20 +149,36 @@ class Gram:
 
     @property
     def _bytes_held(self) -> int:
-        return self._scratch.nbytes
+        return self._scratch.nbytes + (self._twin._bytes_held if self._twin else 0)
 
     def release(self) -> None:
         """Give back the memory that is held."""
         self._scratch = _NOTHING
+        self._twin = None
 
 
 class CachedGram(Gram):
     """A Gram matrix that keeps the rows of its products, dropping the oldest when it is full."""
 
-    def __init__(self, evaluator: KernelEvaluator, points: Prepared, budget: float) -> None:
-        super().__init__(evaluator, points, budget)
-        self._capacity = min(self.n, int(_CACHE_SHARE * budget / (8 * self.n)))
+    def __init__(
+        self,
+        evaluator: KernelEvaluator,
+        points: Prepared,
+        budget: float,
+        reused: bool = False,
+        dtype: type = float,
+    ) -> None:
+        super().__init__(evaluator, points, budget, reused, dtype)
+        self._row_bytes = self.dtype.itemsize * self.n
+        self._capacity = min(self.n, int(_CACHE_SHARE * budget / self._row_bytes))
         self.release()
+
+    def in_float32(self) -> Gram | None:
+        """Rows that are kept for good are not worth computing twice, unless they are cheap."""
+        is_dear = self.evaluator.cost > costs.CHEAP_KERNEL
+        if self._n_written == self.n or (self.reused and self._capacity == self.n and is_dear):
+            return None
+        return super().in_float32()
 
     @property
     def holds_all(self) -> bool:
@@ -129,11 +186,13 @@ class CachedGram(Gram):
 
     @cached_property
     def _store(self) -> np.ndarray:
-        return np.empty((self._capacity, self.n))  # its pages are taken only when they are written
+        """Its pages are taken only when they are written."""
+        self.drop_float32()
+        return np.empty((self._capacity, self.n), self.dtype)
 
     @property
     def _bytes_held(self) -> int:
-        return self._scratch.nbytes + 8 * self.n * min(self._n_written, self._capacity)
+        return super()._bytes_held + self._row_bytes * min(self._n_written, self._capacity)
 
     def release(self) -> None:
         super().release()
@@ -156,12 +215,13 @@ class CachedGram(Gram):
         missing = np.flatnonzero(slots < 0)
         if len(missing) < len(rows):
             slots[missing] = slots.max()
-            parts = pieces(len(rows), costs.GATHERED_ENTRY * len(columns))
-            parallel_map(lambda i: core.gather(self._store, slots[i], columns, out[i]), parts)
+            _gather(self._store, slots, columns, out)
         return missing
 
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        out = np.empty((len(rows), len(columns)))
+        if not self._n_written:
+            return super().block(rows, columns)
+        out = np.empty((len(rows), len(columns)), self.dtype)
         missing = self._gather(rows, columns, out)
         out[missing] = super().block(rows[missing], columns)
         return out
@@ -169,9 +229,11 @@ class CachedGram(Gram):
     def square(self, rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         share_missing = np.count_nonzero(self._slot_of_row[rows] < 0) / len(rows)
         relative_cost = self.evaluator.cost / (3 * costs.CHEAP_KERNEL)
-        if share_missing > min(relative_cost, 0.9):  # too little is kept to repay the gathering
+        repays_gathering = share_missing <= min(relative_cost, 0.9)
+        n_temporary_bytes = share_missing * len(rows) ** 2 * self.dtype.itemsize
+        if not repays_gathering or n_temporary_bytes > BLOCK_SHARE * self.budget:
             return super().square(rows, out)
-        out = np.empty((len(rows), len(rows))) if out is None else out
+        out = np.empty((len(rows), len(rows)), self.dtype) if out is None else out
         missing = self._gather(rows, rows, out)
         if len(missing) and relative_cost > 1:
             missing_columns = out[:, missing]
@@ -187,20 +249,22 @@ class CachedGram(Gram):
         is_kept = self._slot_of_row[rows] >= 0
         result = np.zeros(self.n)
         if is_kept.any():
-            self._add_rows(self._slot_of_row[rows[is_kept]], coef[is_kept], result)
+            _add_rows(self._store, self._slot_of_row[rows[is_kept]], coef[is_kept], result)
         rows = rows[~is_kept]
         coef = coef[~is_kept]
         if at is not None:
             return result[at] + super().product(rows, coef, at)
         while len(rows):
             slots = self._admit(rows)
-            self._add_rows(slots, coef[: len(slots)], result)
+            _add_rows(self._store, slots, coef[: len(slots)], result)
             rows = rows[len(slots) :]
             coef = coef[len(slots) :]
         return result
 
     def _admit(self, rows: np.ndarray) -> np.ndarray:
         """Store as many of the rows as fit before the end of the ring, and return their slots."""
+        if self._scratch.size > self.n**2 / 2 and self._scratch.nbytes > BLOCK_SHARE * self.budget:
+            self._scratch = _NOTHING
         start = self._n_written % self._capacity
         slots = np.arange(start, min(start + len(rows), self._capacity))
         rows = rows[: len(slots)]
@@ -225,43 +289,57 @@ class CachedGram(Gram):
         else:
             blocks.block(self.evaluator, self.points[rows], self.points, out)
 
-    def _add_rows(self, slots: np.ndarray, coef: np.ndarray, out: np.ndarray) -> None:
-        store = self._store
 
-        def add(j: slice) -> None:
-            for i in slices(len(slots), _ROWS_PER_SUM):
-                core.add_rows(store, slots[i], coef[i], j.start, out[j])
+def _gather(store: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    parts = pieces(len(rows), costs.GATHERED_ENTRY * len(columns))
+    parallel_map(lambda i: core.gather(store, rows[i], columns, out[i]), parts)
 
-        column_cost = costs.STREAMED_ENTRY * len(slots)
-        parallel_map(add, pieces(self.n, column_cost, _FEWEST_SUMMED_COLUMNS))
+
+def _add_rows(store: np.ndarray, rows: np.ndarray, coef: np.ndarray, out: np.ndarray) -> None:
+    def add(j: slice) -> None:
+        for i in slices(len(rows), _ROWS_PER_SUM):
+            core.add_rows(store, rows[i], coef[i], j.start, out[j])
+
+    parallel_map(add, pieces(len(out), costs.STREAMED_ENTRY * len(rows), _FEWEST_SUMMED_COLUMNS))
 
 
 class StoredGram(Gram):
-    """Some rows of a small Gram matrix that is held whole, and shared with other such views."""
+    """Some rows of a Gram matrix that is held whole, and shared with other such views."""
 
-    def __init__(self, whole: Gram, matrix: np.ndarray, index: np.ndarray) -> None:
-        self.evaluator = whole.evaluator
-        self.budget = whole.budget
-        self.largest = whole.largest
-        self.n = len(index)
-        self._whole = whole
-        self._matrix = matrix
-        self._index = index
+    def __init__(
+        self, evaluator: KernelEvaluator, source: RowSource, rows: np.ndarray, budget: float
+    ) -> None:
+        assert source.matrix is not None
+        self.evaluator = evaluator
+        self.budget = budget
+        self.n = len(rows)
+        self.dtype = source.matrix.dtype
+        self._matrix = source.matrix
+        self._index = source.positions[rows]
         self._scratch = _NOTHING
-
-    @cached_property
-    def diagonal(self) -> np.ndarray:
-        return self._whole.diagonal[self._index]
+        self.diagonal = source.diagonal[self._index]
 
     @property
     def holds_all(self) -> bool:
         return True
 
+    def in_float32(self) -> Gram | None:
+        """Only its blocks are float32, which speeds up SMO."""
+        if not 1 / FLOAT32_RANGE < self.largest < FLOAT32_RANGE:
+            return None
+        self.release()
+        self._twin = copy.copy(self)
+        self._twin.dtype = np.dtype(np.float32)
+        return self._twin
+
+    def times_on_support(self, support: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        return self.product(support, coef, support)
+
     def block(
         self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None
     ) -> np.ndarray:
-        out = np.empty((len(rows), len(columns))) if out is None else out
-        core.gather(self._matrix, self._index[rows], self._index[columns], out)
+        out = np.empty((len(rows), len(columns)), self.dtype) if out is None else out
+        _gather(self._matrix, self._index[rows], self._index[columns], out)
         return out
 
     def square(self, rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
@@ -271,11 +349,20 @@ class StoredGram(Gram):
         self, rows: np.ndarray, coef: np.ndarray, at: np.ndarray | None = None
     ) -> np.ndarray:
         queries = self._index if at is None else self._index[at]
-        return (coef @ self._matrix[self._index[rows]])[queries]
+        if len(queries) * costs.GATHERED_ENTRY < len(self._matrix) * costs.STREAMED_ENTRY:
+            columns = np.arange(self.n) if at is None else at
+            parts = slices(len(rows), _TEMPORARY_SHARE * self.budget / (8 * max(len(columns), 1)))
+            return sum(
+                (coef[i] @ self.block(rows[i], columns) for i in parts), np.zeros(len(columns))
+            )
+        sums = np.zeros(len(self._matrix))
+        _add_rows(self._matrix, self._index[rows], np.ascontiguousarray(coef), sums)
+        return sums[queries]
 
 
-def _is_worth_caching(n: int, evaluator: KernelEvaluator, budget: float, reused: bool) -> bool:
-    rows_that_fit = _CACHE_SHARE * budget / (8 * n)
+def _is_worth_caching(
+    n: int, evaluator: KernelEvaluator, rows_that_fit: float, reused: bool
+) -> bool:
     if evaluator.cost > costs.CHEAP_KERNEL:
         return rows_that_fit >= min(n, costs.PANEL)
     return rows_that_fit >= n and (reused or n <= costs.RECYCLED_CACHE_ROWS)
@@ -288,15 +375,17 @@ def _is_worth_filling_at_once(n: int, evaluator: KernelEvaluator, reused: bool) 
 
 
 def open_gram(
-    evaluator: KernelEvaluator, points: Prepared, budget: float, reused: bool = False
+    evaluator: KernelEvaluator,
+    points: Prepared,
+    budget: float,
+    reused: bool = False,
+    dtype: type = float,
 ) -> Gram:
-    """Return the Gram matrix of prepared rows, with a row cache where that pays.
-
-    ``reused`` says that most rows will be asked for many times.
-    """
-    if not _is_worth_caching(len(points), evaluator, budget, reused):
-        return Gram(evaluator, points, budget)
-    gram = CachedGram(evaluator, points, budget)
+    """Return a `Gram`, with a row cache where that pays."""
+    rows_that_fit = _CACHE_SHARE * budget / (np.dtype(dtype).itemsize * len(points))
+    if not _is_worth_caching(len(points), evaluator, rows_that_fit, reused):
+        return Gram(evaluator, points, budget, reused, dtype)
+    gram = CachedGram(evaluator, points, budget, reused, dtype)
     if _is_worth_filling_at_once(len(points), evaluator, reused):
         gram.fill()
     return gram

@@ -27,6 +27,7 @@ from .._checks import (
     is_integer,
     is_number,
 )
+from .._gram.outputs import IsClear
 from .._problems.bases.choice import BasisSpec
 from .._problems.expansion import Expansion, Finish, as_is
 from .._problems.interface import Problem, Settings, Solution
@@ -270,9 +271,13 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, Generic[Solved], m
             check_is_fitted(self)
         return check_rows(self, X, reset=False, objects=self._kernel_argument().is_users_code)
 
-    def _evaluate(self, X: Rows, finish: Finish = as_is, width: int = 0) -> np.ndarray:
+    def _evaluate(
+        self, X: Rows, finish: Finish = as_is, width: int = 0, is_clear: IsClear | None = None
+    ) -> np.ndarray:
         """Call `Expansion.evaluate` on validated rows."""
-        return self._expansion().evaluate(X, budget_of(self.cache_size), self.n_jobs, finish, width)
+        return self._expansion().evaluate(
+            X, budget_of(self.cache_size), self.n_jobs, finish, width, is_clear
+        )
 
     def _linear_weights(self) -> np.ndarray:
         """Return the features' weights, of shape (n_outputs, n_features)."""

@@ -27,6 +27,8 @@ _FEWEST_SUSPECT_ROWS = 21
 #: Symmetry is judged on so many rows, to the precision of a matrix that was computed in float32.
 _SYMMETRY_ROWS = 256
 _ASYMMETRY_ALLOWED = 1e-4
+#: They come in runs, since memory is slow to read a column at a time.
+_SYMMETRY_RUN = 32
 
 
 def _as_objects(X: MatrixLike) -> np.ndarray | None:
@@ -97,7 +99,8 @@ def check_labels(
         labels = np.array(labels.tolist())
     if labels.dtype.kind not in "biuU":
         assert_all_finite(labels, input_name="y")
-        check_classification_targets(labels)
+        if labels.dtype.kind != "f" or (labels % 1).any():
+            check_classification_targets(labels)
     return np.unique(labels, return_inverse=True)
 
 
@@ -147,8 +150,9 @@ def check_weights(sample_weight: object, n: int) -> np.ndarray:
 
 def check_symmetric(K: Rows) -> None:
     """Refuse a matrix that cannot be a Gram matrix, judging by a sample of its rows."""
-    step = K.shape[0] // _SYMMETRY_ROWS + 1
-    rows = as_rows(K[::step])
-    columns = as_rows(K[:, ::step].T)
+    step = _SYMMETRY_RUN * (K.shape[0] // _SYMMETRY_ROWS + 1)
+    sample = np.flatnonzero(np.arange(K.shape[0]) % step < _SYMMETRY_RUN)
+    rows = as_rows(K[sample].T)
+    columns = as_rows(K.take(sample, axis=1) if isinstance(K, np.ndarray) else K[:, sample])
     if abs(rows - columns).max() > _ASYMMETRY_ALLOWED * abs(rows).max():
         raise ValueError("With kernel='precomputed', X must be symmetric: K[i, j] == K[j, i].")

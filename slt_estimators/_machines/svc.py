@@ -217,7 +217,9 @@ class KernelSVC(ClassifierMixin, SupportVectorMachine[ClassificationSolution]):
     ) -> np.ndarray:
         queries = self._queries(X)
         voting = Voting(self._live, self.break_ties, self.probA_, self.probB_)
-        return self._evaluate(queries, lambda f, _: rule(voting, f), voting.width)
+        is_plain_vote = rule is Voting.winners and not voting.is_calibrated
+        is_clear = voting.is_clear if is_plain_vote else None
+        return self._evaluate(queries, lambda f, _: rule(voting, f), voting.width, is_clear)
 
     def decision_function(self, X: MatrixLike) -> np.ndarray:
         """Return the scores.

@@ -7,47 +7,111 @@ import numpy as np
 cimport cython
 from cython cimport floating
 from libc.math cimport INFINITY, fabs, isfinite
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t, uintptr_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy, memset
-from scipy.linalg.cython_blas cimport dgemm, dgemv, dtrsm, sgemm, strsm
+from libc.string cimport memcpy
+from scipy.linalg.cython_blas cimport dgemm, dtrsm, sgemm, strsm
 
 
 cdef extern from "dispatch.h" nogil:
-    enum: SLT_STRIP
+    ctypedef Py_ssize_t index "ptrdiff_t"
 
-    ctypedef struct slt_profile:
-        int kind, degree
-        double gamma, coef0
+    enum:
+        SLT_PANEL_BYTES
+        SLT_MOST_FACTORS
+        SLT_WORK_ARRAYS
 
-    ctypedef struct slt_block:
-        Py_ssize_t n
-        const double *gram
+    ctypedef struct slt_factor:
+        int metric, shape, degree, starts_term
+        index first, width
+        double gamma, coef0, weight
+
+    ctypedef struct slt_kernel:
+        int n_factors
+        slt_factor factors[SLT_MOST_FACTORS]
+
+    ctypedef struct slt_rows:
+        index n, width
+        const void *values
+        const void *norms
+        const int64_t *columns
+        const int64_t *starts
+
+    ctypedef struct slt_scratch:
+        void *panels
+        index n_panels
+        int32_t *slot
+
+    ctypedef struct slt_product:
+        const void *coef
+        index n_columns, n_segments
+        const index *ends
+        const index *outputs
+        double *out
+        const void *back_coef
+        index back_stride
+        double *back
+
+    ctypedef struct slt_point:
+        index n
         double *coef
-        double *residual
-        double *lower
-        double *upper
-        double *diagonal
-        double *rise
-        double *fall
-        double epsilon, tol
+        const double *residual
+        const double *lower
+        const double *upper
+        double epsilon
+        int has_intercept
+
+    ctypedef struct slt_source:
+        const double *matrix
+        index stride
+        const slt_kernel *kernel
+        const slt_rows *points
+        const double *diagonal
 
     ctypedef struct slt_loops:
-        void transform(const slt_profile *, double *, Py_ssize_t, double, const double *) nogil
-        void strip_dot(const double *, const int64_t *, Py_ssize_t, const int32_t *,
-                       const double *, double *) nogil
-        void add_four(const double **, const double *, Py_ssize_t, double *) nogil
-        int64_t pair_steps(slt_block *, int64_t) nogil
-        int64_t single_steps(slt_block *, int64_t) nogil
+        void block(const slt_kernel *, const slt_rows *, const slt_rows *, void *, index,
+                   const slt_scratch *) nogil
+        void product(const slt_kernel *, const slt_rows *, const slt_rows *, const slt_product *,
+                     const slt_scratch *) nogil
+        void add_rows(const void *, index, const index *, const double *, index, double *,
+                      index) nogil
+        int64_t smo(const slt_point *, const index *, index, const void *, index, double, int64_t,
+                    double *, double *) nogil
+        int64_t solve_small(const slt_point *, double *, const slt_source *, const index *, double,
+                            int64_t, double *, double *, double *) nogil
 
-    const slt_loops *slt_choose_loops()
+    int slt_widest_vector()
+    const slt_loops *slt_loops_for(int, int)
     double slt_rise(double, double, double)
     double slt_fall(double, double, double)
-    void slt_set_rates(slt_block *, Py_ssize_t)
 
 
-cdef const slt_loops *loops = slt_choose_loops()
+cdef int vector_bytes = slt_widest_vector()
 
-include "dual.pxi"
+
+def limit_vectors(int n_bytes):
+    """Use vectors of at most 16, 32 or 64 bytes from now on, so that tests can reach each set."""
+    global vector_bytes
+    vector_bytes = min(n_bytes, slt_widest_vector())
+
+
+cdef inline const slt_loops *_loops(Py_ssize_t itemsize) noexcept nogil:
+    return slt_loops_for(vector_bytes, itemsize == 8)
+
+
+@cython.final
+cdef class _Buffer:
+    """Uninitialised memory that starts on a cache line. NumPy owns it, so that it is traced."""
+
+    cdef unsigned char[::1] owner
+    cdef void *start
+
+    def __init__(self, Py_ssize_t n_bytes):
+        self.owner = np.empty(n_bytes + 64, dtype=np.uint8)
+        self.start = <void *>((<uintptr_t>&self.owner[0] + 63) & ~<uintptr_t>63)
+
+
 include "rows.pxi"
+include "dual.pxi"
 include "matrices.pxi"
+include "votes.pxi"

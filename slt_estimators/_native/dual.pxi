@@ -1,85 +1,125 @@
 # The dual problem: SMO steps, the choice of a working set, and the distance from the optimum.
 
 
-@cython.final
-cdef class _Point:
-    """Borrowed buffers of a dual problem, and of a point in it."""
-
-    cdef const double[::1] coef, residual, lower, upper
-    cdef double epsilon, top, bottom
-    cdef Py_ssize_t n
-    cdef bint has_intercept
-
-    def __init__(self, problem, coef, residual):
-        self.coef, self.residual, self.lower, self.upper = coef, residual, problem.lower, problem.upper
-        self.epsilon, self.has_intercept, self.n = problem.epsilon, problem.has_intercept, self.coef.shape[0]
-
-    cdef inline double rise(self, Py_ssize_t i) noexcept nogil:
-        return self.residual[i] + slt_rise(self.coef[i], self.upper[i], self.epsilon)
-
-    cdef inline double fall(self, Py_ssize_t i) noexcept nogil:
-        return self.residual[i] + slt_fall(self.coef[i], self.lower[i], self.epsilon)
-
-    cdef inline bint is_free(self, Py_ssize_t i) noexcept nogil:
-        cdef double c = self.coef[i]
-        return (c != 0) & (c > self.lower[i] * (1 - 1e-8)) & (c < self.upper[i] * (1 - 1e-8))
-
-    cdef void find_extremes(self) noexcept nogil:
-        cdef Py_ssize_t i
-        cdef double top = -INFINITY, bottom = INFINITY
-        for i in range(self.n):
-            top, bottom = max(top, self.rise(i)), min(bottom, self.fall(i))
-        self.top = top if self.has_intercept else max(top, -bottom)
-        self.bottom = bottom if self.has_intercept else -self.top
+cdef slt_point _point(problem, const double[::1] coef, const double[::1] residual) except *:
+    """Borrow the buffers of a problem and of a point in it. The caller keeps them alive."""
+    cdef const double[::1] lower = problem.lower, upper = problem.upper
+    if not 0 < coef.shape[0] == residual.shape[0] == lower.shape[0] == upper.shape[0]:
+        raise ValueError("The point does not match the problem.")
+    return slt_point(coef.shape[0], <double *>&coef[0], &residual[0], &lower[0], &upper[0],
+                     problem.epsilon, problem.has_intercept)
 
 
-def smo(problem, const double[:, ::1] block, const Py_ssize_t[::1] rows, double[::1] coef,
+cdef inline double _rise(const slt_point *at, Py_ssize_t i) noexcept nogil:
+    return at.residual[i] + slt_rise(at.coef[i], at.upper[i], at.epsilon)
+
+
+cdef inline double _fall(const slt_point *at, Py_ssize_t i) noexcept nogil:
+    return at.residual[i] + slt_fall(at.coef[i], at.lower[i], at.epsilon)
+
+
+cdef inline bint _is_free(const slt_point *at, Py_ssize_t i) noexcept nogil:
+    cdef double c = at.coef[i]
+    return (c != 0) & (c > at.lower[i] * (1 - 1e-8)) & (c < at.upper[i] * (1 - 1e-8))
+
+
+cdef (double, double) _extremes(const slt_point *at) noexcept nogil:
+    """Return the greatest gain of raising a coefficient, and the least cost of lowering one."""
+    cdef Py_ssize_t i
+    cdef double top = -INFINITY, bottom = INFINITY
+    for i in range(at.n):
+        top = max(top, _rise(at, i))
+        bottom = min(bottom, _fall(at, i))
+    if at.has_intercept:
+        return top, bottom
+    return max(top, -bottom), -max(top, -bottom)
+
+
+def smo(problem, const floating[:, ::1] block, const Py_ssize_t[::1] rows, double[::1] coef,
         residual, double tol, int64_t max_steps):
-    cdef _Point at = _Point(problem, coef, residual)
-    cdef Py_ssize_t i, row, count = 0, n = rows.shape[0], padded = block.shape[1]
-    if block.shape[0] != n or padded < n or padded % SLT_STRIP:
-        raise ValueError("The block's rows must be padded to a multiple of STRIP.")
-    changed_array, change_array = np.empty(n, dtype=np.intp), np.empty(n)
+    cdef slt_point at = _point(problem, coef, residual)
+    cdef Py_ssize_t i, count = 0, n = rows.shape[0], padded = block.shape[1]
+    if block.shape[0] != n or padded < n or padded * sizeof(floating) % SLT_PANEL_BYTES:
+        raise ValueError("The block's rows must be padded to whole panels.")
+    changed_array = np.empty(n, dtype=np.intp)
+    change_array = np.empty(n)
     cdef Py_ssize_t[::1] changed = changed_array
     cdef double[::1] change = change_array
-    cdef double *work = <double *>calloc(7 * padded, sizeof(double))
-    if work == NULL:
-        raise MemoryError()
-    cdef slt_block p = slt_block(
-        padded, &block[0, 0], work, work + padded, work + 2 * padded, work + 3 * padded,
-        work + 4 * padded, work + 5 * padded, work + 6 * padded, at.epsilon, tol)
-    cdef int64_t steps
+    cdef _Buffer work = _Buffer(SLT_WORK_ARRAYS * padded * sizeof(double))
+    cdef int64_t n_steps
+    cdef double new
     with nogil:
+        n_steps = _loops(sizeof(floating)).smo(&at, <const index *>&rows[0], n, &block[0, 0], padded,
+                                               tol, max_steps, <double *>work.start, &change[0])
         for i in range(n):
-            row = rows[i]
-            p.coef[i], p.residual[i], p.diagonal[i] = coef[row], at.residual[row], block[i, i]
-            p.lower[i], p.upper[i] = at.lower[row], at.upper[row]
-        for i in range(padded):
-            slt_set_rates(&p, i)
-        if at.has_intercept:
-            steps = loops.pair_steps(&p, max_steps)
-        else:
-            steps = loops.single_steps(&p, max_steps)
-        for i in range(n):
-            if p.coef[i] != coef[rows[i]]:
-                changed[count], change[count] = rows[i], p.coef[i] - coef[rows[i]]
-                coef[rows[i]] = p.coef[i]
+            new = change[i]
+            if new != coef[rows[i]]:
+                changed[count] = rows[i]
+                change[count] = new - coef[rows[i]]
+                coef[rows[i]] = new
                 count += 1
-        free(work)
-    return steps, changed_array[:count], change_array[:count]
+    return n_steps, changed_array[:count], change_array[:count]
+
+
+def solve_small(source, batch, const Py_ssize_t[::1] which, double[::1] coef, double[::1] residual,
+                const double[::1] tols, const int64_t[::1] max_steps):
+    cdef slt_point whole = _point(batch.joined, coef, batch.joined.target), at
+    cdef const Py_ssize_t[::1] rows = batch.rows, starts = batch.starts
+    cdef const double[::1] diagonal = source.diagonal
+    cdef slt_source origin = slt_source(NULL, 0, NULL, NULL, &diagonal[0])
+    cdef const double[:, ::1] matrix
+    cdef slt_kernel kernel
+    cdef _Rows points
+    cdef Py_ssize_t k, i, first, largest = 0, width = 0, lanes = SLT_PANEL_BYTES // 8
+    if source.matrix is None:
+        points = _Rows(source.points)
+        if points.c.starts != NULL or points.itemsize != 8:
+            raise ValueError("Rows are computed only from dense float64 points.")
+        width = points.c.width + 1
+        _read_kernel(source.factors, &points.c, &kernel)
+        origin.kernel = &kernel
+        origin.points = &points.c
+    else:
+        matrix = source.matrix
+        origin.matrix = &matrix[0, 0]
+        origin.stride = matrix.shape[1]
+    for k in range(which.shape[0]):
+        largest = max(largest, starts[which[k] + 1] - starts[which[k]])
+    largest = (largest + lanes - 1) // lanes * lanes
+    cdef _Buffer work = _Buffer(8 * largest * SLT_WORK_ARRAYS)
+    cdef _Buffer store = _Buffer(8 * largest * largest)
+    cdef _Buffer panels = _Buffer(8 * largest * width)
+
+    result = np.empty((which.shape[0], 5))
+    cdef double[:, ::1] found = result
+    with nogil:
+        for k in range(which.shape[0]):
+            i = which[k]
+            first = starts[i]
+            at = slt_point(starts[i + 1] - first, whole.coef + first, whole.residual + first,
+                           whole.lower + first, whole.upper + first, whole.epsilon,
+                           whole.has_intercept)
+            found[k, 4] = _loops(8).solve_small(
+                &at, &residual[first], &origin, <const index *>&rows[first], tols[i], max_steps[i],
+                <double *>work.start, <double *>store.start, <double *>panels.start)
+            at.residual = &residual[first]
+            _describe(&at, &found[k, 0])
+    return result
 
 
 def kkt_status(problem, coef, residual):
-    cdef _Point at = _Point(problem, coef, residual)
+    cdef slt_point at = _point(problem, coef, residual)
     cdef Py_ssize_t i, n_movable = 0, n_free = 0
+    cdef double top, bottom
     result = np.empty(at.n, dtype=bool)
     cdef unsigned char[::1] movable = result.view(np.uint8)
-    at.find_extremes()
-    for i in range(at.n):
-        movable[i] = (at.rise(i) >= at.bottom) | (at.fall(i) <= at.top)
-        n_movable += movable[i]
-        n_free += at.is_free(i)
-    return at.top - at.bottom, result, n_movable, n_free
+    with nogil:
+        top, bottom = _extremes(&at)
+        for i in range(at.n):
+            movable[i] = (_rise(&at, i) >= bottom) | (_fall(&at, i) <= top)
+            n_movable += movable[i]
+            n_free += _is_free(&at, i)
+    return top - bottom, result, n_movable, n_free
 
 
 cdef void _mark_best(const double *score, Py_ssize_t n, Py_ssize_t count, Py_ssize_t *heap,
@@ -114,7 +154,7 @@ cdef void _mark_best(const double *score, Py_ssize_t n, Py_ssize_t count, Py_ssi
 
 def select_working_set(problem, coef, residual, double[::1] last_used, double now, Py_ssize_t n_kept,
            Py_ssize_t n_each):
-    cdef _Point at = _Point(problem, coef, residual)
+    cdef slt_point at = _point(problem, coef, residual)
     cdef Py_ssize_t i, count = 0, n = at.n
     result = np.empty(n_kept + 2 * n_each + 1, dtype=np.intp)
     cdef Py_ssize_t[::1] rows = result
@@ -124,42 +164,53 @@ def select_working_set(problem, coef, residual, double[::1] last_used, double no
     cdef unsigned char *chosen = <unsigned char *>(score + n)
     with nogil:
         for i in range(n):
-            score[i] = last_used[i] if at.is_free(i) else -INFINITY
+            score[i] = last_used[i] if _is_free(&at, i) else -INFINITY
         _mark_best(score, n, n_kept, &rows[0], chosen)
         for i in range(n):
-            score[i] = -INFINITY if chosen[i] else at.rise(i)
+            score[i] = -INFINITY if chosen[i] else _rise(&at, i)
         _mark_best(score, n, n_each, &rows[0], chosen)
         for i in range(n):
-            score[i] = -INFINITY if chosen[i] else -at.fall(i)
+            score[i] = -INFINITY if chosen[i] else -_fall(&at, i)
         _mark_best(score, n, n_each, &rows[0], chosen)
         for i in range(n):
             if chosen[i]:
-                rows[count], last_used[i] = i, now
+                rows[count] = i
+                last_used[i] = now
                 count += 1
         free(score)
     return result[:count]
 
 
-def intercept_and_gap(problem, coef, residual):
-    cdef _Point at = _Point(problem, coef, residual)
+cdef void _describe(const slt_point *at, double *out) noexcept nogil:
+    """Write the four numbers of `intercept_and_gap`."""
     cdef Py_ssize_t i, n_free = 0
-    cdef double b = 0, loss = 0, gap = 0, error, own
-    at.find_extremes()
+    cdef double b = 0, loss = 0, gap = 0, top, bottom, error, own
+    top, bottom = _extremes(at)
     if at.has_intercept:
         for i in range(at.n):
-            if at.is_free(i):
-                b += at.rise(i)
+            if _is_free(at, i):
+                b += _rise(at, i)
                 n_free += 1
         if n_free:
             b /= n_free
-        elif isfinite(at.top) and isfinite(at.bottom):
-            b = (at.top + at.bottom) / 2
+        elif isfinite(top) and isfinite(bottom):
+            b = (top + bottom) / 2
         else:
-            b = at.top if isfinite(at.top) else at.bottom if isfinite(at.bottom) else 0
+            b = top if isfinite(top) else bottom if isfinite(bottom) else 0
     for i in range(at.n):
         error = at.residual[i] - b
         own = (at.upper[i] * max(error - at.epsilon, 0.0)
                - at.lower[i] * max(-error - at.epsilon, 0.0))
         loss += own
         gap += max(own - at.coef[i] * error + at.epsilon * fabs(at.coef[i]), 0.0)
-    return at.top - at.bottom, b, loss, gap
+    out[0] = top - bottom
+    out[1] = b
+    out[2] = loss
+    out[3] = gap
+
+
+def intercept_and_gap(problem, coef, residual):
+    cdef slt_point at = _point(problem, coef, residual)
+    cdef double found[4]
+    _describe(&at, found)
+    return found[0], found[1], found[2], found[3]

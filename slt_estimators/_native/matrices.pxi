@@ -1,26 +1,50 @@
 # Sums, gathers, products and triangular solves on stored matrices, in place.
 
 
-def add_rows(const double[:, ::1] store, const Py_ssize_t[::1] rows, const double[::1] coef,
+def add_rows(const floating[:, ::1] store, const Py_ssize_t[::1] rows, const double[::1] coef,
              Py_ssize_t start, double[::1] out):
-    cdef Py_ssize_t k, v, count = rows.shape[0]
-    cdef const double *four[4]
-    cdef double weights[4]
-    with nogil:
-        for k in range(0, count, 4):
-            for v in range(4):
-                four[v] = &store[rows[min(k + v, count - 1)], start]
-                weights[v] = coef[k + v] if k + v < count else 0
-            loops.add_four(four, weights, out.shape[0], &out[0])
+    if rows.shape[0] and out.shape[0]:
+        with nogil:
+            _loops(sizeof(floating)).add_rows(&store[0, start], store.shape[1],
+                                              <const index *>&rows[0], &coef[0], rows.shape[0],
+                                              &out[0], out.shape[0])
 
 
-def gather(const double[:, ::1] store, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] columns,
-           double[:, :] out):
+ctypedef fused copied:
+    float
+    double
+
+
+def gather(const floating[:, ::1] store, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] columns,
+           copied[:, :] out):
     cdef Py_ssize_t i, j
+    cdef const floating *row
     with nogil:
         for i in range(rows.shape[0]):
+            row = &store[rows[i], 0]
             for j in range(columns.shape[0]):
-                out[i, j] = store[rows[i], columns[j]]
+                out[i, j] = <copied>row[columns[j]]
+
+
+def mirror(floating[:, :] A, Py_ssize_t start, Py_ssize_t stop):
+    # Memory is fast only in long runs, so each tile is read whole into a buffer and turned there.
+    cdef Py_ssize_t i, j, top = stop, height, n = A.shape[0], width = stop - start
+    cdef Py_ssize_t most_rows = 256, stride = width | 1
+    if n > 1 and A.strides[1] != sizeof(floating):
+        raise ValueError("The rows must be contiguous.")
+    cdef _Buffer buffer = _Buffer(most_rows * stride * sizeof(floating))
+    cdef floating *tile = <floating *>buffer.start
+    cdef floating *row
+    with nogil:
+        while top < n:
+            height = min(most_rows, n - top)
+            for i in range(height):
+                memcpy(tile + i * stride, &A[top + i, start], width * sizeof(floating))
+            for j in range(width):
+                row = &A[start + j, top]
+                for i in range(height):
+                    row[i] = tile[i * stride + j]
+            top += height
 
 
 cdef (int, bint) _layout(const floating[:, :] A) except *:

@@ -2,16 +2,32 @@
 
 from __future__ import annotations
 
-from types import SimpleNamespace
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import solve_triangular
+from scipy.spatial.distance import cdist
 
-from .operands import Box, Points, Profile, is_free, losses
+from .operands import (
+    ABSOLUTE,
+    DOT,
+    SQUARED,
+    Batch,
+    Box,
+    Factor,
+    Points,
+    Routing,
+    RowSource,
+    combine,
+    is_free,
+    losses,
+    routed_product,
+)
 
-_TINY = 1e-100
+_TINY = 1e-100  # stands in for a curvature that is not positive
+_TILE = 256
 _BURST = 5000  # steps between two chances to interrupt
 
 
@@ -98,20 +114,62 @@ def smo(
 
     Returns the number of steps, the rows that changed, and by how much.
     """
-    box = {"lower": problem.lower[rows], "upper": problem.upper[rows]}
-    part = SimpleNamespace(**box, epsilon=problem.epsilon, has_intercept=problem.has_intercept)
-    moved = coef[rows]
-    slopes = residual[rows]
-    steps = 0
-    while steps < min(max_steps, _BURST) and _step(part, block[:, : len(rows)], moved, slopes, tol):
-        steps += 1
-    change = moved - coef[rows]
-    coef[rows] = moved
-    return steps, rows[change != 0], change[change != 0]
+    part = _Box(problem.lower[rows], problem.upper[rows], problem.epsilon, problem.has_intercept)
+    new = coef[rows]
+    n_steps = _steps(part, block[:, : len(rows)], new, residual[rows], tol, min(max_steps, _BURST))
+    change = new - coef[rows]
+    coef[rows] = new
+    return n_steps, rows[change != 0], change[change != 0]
+
+
+def solve_small(
+    source: RowSource,
+    batch: Batch,
+    which: np.ndarray,
+    coef: np.ndarray,
+    residual: np.ndarray,
+    tols: np.ndarray,
+    max_steps: np.ndarray,
+) -> np.ndarray:
+    """Run SMO on some problems of a batch, each as one block. Update ``coef``; set ``residual``.
+
+    Returns a row for each: the four numbers of `intercept_and_gap`, and the number of steps.
+    """
+    joined = batch.joined
+    found = []
+    for i in which:
+        at = slice(batch.starts[i], batch.starts[i + 1])
+        rows = batch.rows[at]
+        gram = np.empty((len(rows), len(rows)))
+        if source.matrix is not None:
+            gather(source.matrix, rows, rows, gram)
+        elif source.points is not None:
+            kernel_block(source.factors, source.points[rows], source.points[rows], gram)
+        part = _Box(joined.lower[at], joined.upper[at], joined.epsilon, joined.has_intercept)
+        residual[at] = joined.target[at] - gram @ coef[at]
+        n_steps = _steps(part, gram, coef[at], residual[at], tols[i], max_steps[i])
+        found.append([*intercept_and_gap(part, coef[at], residual[at]), n_steps])
+    return np.array(found)
+
+
+class _Box(NamedTuple):
+    lower: np.ndarray
+    upper: np.ndarray
+    epsilon: float
+    has_intercept: bool
+
+
+def _steps(
+    problem: Box, gram: np.ndarray, coef: np.ndarray, residual: np.ndarray, tol: float, limit: int
+) -> int:
+    n_steps = 0
+    while n_steps < limit and _step(problem, gram, coef, residual, tol):
+        n_steps += 1
+    return n_steps
 
 
 def _step(
-    problem: Any, gram: np.ndarray, coef: np.ndarray, residual: np.ndarray, tol: float
+    problem: Box, gram: np.ndarray, coef: np.ndarray, residual: np.ndarray, tol: float
 ) -> bool:
     """Move two coefficients and keep their sum, or without an intercept move one."""
     rise, fall, top, bottom = _rates(problem, coef, residual)
@@ -141,34 +199,63 @@ def _step(
     return changed
 
 
-def kernel_block(profile: Profile, a: Points, b: Points, out: np.ndarray) -> None:
-    """Write the kernel matrix between ``a`` and ``b`` to ``out``."""
-    products = a.matrix() @ b.matrix().T
-    products = products.toarray() if sp.issparse(products) else products
-    out[...] = profile.apply(products, a.norms[:, None] + b.norms)
+def _measure(factor: Factor, a: Points, b: Points) -> np.ndarray:
+    A = a.matrix()
+    B = b.matrix()
+    if not sp.issparse(A):
+        A = A[:, factor.first : factor.first + factor.width]
+        B = B[:, factor.first : factor.first + factor.width]
+    if factor.metric in (SQUARED, ABSOLUTE):
+        return cdist(A, B, "sqeuclidean" if factor.metric == SQUARED else "cityblock")
+    products = sp.csr_array(A @ B.T).toarray() if sp.issparse(A) else A @ B.T
+    if factor.metric == DOT:
+        return products
+    return np.maximum(a.norms[:, None] + b.norms - 2 * products, 0)
+
+
+def kernel_block(factors: Sequence[Factor], a: Points, b: Points, out: np.ndarray) -> None:
+    """Write the kernel matrix between ``a`` and ``b`` to ``out``, which has their precision."""
+    out[...] = combine(factors, [_measure(factor, a, b) for factor in factors])
 
 
 def kernel_product(
-    profile: Profile,
+    factors: Sequence[Factor],
     a: Points,
     b: Points,
     coef: np.ndarray,
-    back_coef: Any = None,
-    back: Any = None,
+    routing: Routing | None = None,
+    back_coef: np.ndarray | None = None,
+    back: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Return ``K(a, b) @ coef`` for a 2-d ``coef``, without holding the whole matrix.
+    """Return the `routed_product` of ``K(a, b)`` and a 2-d ``coef``, without holding the matrix.
 
     If ``back`` is given, add ``K(b, a) @ back_coef`` to it from the same kernel values.
     """
-    result = np.zeros((len(a), coef.shape[1]))
-    for start in range(0, len(b), 256):
-        part = slice(start, start + 256)
+    result = np.zeros((len(a), coef.shape[1] if routing is None else routing.n_outputs))
+    for start in range(0, len(b), _TILE):
+        part = slice(start, min(start + _TILE, len(b)))
         tile = np.empty((len(a), len(coef[part])))
-        kernel_block(profile, a, b[part], tile)
-        result += tile @ coef[part]
-        if back is not None:
+        kernel_block(factors, a, b[part], tile)
+        result += routed_product(tile, coef[part], routing and routing.within(part))
+        if back is not None and back_coef is not None:
             back[part] += tile.T @ back_coef
     return result
+
+
+def tally(values: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each class's votes and its total lead, of shape (n_classes, n), from the pairs' f.
+
+    ``values`` has shape (n_pairs, n), and a positive one favours the pair's first class.
+    """
+    leads = np.zeros((n_classes, n_classes, values.shape[1]))
+    leads[np.triu_indices(n_classes, 1)] = values
+    leads = leads - leads.transpose(1, 0, 2)
+    return (leads > 0).sum(axis=1).astype(float), leads.sum(axis=1)
+
+
+def mirror(A: np.ndarray, start: int, stop: int) -> None:
+    """Copy the columns from ``start`` to ``stop``, below their own square, to those rows."""
+    A[start:stop, stop:] = A[stop:, start:stop].T
 
 
 def add_rows(

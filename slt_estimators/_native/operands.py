@@ -1,35 +1,104 @@
-"""What the core computes on: rows, a function of their inner products, and a dual problem."""
+"""What the core computes on: rows, a kernel as a list of factors, and dual problems."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Protocol
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import scipy.sparse as sp
 
-LINEAR, POLY, RBF, SIGMOID = range(4)
+from .._typing import Rows
+
+#: What a factor measures between two rows: their inner product; their squared distance, from that
+#: and their norms or else from differences; or the sum of the absolute differences.
+DOT, EXPANDED, SQUARED, ABSOLUTE = range(4)
+#: What it makes of that measure.
+LINEAR, POLY, SIGMOID, EXP, MATERN = range(5)
+MOST_FACTORS = 16
 
 #: The rows of a block that is handed to ``smo`` are padded with zeros to a multiple of this.
-STRIP = 32
+PANEL = 64
 
 
-class Profile(NamedTuple):
-    """A kernel as a function of ``<a, b>``, ``|a|^2`` and ``|b|^2``."""
+class Factor(NamedTuple):
+    """One factor of one term of a kernel, which is a sum of products.
 
-    kind: int
+    Attributes
+    ----------
+    metric, shape : int
+    gamma, coef0, degree
+        For ``MATERN``, z is ``sqrt(gamma * measure)``, and ``degree`` is ``nu - 1/2``.
+    first, width : int
+        The columns that it reads. ``EXPANDED``, and any factor on sparse rows, reads them all.
+    starts_term : bool
+    weight : float
+        That of the term which it starts.
+    """
+
+    metric: int
+    shape: int
     gamma: float = 1.0
     coef0: float = 0.0
     degree: int = 1
+    first: int = 0
+    width: int = 0
+    starts_term: bool = True
+    weight: float = 1.0
 
-    def apply(self, products: np.ndarray, summed_norms: np.ndarray) -> np.ndarray:
-        """Return the kernel values for inner products and sums of two squared norms."""
-        if self.kind == LINEAR:
-            return products
-        if self.kind == RBF:
-            return np.exp(-self.gamma * np.maximum(summed_norms - 2 * products, 0))
+    def apply(self, measures: np.ndarray) -> np.ndarray:
+        """Return the factor's values for its measures."""
+        if self.shape == LINEAR:
+            return measures
+        if self.shape == EXP:
+            return np.exp(-self.gamma * measures)
+        if self.shape == MATERN:
+            z = np.sqrt(self.gamma * measures).clip(max=1e4)
+            return np.exp(-z) * (1 + z * (self.degree > 0) + z * z / 3 * (self.degree > 1))
         with np.errstate(over="ignore", invalid="ignore"):
-            affine = self.gamma * products + self.coef0
-            return affine**self.degree if self.kind == POLY else np.tanh(affine)
+            affine = self.gamma * measures + self.coef0
+            return affine**self.degree if self.shape == POLY else np.tanh(affine)
+
+
+def combine(factors: Sequence[Factor], measures: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the kernel's values, given each factor's measures."""
+    terms: list[np.ndarray] = []
+    with np.errstate(over="ignore", invalid="ignore"):
+        for factor, measure in zip(factors, measures, strict=True):
+            so_far = factor.weight if factor.starts_term else terms.pop()
+            terms.append(so_far * factor.apply(measure))
+        return sum(terms[1:], terms[0])
+
+
+class Routing(NamedTuple):
+    """Sends each column of coefficients to another output in each segment of the rows.
+
+    Attributes
+    ----------
+    ends : ndarray of shape (n_segments,)
+    outputs : ndarray of shape (n_segments, n_columns)
+    n_outputs : int
+    """
+
+    ends: np.ndarray
+    outputs: np.ndarray
+    n_outputs: int
+
+    def within(self, rows: slice) -> Routing:
+        return self._replace(ends=(self.ends - rows.start).clip(0, rows.stop - rows.start))
+
+
+def routed_product(K: Rows, coef: np.ndarray, routing: Routing | None) -> np.ndarray:
+    """Return ``K @ coef``, or with a routing the outputs that it makes of that."""
+    if routing is None:
+        return K @ coef
+    result = np.zeros((routing.n_outputs, K.shape[0]))
+    segments = itertools.pairwise([0, *routing.ends.tolist()])
+    for (start, stop), outputs in zip(segments, routing.outputs, strict=True):
+        if start < stop:
+            result[outputs] += (K[:, start:stop] @ coef[start:stop]).T
+    return result.T
 
 
 class Box(Protocol):
@@ -58,12 +127,17 @@ def losses(problem: Box, residual: np.ndarray) -> np.ndarray:
 
 
 class Points:
-    """Float64 rows and their squared norms: dense, or CSR where ``starts`` is set."""
+    """Rows and their squared norms, in either precision: dense, or CSR where ``starts`` is set."""
 
     __slots__ = ("columns", "norms", "starts", "values", "width")
 
     def __init__(
-        self, values: np.ndarray, norms: np.ndarray, width: int, columns: Any, starts: Any
+        self,
+        values: np.ndarray,
+        norms: np.ndarray,
+        width: int,
+        columns: np.ndarray | None = None,
+        starts: np.ndarray | None = None,
     ) -> None:
         self.values = values
         self.norms = norms
@@ -72,27 +146,31 @@ class Points:
         self.starts = starts
 
     @classmethod
-    def of(cls, X: Any) -> Points:
+    def of(cls, X: Rows) -> Points:
         """Wrap an array, or a CSR matrix without duplicate entries."""
         if isinstance(X, np.ndarray):
             X = np.ascontiguousarray(X, dtype=float)
-            return cls(X, np.einsum("ij,ij->i", X, X), X.shape[1], None, None)
+            return cls(X, np.einsum("ij,ij->i", X, X), X.shape[1])
         values = np.ascontiguousarray(X.data, dtype=float)
         starts = X.indptr.astype(np.int64)
         norms = np.zeros(X.shape[0])
-        filled = starts[1:] > starts[:-1]
+        is_filled = starts[1:] > starts[:-1]
         with np.errstate(over="ignore"):
-            norms[filled] = np.add.reduceat(values[: starts[-1]] ** 2, starts[:-1][filled])
+            norms[is_filled] = np.add.reduceat(values[: starts[-1]] ** 2, starts[:-1][is_filled])
         return cls(values, norms, X.shape[1], np.ascontiguousarray(X.indices, np.int64), starts)
+
+    def in_float32(self) -> Points:
+        values = self.values.astype(np.float32)
+        return Points(values, self.norms.astype(np.float32), self.width, self.columns, self.starts)
 
     def __len__(self) -> int:
         return len(self.norms)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Points:
         norms = self.norms[rows]
-        if self.starts is None:
+        if self.starts is None or self.columns is None:
             values = self.values[rows] if isinstance(rows, slice) else self.values.take(rows, 0)
-            return Points(values, norms, self.width, None, None)
+            return Points(values, norms, self.width)
         if isinstance(rows, slice):
             starts = self.starts[rows.start or 0 :][: len(norms) + 1]
             return Points(self.values, norms, self.width, self.columns, starts)
@@ -101,10 +179,39 @@ class Points:
         entries = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
         return Points(self.values[entries], norms, self.width, self.columns[entries], starts)
 
-    def matrix(self) -> Any:
+    def matrix(self) -> Rows:
         """Return the rows as an array or a CSR array."""
-        if self.starts is None:
+        if self.starts is None or self.columns is None:
             return self.values
         entries = slice(self.starts[0], self.starts[-1])
         parts = self.values[entries], self.columns[entries], self.starts - self.starts[0]
         return sp.csr_array(parts, shape=(len(self), self.width))
+
+
+class RowSource(NamedTuple):
+    """Where small problems get their Gram rows: from ``matrix``, or else from dense ``points``.
+
+    ``positions`` says where in those each row of a basis is.
+    """
+
+    positions: np.ndarray
+    diagonal: np.ndarray
+    matrix: np.ndarray | None = None
+    factors: Sequence[Factor] = ()
+    points: Points | None = None
+
+
+class Problem(Box, Protocol):
+    @property
+    def target(self) -> np.ndarray: ...
+
+
+class Batch(Protocol):
+    """What the core reads of a batch of dual problems."""
+
+    @property
+    def joined(self) -> Problem: ...
+    @property
+    def rows(self) -> np.ndarray: ...
+    @property
+    def starts(self) -> np.ndarray: ...

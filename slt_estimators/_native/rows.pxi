@@ -1,142 +1,120 @@
-# Work on dense or sparse rows: kernel tiles, their products, and the rows' hashes.
+# Work on dense or sparse rows: kernel blocks, their products, and the rows' hashes.
+
+# A block packs this many bytes of panels at a time, which the CPU's second cache holds.
+cdef Py_ssize_t _PACKED_BYTES = 192 * 1024
 
 
+cdef const void *_address(array) except? NULL:
+    """Return where a contiguous array starts. The caller keeps it alive."""
+    cdef const unsigned char[::1] data = array.reshape(-1).view(np.uint8)
+    if not array.flags.c_contiguous:
+        raise ValueError("The array must be contiguous.")
+    return &data[0] if data.shape[0] else NULL
+
+
+@cython.final
 cdef class _Rows:
     """Borrowed buffers of a `Points`."""
 
-    cdef const double[:, ::1] dense
-    cdef const double[::1] values, norms
-    cdef const int64_t[::1] columns, starts
-    cdef Py_ssize_t n, width
-    cdef bint sparse
+    cdef object points
+    cdef slt_rows c
+    cdef Py_ssize_t itemsize
 
     def __init__(self, points):
-        self.norms, self.width = points.norms, points.width
-        self.n, self.sparse = self.norms.shape[0], points.starts is not None
-        if self.sparse:
-            self.values, self.columns, self.starts = points.values, points.columns, points.starts
-        else:
-            self.dense = points.values
+        self.points = points
+        self.itemsize = points.values.itemsize
+        self.c = slt_rows(len(points), points.width, _address(points.values),
+                          _address(points.norms), NULL, NULL)
+        if points.starts is not None:
+            self.c.columns = <const int64_t *>_address(points.columns)
+            self.c.starts = <const int64_t *>_address(points.starts)
 
-
-cdef class _Tiles:
-    """Computes tiles of the kernel matrix between two sets of rows."""
-
-    cdef _Rows a, b
-    cdef slt_profile profile
-    cdef Py_ssize_t height, width
-    cdef int32_t[::1] slot
-    cdef double[:, ::1] strip
-
-    def __init__(self, profile, a, b):
-        self.a, self.b = _Rows(a), _Rows(b)
-        if self.a.sparse != self.b.sparse or self.a.width != self.b.width:
+    cdef void require_like(self, _Rows other) except *:
+        if ((self.c.starts == NULL) != (other.c.starts == NULL) or self.c.width != other.c.width
+                or self.itemsize != other.itemsize):
             raise ValueError("Both sets of rows must have the same layout.")
-        self.profile = slt_profile(profile.kind, profile.degree, profile.gamma, profile.coef0)
-        cdef Py_ssize_t j, most = 0
-        if not self.a.sparse:
-            # Narrow rows are limited by the cache that holds the tile, wide ones by BLAS's packing.
-            self.height, self.width = (96, 256) if self.a.width <= 64 else (384, 512)
-            return
-        self.height, self.width = 1024, SLT_STRIP
-        for j in range(0, self.b.n, SLT_STRIP):
-            most = max(most, self.b.starts[min(j + SLT_STRIP, self.b.n)] - self.b.starts[j])
-        self.slot = np.zeros(self.a.width, dtype=np.int32)
-        self.strip = np.empty((min(most, self.a.width) + 1, SLT_STRIP))
-
-    cdef void fill(self, Py_ssize_t i, int m, Py_ssize_t j, int n, double *out,
-                   int stride) noexcept nogil:
-        cdef int r, depth = <int>self.a.width
-        cdef double one = 1, zero = 0
-        if self.a.sparse:
-            self.sparse_products(i, m, j, n, out, stride)
-        else:
-            dgemm("T", "N", &n, &m, &depth, &one, <double *>&self.b.dense[j, 0], &depth,
-                  <double *>&self.a.dense[i, 0], &depth, &zero, out, &stride)
-        for r in range(m):
-            loops.transform(&self.profile, out + <Py_ssize_t>r * stride, n, self.a.norms[i + r],
-                            &self.b.norms[j])
-
-    cdef void sparse_products(self, Py_ssize_t i, int m, Py_ssize_t j, int n, double *out,
-                              int stride) noexcept nogil:
-        """Spread n rows of b over a dense strip, whose row 0 serves the columns they lack."""
-        cdef Py_ssize_t r, k, column, count
-        cdef int32_t used = 0
-        cdef double dots[SLT_STRIP]
-        memset(&self.strip[0, 0], 0, sizeof(dots))
-        for r in range(n):
-            for k in range(self.b.starts[j + r], self.b.starts[j + r + 1]):
-                column = self.b.columns[k]
-                if not self.slot[column]:
-                    used += 1
-                    self.slot[column] = used
-                    memset(&self.strip[used, 0], 0, sizeof(dots))
-                self.strip[self.slot[column], r] = self.b.values[k]
-        for r in range(m):
-            k, count = self.a.starts[i + r], self.a.starts[i + r + 1] - self.a.starts[i + r]
-            loops.strip_dot(&self.a.values[k] if count else NULL,
-                            &self.a.columns[k] if count else NULL, count, &self.slot[0],
-                            &self.strip[0, 0], out + r * stride if n == SLT_STRIP else &dots[0])
-            if n < SLT_STRIP:
-                memcpy(out + r * stride, dots, n * sizeof(double))
-        for k in range(self.b.starts[j], self.b.starts[j + n]):
-            self.slot[self.b.columns[k]] = 0
 
 
-def kernel_block(profile, a, b, double[:, :] out):
-    cdef _Tiles tiles = _Tiles(profile, a, b)
-    cdef Py_ssize_t i = 0, j, m = tiles.a.n, n = tiles.b.n
-    if out.shape[0] != m or out.shape[1] != n or (n > 1 and out.strides[1] != 8):
+@cython.final
+cdef class _Scratch:
+    """Room to pack some rows into panels."""
+
+    cdef _Buffer buffer
+    cdef int32_t[::1] slot
+    cdef slt_scratch c
+
+    def __init__(self, _Rows rows, Py_ssize_t most_bytes):
+        cdef Py_ssize_t j, most = 0, lanes = SLT_PANEL_BYTES // rows.itemsize
+        cdef Py_ssize_t n_lines = rows.c.width + 1
+        self.c.n_panels = min(max(most_bytes // (n_lines * SLT_PANEL_BYTES), 1), 16)
+        if rows.c.starts != NULL:
+            for j in range(0, rows.c.n, lanes):
+                most = max(most, rows.c.starts[min(j + lanes, rows.c.n)] - rows.c.starts[j])
+            n_lines = min(most, rows.c.width) + 2
+            self.slot = np.zeros(rows.c.width, dtype=np.int32)
+            self.c.slot = &self.slot[0]
+            self.c.n_panels = 1
+        self.buffer = _Buffer(self.c.n_panels * n_lines * SLT_PANEL_BYTES)
+        self.c.panels = self.buffer.start
+
+
+cdef void _read_kernel(factors, const slt_rows *rows, slt_kernel *kernel) except *:
+    cdef int i
+    if not 0 < len(factors) <= SLT_MOST_FACTORS:
+        raise ValueError("The kernel has too many factors.")
+    kernel.n_factors = len(factors)
+    for i, f in enumerate(factors):
+        if rows.starts == NULL and f.first + f.width > rows.width:
+            raise ValueError("A factor reads columns that the rows lack.")
+        kernel.factors[i] = slt_factor(f.metric, f.shape, f.degree, f.starts_term, f.first, f.width,
+                                       f.gamma, f.coef0, f.weight)
+
+
+def kernel_block(factors, a, b, floating[:, :] out):
+    cdef _Rows left = _Rows(a), right = _Rows(b)
+    cdef slt_kernel kernel
+    left.require_like(right)
+    _read_kernel(factors, &left.c, &kernel)
+    if (out.shape[0] != left.c.n or out.shape[1] != right.c.n or left.itemsize != sizeof(floating)
+            or (right.c.n > 1 and out.strides[1] != sizeof(floating))):
         raise ValueError("The output does not match the rows.")
-    cdef int stride = <int>max(out.strides[0] // 8, n)
+    if left.c.n == 0 or right.c.n == 0:
+        return
+    cdef _Scratch scratch = _Scratch(right, _PACKED_BYTES)
     with nogil:
-        while i < m:
-            j = 0
-            while j < n:
-                tiles.fill(i, min(tiles.height, m - i), j, min(tiles.width, n - j),
-                           &out[i, j], stride)
-                j += tiles.width
-            i += tiles.height
+        _loops(sizeof(floating)).block(&kernel, &left.c, &right.c, &out[0, 0],
+                                       out.strides[0] // <Py_ssize_t>sizeof(floating), &scratch.c)
 
 
-cdef void _add_product(char *form, int m, int n, double *tile, const double *coef, int outputs,
-                       double *out) noexcept nogil:
-    """Add tile @ coef ("T") or tile.T @ coef ("N") to out, for an m by n tile."""
-    cdef int unit = 1
-    cdef double one = 1
-    if outputs == 1:
-        dgemv(form, &n, &m, &one, tile, &n, <double *>coef, &unit, &one, out, &unit)
-    elif form[0] == c"T":
-        dgemm("N", "N", &outputs, &m, &n, &one, <double *>coef, &outputs, tile, &n, &one, out,
-              &outputs)
-    else:
-        dgemm("N", "T", &outputs, &n, &m, &one, <double *>coef, &outputs, tile, &n, &one, out,
-              &outputs)
-
-
-def kernel_product(profile, a, b, const double[:, ::1] coef, const double[:, ::1] back_coef=None,
-                   double[:, ::1] back=None):
-    cdef _Tiles tiles = _Tiles(profile, a, b)
-    cdef Py_ssize_t i = 0, j
-    cdef int m, n, outputs = coef.shape[1]
-    if coef.shape[0] != tiles.b.n:
+def kernel_product(factors, a, b, coef, routing=None, back_coef=None, double[:, ::1] back=None):
+    cdef _Rows queries = _Rows(a), anchors = _Rows(b)
+    cdef slt_kernel kernel
+    cdef slt_product p
+    queries.require_like(anchors)
+    _read_kernel(factors, &queries.c, &kernel)
+    coef = np.ascontiguousarray(coef, a.values.dtype)
+    if routing is None:
+        routing = np.array([len(coef)]), np.arange(coef.shape[1])[None], coef.shape[1]
+    cdef const Py_ssize_t[::1] ends = routing[0]
+    cdef const Py_ssize_t[:, ::1] outputs = routing[1]
+    if (len(coef) != anchors.c.n or ends[ends.shape[0] - 1] > anchors.c.n
+            or outputs.shape[1] != coef.shape[1]):
         raise ValueError("The coefficients do not match the rows.")
-    result = np.zeros((tiles.a.n, outputs))
-    cdef double[:, ::1] out = result
-    cdef double[::1] tile = np.empty(min(tiles.height, tiles.a.n) * min(tiles.width, tiles.b.n))
-    cdef bint both = back is not None
+    result = np.zeros((routing[2], queries.c.n))
+    if not result.size:
+        return result.T
+    p = slt_product(_address(coef), coef.shape[1], ends.shape[0], <const index *>&ends[0],
+                    <const index *>&outputs[0, 0], <double *>_address(result), NULL, 0, NULL)
+    if back is not None and anchors.c.n:
+        padded = np.zeros((coef.shape[1], queries.c.n + SLT_PANEL_BYTES), coef.dtype)
+        padded[:, : queries.c.n] = back_coef.T
+        p.back_coef = _address(padded)
+        p.back_stride = padded.shape[1]
+        p.back = &back[0, 0]
+    cdef _Scratch scratch = _Scratch(queries, 0)
     with nogil:
-        while i < tiles.a.n:
-            j, m = 0, min(tiles.height, tiles.a.n - i)
-            while j < tiles.b.n:
-                n = min(tiles.width, tiles.b.n - j)
-                tiles.fill(i, m, j, n, &tile[0], n)
-                _add_product("T", m, n, &tile[0], &coef[j, 0], outputs, &out[i, 0])
-                if both:
-                    _add_product("N", m, n, &tile[0], &back_coef[i, 0], outputs, &back[j, 0])
-                j += tiles.width
-            i += tiles.height
-    return result
+        _loops(queries.itemsize).product(&kernel, &queries.c, &anchors.c, &p, &scratch.c)
+    return result.T
 
 
 cdef inline uint64_t _entry_key(double value, uint64_t column) noexcept nogil:
@@ -150,18 +128,21 @@ cdef inline uint64_t _entry_key(double value, uint64_t column) noexcept nogil:
 
 def row_keys(points):
     cdef _Rows rows = _Rows(points)
+    cdef const double *values = <const double *>rows.c.values
     cdef Py_ssize_t i, k
     cdef uint64_t key
-    result = np.empty(rows.n, dtype=np.uint64)
+    if rows.itemsize != 8:
+        raise ValueError("Only float64 rows are hashed.")
+    result = np.empty(rows.c.n, dtype=np.uint64)
     cdef uint64_t[::1] out = result
     with nogil:
-        for i in range(rows.n):
+        for i in range(rows.c.n):
             key = 0
-            if rows.sparse:
-                for k in range(rows.starts[i], rows.starts[i + 1]):
-                    key += _entry_key(rows.values[k], rows.columns[k])
+            if rows.c.starts != NULL:
+                for k in range(rows.c.starts[i], rows.c.starts[i + 1]):
+                    key += _entry_key(values[k], rows.c.columns[k])
             else:
-                for k in range(rows.width):
-                    key += _entry_key(rows.dense[i, k], k)
+                for k in range(rows.c.width):
+                    key += _entry_key(values[i * rows.c.width + k], k)
             out[i] = key
     return result

@@ -225,13 +225,12 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
         second = second[self.outputs]
 
         labels = self.labels[self.merged.index]
-        members = np.split(np.arange(len(labels)), np.searchsorted(labels, np.arange(1, k)))
-        rows_of_pairs = [
-            self.basis.reading_order(np.concatenate([members[p], members[q]]))
-            for p, q in zip(first.tolist(), second.tolist(), strict=True)
-        ]
-        rows = np.concatenate(rows_of_pairs)
-        sizes = [len(each) for each in rows_of_pairs]
+        class_starts = np.searchsorted(labels, np.arange(k + 1))
+        both = np.column_stack([first, second]).ravel()
+        counts = np.diff(class_starts)[both]
+        offsets = np.repeat(class_starts[both] - (counts.cumsum() - counts), counts)
+        sizes = counts[::2] + counts[1::2]
+        rows = self.basis.reading_order(offsets + np.arange(len(offsets)), sizes)
         own = labels[rows]
         other = np.repeat(first + second, sizes) - own
 
@@ -240,7 +239,7 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
         joined = DualProblem(
             target, np.minimum(box, 0), np.maximum(box, 0), 0.0, self.has_intercept
         )
-        self.unit = DualBatch(joined, rows, np.cumsum([0, *sizes]))
+        self.unit = DualBatch(joined, rows, np.append(0, sizes.cumsum()))
         self.columns = column_against(own, other)
         self.n_columns = k - 1
         self.subproblems = Subproblems(self.basis, self.unit, have_same_rows=False)

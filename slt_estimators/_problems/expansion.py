@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._gram import blocks
-from .._gram.evaluators import bind, check_finite
+from .._gram.compiled import bind
+from .._gram.evaluators import check_finite
+from .._gram.outputs import IsClear, Outputs
+from .._native.operands import PANEL, Routing, routed_product
 from .._runtime import costs
 from .._runtime.memory import MB
 from .._runtime.partition import pieces, slices
@@ -19,8 +21,6 @@ from ..kernels._base import BuiltinKernel, Kernel, is_builtin
 from ..kernels._inner_product import LinearKernel
 from ..kernels._rows import as_rows
 
-#: ``dot(part, coef)`` is ``K(chunk, anchors[part]) @ coef``, for one chunk of queries.
-Dot = Callable[[slice, np.ndarray], np.ndarray]
 #: ``finish(f, rows)`` makes the result for ``X[rows]`` from f, which has a column for each output.
 Finish = Callable[[np.ndarray, slice], np.ndarray]
 
@@ -35,13 +35,9 @@ _LITTLE_WORK = 200_000
 class Layout:
     """How ``coef`` gives the outputs. Here each has a column of its own."""
 
-    def combine(self, dot: Dot, coef: np.ndarray) -> np.ndarray:
-        """Return a chunk's outputs, without the intercepts."""
-        return dot(slice(None), coef)
-
-    def columns(self, coef: np.ndarray) -> np.ndarray:
-        """Return the coefficients with one column for each output."""
-        return coef
+    @property
+    def routing(self) -> Routing | None:
+        return None
 
 
 def anchors_of(kernel: Kernel, support: np.ndarray, vectors: Rows) -> Rows:
@@ -90,10 +86,16 @@ class Expansion:
         """Return ``weights`` for the linear kernel, which are not stored for very wide rows."""
         if self.weights is not None:
             return self.weights
-        return self.vectors.T @ self.layout.columns(self.coef)
+        return routed_product(self.vectors.T, self.coef, self.layout.routing)
 
     def evaluate(
-        self, X: Rows, budget: float, n_jobs: int | None, finish: Finish = as_is, width: int = 0
+        self,
+        X: Rows,
+        budget: float,
+        n_jobs: int | None,
+        finish: Finish = as_is,
+        width: int = 0,
+        is_clear: IsClear | None = None,
     ) -> np.ndarray:
         """Stack ``finish(f, rows)`` over chunks of X.
 
@@ -106,6 +108,8 @@ class Expansion:
         finish : callable
         width : int
             The numbers that ``finish`` holds for each row.
+        is_clear : callable, optional
+            If given, f may be computed in float32 first, and in float64 where this says no.
         """
         width = max(width, len(self.intercept))
         chunk_bytes = min(_CHUNK_SHARE * budget, _LARGEST_CHUNK)
@@ -113,18 +117,28 @@ class Expansion:
         if self._is_best_as_weights(budget):
             return self._by_weights(X, finish, chunk_rows)
 
-        def finish_chunk(dot: Dot, rows: slice) -> np.ndarray:
-            return finish(self.layout.combine(dot, self.coef) + self.intercept, rows)
-
+        if self._is_best_as_product(X):
+            weights = np.zeros((X.shape[1], self.coef.shape[1]))
+            np.add.at(weights, self.support, self.coef)
+            return finish(check_finite(X @ weights + self.intercept, self.kernel), slice(0, len(X)))
         n = X.shape[0]
         if not len(self.coef):
-            return finish_chunk(lambda _, coef: np.zeros((n, coef.shape[1])), slice(0, n))
+            return finish(np.zeros((n, 1)) + self.intercept, slice(0, n))
         is_small = n == 1 or (n <= _FEW_QUERIES and n * self.anchors.size < _LITTLE_WORK)
         if is_small and is_builtin(self.kernel):
             K = check_finite(self.kernel(X, self.anchors), self.kernel)
-            return finish_chunk(lambda part, coef: K[:, part] @ coef, slice(0, n))
+            return finish(
+                routed_product(K, self.coef, self.layout.routing) + self.intercept, slice(0, n)
+            )
         with thread_pool(n_jobs):
-            return self._by_kernel(X, finish_chunk, chunk_rows, width)
+            return self._by_kernel(X, finish, chunk_rows, width, is_clear)
+
+    def _is_best_as_product(self, X: Rows) -> bool:
+        """Whether X is a precomputed block that is read faster whole than by columns."""
+        is_block = isinstance(self.kernel, PrecomputedKernel) and isinstance(X, np.ndarray)
+        if not (is_block and X.dtype == float and len(self.intercept) == 1):
+            return False
+        return len(self.support) * costs.PRECOMPUTED_ENTRY > X.shape[1] * costs.STREAMED_ENTRY
 
     def _is_best_as_weights(self, budget: float) -> bool:
         if self.weights is not None:
@@ -139,25 +153,25 @@ class Expansion:
         results = []
         for rows in parts:
             features = self.kernel._embed(as_rows(X[rows] if len(parts) > 1 else X))
-            results.append(finish(features @ weights + self.intercept, rows))
-        return check_finite(np.concatenate(results), self.kernel)
+            f = (weights.T @ features.T).T  # each output is contiguous, as a vote reads them
+            f += self.intercept
+            results.append(finish(check_finite(f, self.kernel), rows))
+        return np.concatenate(results)
 
     def _by_kernel(
-        self, X: Rows, finish: Callable[[Dot, slice], np.ndarray], chunk_rows: float, width: int
+        self, X: Rows, finish: Finish, chunk_rows: float, width: int, is_clear: IsClear | None
     ) -> np.ndarray:
         evaluator, anchors = bind(self.kernel, self.anchors)
+        coef = np.ascontiguousarray(self.coef)
+        outputs = Outputs(evaluator, anchors, coef, self.layout.routing, self.intercept)
+        if is_clear is not None:
+            outputs = outputs.screened(is_clear, X.shape[0])
 
         def work(rows: slice) -> np.ndarray:
-            chunk = evaluator.prepare(X[rows])
+            return finish(check_finite(outputs(evaluator.prepare(X[rows])), self.kernel), rows)
 
-            def dot(part: slice, coef: np.ndarray) -> np.ndarray:
-                product = blocks.product(evaluator, chunk, anchors[part], coef)
-                return check_finite(product, self.kernel)
-
-            return finish(dot, rows)
-
-        row_cost = len(anchors) * evaluator.cost + width * costs.NUMPY_ENTRY
-        parts = pieces(X.shape[0], row_cost, 4 * costs.FEWEST_ROWS_PER_PIECE)
+        row_cost = len(anchors) * evaluator.cost + width * costs.STREAMED_ENTRY
+        parts = pieces(X.shape[0], row_cost, 2 * PANEL, multiple=PANEL)
         if parts[0].stop > chunk_rows:
-            parts = slices(X.shape[0], chunk_rows)
+            parts = slices(X.shape[0], chunk_rows // PANEL * PANEL or chunk_rows)
         return np.concatenate(parallel_map(work, parts, evaluator.parallel))

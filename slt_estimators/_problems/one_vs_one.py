@@ -6,14 +6,15 @@ classes it favours q, as in ``SVC``.
 
 from __future__ import annotations
 
-import itertools
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 from scipy.special import expit
 
-from .expansion import Dot, Layout
+from .._native import core
+from .._native.operands import Routing
+from .expansion import Layout
 
 #: Pairwise log-odds are cut off here, and probabilities there, so that coupling stays well posed.
 _LARGEST_LOG_ODDS = 20
@@ -38,26 +39,19 @@ class OneVsOneLayout(Layout):
 
     class_sizes: np.ndarray
 
-    def _segments(self) -> list[slice]:
-        ends = [0, *self.class_sizes.cumsum().tolist()]
-        return list(itertools.starmap(slice, itertools.pairwise(ends)))
-
-    def combine(self, dot: Dot, coef: np.ndarray) -> np.ndarray:
+    @property
+    def routing(self) -> Routing:
         k = len(self.class_sizes)
-        p, q = class_pairs(k)
-        sums = np.concatenate([dot(part, coef[part]) for part in self._segments()], axis=1)
-        from_first = sums.take(p * (k - 1) + column_against(p, q), axis=1)
-        from_second = sums.take(q * (k - 1) + column_against(q, p), axis=1)
-        return from_first + from_second
+        return Routing(self.class_sizes.cumsum(dtype=np.intp), _pair_of_column(k), k * (k - 1) // 2)
 
-    def columns(self, coef: np.ndarray) -> np.ndarray:
-        segments = self._segments()
-        first, second = class_pairs(len(self.class_sizes))
-        full = np.zeros((len(coef), len(first)))
-        for column, p, q in zip(full.T, first, second, strict=True):
-            column[segments[p]] = coef[segments[p], q - 1]
-            column[segments[q]] = coef[segments[q], p]
-        return full
+
+@cache
+def _pair_of_column(n_classes: int) -> np.ndarray:
+    first, second = class_pairs(n_classes)
+    pairs = np.empty((n_classes, n_classes - 1), dtype=np.intp)
+    pairs[first, column_against(first, second)] = np.arange(len(first))
+    pairs[second, column_against(second, first)] = np.arange(len(first))
+    return pairs
 
 
 def layout_for(class_sizes: np.ndarray) -> Layout:
@@ -90,7 +84,7 @@ class Voting:
     @property
     def width(self) -> int:
         """The numbers that are held for each row."""
-        return 4 * len(self.is_live) ** 2
+        return (4 if self.is_calibrated else 1) * len(self.is_live) ** 2
 
     def _leads(self, f: np.ndarray) -> np.ndarray:
         """Return each class's lead over each other, of shape (n, k, k)."""
@@ -106,17 +100,29 @@ class Voting:
             return self.prob_b - self.prob_a * f[:, 0] if self.is_calibrated else f[:, 0]
         if self.is_calibrated:
             return _couple(self._leads(-self.prob_a * f - self.prob_b), self.is_live)
-        leads = self._leads(f)
-        total_lead = leads.sum(axis=2)
-        return (leads > 0).sum(axis=2) + total_lead / (3 * (abs(total_lead) + 1))
+        votes, total_lead = self._tally(f)
+        return (votes + total_lead / (3 * (abs(total_lead) + 1))).T.copy()
+
+    def _tally(self, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return core.tally(np.ascontiguousarray(f.T), len(self.is_live))
 
     def winners(self, f: np.ndarray) -> np.ndarray:
         """Return the position of each row's class."""
         if len(self.is_live) == 2:
             scores = self.scores(f) if self.break_ties else f[:, 0]
             return (scores > 0).astype(np.intp)
-        scores = self.scores(f) if self.break_ties else (self._leads(f) > 0).sum(axis=2)
+        scores = self.scores(f) if self.break_ties else self._tally(f)[0].T
         return scores.argmax(axis=1)
+
+    def is_clear(self, f: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        """Mark the rows in which one class wins all its pairs, by more than each pair's error."""
+        k = len(self.is_live)
+        if k == 2:
+            return abs(f[:, 0]) > errors[0]
+        votes, _ = self._tally(f)
+        pairs = _pair_of_column(k)[votes.argmax(axis=0)]
+        is_beyond_error = abs(np.take_along_axis(f, pairs, axis=1)) > errors[pairs]
+        return (votes.max(axis=0) == k - 1) & is_beyond_error.all(axis=1)
 
 
 def _couple(log_odds: np.ndarray, is_live: np.ndarray) -> np.ndarray:

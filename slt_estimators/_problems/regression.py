@@ -85,7 +85,7 @@ class RegressionProblem(SVMProblem[RegressionSolution]):
         self.basis = spec.make_basis(training, self.merged.index, self.merged.weight)
 
         n_targets = Y.shape[1]
-        rows = self.basis.reading_order(np.arange(len(self.merged)))
+        rows = self.basis.reading_order(np.arange(len(self.merged)), np.array([len(self.merged)]))
         targets = np.ascontiguousarray(Y[self.merged.index[rows]].T)
         self.offset = np.median(targets, axis=1) * self.has_intercept
         spreads = targets.std(axis=1)

@@ -76,7 +76,7 @@ class RidgeSolution(Solution):
         def weights_of(fit: RidgeFit) -> np.ndarray:
             weights = self.solver.feature_weights(fit)
             if weights is None:
-                return basis.feature_weights(np.arange(len(basis.index)), fit.coef)
+                return basis.feature_weights(fit.coef)
             return weights
 
         return self._by_target(map(weights_of, self._fits))

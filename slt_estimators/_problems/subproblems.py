@@ -8,13 +8,16 @@ from typing import TypeVar
 
 import numpy as np
 
+from .._lazy import cached_property
+from .._native.operands import RowSource
 from .._progress import Progress
 from .._runtime import costs
 from .._runtime.threads import parallel_map, pool_size
-from .._solvers.stopping import Stopping
+from .._solvers.stopping import Stopping, StopReason
 from .._solvers.svm.batch import BatchSolution, DualBatch
 from .._solvers.svm.dual import DualSolution
 from .._solvers.svm.operator import KernelOperator
+from .._solvers.svm.small import solve_small
 from .bases.interface import Basis
 
 Result = TypeVar("Result")
@@ -99,7 +102,29 @@ class Subproblems:
             own_start = None if start is None else start[i]
             return operator.solve(batch[i], replace(stopping, tol=tols[i]), own_start)
 
-        return BatchSolution.of(batch, self.map(solve_one, progress=progress))
+        is_followed = progress is not None and progress.callbacks is not None
+        has_weights = start is not None and any(each is not None for each in start.weights)
+        if is_followed or has_weights or self._source is None:
+            return BatchSolution.of(batch, self.map(solve_one, progress=progress))
+
+        first = solve_small(self._source, batch, stopping, tols, start)
+        stopping.report(float(first.kkt_violation.max()), stopping.tol)
+        unsolved = np.flatnonzero(first.stop_reason != StopReason.CONVERGED).tolist()
+        if progress is not None and len(batch) > 1:
+            progress.finished("problem", len(batch) - len(unsolved))
+
+        def finish(i: int, operator: KernelOperator) -> DualSolution:
+            rest = replace(stopping, tol=tols[i], n_steps_taken=int(first.n_iter[i]))
+            return operator.solve(batch[i], rest, first[i])
+
+        if not unsolved:
+            return first
+        return first.updated(dict(zip(unsolved, self.map(finish, unsolved, progress), strict=True)))
+
+    @cached_property
+    def _source(self) -> RowSource | None:
+        """Where the core gets Gram rows, if it is to solve the problems by itself."""
+        return self._basis.row_source(self._batch.sizes)
 
     def squared_spans(
         self, solution: BatchSolution, kappa: float, trusts_low_rank: bool = True

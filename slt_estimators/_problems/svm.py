@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Generic, Self, TypeVar
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
 from .._lazy import cached_property
@@ -65,14 +66,17 @@ class SVMSolution(Solution):
 
     def on_features(self) -> np.ndarray:
         dual = self.dual
-        weights = []
-        for i, found in enumerate(dual.weights):
-            if found is None:
-                entries = dual.batch.starts[i] + np.flatnonzero(dual.coef[dual.batch.entries(i)])
-                rows = dual.batch.rows[entries]
-                found = self.problem.basis.feature_weights(rows, dual.coef[entries])
-            weights.append(found)
-        return self.problem.per_output(np.array(weights)).T
+        batch = dual.batch
+        is_known = np.array([each is not None for each in dual.weights])
+        coef = sp.csc_array(
+            (dual.coef * batch.per_entry(~is_known), batch.rows.copy(), batch.starts.copy()),
+            shape=(len(self.problem.merged), len(batch)),
+        )
+        coef.eliminate_zeros()
+        weights = self.problem.basis.feature_weights(coef)
+        for i in np.flatnonzero(is_known).tolist():
+            weights[:, i] = dual.weights[i]
+        return self.problem.per_output(weights.T).T
 
     @cached_property
     def expansion(self) -> Expansion:
@@ -236,6 +240,8 @@ class SVMProblem(Problem[Solved]):
 
     def per_output(self, values: np.ndarray) -> np.ndarray:
         """Extend the dual problems' values to all outputs, with zeros."""
+        if len(values) == len(self.offset):
+            return values
         extended = np.zeros((len(self.offset), *values.shape[1:]), dtype=values.dtype)
         extended[self.outputs] = values
         return extended

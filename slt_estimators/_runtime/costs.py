@@ -15,9 +15,9 @@ FLOP = 0.03
 STREAMED_ENTRY = 0.5
 GATHERED_ENTRY = 1.5
 #: One kernel value in the compiled core, and what each dense or stored sparse feature adds.
-COMPILED_ENTRY = 2.0
-DENSE_FEATURE = 0.055
-SPARSE_FEATURE = 0.2
+COMPILED_ENTRY = 1.1
+DENSE_FEATURE = 0.042
+SPARSE_FEATURE = 0.12
 #: One kernel value through NumPy, and what each feature adds.
 NUMPY_ENTRY = 10.0
 NUMPY_FEATURE = 1.0
@@ -46,8 +46,12 @@ THREADED_PAIR_ROW = 800
 #: Sparse rows that are fuller, or no wider, are multiplied as dense ones. Swept on "sparse".
 DENSEST_SPARSE = 0.4
 NARROWEST_SPARSE = 16
+#: Distances come from differences up to this width, and else from inner products. Swept on "large".
+WIDEST_DIFFERENCES = 6
 #: A kernel that costs less is recomputed faster than fresh memory is filled. Swept on "large".
 CHEAP_KERNEL = 4.0
+#: From this cost, half of a symmetric block is copied and not computed. Swept on "medium".
+MIRRORED_KERNEL = 2.5
 #: A kernel that costs more is worth the copying that its symmetry takes. Swept on "wide".
 EXPENSIVE_KERNEL = 20.0
 #: A row cache up to this order is recycled by the allocator, and always pays. Swept on "medium".
@@ -58,6 +62,8 @@ WHOLE_GRAM_ROWS = 400
 WHOLE_SPARSE_GRAM_ROWS = 3000
 #: On centres, a kernel that costs more has its features kept in memory. Swept on "centres".
 STORED_FEATURES_KERNEL = 10.0
+#: Labels are first predicted in float32 from this much work. Swept on "medium".
+LEAST_SCREENED_WORK = 2.5e7
 
 # The SVM's working set. Swept on "large".
 
@@ -70,6 +76,13 @@ SHRINKING_SHARE = 0.85
 
 # The choice of a solver
 
+#: Up to so many rows, a problem is solved whole by the compiled core, on one thread. Swept on
+#: "classes".
+SMALL_PROBLEM_ROWS = 2000
+#: It computes single Gram rows of a kernel that costs up to this. Swept on "medium".
+ROW_BY_ROW_KERNEL = 4.0
+#: Class pairs of fewer rows share a whole Gram matrix, even a cheap one. Swept on "classes".
+TINY_PROBLEM_ROWS = 64
 #: SMO beats Newton's method on features up to so many rows, or rows for each feature, and on more
 #: features than the last. Swept on "linear".
 SMO_ROWS = 3000

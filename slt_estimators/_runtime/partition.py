@@ -13,7 +13,9 @@ def slices(stop: int, step: float, start: int = 0) -> list[slice]:
     return [slice(i, min(i + size, stop)) for i in range(start, stop, size)]
 
 
-def pieces(n_rows: int, row_cost: float, fewest_rows: int | None = None) -> list[slice]:
+def pieces(
+    n_rows: int, row_cost: float, fewest_rows: int | None = None, multiple: int = 1
+) -> list[slice]:
     """Cut rows into pieces that are worth a thread, and quick to interrupt.
 
     Parameters
@@ -23,11 +25,13 @@ def pieces(n_rows: int, row_cost: float, fewest_rows: int | None = None) -> list
         Nanoseconds for each row.
     fewest_rows : int, optional
         About the shortest piece on which the work is efficient.
+    multiple : int, default=1
+        Every piece but the last has a multiple of so many rows.
 
     Returns
     -------
     list of slice
-        One piece, or an even number of them.
+        One piece, or about an even number of them.
     """
     fewest_rows = fewest_rows or costs.FEWEST_ROWS_PER_PIECE
     total_cost = n_rows * row_cost
@@ -38,4 +42,4 @@ def pieces(n_rows: int, row_cost: float, fewest_rows: int | None = None) -> list
     count = max(count, total_cost / costs.LONGEST_PIECE)
     count = min(count, n_rows / fewest_rows)
     even_count = 2 * math.ceil(count / 2)
-    return slices(n_rows, math.ceil(n_rows / even_count))
+    return slices(n_rows, multiple * math.ceil(n_rows / even_count / multiple))

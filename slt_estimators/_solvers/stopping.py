@@ -26,12 +26,15 @@ class Stopping:
     report : callable
     shrinking : bool
         Whether rows that have settled may be set aside until the end.
+    n_steps_taken : int
+        Those that have already gone into this problem, and count towards ``max_iter``.
     """
 
     tol: float
     max_iter: int
     report: Report = silent
     shrinking: bool = True
+    n_steps_taken: int = 0
 
 
 class StopReason(IntEnum):

@@ -5,15 +5,22 @@ from __future__ import annotations
 import math
 from abc import ABCMeta, abstractmethod
 from numbers import Real
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from .._checks import check_positive
-from .._native.operands import Profile
+from .._native.operands import Factor
 from .._state import VersionedEstimator
 from .._typing import Rows
 from ._rows import as_rows, count_rows
+
+
+class Term(NamedTuple):
+    """A weight times a product of kernels, each of which the compiled core knows."""
+
+    weight: float
+    parts: tuple[BuiltinKernel, ...]
 
 
 class Kernel(VersionedEstimator, metaclass=ABCMeta):
@@ -61,6 +68,10 @@ class Kernel(VersionedEstimator, metaclass=ABCMeta):
         """The kernels that this one combines, or itself."""
         return [self]
 
+    def _terms(self) -> list[Term] | None:
+        """The kernel as a sum of terms, if it is one."""
+        return None
+
     def _check(self) -> None:
         """Raise a ValueError for a bad parameter."""
 
@@ -74,6 +85,8 @@ class BuiltinKernel(Kernel):
 
     #: Whether the kernel is defined for non-negative input only.
     _non_negative = False
+    #: Whether `_embed` changes the rows.
+    _embeds = False
 
     @property
     def positive_definite(self) -> bool | None:
@@ -93,7 +106,7 @@ class BuiltinKernel(Kernel):
         """The kernel matrix of embedded rows."""
 
     def _embed(self, X: Rows) -> Rows:
-        """Map rows to the space in which `_between` and `_profile` work."""
+        """Map rows to the space in which `_between` and `_factor` work."""
         if self._non_negative and X.min() < 0:
             raise ValueError(
                 f"Negative values in data passed to {type(self).__name__}, which compares "
@@ -101,9 +114,12 @@ class BuiltinKernel(Kernel):
             )
         return X
 
-    def _profile(self) -> Profile | None:
+    def _factor(self) -> Factor | None:
         """The kernel as the compiled core evaluates it, if it can."""
         return None
+
+    def _terms(self) -> list[Term] | None:
+        return [Term(1.0, (self,))] if is_builtin(self) and self._factor() else None
 
 
 def is_builtin(kernel: Kernel) -> bool:
@@ -126,6 +142,9 @@ class ConstantKernel(Kernel):
 
     def _parts(self) -> list[Kernel]:
         return []
+
+    def _terms(self) -> list[Term] | None:
+        return [Term(float(self.value), ())] if type(self) is ConstantKernel else None
 
     def _check(self) -> None:
         check_positive("value", self.value)
@@ -172,8 +191,20 @@ class SumKernel(_Combination):
 
     _join = np.add
 
+    def _terms(self) -> list[Term] | None:
+        left = self.k1._terms()
+        right = self.k2._terms()
+        return left + right if left and right and type(self) is SumKernel else None
+
 
 class ProductKernel(_Combination):
     """``k1 * k2``."""
 
     _join = np.multiply
+
+    def _terms(self) -> list[Term] | None:
+        left = self.k1._terms()
+        right = self.k2._terms()
+        if not (left and right and type(self) is ProductKernel):
+            return None
+        return [Term(a.weight * b.weight, a.parts + b.parts) for a in left for b in right]

@@ -9,18 +9,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._checks import check_integer, check_number, check_positive, invalid_parameter
-from .._native.operands import LINEAR, POLY, SIGMOID, Profile
+from .._native.operands import DOT, LINEAR, POLY, SIGMOID, Factor
 from .._typing import ArrayLike, Rows
 from ._base import BuiltinKernel
 from ._rows import as_rows, dense, inner_products, squared_norms
 
 
 class _InnerProductKernel(BuiltinKernel):
-    def _profile(self) -> Profile:
-        return Profile(LINEAR)
+    def _factor(self) -> Factor:
+        return Factor(DOT, LINEAR)
 
     def _between(self, A: Rows, B: Rows) -> np.ndarray:
-        return self._profile().apply(inner_products(A, B), np.zeros(1))
+        return self._factor().apply(inner_products(A, B))
 
     def _dimension(self, n_features: int) -> float:
         return n_features
@@ -32,6 +32,8 @@ class LinearKernel(_InnerProductKernel):
 
 class CosineKernel(_InnerProductKernel):
     """``<a, b> / (|a| |b|)``, and 0 for a row of zeros. Registered as ``"cosine"``."""
+
+    _embeds = True
 
     def _embed(self, X: Rows) -> Rows:
         lengths = np.sqrt(squared_norms(X))
@@ -61,8 +63,8 @@ class PolynomialKernel(_InnerProductKernel):
         check_positive("gamma", self.gamma, or_zero=True)
         check_number("coef0", self.coef0)
 
-    def _profile(self) -> Profile:
-        return Profile(POLY, self.gamma, self.coef0, int(self.degree))
+    def _factor(self) -> Factor:
+        return Factor(DOT, POLY, float(self.gamma), float(self.coef0), int(self.degree))
 
     def _dimension(self, n_features: int) -> float:
         degree = int(self.degree)
@@ -87,8 +89,8 @@ class SigmoidKernel(_InnerProductKernel):
         check_positive("gamma", self.gamma, or_zero=True)
         check_number("coef0", self.coef0)
 
-    def _profile(self) -> Profile:
-        return Profile(SIGMOID, self.gamma, self.coef0)
+    def _factor(self) -> Factor:
+        return Factor(DOT, SIGMOID, float(self.gamma), float(self.coef0))
 
     def _dimension(self, n_features: int) -> float:
         return math.inf
@@ -107,6 +109,8 @@ class MercerKernel(_InnerProductKernel):
     eigenvalues : array-like of shape (n_functions,)
         Positive weights.
     """
+
+    _embeds = True
 
     def __init__(
         self, basis_functions: Sequence[Callable] | Callable, eigenvalues: ArrayLike

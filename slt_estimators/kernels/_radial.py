@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import gammaln, kve
 
 from .._checks import check_positive, invalid_parameter
-from .._native.operands import RBF, Profile
+from .._native.operands import ABSOLUTE, EXP, MATERN, SQUARED, Factor
 from .._typing import ArrayLike, Rows
 from ._base import BuiltinKernel, is_builtin
 from ._rows import absolute_distances, count_rows, scale_columns, squared_distances
@@ -37,8 +37,9 @@ class RBFKernel(DistanceKernel):
     def __init__(self, gamma: ArrayLike = 1.0) -> None:
         self.gamma = gamma  # type: ignore[assignment]
 
-    def _is_scalar(self) -> bool:
-        return isinstance(self.gamma, float) or np.ndim(self.gamma) == 0
+    @property
+    def _embeds(self) -> bool:  # type: ignore[override]
+        return not isinstance(self.gamma, float) and np.ndim(self.gamma) > 0
 
     def _check(self) -> None:
         if np.ndim(self.gamma) > 1:
@@ -47,7 +48,7 @@ class RBFKernel(DistanceKernel):
             check_positive("gamma", value, or_zero=True)
 
     def _embed(self, X: Rows) -> Rows:
-        if self._is_scalar():
+        if not self._embeds:
             return X
         if np.size(self.gamma) != X.shape[1]:
             raise ValueError(
@@ -55,15 +56,18 @@ class RBFKernel(DistanceKernel):
             )
         return scale_columns(X, np.sqrt(np.asarray(self.gamma, dtype=float)))
 
-    def _profile(self) -> Profile:
-        return Profile(RBF, self.gamma if self._is_scalar() else 1.0)
+    def _factor(self) -> Factor:
+        return Factor(SQUARED, EXP, 1.0 if self._embeds else float(self.gamma))
 
     def _between(self, A: Rows, B: Rows) -> np.ndarray:
-        return np.exp(squared_distances(A, B) * -self._profile().gamma)
+        return np.exp(squared_distances(A, B) * -self._factor().gamma)
 
 
 class LaplacianKernel(DistanceKernel):
     """``exp(-gamma sum_j |a[j] - b[j]|)``. Registered as ``"laplacian"``."""
+
+    def _factor(self) -> Factor:
+        return Factor(ABSOLUTE, EXP, float(self.gamma))
 
     def _between(self, A: Rows, B: Rows) -> np.ndarray:
         return np.exp(absolute_distances(A, B) * -self.gamma)
@@ -92,11 +96,16 @@ class MaternKernel(DistanceKernel):
         if self.nu > 30:
             raise invalid_parameter("nu", self.nu, "at most 30 (use RBFKernel for the limit)")
 
+    def _factor(self) -> Factor | None:
+        if self.nu not in (0.5, 1.5, 2.5):
+            return None
+        return Factor(SQUARED, MATERN, float(4 * self.nu * self.gamma), degree=int(self.nu))
+
     def _between(self, A: Rows, B: Rows) -> np.ndarray:
+        if factor := self._factor():
+            return factor.apply(squared_distances(A, B))
         nu = self.nu
         z = np.sqrt(squared_distances(A, B) * (4 * nu * self.gamma)).clip(max=1e4)
-        if nu in (0.5, 1.5, 2.5):
-            return np.exp(-z) * (1 if nu == 0.5 else 1 + z if nu == 1.5 else 1 + z + z * z / 3)
         with np.errstate(divide="ignore", invalid="ignore"):
             log = (1 - nu) * np.log(2) - gammaln(nu) + nu * np.log(z) + np.log(kve(nu, z)) - z
         return np.exp(np.fmin(log, 0))  # the Bessel function overflows only where the kernel is 1

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import manhattan_distances
 
 from .._native import core
-from .._native.operands import LINEAR, Points, Profile
+from .._native.operands import DOT, LINEAR, Factor, Points
 from .._typing import Rows
 
 #: Beyond so many columns, sparse rows are narrowed to those in use before a table is kept of each.
@@ -85,7 +85,7 @@ def inner_products(A: Rows, B: Rows) -> np.ndarray:
     if A.shape[1] > WIDEST_INDEXED:
         A, B = _narrow(A, B)
     out = np.empty((A.shape[0], B.shape[0]))
-    core.kernel_block(Profile(LINEAR), Points.of(A), Points.of(B), out)
+    core.kernel_block([Factor(DOT, LINEAR)], Points.of(A), Points.of(B), out)
     return out
 
 

@@ -5,7 +5,7 @@ from helpers import gaussian
 from numpy.testing import assert_allclose
 
 from slt_estimators._gram import blocks
-from slt_estimators._gram.evaluators import bind
+from slt_estimators._gram.compiled import bind
 from slt_estimators._gram.matrix import CachedGram, Gram
 from slt_estimators._runtime.threads import thread_pool
 from slt_estimators.kernels import LinearKernel, RBFKernel

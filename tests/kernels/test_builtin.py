@@ -9,7 +9,7 @@ from sklearn.metrics import pairwise
 
 from slt_estimators import kernels
 from slt_estimators._gram import blocks
-from slt_estimators._gram.evaluators import bind
+from slt_estimators._gram.compiled import bind
 
 
 def each_pair(function):

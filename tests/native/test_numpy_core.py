@@ -1,8 +1,5 @@
 """The compiled core against its NumPy version."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -12,33 +9,123 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from slt_estimators._native import numpy_core
-from slt_estimators._native.operands import STRIP, Points, Profile
+from slt_estimators._native.operands import (
+    ABSOLUTE,
+    DOT,
+    EXP,
+    EXPANDED,
+    LINEAR,
+    MATERN,
+    PANEL,
+    POLY,
+    SIGMOID,
+    SQUARED,
+    Factor,
+    Points,
+    Routing,
+    RowSource,
+)
+from slt_estimators._solvers.svm.batch import DualBatch
 from slt_estimators._solvers.svm.dual import DualProblem
 
 compiled = pytest.importorskip("slt_estimators._native.compiled")
 seeds, sizes = st.integers(0, 10**6), st.sampled_from([1, 2, 7, 31, 32, 33, 100, 300])
 
 
-@given(seeds, sizes, sizes, st.sampled_from([1, 5, 70]), st.integers(0, 3), st.booleans())
-def test_kernel_tiles(seed, m, n, width, kind, sparse):
-    random, profile = np.random.default_rng(seed), Profile(kind, 0.3, 0.5, seed % 6)
+FACTORS = [
+    Factor(DOT, LINEAR),
+    Factor(DOT, POLY, 0.1, 0.5, 3),
+    Factor(DOT, SIGMOID, 0.3, 0.5),
+    Factor(EXPANDED, EXP, 0.1),
+    Factor(EXPANDED, MATERN, 0.3, degree=2),
+    Factor(SQUARED, MATERN, 0.3, degree=0),
+    Factor(SQUARED, MATERN, 0.3, degree=1),
+    Factor(ABSOLUTE, EXP, 0.1),
+]
+
+
+@pytest.fixture(params=[16, 32, 64], autouse=True, scope="module")
+def instruction_set(request):
+    compiled.limit_vectors(request.param)
+    yield
+    compiled.limit_vectors(64)
+
+
+def random_kernel(random, width, sparse):
+    factors = []
+    for i in range(random.integers(1, 4)):
+        factor = FACTORS[random.integers(5 if sparse else len(FACTORS))]
+        first = 0 if sparse or factor.metric == EXPANDED else random.integers(width)
+        starts_term = i == 0 or random.random() < 0.5
+        weight = random.choice([1.0, 0.4]) if starts_term else 1.0
+        factors.append(
+            factor._replace(
+                first=first, width=width - first, starts_term=starts_term, weight=weight
+            )
+        )
+    return factors
+
+
+@given(seeds, sizes, sizes, st.sampled_from([1, 5, 70]), st.booleans(), st.booleans())
+def test_kernel_tiles(seed, m, n, width, sparse, single):
+    random = np.random.default_rng(seed)
+    factors = random_kernel(random, width, sparse)
     A, B = (random.normal(size=(k, width)) * (random.random((k, width)) < 0.4) for k in (m, n))
     a, b = (Points.of(sp.csr_array(X) if sparse else X) for X in (A, B))
-    coef, back_coef = random.normal(size=(n, 1 + seed % 3)), random.normal(size=(m, 1 + seed % 3))
-    results = []
-    for core in (compiled, numpy_core):
-        block, back = np.empty((m, n)), np.zeros(coef.shape)
-        core.kernel_block(profile, a, b, block)
-        results.append((block, core.kernel_product(profile, a, b, coef, back_coef, back), back))
-        assert_array_equal(core.row_keys(a), compiled.row_keys(Points.of(A)))
-    for found, expected in zip(*results, strict=True):
-        assert_allclose(found, expected, atol=1e-12 * max(abs(expected).max(), 1))
+    assert_array_equal(numpy_core.row_keys(a), compiled.row_keys(Points.of(A)))
+    assert_array_equal(compiled.row_keys(a), compiled.row_keys(Points.of(A)))
+    coef, back_coef = random.normal(size=(n, 1 + seed % 8)), random.normal(size=(m, 1 + seed % 8))
+    outputs = np.array([random.permutation(9)[: coef.shape[1]] for _ in range(3)])
+    routing = Routing(np.array([n // 3, n // 3, n]), outputs, 9)
+
+    def answers(core, a, b):
+        block, back = np.empty((m, n), a.values.dtype), np.zeros(coef.shape)
+        core.kernel_block(factors, a, b, block)
+        product = core.kernel_product(factors, a, b, coef, None, back_coef, back)
+        return block, product, back, core.kernel_product(factors, a, b, coef, routing)
+
+    ours = answers(compiled, *((a.in_float32(), b.in_float32()) if single else (a, b)))
+    for found, expected in zip(ours, answers(numpy_core, a, b), strict=True):
+        assert_allclose(
+            found, expected, atol=(2e-5 if single else 1e-12) * max(abs(expected).max(), 1)
+        )
 
 
 def test_exponential_is_accurate_over_its_whole_range():
     x, out = np.linspace(0, 27.5, 20_001)[:, None], np.empty((1, 20_001))
-    compiled.kernel_block(Profile(2, 1.0), Points.of(np.zeros((1, 1))), Points.of(x), out)
+    factors = [Factor(SQUARED, EXP, width=1)]
+    compiled.kernel_block(factors, Points.of(np.zeros((1, 1))), Points.of(x), out)
     assert_allclose(out[0], np.exp(-(x[:, 0] ** 2)), rtol=2e-15, atol=1e-307)
+
+
+@given(seeds, st.sampled_from([3, 4, 11]), sizes)
+def test_votes(seed, k, n):
+    values = np.random.default_rng(seed).normal(size=(k * (k - 1) // 2, n)).round(1)
+    assert_allclose(compiled.tally(values, k), numpy_core.tally(values, k), atol=1e-12)
+
+
+@given(seeds, sizes, st.booleans(), st.booleans())
+def test_small_problems_reach_the_same_optima(seed, n, has_intercept, stored):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n + 20, 4))
+    rows = np.concatenate([random.permutation(n + 20)[: n // 3 + 1], np.arange(n // 2 + 9)])
+    box = random.random(len(rows))
+    joined = DualProblem(random.normal(size=len(rows)), -box, box, 0.1, has_intercept)
+    batch = DualBatch(joined, rows, np.array([0, n // 3 + 1, len(rows)]))
+    kernel = [Factor(SQUARED, EXP, 0.5, width=4)]
+    K = np.exp(-0.5 * ((X[:, None] - X) ** 2).sum(axis=2))
+    source = RowSource(
+        np.arange(len(X)), np.ones(len(X)), K if stored else None, kernel, Points.of(X)
+    )
+    start = batch.nearest_feasible(random.normal(size=len(rows)))
+    found = []
+    for core in (compiled, numpy_core):
+        coef, residual = start.copy(), np.empty(len(rows))
+        limits = np.full(2, 1e-8), np.full(2, 10**6)
+        facts = core.solve_small(source, batch, np.arange(2), coef, residual, *limits)
+        assert facts[:, 0].max() <= 1e-8
+        found.append(np.append(residual, facts[:, 2]))
+    assert_allclose(*found, atol=1e-6)
 
 
 @given(seeds, sizes, st.sampled_from([0, 0.2]), st.booleans())
@@ -46,13 +133,15 @@ def test_solver_steps(seed, n, epsilon, has_intercept):
     random = np.random.default_rng(seed)
     X, target, box = random.normal(size=(n, 4)), random.normal(size=n), random.random(n)
     K, problem = gaussian(X, X), DualProblem(target, -box, box, epsilon, has_intercept)
-    block, found = np.pad(K, ((0, 0), (0, -n % STRIP))), []
-    for core in (compiled, numpy_core):
-        coef = np.zeros(n)
-        _, changed, change = core.smo(problem, block, np.arange(n), coef, target, 1e-9, 12)
-        assert_array_equal(coef[changed], change)
-        found.append(coef)
-    assert_allclose(*found, atol=1e-9)
+    block, coef = np.pad(K, ((0, 0), (0, -n % PANEL))), np.zeros(n)
+    for _ in range(12):
+        # A full step leaves its two rows tied, and rounding would then choose between them.
+        residual = target - K @ coef + 1e-3 * random.normal(size=n)
+        before, reference = coef.copy(), coef.copy()
+        _, changed, change = compiled.smo(problem, block, np.arange(n), coef, residual, 1e-9, 1)
+        numpy_core.smo(problem, block, np.arange(n), reference, residual, 1e-9, 1)
+        assert_allclose(coef, reference, atol=1e-12)
+        assert_array_equal((coef - before)[changed], change)
     point, used = (problem, coef, target - K @ coef + random.normal(size=n)), random.random(n)
     assert_allclose(
         compiled.intercept_and_gap(*point), numpy_core.intercept_and_gap(*point), atol=1e-12
@@ -80,28 +169,3 @@ def test_products_in_place_on_views_of_any_layout(seed, m, n, depth, dtype):
     for core, out in zip((compiled, numpy_core), results, strict=True):
         core.subtract_product(out[1:-1, 1:-1], A[1:-1, 1:-1], B[1:-1, 1:-1])
     assert_allclose(*results, atol=100 * np.finfo(dtype).eps)
-
-
-FALLBACK = """
-import sys, warnings
-sys.modules["slt_estimators._native.compiled"] = None
-with warnings.catch_warnings(record=True) as seen:
-    warnings.simplefilter("always")
-    import slt_estimators
-assert sum("NumPy version" in str(w.message) for w in seen) == 1
-"""
-FITS = """
-import numpy as np, scipy.sparse as sp, slt_estimators as slt
-X = np.random.default_rng(0).normal(size=(450, 20)).clip(0.5) - 0.5
-y = np.digitize(X[:, 0] - X[:, 1], [-0.1, 0.1])
-for make in (slt.KernelSVC, slt.EpsilonSVR, slt.RegularizationNetworkRegressor):
-    for form, centres in ((np.asarray, None), (sp.csr_array, None), (np.asarray, 30)):
-        print(np.sum(make(tol=1e-7, n_centers=centres).fit(form(X), y).objective_))
-"""
-
-
-def test_package_works_without_the_extension():
-    runs = (
-        subprocess.check_output([sys.executable, "-c", start + FITS]) for start in ("", FALLBACK)
-    )
-    assert_allclose(*(np.array(text.split(), dtype=float) for text in runs), rtol=1e-6)

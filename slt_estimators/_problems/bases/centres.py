@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+import scipy.sparse as sp
 
-from ..._gram.evaluators import KernelEvaluator, bind
+from ..._gram.compiled import bind
+from ..._gram.evaluators import KernelEvaluator
 from ..._gram.features import CentreFeatures
 from ..._gram.matrix import Gram
 from ..._runtime.jobs import Jobs, dask_client
@@ -115,11 +118,11 @@ class CentresBasis(Basis):
     def enclosing_radius(self) -> float:
         return self._exact.enclosing_radius
 
-    def reading_order(self, rows: np.ndarray) -> np.ndarray:
+    def reading_order(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """An X that is read again and again is fastest in its own order."""
-        if suits_smo(len(rows), self.features.dim):
-            return self._exact.reading_order(rows)
-        return self._exact.in_callers_order(rows)
+        if suits_smo(sizes.max(), self.features.dim):
+            return self._exact.reading_order(rows, sizes)
+        return self._exact.in_callers_order(rows, sizes)
 
     def operator(self, rows: np.ndarray, budget: float, reused: bool) -> KernelOperator:
         return operator_on_centres(self.features.subset(rows), budget, reused)
@@ -170,8 +173,13 @@ class CentresBasis(Basis):
             "moments": solver.equations.moments._asdict(),
         }
 
-    def feature_weights(self, rows: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        return self.features.combine(coef, rows)
+    def feature_weights(self, coef: Rows) -> np.ndarray:
+        columns = sp.csc_array(coef)
+        weights = [
+            self.features.combine(columns.data[start:stop], columns.indices[start:stop])
+            for start, stop in itertools.pairwise(columns.indptr)
+        ]
+        return np.column_stack(weights)
 
     def expansion(self, functions: Functions, intercept: np.ndarray) -> Expansion:
         centres = self._centres

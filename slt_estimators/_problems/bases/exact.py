@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._gram.evaluators import KernelEvaluator, Prepared, bind
+from ..._gram.compiled import bind
+from ..._gram.evaluators import KernelEvaluator, Prepared
 from ..._gram.features import linear_features
 from ..._gram.matrix import Gram, StoredGram, open_gram
 from ..._lazy import cached_property
+from ..._native.operands import PANEL, RowSource, routed_product
 from ..._runtime import costs
+from ..._runtime.threads import pool_size
 from ..._solvers.ridge.interface import Posterior, RidgeSolver
 from ..._solvers.ridge.moments import gather_moments
 from ..._solvers.ridge.on_features import FeatureSolver
@@ -18,13 +21,15 @@ from ..._solvers.svm.enclosing_ball import squared_radius
 from ..._solvers.svm.operator import GramOperator, KernelOperator
 from ..._typing import Rows
 from ...kernels._base import Kernel
-from ...kernels._rows import as_rows
+from ...kernels._rows import as_rows, dense
 from ..expansion import Expansion
 from ..rows import TrainingSet, row_blocks
 from .interface import Basis, Functions, SavedSystem
 
 #: A Gram matrix that all operators share takes at most this share of the budget.
 _WHOLE_GRAM_SHARE = 1 / 4
+#: Small problems, one on each thread, hold their Gram rows in at most this share.
+_SMALL_PROBLEMS_SHARE = 1 / 2
 #: A linear kernel's functions are also held as weights, if those take at most this share.
 _WEIGHTS_SHARE = 1 / 8
 
@@ -48,6 +53,7 @@ class ExactBasis(Basis):
         self.index = index
         self.budget = budget
         self.has_intercept = has_intercept
+        self._stored: RowSource | None = None
 
     def vectors(self, index: np.ndarray) -> Rows:
         """Return the copy of some of the caller's rows that a fitted model keeps."""
@@ -80,30 +86,61 @@ class ExactBasis(Basis):
     def enclosing_radius(self) -> float:
         return squared_radius(open_gram(*self.bind(self.index), self.budget / 2)) ** 0.5
 
-    def reading_order(self, rows: np.ndarray) -> np.ndarray:
+    def reading_order(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         return rows
 
-    def in_callers_order(self, rows: np.ndarray) -> np.ndarray:
-        return rows[self.index[rows].argsort()]
+    def in_callers_order(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        problem = np.repeat(np.arange(len(sizes)), sizes)
+        return rows[(problem * self.training.n + self.index[rows]).argsort()]
 
     def _points_of(self, rows: np.ndarray) -> Prepared:
         return self.points if len(rows) == len(self.points) else self.points[rows]
 
     @cached_property
-    def _whole_gram(self) -> tuple[Gram, np.ndarray]:
-        gram = Gram(self.evaluator, self.points, self.budget)
-        return gram, gram.square(np.arange(gram.n))
+    def _own_source(self) -> RowSource | None:
+        return self.evaluator.row_source(self.points)
+
+    def _store_whole_gram(self) -> RowSource:
+        if self._stored is None:
+            gram = Gram(self.evaluator, self.points, self.budget)
+            everyone = np.arange(gram.n)
+            self._stored = RowSource(everyone, gram.diagonal, gram.square(everyone))
+        return self._stored
+
+    def row_source(self, sizes: np.ndarray) -> RowSource | None:
+        largest = int(sizes.max())
+        n_bytes = min(pool_size(), len(sizes)) * 8 * (largest + PANEL) ** 2
+        if largest > costs.SMALL_PROBLEM_ROWS or n_bytes > _SMALL_PROBLEMS_SHARE * self.budget:
+            return None
+        if self._is_worth_storing(sizes, can_compute_rows=self._own_source is not None):
+            return self._store_whole_gram()
+        return self._own_source
+
+    def _is_worth_storing(self, sizes: np.ndarray, can_compute_rows: bool) -> bool:
+        """Whether small problems had best share the whole Gram matrix."""
+        n = len(self.index)
+        if 8 * n * n > _WHOLE_GRAM_SHARE * self.budget:
+            return False
+        if can_compute_rows:
+            return sizes.max() < costs.TINY_PROBLEM_ROWS
+        is_shared = len(sizes) > 1 and self.evaluator.parallel
+        return (
+            is_shared or self.evaluator.prefers_tall_blocks or sizes.max() <= costs.WHOLE_GRAM_ROWS
+        )
 
     def operator(self, rows: np.ndarray, budget: float, reused: bool) -> KernelOperator:
         n = len(self.index)
         is_small = n <= costs.WHOLE_GRAM_ROWS and 8 * n * n <= _WHOLE_GRAM_SHARE * budget
-        if is_small and not self.evaluator.linear:
-            return GramOperator(StoredGram(*self._whole_gram, rows))
-        points = self._points_of(rows)
-        features = linear_features(self.evaluator, points, budget)
-        if is_small:
-            return GramOperator(StoredGram(*self._whole_gram, rows), features)
-        return GramOperator(open_gram(self.evaluator, points, budget, reused), features)
+        source = self._store_whole_gram() if is_small else self._stored or self._own_source
+        features = None
+        if self.evaluator.linear:
+            features = linear_features(self.evaluator, self._points_of(rows), budget)
+        if source is not None and source.matrix is not None:
+            rest = (1 - _WHOLE_GRAM_SHARE) * budget
+            return GramOperator(StoredGram(self.evaluator, source, rows, rest), features)
+        return GramOperator(
+            open_gram(self.evaluator, self._points_of(rows), budget, reused), features
+        )
 
     def operator_bytes(self, n_rows: np.ndarray) -> np.ndarray:
         return 8.0 * n_rows**2
@@ -133,8 +170,8 @@ class ExactBasis(Basis):
     def saved_system(self, solver: RidgeSolver) -> SavedSystem:
         return {"sample_weight": self.training.weight}
 
-    def feature_weights(self, rows: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        return self.evaluator.features(self.points[rows]).T @ coef
+    def feature_weights(self, coef: Rows) -> np.ndarray:
+        return dense(coef.T @ self.evaluator.features(self.points)).T
 
     def expansion(self, functions: Functions, intercept: np.ndarray) -> Expansion:
         support, coef, layout = functions.on_rows()
@@ -150,7 +187,7 @@ class ExactBasis(Basis):
         if self.evaluator.linear and (shift := self.evaluator.shift) is not None:
             if weights is None:
                 along_shift = self.evaluator.features(self.evaluator.prepare(vectors)) @ shift
-                moved = layout.combine(lambda part, c: along_shift[None, part] @ c, coef)[0]
+                moved = routed_product(along_shift[None], coef, layout.routing)[0]
             else:
                 moved = shift @ weights
             intercept = intercept - moved
@@ -171,8 +208,8 @@ class PrecomputedBasis(ExactBasis):
     def diagonal(self) -> np.ndarray:
         return self.training.X.diagonal().astype(float)
 
-    def reading_order(self, rows: np.ndarray) -> np.ndarray:
-        return self.in_callers_order(rows)
+    def reading_order(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        return self.in_callers_order(rows, sizes)
 
     def _points_of(self, rows: np.ndarray) -> Prepared:
         return self.points[rows]

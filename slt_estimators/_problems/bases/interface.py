@@ -8,9 +8,11 @@ from typing import NamedTuple, Protocol, TypedDict
 import numpy as np
 
 from ..._gram.evaluators import KernelEvaluator
+from ..._native.operands import RowSource
 from ..._solvers.ridge.interface import Posterior, RidgeSolver
 from ..._solvers.stopping import Report
 from ..._solvers.svm.operator import KernelOperator
+from ..._typing import Rows
 from ...kernels._base import Kernel
 from ..expansion import Expansion, Layout
 
@@ -81,8 +83,12 @@ class Basis(ABC):
         """The radius of the smallest ball around the rows in the full kernel's feature space."""
 
     @abstractmethod
-    def reading_order(self, rows: np.ndarray) -> np.ndarray:
-        """Return the rows of a dual problem in the order in which they are read fastest."""
+    def reading_order(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Reorder the rows within each dual problem, of these sizes, to be read fastest."""
+
+    def row_source(self, sizes: np.ndarray) -> RowSource | None:
+        """Return Gram rows for the core, if it can solve problems of these sizes by itself."""
+        return None
 
     @abstractmethod
     def operator(self, rows: np.ndarray, budget: float, reused: bool) -> KernelOperator:
@@ -107,8 +113,8 @@ class Basis(ABC):
         """Return what it takes, beside the expansion, to set that solver's system up again."""
 
     @abstractmethod
-    def feature_weights(self, rows: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        """Return ``Phi[rows].T @ coef``. Only for use within `Functions.on_features`."""
+    def feature_weights(self, coef: Rows) -> np.ndarray:
+        """Return ``Phi.T @ coef``, for m rows of coef. Only for use in `Functions.on_features`."""
 
     @abstractmethod
     def expansion(self, functions: Functions, intercept: np.ndarray) -> Expansion:

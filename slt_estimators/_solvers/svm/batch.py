@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from ..stopping import StopReason
-from .dual import DualProblem, DualSolution
+from .dual import EXCESS_ROUNDING, DualProblem, DualSolution, start_factor
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,17 @@ class DualBatch:
     def with_penalty(self, C: np.ndarray, epsilon: float) -> DualBatch:
         """Return the batch with this tube, and each problem's box multiplied by its C."""
         return replace(self, joined=replace(self.joined.scaled(self.per_entry(C)), epsilon=epsilon))
+
+    def nearest_feasible(self, coef: np.ndarray) -> np.ndarray:
+        """`DualProblem.nearest_feasible` for each problem."""
+        coef = coef.clip(self.joined.lower, self.joined.upper)
+        excess = self.per_problem(coef)
+        is_off = abs(excess) > EXCESS_ROUNDING * self.per_problem(abs(coef))
+        if not (self.joined.has_intercept and is_off.any()):
+            return coef
+        side = coef * self.per_entry(excess * is_off) > 0
+        kept = 1 - excess / np.where(is_off, self.per_problem(coef * side), 1)
+        return np.where(side, coef * self.per_entry(kept.clip(min=0)), coef)
 
 
 @dataclass(frozen=True)
@@ -127,6 +138,21 @@ class BatchSolution:
             float(self.drift[i]),
             StopReason(self.stop_reason[i]),
         )
+
+    def updated(self, solutions: Mapping[int, DualSolution]) -> BatchSolution:
+        """Return a copy in which some problems have these solutions."""
+        arrays = {f.name: getattr(self, f.name).copy() for f in fields(self) if f.name != "batch"}
+        for i, solution in solutions.items():
+            for name, array in arrays.items():
+                is_per_entry = name in ("coef", "values")
+                array[self.batch.entries(i) if is_per_entry else i] = getattr(solution, name)
+        return replace(self, **arrays)
+
+    def start_for(self, batch: DualBatch) -> np.ndarray:
+        """`DualSolution.start_for` for each problem."""
+        new, old = (b.per_problem(b.joined.upper - b.joined.lower) for b in (batch, self.batch))
+        factor = start_factor(new / old, self.n_bounded, self.n_free)
+        return batch.nearest_feasible(self.coef * batch.per_entry(factor))
 
     @property
     def decisions(self) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..._gram.matrix import BLOCK_SHARE, Gram
 from ..._native import core
-from ..._native.operands import STRIP
+from ..._native.operands import PANEL
 from ..._runtime import costs
 from ..._runtime.threads import checkpoint
 from ..stopping import Stopping
@@ -21,6 +21,8 @@ from .dual import DualProblem
 
 #: A problem that is at most this much larger than its working set is solved as one block.
 _NEARLY_WHOLE = 1.25
+#: So is a larger one with this share of free rows, which working sets would pass back and forth.
+_MOSTLY_FREE = 0.7
 #: The most of a working set that goes to free rows. The rest goes to the worst violators.
 _FREE_SHARE = 0.7
 #: A block is solved to a little below tol, so that its updates do not undo that at once.
@@ -29,6 +31,8 @@ _BELOW_TOL = 0.9
 #: to a limit: precision in a large block is expensive, and soon undone.
 _UNSOLVED_BLOCK_ROWS = 1800
 _LOOSEST_BLOCK = 0.2
+#: That share falls by this factor once the block has room for every row that can move.
+_SETTLED_BLOCK = 0.05
 #: An SMO step costs about a nanosecond for each row, and never less than for so many.
 _STEP_OVERHEAD_ROWS = 100
 
@@ -77,7 +81,7 @@ def descend(point: Iterate, tol: float, counter: StepCounter) -> None:
     Also returns when the counter runs out, or when rounding leaves no step to take.
     """
     gram = point.gram
-    largest_set = _largest_working_set(gram.budget)
+    largest_set = _largest_working_set(gram)
     last_used = np.zeros(gram.n)
     whole_block = None
     while counter.may_continue:
@@ -87,12 +91,13 @@ def descend(point: Iterate, tol: float, counter: StepCounter) -> None:
             return
         counter.report(violation)
         steps_before = counter.n_steps
-        size = max(costs.WORKING_ROWS_PER_FREE_ROW * n_free, costs.SMALLEST_WORKING_SET)
-        size = int(min(size, largest_set))
-        is_one_block = gram.n <= min(max(costs.WHOLE_GRAM_ROWS, _NEARLY_WHOLE * size), largest_set)
+        wanted = max(costs.WORKING_ROWS_PER_FREE_ROW * n_free, costs.SMALLEST_WORKING_SET)
+        size = int(min(wanted, largest_set))
+        is_small = gram.n <= min(max(costs.WHOLE_GRAM_ROWS, _NEARLY_WHOLE * size), largest_set)
+        is_mostly_free = n_free >= _MOSTLY_FREE * gram.n and gram.fits_whole
         may_shrink = counter.stopping.shrinking and not gram.holds_all
 
-        if whole_block is None and is_one_block:
+        if whole_block is None and (is_small or is_mostly_free):
             whole_block = gram.working_block(np.arange(gram.n))
         if whole_block is not None:
             changed, change = _run_smo(point, whole_block, np.arange(gram.n), tol, counter)
@@ -102,6 +107,8 @@ def descend(point: Iterate, tol: float, counter: StepCounter) -> None:
         else:
             rows = _select_working_set(point, size, n_free, last_used, steps_before)
             looseness = min((size / _UNSOLVED_BLOCK_ROWS) ** 2, _LOOSEST_BLOCK)
+            if n_movable <= size:
+                looseness *= _SETTLED_BLOCK
             block_tol = max(_BELOW_TOL * tol, looseness * violation)
             changed, change = _run_smo(point, gram.working_block(rows), rows, block_tol, counter)
             point.residual -= gram.product(changed, change)
@@ -109,9 +116,9 @@ def descend(point: Iterate, tol: float, counter: StepCounter) -> None:
             return
 
 
-def _largest_working_set(budget: float) -> int:
-    that_fits = math.sqrt(BLOCK_SHARE * budget / 8)
-    return int(min(costs.LARGEST_WORKING_SET, max(that_fits, STRIP)))
+def _largest_working_set(gram: Gram) -> int:
+    that_fits = math.sqrt(BLOCK_SHARE * gram.budget / gram.dtype.itemsize)
+    return int(min(costs.LARGEST_WORKING_SET, max(that_fits, PANEL)))
 
 
 def _select_working_set(

@@ -21,8 +21,11 @@ from ..._native.operands import is_free, losses
 from ..stopping import StopReason
 
 #: Relative errors in a sum that are put down to rounding.
-_EXCESS_ROUNDING = 1e-13
+EXCESS_ROUNDING = 1e-13
 _SLOPE_ROUNDING = 1e-12
+
+#: A number for one problem, or for each of a batch.
+Count = float | np.ndarray
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class DualProblem:
         """Clip to the box, and restore ``sum(c) = 0`` by shrinking the side that is in excess."""
         coef = coef.clip(self.lower, self.upper)
         excess = coef.sum()
-        if self.has_intercept and abs(excess) > _EXCESS_ROUNDING * abs(coef).sum():
+        if self.has_intercept and abs(excess) > EXCESS_ROUNDING * abs(coef).sum():
             side = coef * excess > 0
             coef[side] *= max(1 - excess / coef[side].sum(), 0)
         return coef
@@ -89,7 +92,8 @@ class DualSolution:
     Attributes
     ----------
     coef, values : ndarray of shape (n,)
-        c, and the function at each row without its intercept, ``K c``.
+        c, and the function at each row without its intercept, ``K c``. At a row with no
+        coefficient and ample slack, that may have only float32's digits.
     kkt_violation : float
         LIBSVM's stopping measure, or the rounding error of ``values`` if that is larger.
     loss : float
@@ -164,13 +168,20 @@ class DualSolution:
             squared_norm = ((self.weights - other.weights) ** 2).sum()
         else:
             return np.inf
-        at_a_row = abs(self.decisions - other.decisions).min()
+        differences = abs(self.decisions - other.decisions)
+        is_shared = (self.coef != 0) & (other.coef != 0)
+        at_a_row = differences[is_shared].min(initial=differences.max())
         return float(at_a_row + 2 * (squared_norm * largest_diagonal) ** 0.5)
 
     def start_for(self, problem: DualProblem) -> np.ndarray:
         """Return a warm start for a problem with another box or tube on the same rows."""
         old = self.problem
         growth = (problem.upper - problem.lower).sum() / (old.upper - old.lower).sum()
-        # Where a fair share of the support vectors are at their bounds, they follow the box.
-        follows_box = growth < 1 or self.n_bounded > self.n_free / 4
-        return problem.nearest_feasible(self.coef * growth if follows_box else self.coef)
+        return problem.nearest_feasible(
+            self.coef * start_factor(growth, self.n_bounded, self.n_free)
+        )
+
+
+def start_factor(growth: Count, n_bounded: Count, n_free: Count) -> np.ndarray:
+    """Where a fair share of the support vectors are at their bounds, a start follows the box."""
+    return np.where((growth < 1) | (n_bounded > n_free / 4), growth, 1.0)

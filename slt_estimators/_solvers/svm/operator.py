@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._gram.evaluators import bind
+from ..._gram.compiled import bind
 from ..._gram.features import CentreFeatures, Features, MatrixFeatures
 from ..._gram.matrix import Gram, open_gram
 from ..._runtime import costs

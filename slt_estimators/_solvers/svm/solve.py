@@ -20,6 +20,7 @@ from ..pivoted_cholesky import pivoted_cholesky
 from ..stopping import Stopping, StopReason
 from .decomposition import Iterate, StepCounter, descend
 from .dual import DualProblem, DualSolution
+from .float32 import descend_in_float32
 from .free_set import newton_step
 from .multipliers import solve_on_features
 
@@ -32,7 +33,9 @@ _STAGE_GROWTH = 4
 _NEWTON_FROM = 1e-4
 _GAIN_BETWEEN_NEWTON_STEPS = 100
 #: The updated residual is trusted while its rounding error is this far below tol.
-_TRUSTED_ERROR = 1e-2
+TRUSTED_ERROR = 1e-2
+#: SMO aims at this share of tol, so that rounding cannot leave it just above.
+JUST_BELOW_TOL = 1 - 1e-3
 #: Once SMO has stalled there is no other way, so second-order methods get this much more time.
 _STALLED_PATIENCE = 30
 #: Newton's method on features typically takes so many steps. Few problems need the second number,
@@ -112,11 +115,10 @@ class _StagedSolver:
         self.problem = problem
         self.stopping = stopping
         self.features = features
-        self.counter = StepCounter(stopping, limit=0)
+        self.counter = StepCounter(stopping, limit=0, n_steps=stopping.n_steps_taken)
         self.point = Iterate(gram, problem, np.zeros(gram.n), problem.target.copy())
         if start is not None:
             self.point.coef = start.start_for(problem)
-            self.point.refresh()
         self.best: DualSolution | None = None
         self.n_newton_steps = 0
         self.n_stalls = 0
@@ -142,18 +144,28 @@ class _StagedSolver:
         return replace(self.best, n_iter=n_iter, stop_reason=reason)
 
     def run_smo_stage(self) -> None:
-        first_stage = FIRST_STAGE_STEPS + FIRST_STAGE_STEPS_PER_ROW * self.gram.n
-        limit = max(_STAGE_GROWTH * self.counter.n_steps, first_stage)
+        limit = FIRST_STAGE_STEPS + FIRST_STAGE_STEPS_PER_ROW * self.gram.n
+        if self.best is not None:
+            limit = max(_STAGE_GROWTH * self.counter.n_steps, limit)
         self.counter.limit = min(limit, self.stopping.max_iter)
-        self._descend_to_tol()
+        if self.best is not None:
+            self._descend_to_tol()
+        elif not self._converges_in_float32():
+            self.point.refresh()
+            self._descend_to_tol()
         self._keep_if_best()
+
+    def _converges_in_float32(self) -> bool:
+        is_worth_it = self.gram.n > costs.WHOLE_GRAM_ROWS and self.counter.may_continue
+        return is_worth_it and descend_in_float32(self.point, self.stopping.tol, self.counter)
 
     def _descend_to_tol(self) -> None:
         target = self.problem.target
         aim = _NEWTON_FROM * math.sqrt(target @ target / len(target))
-        just_below_tol = self.stopping.tol * (1 - 1e-3)
         while self.counter.may_continue:
-            floor = max(just_below_tol, _rounding_error(self.gram, self.point.coef))
+            floor = max(
+                JUST_BELOW_TOL * self.stopping.tol, _rounding_error(self.gram, self.point.coef)
+            )
             if aim < 10 * floor:  # one more digit does not repay a Newton step
                 descend(self.point, floor, self.counter)
                 return
@@ -165,7 +177,7 @@ class _StagedSolver:
     def _keep_if_best(self) -> None:
         point = self.point
         error = _rounding_error(self.gram, point.coef)
-        if error > _TRUSTED_ERROR * self.stopping.tol:
+        if error > TRUSTED_ERROR * self.stopping.tol:
             point.refresh()
         found = DualSolution.at(self.problem, point.coef.copy(), point.residual, 0, error)
         if (

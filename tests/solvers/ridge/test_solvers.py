@@ -3,7 +3,7 @@ import pytest
 from helpers import Network, gaussian, solve_ridge, wave
 from numpy.testing import assert_allclose
 
-from slt_estimators._gram.evaluators import bind
+from slt_estimators._gram.compiled import bind
 from slt_estimators._gram.matrix import Gram
 from slt_estimators._solvers.pivoted_cholesky import pivoted_cholesky
 from slt_estimators._solvers.ridge.inverses import RidgeSystem

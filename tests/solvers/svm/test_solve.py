@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from slt_estimators._gram.evaluators import bind
+from slt_estimators._gram.compiled import bind
 from slt_estimators._gram.features import MatrixFeatures
 from slt_estimators._gram.matrix import open_gram
 from slt_estimators._solvers.stopping import Stopping, StopReason

@@ -1,0 +1,261 @@
+"""Kernels that the compiled core evaluates: sums of products of functions of a dot or distance."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._native import core
+from .._native.operands import (
+    ABSOLUTE,
+    DOT,
+    EXPANDED,
+    LINEAR,
+    MATERN,
+    MOST_FACTORS,
+    POLY,
+    SQUARED,
+    Factor,
+    Points,
+    Routing,
+    RowSource,
+    combine,
+)
+from .._runtime import costs
+from .._typing import Rows
+from ..kernels._adapters import PrecomputedKernel
+from ..kernels._base import BuiltinKernel, Kernel, Term
+from ..kernels._rows import WIDEST_INDEXED, as_rows, count_rows, dense, keep_columns
+from .evaluators import (
+    FLOAT32_RANGE,
+    WIDEST_LINEAR,
+    KernelEvaluator,
+    LookUpEvaluator,
+    Prepared,
+    PythonEvaluator,
+    check_finite,
+)
+
+#: Beyond this ``gamma |x|^2``, the expanded squared distance keeps fewer than 11 digits of K.
+_LARGEST_EXPONENT = 1e5
+#: Beyond these, float32 keeps fewer than five digits: from that expansion, and from differences.
+_LARGEST_FLOAT32_EXPONENT = {EXPANDED: 100.0, SQUARED: 1e4, ABSOLUTE: 100.0}
+#: For the sake of the compiled core, sparse rows are made dense if that grows them no more.
+_MOST_GROWTH = 16
+
+
+def _has_cusp(factor: Factor) -> bool:
+    """Whether the factor is so steep at distance 0 that only plain differences will do."""
+    return factor.metric == ABSOLUTE or (factor.shape == MATERN and factor.degree == 0)
+
+
+def _reach(factor: Factor, squared_norm: float) -> float:
+    """The factor's argument for a row this far from the origin, roughly."""
+    return factor.gamma * (squared_norm**0.5 if factor.metric == ABSOLUTE else squared_norm)
+
+
+class CompiledEvaluator(KernelEvaluator[Points]):
+    """Prepared rows hold a *view* of X for each way in which the kernel's parts embed it.
+
+    Attributes
+    ----------
+    factors : list of Factor
+    anchors : Points
+    is_accurate : bool
+        False if distances must come from inner products, and lose digits that matter.
+    """
+
+    def __init__(
+        self, kernel: Kernel, terms: Sequence[Term], anchors: Rows, may_shift: bool
+    ) -> None:
+        self.kernel = kernel
+        self._embedders = {_view_of(part): part for term in terms for part in term.parts}
+        views = self._views(anchors)
+        self.factors = _place_factors(terms, {key: X.shape[1] for key, X in views.items()})
+        embedded = _join(views)
+        n, width = embedded.shape
+
+        has_cusp = any(map(_has_cusp, self.factors))
+        densest = 1 / _MOST_GROWTH if has_cusp else costs.DENSEST_SPARSE
+        self._is_sparse = (
+            sp.issparse(embedded)
+            and width > costs.NARROWEST_SPARSE
+            and embedded.size < densest * n * width
+        )
+        self._used_columns = None
+        if self._is_sparse and width > WIDEST_INDEXED:
+            self._used_columns = np.union1d(sp.csr_array(embedded).indices, [0])
+        is_linear = self.factors == [Factor(DOT, LINEAR, width=width)] and isinstance(
+            kernel, BuiltinKernel
+        )
+        self.linear = is_linear and (width <= WIDEST_LINEAR or not self._is_sparse)
+        self.prefers_tall_blocks = self._is_sparse
+        has_dots = any(factor.metric == DOT and factor.width for factor in self.factors)
+        if not self._is_sparse and (not has_dots or (may_shift and is_linear)):
+            self.shift = np.asarray(embedded.sum(axis=0)).ravel() / n
+        self.anchors = self._as_points(embedded)
+
+        may_expand = len(views) == 1 and not has_cusp and self._expansion_keeps_digits()
+        self.is_accurate = may_expand or not self._is_sparse
+        if may_expand and (self._is_sparse or width > costs.WIDEST_DIFFERENCES):
+            self.factors = [
+                factor._replace(metric=EXPANDED) if factor.metric == SQUARED else factor
+                for factor in self.factors
+            ]
+        self.cost = sum(self._cost_of(factor, embedded.size / n) for factor in self.factors)
+
+    def _expansion_keeps_digits(self) -> bool:
+        gammas = [factor.gamma for factor in self.factors if factor.metric == SQUARED]
+        return max(gammas, default=0) * self.anchors.norms.max() < _LARGEST_EXPONENT
+
+    def _cost_of(self, factor: Factor, entries_per_row: float) -> float:
+        if self._is_sparse:
+            return costs.COMPILED_ENTRY + costs.SPARSE_FEATURE * entries_per_row
+        operations = 1 if factor.metric in (DOT, EXPANDED) else 2
+        return costs.COMPILED_ENTRY + costs.DENSE_FEATURE * operations * factor.width
+
+    def _views(self, X: Rows) -> dict[int, Rows]:
+        rows = as_rows(X)
+        return {key: part._embed(rows) for key, part in self._embedders.items()}
+
+    def prepare(self, X: Rows, rows: np.ndarray | None = None) -> Points:
+        return self._as_points(_join(self._views(X if rows is None else X[rows])))
+
+    def _as_points(self, X: Rows) -> Points:
+        if self._is_sparse:
+            X = sp.csr_array(X)
+            points = Points.of(X)
+            if self._used_columns is not None:
+                norms = points.norms
+                points = Points.of(keep_columns(X, self._used_columns))
+                points.norms = norms
+        elif self.shift is None:
+            points = Points.of(dense(X))
+        else:
+            points = Points.of(dense(X) - self.shift)
+        check_finite(points.norms, self.kernel)
+        return points
+
+    def diagonal(self, a: Points) -> np.ndarray:
+        measures = [_measure_with_itself(factor, a) for factor in self.factors]
+        # With this coef0, no entry of the Gram matrix is larger than the largest on its diagonal.
+        ceiling = [factor._replace(coef0=abs(factor.coef0)) for factor in self.factors]
+        values = check_finite(combine(ceiling, measures), self.kernel)
+        return values if ceiling == self.factors else combine(self.factors, measures)
+
+    def fill(self, a: Points, b: Points, out: np.ndarray) -> None:
+        if out.dtype == a.values.dtype:
+            core.kernel_block(self.factors, a, b, out)
+        else:
+            exact = np.empty(out.shape, a.values.dtype)
+            core.kernel_block(self.factors, a, b, exact)
+            out[...] = exact
+
+    def apply(
+        self,
+        a: Points,
+        b: Points,
+        coef: np.ndarray,
+        back_coef: np.ndarray | None = None,
+        back: np.ndarray | None = None,
+        routing: Routing | None = None,
+    ) -> np.ndarray:
+        return core.kernel_product(self.factors, a, b, coef, routing, back_coef, back)
+
+    def features(self, a: Points) -> Rows:
+        return a.matrix()
+
+    def in_float32(self, a: Points) -> Points | None:
+        largest = a.norms.max()
+        sizes = [largest, abs(self.diagonal(a)).max(), *(each.weight for each in self.factors)]
+        if not all(1 / FLOAT32_RANGE < size < FLOAT32_RANGE for size in sizes):
+            return None
+        for factor in self.factors:
+            if _reach(factor, largest) > _LARGEST_FLOAT32_EXPONENT.get(
+                factor.metric, FLOAT32_RANGE
+            ):
+                return None
+        return a.in_float32()
+
+    def float32_error(self, a: Points) -> float:
+        """A distance's relative error grows as the root of its terms, and exp makes it absolute."""
+        if any(factor.metric == DOT and factor.width for factor in self.factors):
+            return np.inf
+        largest = float(a.norms.max())
+        n_terms = a.width if a.starts is None else np.diff(a.starts).max()
+        growth = sum(1 + _reach(factor, largest) for factor in self.factors) * (1 + n_terms**0.5)
+        size = sum(factor.weight for factor in self.factors if factor.starts_term)
+        return float(np.finfo(np.float32).epsneg) * size * growth
+
+    def row_source(self, a: Points) -> RowSource | None:
+        if self._is_sparse or self.cost > costs.ROW_BY_ROW_KERNEL:
+            return None
+        return RowSource(np.arange(len(a)), self.diagonal(a), None, self.factors, a)
+
+
+def _view_of(part: BuiltinKernel) -> int:
+    """Parts that take the rows as they are share a view."""
+    return id(part) if part._embeds else 0
+
+
+def _join(views: dict[int, Rows]) -> Rows:
+    first, *others = views.values()
+    if not others:
+        return first
+    if any(sp.issparse(view) for view in views.values()):
+        return sp.hstack([sp.csr_array(view) for view in views.values()], format="csr")
+    return np.hstack([first, *others])
+
+
+def _place_factors(terms: Sequence[Term], widths: dict[int, int]) -> list[Factor]:
+    """Give each factor the columns of its view."""
+    firsts = dict(zip(widths, np.cumsum([0, *widths.values()]).tolist(), strict=False))
+    factors = []
+    for term in terms:
+        own = []
+        for part in term.parts:
+            factor = part._factor()
+            assert factor is not None
+            view = _view_of(part)
+            own.append(factor._replace(first=firsts[view], width=widths[view], starts_term=False))
+        first, *others = own or [Factor(DOT, POLY, degree=0)]
+        factors += [first._replace(starts_term=True, weight=term.weight), *others]
+    return factors
+
+
+def _measure_with_itself(factor: Factor, a: Points) -> np.ndarray:
+    if factor.metric != DOT:
+        return np.zeros(len(a))
+    if a.starts is not None or factor.width == a.width:
+        return a.norms.astype(float)
+    view = a.values[:, factor.first : factor.first + factor.width]
+    return np.einsum("ij,ij->i", view, view, dtype=float)
+
+
+def bind(
+    kernel: Kernel, anchors: Rows, may_shift: bool = False
+) -> tuple[KernelEvaluator, Prepared]:
+    """Return the best evaluator for the functions ``K(., anchor)``, and the anchors prepared.
+
+    Parameters
+    ----------
+    kernel : Kernel
+    anchors : ndarray or sparse array of shape (n_anchors, n_features)
+        For a precomputed kernel, their indices.
+    may_shift : bool, default=False
+        Whether a linear kernel may move its origin to ``evaluator.shift``. That changes only the
+        intercept of a fit that has one.
+    """
+    if isinstance(kernel, PrecomputedKernel):
+        look_up = LookUpEvaluator(kernel)
+        return look_up, look_up.prepare(anchors)
+    terms = kernel._terms() or []
+    n_factors = sum(max(len(term.parts), 1) for term in terms)
+    if any(term.parts for term in terms) and n_factors <= MOST_FACTORS:
+        compiled = CompiledEvaluator(kernel, terms, anchors, may_shift)
+        if compiled.is_accurate:
+            return compiled, compiled.anchors
+    in_python = PythonEvaluator(kernel, anchors.size / count_rows(anchors))
+    return in_python, in_python.prepare(anchors)

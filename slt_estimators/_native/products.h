@@ -1,0 +1,122 @@
+/* Whole blocks of a kernel matrix, and its products with coefficients. */
+
+#define SLT_LESSER(a, b) ((a) < (b) ? (a) : (b))
+
+INLINE void NAME(pack)(const slt_rows *rows, ptrdiff_t first, real *panel, int32_t *slot)
+{
+    const ptrdiff_t count = SLT_LESSER(PANEL, rows->n - first);
+    if (rows->starts)
+        NAME(pack_sparse)(rows, first, count, panel, slot);
+    else
+        NAME(pack_dense)(rows, NULL, first, count, panel);
+}
+
+/* out[i][j] = K(a[i], b[j]). As many panels of b as the scratch holds meet each group of a. */
+static TARGET void NAME(block)(const slt_kernel *kernel, const slt_rows *a, const slt_rows *b,
+                               void *out, ptrdiff_t stride, const slt_scratch *scratch)
+{
+    real edge[SLT_GROUP * PANEL] ALIGNED;
+    real *panels = scratch->panels;
+    const ptrdiff_t panel_size = NAME(dense_panel_size)(b);
+    for (ptrdiff_t start = 0; start < b->n; start += scratch->n_panels * PANEL) {
+        const ptrdiff_t stop = SLT_LESSER(start + scratch->n_panels * PANEL, b->n);
+        for (ptrdiff_t j = start; j < stop; j += PANEL)
+            NAME(pack)(b, j, panels + (j - start) / PANEL * panel_size, scratch->slot);
+        for (ptrdiff_t i = 0; i < a->n; i += SLT_GROUP) {
+            const int n_rows = SLT_LESSER(SLT_GROUP, a->n - i);
+            for (ptrdiff_t j = start; j < stop; j += PANEL) {
+                const real *panel = panels + (j - start) / PANEL * panel_size;
+                real *corner = (real *)out + i * stride + j;
+                if (j + PANEL <= stop) {
+                    NAME(tile)(kernel, panel, scratch->slot, a, i, n_rows, corner, stride);
+                    continue;
+                }
+                NAME(tile)(kernel, panel, scratch->slot, a, i, n_rows, edge, PANEL);
+                for (int r = 0; r < n_rows; r++)
+                    memcpy(corner + r * stride, edge + r * PANEL, (stop - j) * sizeof(real));
+            }
+        }
+        if (b->starts)
+            NAME(clear_slots)(b, start, stop - start, scratch->slot);
+    }
+}
+
+/* Adds to the outputs of the queries from `query` on, given their values against a chunk of b. */
+INLINE void NAME(add_forward)(const slt_product *p, const ptrdiff_t *outputs, const real *values,
+                              ptrdiff_t first, ptrdiff_t depth, ptrdiff_t query, ptrdiff_t n_queries)
+{
+    real sums[SLT_GROUP * PANEL] ALIGNED;
+    const ptrdiff_t n_lanes = SLT_LESSER(PANEL, n_queries - query);
+    for (ptrdiff_t column = 0; column < p->n_columns; column += SLT_GROUP) {
+        const int count = SLT_LESSER(SLT_GROUP, p->n_columns - column);
+        const real *coef[SLT_GROUP];
+        for (int c = 0; c < SLT_GROUP; c++)
+            coef[c] = (const real *)p->coef + first * p->n_columns + column + (c < count ? c : 0);
+        if (count == 1)
+            NAME(sum_terms)(SLT_DOT, 1, coef, p->n_columns, values, depth, sums);
+        else
+            NAME(sum_terms)(SLT_DOT, SLT_GROUP, coef, p->n_columns, values, depth, sums);
+        for (int c = 0; c < count; c++) {
+            double *restrict out = p->out + outputs[column + c] * n_queries + query;
+            for (ptrdiff_t lane = 0; lane < n_lanes; lane++)
+                out[lane] += sums[c * PANEL + lane];
+        }
+    }
+}
+
+INLINE void NAME(add_backward)(const slt_product *p, const real *values, ptrdiff_t first,
+                               ptrdiff_t depth, ptrdiff_t query)
+{
+    for (ptrdiff_t column = 0; column < p->n_columns; column++) {
+        const real *coef = (const real *)p->back_coef + column * p->back_stride + query;
+        for (ptrdiff_t j = 0; j < depth; j++) {
+            vec sum = ALL(0);
+            UNROLLED for (int v = 0; v < PANEL; v += LANES)
+                sum += LOAD(values + j * PANEL + v) * LOAD(coef + v);
+            p->back[(first + j) * p->n_columns + column] += NAME(total)(sum);
+        }
+    }
+}
+
+/* Adds K(a, b) @ coef to p->out, which has a row of a->n numbers for each output. */
+static TARGET void NAME(product)(const slt_kernel *kernel, const slt_rows *a, const slt_rows *b,
+                                 const slt_product *p, const slt_scratch *scratch)
+{
+    real values[SLT_CHUNK * PANEL] ALIGNED;
+    for (ptrdiff_t query = 0; query < a->n; query += PANEL) {
+        NAME(pack)(a, query, scratch->panels, scratch->slot);
+        ptrdiff_t first = 0;
+        for (ptrdiff_t segment = 0; segment < p->n_segments; segment++)
+            while (first < p->ends[segment]) {
+                const ptrdiff_t depth = SLT_LESSER(SLT_CHUNK, p->ends[segment] - first);
+                for (ptrdiff_t j = 0; j < depth; j += SLT_GROUP)
+                    NAME(tile)(kernel, scratch->panels, scratch->slot, b, first + j,
+                               SLT_LESSER(SLT_GROUP, depth - j), values + j * PANEL, PANEL);
+                const ptrdiff_t *outputs = p->outputs + segment * p->n_columns;
+                NAME(add_forward)(p, outputs, values, first, depth, query, a->n);
+                if (p->back)
+                    NAME(add_backward)(p, values, first, depth, query);
+                first += depth;
+            }
+        if (a->starts)
+            NAME(clear_slots)(a, query, SLT_LESSER(PANEL, a->n - query), scratch->slot);
+    }
+}
+
+/* Adds coef @ store[rows, :n] to out. Four rows at a time keep the memory busy. */
+static TARGET void NAME(add_rows)(const void *store, ptrdiff_t stride, const ptrdiff_t *rows,
+                                  const double *coef, ptrdiff_t count, double *restrict out,
+                                  ptrdiff_t n)
+{
+    for (ptrdiff_t k = 0; k < count; k += 4) {
+        const real *row[4];
+        real weight[4];
+        for (int r = 0; r < 4; r++) {
+            row[r] = (const real *)store + rows[SLT_LESSER(k + r, count - 1)] * stride;
+            weight[r] = k + r < count ? coef[k + r] : 0;
+        }
+        for (ptrdiff_t j = 0; j < n; j++)
+            out[j] += weight[0] * row[0][j] + weight[1] * row[1][j] + weight[2] * row[2][j]
+                      + weight[3] * row[3][j];
+    }
+}

@@ -1,0 +1,85 @@
+"""The first stage of SMO for a batch of small problems, with no Python for each."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._native import core
+from ..._native.operands import RowSource
+from ..._runtime import costs
+from ..._runtime.linalg import EPS
+from ..._runtime.partition import pieces, slices
+from ..._runtime.threads import parallel_map
+from ..stopping import Stopping, StopReason
+from .batch import BatchSolution, DualBatch
+from .solve import FIRST_STAGE_STEPS, FIRST_STAGE_STEPS_PER_ROW, JUST_BELOW_TOL, TRUSTED_ERROR
+
+#: A typical problem takes this long for each entry of its Gram matrix, and a step at least so long.
+_TYPICAL_ENTRY = 2.0
+_SHORTEST_STEP = 100
+#: A piece in which every problem takes its whole stage may last so many times the longest piece.
+_WORST_CASE = 3
+
+
+def solve_small(
+    source: RowSource,
+    batch: DualBatch,
+    stopping: Stopping,
+    tols: np.ndarray,
+    start: BatchSolution | None,
+) -> BatchSolution:
+    """Solve each problem as far as one stage goes.
+
+    Parameters
+    ----------
+    source : RowSource
+    batch : DualBatch
+    stopping : Stopping
+    tols : ndarray of shape (n_problems,)
+    start : BatchSolution or None
+
+    Returns
+    -------
+    BatchSolution
+        Problems whose ``stop_reason`` is not ``CONVERGED`` are left for `solve_dual`.
+    """
+    sizes = batch.sizes
+    coef = np.zeros(len(batch.rows)) if start is None else start.start_for(batch)
+    residual = np.empty(len(coef))
+    stages = FIRST_STAGE_STEPS + FIRST_STAGE_STEPS_PER_ROW * sizes.astype(np.int64)
+    max_steps = np.minimum(stages, min(stopping.max_iter, stages.max()))
+    in_source = DualBatch(batch.joined, source.positions[batch.rows], batch.starts)
+    aims = JUST_BELOW_TOL * tols
+
+    def solve(part: slice) -> np.ndarray:
+        which = np.arange(part.start, part.stop)
+        return core.solve_small(source, in_source, which, coef, residual, aims, max_steps)
+
+    found = np.concatenate(parallel_map(solve, _pieces(sizes, max_steps)))
+    violation, intercept, loss, duality_gap, n_steps = found.T
+    values = batch.joined.target - residual
+    with np.errstate(over="ignore", invalid="ignore"):
+        error = 4 * EPS * abs(source.diagonal).max() * np.sqrt(batch.per_problem(coef**2))
+        squared_norm = batch.per_problem(coef * values).clip(min=0)
+    is_solved = (violation <= tols) & (error <= TRUSTED_ERROR * tols) & np.isfinite(squared_norm)
+    return BatchSolution(
+        batch,
+        coef,
+        values,
+        n_iter=n_steps.astype(int).clip(min=1),
+        kkt_violation=np.maximum(violation, error),
+        intercept=intercept,
+        loss=loss,
+        duality_gap=duality_gap,
+        squared_norm=squared_norm,
+        stop_reason=np.where(is_solved, StopReason.CONVERGED, StopReason.STEP_LIMIT),
+        drift=np.zeros(len(batch)),
+        weights=[None] * len(batch),
+    )
+
+
+def _pieces(sizes: np.ndarray, max_steps: np.ndarray) -> list[slice]:
+    typical = float(np.mean(_TYPICAL_ENTRY * sizes**2 + _SHORTEST_STEP * sizes))
+    worst = float(np.max(max_steps * np.maximum(sizes, _SHORTEST_STEP), initial=1))
+    length = pieces(len(sizes), typical, fewest_rows=1)[0].stop
+    return slices(len(sizes), min(length, _WORST_CASE * costs.LONGEST_PIECE / worst))
