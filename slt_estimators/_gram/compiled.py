@@ -91,6 +91,7 @@ class CompiledEvaluator(KernelEvaluator[Points]):
             kernel, BuiltinKernel
         )
         self.linear = is_linear and (width <= WIDEST_LINEAR or not self._is_sparse)
+        self.n_features = width
         self.prefers_tall_blocks = self._is_sparse
         has_dots = any(factor.metric == DOT and factor.width for factor in self.factors)
         if not self._is_sparse and (not has_dots or (may_shift and is_linear)):

@@ -58,6 +58,8 @@ class KernelEvaluator(ABC, Generic[Form]):
         Whether several threads may call it at once. A user's code is not assumed to allow that.
     linear : bool
         Whether the prepared rows are the kernel's `features`, so that f can be held as weights.
+    n_features : int
+        If so, their number.
     prefers_tall_blocks : bool
         Whether each column of a block has a fixed cost, which only many rows repay.
     shift : ndarray of shape (n_features,) or None
@@ -68,6 +70,7 @@ class KernelEvaluator(ABC, Generic[Form]):
     cost: float
     parallel = True
     linear = False
+    n_features = 0
     prefers_tall_blocks = False
     shift: np.ndarray | None = None
 

@@ -371,7 +371,7 @@ def _is_worth_caching(
 def _is_worth_filling_at_once(n: int, evaluator: KernelEvaluator, reused: bool) -> bool:
     if evaluator.prefers_tall_blocks:
         return n <= costs.WHOLE_SPARSE_GRAM_ROWS
-    return reused and n <= costs.WHOLE_GRAM_ROWS
+    return reused and (n <= costs.WHOLE_GRAM_ROWS or evaluator.cost > costs.CHEAP_KERNEL)
 
 
 def open_gram(

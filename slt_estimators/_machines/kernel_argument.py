@@ -47,6 +47,11 @@ class KernelArgument:
         return not (isinstance(self.kernel, Kernel) and is_builtin(self.kernel))
 
     @property
+    def is_fixed(self) -> bool:
+        """Whether the kernel is the same whatever the training rows."""
+        return not (takes_gamma(self.kernel) and str(self.gamma) in ("scale", "variance"))
+
+    @property
     def needs_non_negative(self) -> bool:
         parts = self.kernel._parts() if isinstance(self.kernel, Kernel) else [self.kind]
         return any(getattr(part, "_non_negative", False) for part in parts)
@@ -123,7 +128,7 @@ class KernelArgument:
     def facts(self, fitted: Kernel) -> dict[str, Fact]:
         """Return what these parameters mean for a certificate, given the kernel they made."""
         facts = dict.fromkeys(("gamma", "kernel", "degree", "coef0"), HARMLESS)
-        if takes_gamma(self.kernel) and str(self.gamma) in ("scale", "variance"):
+        if not self.is_fixed:
             reason = f"gamma={self.gamma!r} makes the kernel depend on the rows, unlike a number"
             facts["gamma"] = Fact(Case.GAMMA_FROM_DATA, reason)
         has_callers_basis = any(isinstance(part, MercerKernel) for part in fitted._parts())

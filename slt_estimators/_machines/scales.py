@@ -24,6 +24,8 @@ _SAMPLED_ROWS = 1000
 _PAIRED_ROWS = 200
 #: A variance in feature space below this share of the kernel's values is their rounding error.
 _ROUNDING = 1e-12
+#: A sigmoid that varies less is saturated: the C that would make up for it leaves only rounding.
+_SATURATED = 1e-7
 #: An outlier is this many times further from the median than that share of the others are. For a
 #: normal variable that is 11 standard deviations, and a quarter of the rows may be outliers.
 _FENCE = 10
@@ -149,7 +151,8 @@ class TypicalRows:
         else:
             gram = np.asarray(dense(kernel(some.X, some.X)), dtype=float)
         variance = float(gram.diagonal().mean() - gram.mean())
-        return variance if _ROUNDING * abs(gram).max() < variance < np.inf else 1.0
+        least = _SATURATED if kernel.positive_definite is False else _ROUNDING
+        return variance if least * abs(gram).max() < variance < np.inf else 1.0
 
 
 def target_spread(Y: np.ndarray, weight: np.ndarray) -> float:

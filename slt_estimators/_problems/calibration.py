@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, logit
 
 #: A line always rises, by at least this much for each standard deviation of the values.
 _LEAST_SLOPE = 1e-3
 #: Weights must equal repeated rows to about 1e-7, so the minimum is found to full precision.
-_TO_ROUNDING = {"gtol": 1e-10, "ftol": 1e-15}
+_LAST_STEP = 1e-7
+_MOST_STEPS = 100
+_LOSS_ROUNDING = 1e-13
+#: Keeps a Newton step finite where the sigmoid is flat.
+_LEAST_CURVATURE = 1e-12
 #: A class of fewer rows cannot place a threshold: the usual rule is ten events for each parameter.
 _FEWEST_ROWS = 10
 #: Its left-out values are too poor, and coupling flat lines would overturn a clear vote. So among
@@ -36,84 +39,107 @@ def unit_of_weight(weight: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class PairValues:
-    """One class pair's rows.
+    """The rows of every class pair, laid end to end.
 
     Attributes
     ----------
+    pair : ndarray of int
+        Each row's pair.
     fitted, left_out : ndarray
         The decision values, positive for the pair's first class.
     is_first : ndarray of bool
     count, weight : ndarray
         How many rows each stands for, and its weight in the log loss.
-    log_odds_at_zero : float
+    log_odds_at_zero : ndarray of shape (n_pairs,)
         What a value of 0 means, if the SVM's own threshold is trusted.
     """
 
+    pair: np.ndarray
     fitted: np.ndarray
     left_out: np.ndarray
     is_first: np.ndarray
     count: np.ndarray
     weight: np.ndarray
-    log_odds_at_zero: float
-
-    @property
-    def class_size(self) -> np.ndarray:
-        """The size of each row's own class."""
-        sizes = np.bincount(self.is_first, self.count)
-        return sizes[self.is_first.astype(int)]
-
-    @property
-    def values(self) -> np.ndarray:
-        """Leaving out the only row of a class leaves nothing to tell it by."""
-        return np.where(self.class_size > 1, self.left_out, self.fitted)
-
-    @property
-    def target(self) -> np.ndarray:
-        """Platt's targets shrink towards 1/2 for a small class, which keeps a line finite."""
-        doubt = 1 / (self.class_size + 2)
-        return np.where(self.is_first, 1 - doubt, doubt)
+    log_odds_at_zero: np.ndarray
 
 
-def fit_sigmoids(pairs: list[PairValues]) -> np.ndarray:
+def fit_sigmoids(rows: PairValues) -> np.ndarray:
     """Return each pair's slope and intercept, of shape (n_pairs, 2).
 
     Pairs that have a tiny class keep the SVM's own threshold, and share one slope.
     """
-    is_tiny = np.array([pair.class_size.min() < _FEWEST_ROWS for pair in pairs])
-    lines = np.empty((len(pairs), 2))
-    for i in np.flatnonzero(~is_tiny):
-        lines[i] = _fit_line(pairs[i].values, pairs[i].target, pairs[i].weight)
-    if tiny := [pairs[i] for i in np.flatnonzero(is_tiny)]:
-        intercepts = [pair.log_odds_at_zero for pair in tiny]
-        lines[is_tiny, 1] = intercepts
-        slope, _ = _fit_line(
-            np.concatenate([pair.values for pair in tiny]),
-            np.concatenate([pair.target for pair in tiny]),
-            np.concatenate([pair.weight for pair in tiny]),
-            np.repeat(intercepts, [len(pair.count) for pair in tiny]),
-        )
-        has_floor = np.array([len(pairs) > 1 and p.class_size.max() < _SMALL_CLASS for p in tiny])
+    side = 2 * rows.pair + rows.is_first
+    class_sizes = np.bincount(side, rows.count).reshape(-1, 2)
+    own_size = class_sizes.ravel()[side]
+    # Leaving out the only row of a class leaves nothing to tell it by.
+    values = np.where(own_size > 1, rows.left_out, rows.fitted)
+    # Platt's targets shrink towards 1/2 for a small class, which keeps a line finite.
+    doubt = 1 / (own_size + 2)
+    target = np.where(rows.is_first, 1 - doubt, doubt)
+
+    lines = _fit_lines(rows.pair, values, target, rows.weight)
+    is_tiny = class_sizes.min(axis=1) < _FEWEST_ROWS
+    if is_tiny.any():
+        at = np.flatnonzero(is_tiny[rows.pair])
+        offsets = rows.log_odds_at_zero[rows.pair[at]]
+        slope = _fit_lines(np.zeros_like(at), values[at], target[at], rows.weight[at], offsets)[
+            0, 0
+        ]
+        has_floor = (len(lines) > 1) & (class_sizes[is_tiny].max(axis=1) < _SMALL_CLASS)
         lines[is_tiny, 0] = np.maximum(slope, _LEAST_COUPLED_SLOPE * has_floor)
+        lines[is_tiny, 1] = rows.log_odds_at_zero[is_tiny]
     return lines
 
 
-def _fit_line(
-    values: np.ndarray, target: np.ndarray, weight: np.ndarray, intercepts: np.ndarray | None = None
-) -> tuple[float, float]:
-    """Return the slope and the intercept of least log loss. Given ``intercepts``, the slope."""
-    weight = weight / weight.sum()
-    mean = weight @ values if intercepts is None else 0.0
-    spread = float(np.sqrt(weight @ (values - mean) ** 2)) or 1.0
-    x = (values - mean) / spread
+def _fit_lines(
+    group: np.ndarray,
+    values: np.ndarray,
+    target: np.ndarray,
+    weight: np.ndarray,
+    offsets: np.ndarray | None = None,
+) -> np.ndarray:
+    """Return each group's slope and intercept of least log loss, by Newton's method.
 
-    def log_loss(line: np.ndarray) -> tuple[float, np.ndarray]:
-        z = line[0] * x + (line[1] if intercepts is None else intercepts)
-        error = weight * (expit(z) - target)
-        gradient = np.array([error @ x, error.sum() if intercepts is None else 0.0])
-        return weight @ ((1 - target) * z - log_expit(z)), gradient
+    Given each row's intercept in ``offsets``, only the slope is fitted.
+    """
+    weight = weight / np.bincount(group, weight)[group]
+    fits_intercept = offsets is None
 
-    prior = weight @ target
-    start = [1.0, np.log(prior / (1 - prior))]
-    limits = [(_LEAST_SLOPE, None), (None, None)]
-    slope, intercept = minimize(log_loss, start, jac=True, bounds=limits, options=_TO_ROUNDING).x
-    return slope / spread, intercept - slope * mean / spread
+    def mean(terms: np.ndarray) -> np.ndarray:
+        return np.bincount(group, weight * terms)
+
+    centre = mean(values) * fits_intercept
+    spread = np.sqrt(mean((values - centre[group]) ** 2))
+    spread[spread == 0] = 1
+    x = (values - centre[group]) / spread[group]
+
+    def log_odds(line: np.ndarray) -> np.ndarray:
+        return line[0, group] * x + (line[1, group] if offsets is None else offsets)
+
+    def log_loss(line: np.ndarray) -> np.ndarray:
+        z = log_odds(line)
+        return mean((1 - target) * z - log_expit(z))
+
+    def newton_step(line: np.ndarray) -> np.ndarray:
+        """The least of the quadratic model, among the lines that rise enough."""
+        p = expit(log_odds(line))
+        curvature = np.maximum(p * (1 - p), _LEAST_CURVATURE)
+        on_intercept = mean(p - target) * fits_intercept / mean(curvature)
+        pivot = mean(curvature * x) * fits_intercept / mean(curvature)
+        lever = x - pivot[group]
+        on_slope = mean((p - target) * lever) / (mean(curvature * lever**2) + _LEAST_CURVATURE)
+        slope_step = np.maximum(-on_slope, _LEAST_SLOPE - line[0])
+        return np.array([slope_step, -on_intercept - pivot * slope_step])
+
+    line = np.array([np.ones(len(centre)), logit(mean(target)) * fits_intercept])
+    loss = log_loss(line)
+    for _ in range(_MOST_STEPS):
+        step = newton_step(line)
+        while (is_too_long := (new := log_loss(line + step)) > loss + _LOSS_ROUNDING).any():
+            step[:, is_too_long] /= 2
+        line += step
+        loss = new
+        if abs(step).max() < _LAST_STEP:
+            break
+    slope = line[0] / spread
+    return np.column_stack([slope, line[1] - slope * centre])

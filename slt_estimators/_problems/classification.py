@@ -68,6 +68,12 @@ class ClassificationSolution(SVMSolution):
         group = problem.merged.group
         return np.where(group[:, None] >= 0, table[group], np.inf)
 
+    def decision_values(self) -> np.ndarray | None:
+        problem = self.problem
+        if len(problem.classes) > 2 or problem.calibration or not problem.training.weight.all():
+            return None
+        return self.margins()[:, 0] * (2 * problem.labels - 1)
+
     def least_margins(self) -> np.ndarray:
         return self.margins().min(axis=1)
 
@@ -75,12 +81,16 @@ class ClassificationSolution(SVMSolution):
         return None if self.problem.has_moved_threshold else self.least_margins() > 0
 
     def predictions(self) -> np.ndarray:
-        return self.problem.classes[self._winners(self.margins())]
+        return self.problem.classes[self._training_winners]
+
+    @cached_property
+    def _training_winners(self) -> np.ndarray:
+        return self._winners(self.margins())
 
     @cached_property
     def training_error(self) -> float:
         problem = self.problem
-        is_wrong = self._winners(self.margins()) != problem.labels
+        is_wrong = self._training_winners != problem.labels
         return float(problem.training.weight @ is_wrong / problem.training.total_weight)
 
     def _winners(self, margins: np.ndarray) -> np.ndarray:
@@ -154,12 +164,10 @@ class ClassificationSolution(SVMSolution):
             )
             log_odds_at_zero = np.log(second / first)
 
-        pairs = [
-            PairValues(
-                fitted[at], left_out[at], is_first[at], count[unit.rows[at]], weight[at], odds
-            )
-            for at, odds in zip(map(unit.entries, range(len(unit))), log_odds_at_zero, strict=True)
-        ]
+        pair = unit.per_entry(np.arange(len(unit)))
+        pairs = PairValues(
+            pair, fitted, left_out, is_first, count[unit.rows], weight, log_odds_at_zero
+        )
         return np.ascontiguousarray(problem.per_output(-fit_sigmoids(pairs)).T)
 
 

@@ -124,6 +124,10 @@ class Solution(ABC):
         typical_length = math.sqrt(float(np.median(abs(self.problem.basis.diagonal))))
         return float(np.linalg.norm(self.objective.norm)) * typical_length
 
+    def decision_values(self) -> np.ndarray | None:
+        """Return what ``decision_function`` gives on the caller's rows, if that is known."""
+        return None
+
     def least_margins(self) -> np.ndarray | None:
         """Return each row's least ``y f``, for a classifier that has margins."""
         return None
@@ -153,6 +157,14 @@ class Problem(ABC, Generic[Solved]):
     @abstractmethod
     def plan(self, path: Sequence[Settings], leave_one_out: bool) -> None:
         """Say which settings will follow, and what will be asked. This changes only speed."""
+
+    def lend_kernel(self) -> bool:
+        """Store the Gram matrix for problems on some of these rows, and return whether it pays."""
+        return False
+
+    def share_kernel(self, whole: Problem, rows: np.ndarray) -> None:
+        """Read the Gram matrix that ``whole`` lends. ``rows`` are this problem's, among its."""
+        raise NotImplementedError
 
     @abstractmethod
     def solve(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -17,7 +18,7 @@ from .._solvers.stopping import Stopping, StopReason
 from .._solvers.svm.batch import BatchSolution, DualBatch
 from .._solvers.svm.dual import DualSolution
 from .._solvers.svm.operator import KernelOperator
-from .._solvers.svm.small import solve_small
+from .._solvers.svm.small import solve_small, tiny_squared_spans
 from .bases.interface import Basis
 
 Result = TypeVar("Result")
@@ -121,6 +122,15 @@ class Subproblems:
             return first
         return first.updated(dict(zip(unsolved, self.map(finish, unsolved, progress), strict=True)))
 
+    def advanced(self, rough: BatchSolution, stopping: Stopping, tols: np.ndarray) -> BatchSolution:
+        """Return a solution nearer to these tolerances, if the core can get there by itself."""
+        if self._source is None or any(each is not None for each in rough.weights):
+            return rough
+        found = solve_small(self._source, rough.batch, stopping, tols, rough)
+        failed = np.flatnonzero(found.stop_reason != StopReason.CONVERGED).tolist()
+        found = replace(found, n_iter=found.n_iter + rough.n_iter)
+        return found.updated({i: rough[i] for i in failed})
+
     @cached_property
     def _source(self) -> RowSource | None:
         """Where the core gets Gram rows, if it is to solve the problems by itself."""
@@ -130,6 +140,15 @@ class Subproblems:
         self, solution: BatchSolution, kappa: float, trusts_low_rank: bool = True
     ) -> np.ndarray:
         """Return each entry's squared span, or NaN throughout a problem that has none."""
+
+        are_tiny = len(self._batch) > 1 and self._batch.sizes.max() < costs.TINY_PROBLEM_ROWS
+        if are_tiny and (source := self._source) is not None and source.matrix is not None:
+            with suppress(np.linalg.LinAlgError):  # the problems are then taken singly
+                spans = tiny_squared_spans(source, solution, kappa)
+                if not trusts_low_rank and self._basis.evaluator.linear:
+                    n_features = self._basis.evaluator.n_features
+                    spans[self._batch.per_entry(n_features < self._batch.sizes)] = np.nan
+                return spans
 
         def spans_of(i: int, operator: KernelOperator) -> np.ndarray:
             spans = None

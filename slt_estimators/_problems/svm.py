@@ -42,6 +42,8 @@ _MOST_HARD_ROUNDS = 10
 _HARD_GAIN = 0.98
 #: Beyond this ``K(x, x)``, the scale of the features is the likely cause of a slow fit.
 _LARGE_KERNEL = 1e4
+#: So is C, once one row can move f by this many times the targets' size.
+_LARGE_C = 1e6
 
 
 @dataclass(frozen=True)
@@ -143,6 +145,10 @@ class SVMSolution(Solution):
             return (
                 f"Kernel values reach {largest:.1e}: scale the features, or lower gamma or degree."
             )
+        if (C := float(self.C.max())) * largest > _LARGE_C * abs(
+            self.dual.batch.joined.target
+        ).max():
+            return f"C={C:.3g} is too large for rows that f cannot all fit. Lower C, or raise tol."
         return "Scale the features and the target, lower C, or raise tol or max_iter."
 
     def degrees_of_freedom(self) -> float:
@@ -153,15 +159,21 @@ class SVMSolution(Solution):
         largest_diagonal = float(self.problem.basis.diagonal.max())
         tols = self.problem.tols(self.settings)
 
+        subproblems = self.problem.subproblems
+        start = self.dual
+        if len(tols) > 1:
+            first_tols = np.minimum(tols, distance) / _REFINING_GAIN**2
+            start = subproblems.advanced(self.dual, self.settings.stopping(), first_tols)
+
         def refine(i: int, operator: KernelOperator) -> tuple[DualSolution, float, float]:
             rough = self.dual[i]
             stopping = replace(self.settings.stopping(), tol=tols[i])
-            fine = _refine(operator, rough, stopping, distance, largest_diagonal)
+            fine = _refine(operator, start[i], stopping, distance, largest_diagonal)
             proved = fine.distance_to_optimum(largest_diagonal)
             by_way_of_fine = proved + rough.distance_to(fine, largest_diagonal)
             return fine, proved, min(by_way_of_fine, rough.distance_to_optimum(largest_diagonal))
 
-        found, proved, proved_before = zip(*self.problem.subproblems.map(refine), strict=True)
+        found, proved, proved_before = zip(*subproblems.map(refine), strict=True)
         solution = replace(self, dual=BatchSolution.of(self.dual.batch, found))
         return Refinement(solution, max(proved), max(proved_before))
 
@@ -251,6 +263,13 @@ class SVMProblem(Problem[Solved]):
 
     def plan(self, path: Sequence[Settings], leave_one_out: bool) -> None:
         self.subproblems.plan_reuse()
+
+    def share_kernel(self, whole: Problem, rows: np.ndarray) -> None:
+        assert isinstance(whole, SVMProblem)
+        self.basis.borrow(whole.basis, whole.merged.group[rows[self.merged.index]])
+
+    def lend_kernel(self) -> bool:
+        return self.basis.store()
 
     def solve(
         self, settings: Settings, progress: Progress, start: Solved | Expansion | None = None

@@ -60,6 +60,8 @@ RECYCLED_CACHE_ROWS = 2000
 WHOLE_GRAM_ROWS = 400
 #: The same for sparse rows, whose blocks have a high cost for each column. Swept on "sparse".
 WHOLE_SPARSE_GRAM_ROWS = 3000
+#: The folds of a search share one Gram matrix if its kernel costs more. Swept on "folds".
+SHARED_KERNEL = 1.5
 #: On centres, a kernel that costs more has its features kept in memory. Swept on "centres".
 STORED_FEATURES_KERNEL = 10.0
 #: Labels are first predicted in float32 from this much work. Swept on "medium".
@@ -79,6 +81,8 @@ SHRINKING_SHARE = 0.85
 #: Up to so many rows, a problem is solved whole by the compiled core, on one thread. Swept on
 #: "classes".
 SMALL_PROBLEM_ROWS = 2000
+#: The same where its Gram matrix is stored already. Swept on "folds".
+STORED_PROBLEM_ROWS = 4000
 #: It computes single Gram rows of a kernel that costs up to this. Swept on "medium".
 ROW_BY_ROW_KERNEL = 4.0
 #: Class pairs of fewer rows share a whole Gram matrix, even a cheap one. Swept on "classes".

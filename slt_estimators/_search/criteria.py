@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from .._certificates import theorems
 from .._certificates.theorems import Terms
 from .._machines.scales import Fences
+from .._machines.spec import ZERO_ONE
 from ..bounds import RiskBound, regression_factor
 from ..bounds._vc import log_growth_of
 from .capacity import (
@@ -25,7 +26,7 @@ from .capacity import (
 )
 from .paths import Fit
 from .sample import Sample, as_columns
-from .scorers import SINGLE, Scores
+from .scorers import SINGLE, KnownDecisions, Scores
 from .scoring import Scoring
 
 #: A name, or a function ``(fitted, X, y) -> risk``.
@@ -114,6 +115,13 @@ def _from_training_rows(fit: Fit, context: Context) -> Estimate:
     scoring = context.scoring
     if context.scores_predictions:
         scores = scoring.scores_of(fit.training_predictions, fit.sample)
+    elif (
+        scoring.are_all_named
+        and not context.wants_training_scores
+        and (decisions := fit.training_decisions()) is not None
+    ):
+        known = KnownDecisions(fit.estimator, fit.sample, fit.training_predictions, decisions)
+        scores = scoring.scorers(known, fit.sample)
     else:
         scores = scoring.scorers(fit.estimator, fit.sample)
     risk = scoring.risk_of(scoring.main_score(scores))
@@ -161,13 +169,22 @@ def _ranked_by(
 def by_held_out_rows(fit: Fit, context: Context) -> Estimate:
     assert context.test is not None
     scoring = context.scoring
-    scores = scoring.scorers(fit.estimator, context.test)
+    test = context.test
+    is_ranked = context.is_guarded and context.scores_predictions and test.weight.any()
+    predictions = np.asarray(fit.estimator.predict(test.X)) if is_ranked else None
+    is_accuracy = scoring.loss == ZERO_ONE and not scoring.has_several
+    if (
+        predictions is not None
+        and is_accuracy
+        and fit.solution is not None
+        and not test.score_params
+    ):
+        scores = scoring.scores_of(predictions, test)
+    else:
+        scores = scoring.scorers(fit.estimator, test)
     risk = scoring.risk_of(scoring.main_score(scores))
     estimate = replace(_from_training_rows(fit, context), risk=risk, scores=scores)
-    if context.is_guarded and context.scores_predictions and context.test.weight.any():
-        predictions = np.asarray(fit.estimator.predict(context.test.X))
-        return _ranked_by(predictions, estimate, context.test, context)
-    return estimate
+    return estimate if predictions is None else _ranked_by(predictions, estimate, test, context)
 
 
 def by_leave_one_out(fit: Fit, context: Context) -> Estimate:

@@ -16,6 +16,7 @@ from .._runtime.jobs import Failure, Jobs
 from .criteria import Context, Criterion, Estimate, estimate, reads_leave_one_out
 from .paths import Candidate, Fit, fit_path, group_into_paths
 from .sample import Sample, Split
+from .sharing import SharedKernel, has_one_kernel
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ class _Job:
     path: list[Candidate]
     criterion: Criterion
     fold: Split | None
+    kernel: SharedKernel | None
     ticker: _Ticker = field(default_factory=_Ticker)
 
 
@@ -112,7 +114,8 @@ def _run_job(shared: Shared, job: _Job) -> list[Trial]:
             return trial
         return replace(trial, converged=fit.solution.converged, amplitude=fit.solution.amplitude)
 
-    results = fit_path(job.path, training, visit, reads_leave_one_out(job.criterion))
+    origin = (job.kernel, job.fold[0]) if job.kernel and job.fold else None
+    results = fit_path(job.path, training, visit, reads_leave_one_out(job.criterion), origin)
     return [_failed(each, context) if isinstance(each, Exception) else each for each in results]
 
 
@@ -128,6 +131,7 @@ class CandidateRunner:
     """Runs rounds of candidates on the workers."""
 
     jobs: Jobs[Shared]
+    training: Sample
     make_folds: Callable[[], list[Split]]
     progress: Progress
     n_proposed: int = 0
@@ -136,11 +140,18 @@ class CandidateRunner:
     def folds(self) -> list[Split]:
         return self.make_folds()
 
-    def evaluate(self, candidates: list[Candidate], criterion: Criterion) -> list[Outcome]:
+    def _shared_kernel(self, candidate: Candidate, n_folds: int) -> SharedKernel | None:
+        if n_folds > 1 and has_one_kernel(candidate.layers, self.training):
+            return SharedKernel(self.training, n_folds)
+        return None
+
+    def evaluate(
+        self, candidates: list[Candidate], criterion: Criterion, which_folds: slice = slice(None)
+    ) -> list[Outcome]:
         """Return the candidates' outcomes in order; only some, if a callback stops the search."""
         self.n_proposed += len(candidates)
         self.progress.set_total(self.n_proposed)
-        folds: list[Split | None] = [*self.folds] if criterion == "cv" else [None]
+        folds: list[Split | None] = [*self.folds[which_folds]] if criterion == "cv" else [None]
         paths = group_into_paths(candidates)
         if self.jobs.in_parallel and self.progress.callbacks is None:
             paths.reverse()  # later kernels tend to take longer, and should not wait
@@ -148,8 +159,9 @@ class CandidateRunner:
         jobs = []
         for positions, ticker in zip(paths, tickers, strict=True):
             path = [candidates[i] for i in positions]
-            jobs += [_Job(path, criterion, fold) for fold in folds[:-1]]
-            jobs.append(_Job(path, criterion, folds[-1], ticker))
+            kernel = self._shared_kernel(path[0], len(folds))
+            jobs += [_Job(path, criterion, fold, kernel) for fold in folds[:-1]]
+            jobs.append(_Job(path, criterion, folds[-1], kernel, ticker))
 
         name = criterion if isinstance(criterion, str) else "callable"
         results = self.jobs.map(_run_job, jobs)

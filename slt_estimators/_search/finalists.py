@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .evaluation import Outcome
+from .evaluation import CandidateRunner, Outcome
 
 #: A candidate's hopeful risk is the geometric mean of its training risk and its estimate. It is in
 #: doubt if that is below this share of the least estimate. On twelve data sets, checking a few such
@@ -19,6 +19,36 @@ from .evaluation import Outcome
 _HOPEFUL_SHARE = 0.7
 #: So many of them are checked for their estimate, and so many more for their hopeful risk.
 _N_EACH_WAY = 2
+#: A rival that is so many standard errors behind on the first fold is spared the others.
+_ERRORS_BEHIND = 1.5
+#: On fewer rows, a few large misses make that standard error too rough.
+_FEWEST_TELLING_ROWS = 300
+
+
+def check(outcomes: list[Outcome], runner: CandidateRunner) -> None:
+    """Replace the outcomes that are in doubt by those of folds, unless one fold settles it."""
+    doubtful = in_doubt(outcomes)
+    if not doubtful:
+        return
+    heats = runner.evaluate([outcomes[i].candidate for i in doubtful], "cv", slice(1))
+    if len(heats) < len(doubtful):
+        return
+    first = dict(zip(doubtful, heats, strict=True))
+    leader = first[min(doubtful, key=lambda i: outcomes[i].risk)]
+    is_telling = len(runner.folds[0][1]) >= _FEWEST_TELLING_ROWS
+    finalists = [i for i in doubtful if not (is_telling and _is_behind(first[i], leader))]
+    if len(finalists) < 2 or len(runner.folds) < 2:
+        return
+    finals = runner.evaluate([outcomes[i].candidate for i in finalists], "cv", slice(1, None))
+    for i, rest in zip(finalists, finals, strict=False):
+        outcomes[i] = as_finalist(outcomes[i], replace(rest, trials=first[i].trials + rest.trials))
+
+
+def _is_behind(rival: Outcome, leader: Outcome) -> bool:
+    if rival.batch_risks is None or leader.batch_risks is None:
+        return False
+    extra = rival.batch_risks - leader.batch_risks
+    return bool(extra.sum() > _ERRORS_BEHIND * extra.std() * len(extra) ** 0.5)
 
 
 def in_doubt(outcomes: list[Outcome]) -> list[int]:

@@ -24,9 +24,12 @@ from .._progress import Progress
 from .._runtime.threads import checkpoint, thread_pool
 from .._typing import ArrayLike
 from .sample import Sample, as_columns
+from .sharing import SharedKernel
 from .wrappers import Layers, configure, fit_steps, take_apart, with_model
 
 Result = TypeVar("Result")
+#: What a fold shares with the others, and its rows among theirs.
+Origin = tuple[SharedKernel, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,13 @@ class Fit:
             return self._in_callers_terms(solution.predictions())
         return self.estimator.predict(self.sample.X)
 
+    def training_decisions(self) -> np.ndarray | None:
+        """Return ``decision_function`` on the training rows, if the solution knows it."""
+        solution = self.solution
+        layers = self.candidate.layers
+        is_bare = not layers.prefix and layers.predicts_as_solved and self.sample.first_copy is None
+        return solution.decision_values() if solution is not None and is_bare else None
+
     def leave_one_out(self) -> LeftOut:
         assert self.solution is not None
         found = self.solution.leave_one_out()
@@ -162,6 +172,7 @@ def fit_path(
     sample: Sample,
     visit: Callable[[Fit], Result],
     leave_one_out: bool = False,
+    origin: Origin | None = None,
 ) -> list[Result | Exception]:
     """Fit each candidate of one path, and return ``visit(fit)`` or the error that stopped it."""
     machines = [machine for each in path if (machine := each.layers.machine) is not None]
@@ -169,7 +180,11 @@ def fit_path(
         return [_attempt(partial(_fit_whole, each, sample, visit)) for each in path]
     errors = [_attempt(machine._check_parameters) for machine in machines]
     valid = [(c, m) for c, m, error in zip(path, machines, errors, strict=True) if error is None]
-    found = _attempt(partial(_fit_machines, valid, sample, visit, leave_one_out)) if valid else []
+    found = (
+        _attempt(partial(_fit_machines, valid, sample, visit, leave_one_out, origin))
+        if valid
+        else []
+    )
     results = iter([found] * len(valid) if isinstance(found, Exception) else found)
     return [next(results) if error is None else error for error in errors]
 
@@ -193,6 +208,7 @@ def _fit_machines(
     sample: Sample,
     visit: Callable[[Fit], Result],
     leave_one_out: bool,
+    origin: Origin | None,
 ) -> list[Result | Exception]:
     began = time.perf_counter()
     shell, (X, y, weight) = fit_steps(path[0][0].estimator, sample)
@@ -202,6 +218,8 @@ def _fit_machines(
     first = copy.copy(path[0][1])
     with thread_pool(first.n_jobs):
         problem = first._make_problem(X, y, weight)
+        if origin is not None and (whole := origin[0].take(path[0][1])) is not None:
+            problem.share_kernel(whole, origin[1])
         if leave_one_out or len(path) > 1:  # a single fit goes exactly as the machine's own would
             problem.plan([machine._settings() for _, machine in path], leave_one_out)
         shared_seconds = (time.perf_counter() - began) / len(path)

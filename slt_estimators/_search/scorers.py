@@ -61,6 +61,20 @@ class KnownPredictions(BaseEstimator):
         return get_tags(self.like)
 
 
+class KnownDecisions(KnownPredictions):
+    """Knows ``decision_function`` too."""
+
+    def __init__(
+        self, like: BaseEstimator, sample: Sample, predictions: np.ndarray, decisions: np.ndarray
+    ) -> None:
+        super().__init__(like, sample, predictions)
+        self.decisions = decisions
+        del self.decision_function
+
+    def decision_function(self, X: MatrixLike) -> np.ndarray:
+        return self.decisions
+
+
 def by_name(scoring: ScoringArgument) -> dict[str, str | Scorer | None]:
     if isinstance(scoring, Mapping):
         return dict(scoring)

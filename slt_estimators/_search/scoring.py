@@ -88,6 +88,11 @@ class Scoring:
     def has_several(self) -> bool:
         return list(by_name(self.scorers.scoring)) != [SINGLE]
 
+    @property
+    def are_all_named(self) -> bool:
+        """Whether the scorers are scikit-learn's, which only call one response method on X."""
+        return all(isinstance(each, str) for each in by_name(self.scorers.scoring).values())
+
     def main_score(self, scores: Scores) -> float:
         return scores.get(self.main or SINGLE, next(iter(scores.values())))
 

@@ -12,7 +12,7 @@ from numbers import Real
 from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 from sklearn.utils.validation import check_is_fitted
@@ -29,24 +29,24 @@ from .._checks import (
     is_integer,
 )
 from .._progress import Progress, track
-from .._runtime.jobs import Jobs
 from .._typing import MatrixLike, Seed
-from . import diagnosis, finalists
+from . import diagnosis
 from .certification.certifier import Certifier, uncertified
 from .certification.facts import facts_of_rows
 from .choice import CriterionChoice
 from .criteria import CRITERIA, Criterion
 from .delegation import Delegate
-from .evaluation import CandidateRunner, Outcome, Shared
+from .evaluation import Outcome, Shared
 from .preparation import Division, guarded, make_context
 from .refit import refit_and_certify, terms_for
 from .results import Table, metric_names, tabulate
+from .rounds import Rounds
 from .routing import is_routing, make_router, make_sample
 from .sample import Params, Sample
 from .scorers import SINGLE, Scorer, Scorers, ScoringArgument, by_name, lists_several
-from .splits import CV, make_folds
+from .splits import CV
 from .structure import ParamGrid, Structure
-from .winner import best_index, comparable_risks, rank
+from .winner import best_index, rank
 
 _DEFAULT_HOLDOUT = 0.25
 
@@ -287,40 +287,16 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
     def _evaluate(
         self, structure: Structure, division: Division, shared: Shared, progress: Progress
     ) -> list[Outcome]:
-        machines = [candidate.layers.machine for candidate in structure.examples]
-        frees_gil = all(m is not None and not m._kernel_argument().is_users_code for m in machines)
-        shuffles = shared.context.is_guarded and not is_classifier(self)
-        folds = partial(
-            make_folds,
+        rounds = Rounds(
+            self.criterion_,
+            self.criterion == "auto",
+            partial(Structure, self._base(), self.param_grid, self.autotune),
             self.cv,
-            shared.training,
-            division.kept,
-            division.whole.n,
-            is_classifier(self),
-            shuffles,
+            self.n_jobs,
+            self.pre_dispatch,
         )
-        with Jobs(shared, self.n_jobs, frees_gil, self.pre_dispatch) as jobs:
-            runner = CandidateRunner(jobs, folds, progress)
-            candidates = structure.first_round(self.criterion_)
-            outcomes = runner.evaluate(candidates, self.criterion_)
-            has_no_spans = all(outcome.criterion == "cv" for outcome in outcomes)
-            if self.criterion == "auto" and self.criterion_ != "cv" and has_no_spans:
-                self.criterion_ = "cv"
-                outcomes = runner.evaluate(candidates, "cv")
-            while not progress.stopped:
-                if not (more := structure.next_round(comparable_risks(outcomes))):
-                    break
-                outcomes += runner.evaluate(more, self.criterion_)
-            has_rough_spans = self.criterion_ == "span" and is_regressor(self)
-            if has_rough_spans and shared.context.is_guarded and not progress.stopped:
-                doubtful = finalists.in_doubt(outcomes)
-                checked = (
-                    runner.evaluate([outcomes[i].candidate for i in doubtful], "cv")
-                    if doubtful
-                    else []
-                )
-                for i, by_folds in zip(doubtful, checked, strict=False):
-                    outcomes[i] = finalists.as_finalist(outcomes[i], by_folds)
+        outcomes = rounds.run(structure, division, shared, progress)
+        self.criterion_ = rounds.criterion
         return outcomes
 
     def _choose(self, outcomes: list[Outcome], shared: Shared) -> Outcome | None:

@@ -107,12 +107,27 @@ class ExactBasis(Basis):
             self._stored = RowSource(everyone, gram.diagonal, gram.square(everyone))
         return self._stored
 
+    def store(self) -> bool:
+        """A linear kernel's origin moves with the rows, and so is not the same for a borrower."""
+        fits = 8 * len(self.index) ** 2 <= _WHOLE_GRAM_SHARE * self.budget
+        is_dear = self.evaluator.cost > costs.SHARED_KERNEL
+        if fits and is_dear and not self.evaluator.linear:
+            self._store_whole_gram()
+        return self._stored is not None
+
+    def borrow(self, lender: Basis, positions: np.ndarray) -> None:
+        assert isinstance(lender, ExactBasis)
+        self._stored = lender._store_whole_gram()._replace(positions=positions)
+
     def row_source(self, sizes: np.ndarray) -> RowSource | None:
         largest = int(sizes.max())
         n_bytes = min(pool_size(), len(sizes)) * 8 * (largest + PANEL) ** 2
-        if largest > costs.SMALL_PROBLEM_ROWS or n_bytes > _SMALL_PROBLEMS_SHARE * self.budget:
+        most_rows = costs.SMALL_PROBLEM_ROWS if self._stored is None else costs.STORED_PROBLEM_ROWS
+        if largest > most_rows or n_bytes > _SMALL_PROBLEMS_SHARE * self.budget:
             return None
-        if self._is_worth_storing(sizes, can_compute_rows=self._own_source is not None):
+        if self._stored or self._is_worth_storing(
+            sizes, can_compute_rows=self._own_source is not None
+        ):
             return self._store_whole_gram()
         return self._own_source
 

@@ -86,6 +86,14 @@ class Basis(ABC):
     def reading_order(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """Reorder the rows within each dual problem, of these sizes, to be read fastest."""
 
+    def store(self) -> bool:
+        """Hold the whole Gram matrix for other bases to borrow, and return whether that pays."""
+        return False
+
+    def borrow(self, lender: Basis, positions: np.ndarray) -> None:
+        """Read Gram rows from a basis that stores them. These are the rows' positions there."""
+        raise NotImplementedError
+
     def row_source(self, sizes: np.ndarray) -> RowSource | None:
         """Return Gram rows for the core, if it can solve problems of these sizes by itself."""
         return None

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._lazy import cached_property
 from ..._native import core
 from ..._native.operands import is_free, losses
 from ..stopping import StopReason
@@ -157,8 +158,11 @@ class DualSolution:
         distance = (self.duality_gap**0.5 + self.drift) * largest_diagonal**0.5
         if not self.problem.has_intercept:
             return distance
-        ends = self.problem.best_intercepts(self.values)
-        return 2 * distance + max(abs(self.intercept - end) for end in ends)
+        return 2 * distance + self._intercept_error
+
+    @cached_property
+    def _intercept_error(self) -> float:
+        return max(abs(self.intercept - end) for end in self.problem.best_intercepts(self.values))
 
     def distance_to(self, other: DualSolution, largest_diagonal: float) -> float:
         """Bound ``|f(x) - g(x)|`` for another solution g: as at some row, plus the way to x."""

@@ -20,7 +20,7 @@ _FACTOR_OVERHEAD = 1.5
 #: Shares of the mean ``K(x, x)`` that are added to the diagonal, for copies and low ranks. A Newton
 #: step needs every digit, and a span only the first few.
 _NEWTON_JITTER = 1e-13
-_SPAN_JITTER = 1e-10
+SPAN_JITTER = 1e-10
 #: If a Newton step has to pin more rows, or more often, the free set is wrong and SMO should go on.
 _MOST_PINNED = 256
 _MOST_PINNING_ROUNDS = 8
@@ -125,7 +125,7 @@ def squared_spans(
     if not len(free):
         return None if problem.has_intercept and len(bounded) else spans
     ridge = kappa / abs(coef[free])
-    factor = _factor(gram, free, ridge, _SPAN_JITTER)
+    factor = _factor(gram, free, ridge, SPAN_JITTER)
     if factor is None:
         return None
 

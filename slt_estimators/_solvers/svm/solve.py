@@ -14,6 +14,7 @@ from scipy.linalg import norm
 
 from ..._gram.features import Features, MatrixFeatures
 from ..._gram.matrix import Gram
+from ..._native import core
 from ..._runtime import costs
 from ..._runtime.linalg import EPS
 from ..pivoted_cholesky import pivoted_cholesky
@@ -22,6 +23,7 @@ from .decomposition import Iterate, StepCounter, descend
 from .dual import DualProblem, DualSolution
 from .float32 import descend_in_float32
 from .free_set import newton_step
+from .interior_point import N_MATRICES, TYPICAL_STEPS, interior_point
 from .multipliers import solve_on_features
 
 #: A well-conditioned problem takes a few steps for each row, and so ends within the first stage.
@@ -43,6 +45,10 @@ _STALLED_PATIENCE = 30
 _TYPICAL_NEWTON_STEPS = 20
 _MANY_NEWTON_STEPS = 200
 _NEWTON_FLOPS = 2e11
+#: However few the features, a step takes as long as about so many operations.
+_NEWTON_OVERHEAD = 2e8
+#: A matrix whose rank is below this share of its order is too singular for interior points.
+_SINGULAR_RANK = 0.3
 #: So few features are affordable at any time.
 _ALWAYS_AFFORDABLE_RANK = 256
 #: The budget's shares for a low-rank factor, and for each Hessian on it.
@@ -122,7 +128,10 @@ class _StagedSolver:
         self.best: DualSolution | None = None
         self.n_newton_steps = 0
         self.n_stalls = 0
+        self.may_use_float32 = gram.n > costs.WHOLE_GRAM_ROWS
         self.has_tried_low_rank = False
+        self.has_tried_interior_point = False
+        self.is_at_rounding = False
         self.has_tried_everything = False
 
     def stop_reason(self) -> StopReason | None:
@@ -145,19 +154,18 @@ class _StagedSolver:
 
     def run_smo_stage(self) -> None:
         limit = FIRST_STAGE_STEPS + FIRST_STAGE_STEPS_PER_ROW * self.gram.n
-        if self.best is not None:
+        if self.is_at_rounding:
+            limit = self.counter.n_steps + _STAGE_GROWTH * limit
+        elif self.best is not None:
             limit = max(_STAGE_GROWTH * self.counter.n_steps, limit)
         self.counter.limit = min(limit, self.stopping.max_iter)
-        if self.best is not None:
-            self._descend_to_tol()
-        elif not self._converges_in_float32():
-            self.point.refresh()
-            self._descend_to_tol()
+        if self.may_use_float32 and self.counter.may_continue:
+            if descend_in_float32(self.point, self.stopping.tol, self.counter):
+                return self._keep_if_best()
+            self.may_use_float32 = not self.counter.may_continue  # it only ran out of steps
+        self.point.refresh()
+        self._descend_to_tol()
         self._keep_if_best()
-
-    def _converges_in_float32(self) -> bool:
-        is_worth_it = self.gram.n > costs.WHOLE_GRAM_ROWS and self.counter.may_continue
-        return is_worth_it and descend_in_float32(self.point, self.stopping.tol, self.counter)
 
     def _descend_to_tol(self) -> None:
         target = self.problem.target
@@ -188,15 +196,20 @@ class _StagedSolver:
             self.best = found
 
     def try_second_order(self) -> None:
-        """Use the kernel's own features, a low-rank factor or the free set: the first that pays."""
+        """Use the kernel's features, a factor, all of it or the free set: the first that pays."""
         has_stalled = self.counter.may_continue
         rank = self._affordable_rank(has_stalled)
+        is_last_chance = self._can_afford_interior_point(has_stalled)
         if self.features is not None and self.features.dim <= max(rank, _ALWAYS_AFFORDABLE_RANK):
             self.best = solve_on_features(self.features, self.problem, self.stopping)
             self.n_newton_steps = self.best.n_iter
             self.has_tried_everything = True
-        elif (factor := self._exact_factor(rank)) is not None:
+        elif self.is_at_rounding:
+            self.has_tried_everything = True
+        elif (factor := self._exact_factor(rank, is_last_chance)) is not None:
             self._restart_from(factor)
+        elif is_last_chance:
+            self._restart_from_interior_point()
         else:
             self.n_stalls += has_stalled
             self.has_tried_everything = self.n_stalls > 1
@@ -214,14 +227,35 @@ class _StagedSolver:
         by_hessian = math.sqrt(_HESSIAN_SHARE * self.gram.budget / 8)
         return max(int(min(by_time, by_factor, by_hessian)), 1)
 
+    def _can_afford_interior_point(self, has_stalled: bool) -> bool:
+        """Whether it takes no longer than the next stage of SMO would."""
+        n = self.gram.n
+        if self.has_tried_interior_point or N_MATRICES * 8 * n * n > self.gram.budget:
+            return False
+        n_steps = max(self.counter.n_steps, FIRST_STAGE_STEPS)
+        n_steps *= _STALLED_PATIENCE if has_stalled else _STAGE_GROWTH
+        return TYPICAL_STEPS * n**3 / 3 < n_steps * costs.FLOPS_PER_SMO_STEP * max(n / 1000, 1)
+
+    def _restart_from_interior_point(self) -> None:
+        self.has_tried_interior_point = True
+        coef, violation = interior_point(self.gram, self.problem, self.counter)
+        if violation < core.kkt_status(self.problem, self.point.coef, self.point.residual)[0]:
+            self.point.coef = coef
+            self.point.refresh()
+            self.may_use_float32 = False
+            self.is_at_rounding = True
+            self._keep_if_best()
+
     def _can_afford_newton_step(self) -> bool:
         n_free = int(np.count_nonzero(self.problem.is_free(self.point.coef)))
         return n_free**3 < self.counter.n_steps * costs.FLOPS_PER_SMO_STEP
 
-    def _exact_factor(self, max_rank: int) -> Features | None:
+    def _exact_factor(self, max_rank: int, is_last_chance: bool) -> Features | None:
         """Return features for the Gram matrix, if its rank is that low. They are used only once."""
         if self.has_tried_low_rank:
             return None
+        if is_last_chance:
+            max_rank = max(max_rank, int(_SINGULAR_RANK * self.gram.n))
         low_rank = pivoted_cholesky(self.gram, max_rank)
         if not (low_rank.complete and low_rank.pivots.size):
             return None
@@ -229,8 +263,9 @@ class _StagedSolver:
         return MatrixFeatures(low_rank.factor, self.gram.budget)
 
     def _restart_from(self, factor: Features) -> None:
-        limit = int(max(_MANY_NEWTON_STEPS, _NEWTON_FLOPS / factor.dim**3))
+        limit = int(max(_MANY_NEWTON_STEPS, _NEWTON_FLOPS / (factor.dim**3 + _NEWTON_OVERHEAD)))
         stopping = replace(self.stopping, max_iter=min(limit, self.stopping.max_iter))
         found = solve_on_features(factor, self.problem, stopping)
         self.point.coef = self.problem.nearest_feasible(found.coef)
-        self.point.refresh()
+        self.is_at_rounding = found.stop_reason is not StopReason.STEP_LIMIT
+        self.may_use_float32 = False
