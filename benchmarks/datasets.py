@@ -7,7 +7,7 @@ format. Names in `SETTINGS` get the settings of the manual's table, and others g
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn import datasets
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.preprocessing import StandardScaler
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import StandardScaler, normalize
 
 #: For a file: each workload's name, machine, training rows, parameters and positive classes.
 SETTINGS: dict[str, list[tuple[str, str, int, dict[str, Any], Any]]] = {
@@ -95,6 +96,39 @@ def from_folder(folder: Path, names: list[str]) -> Iterator[Workload]:
         for name, machine, n, params, positive in SETTINGS.get(stem, default):
             target = y if positive is None else np.isin(y, positive)
             yield workload(name, machine, X, target, n, params, scale=stem != "fashion")
+
+
+def embeddings(
+    name: str,
+    k: int,
+    per_class: int,
+    width: int,
+    noise: float,
+    params: dict[str, object],
+    dtype: type = float,
+) -> Workload:
+    """Unit vectors around one centre for each of k classes, with 2,000 test rows."""
+    random = np.random.default_rng(0)
+    n = k * per_class
+    y = np.arange(n + 2000) % k
+    X = random.normal(size=(k, width))[y] + noise * random.normal(size=(len(y), width))
+    X = normalize(X).astype(dtype)
+    return Workload(name, "svc", params, X[:n], y[:n], X[n:], y[n:])
+
+
+def shapes() -> Iterator[Workload]:
+    """Everyday shapes of data that the real sets lack."""
+    noisy = datasets.make_classification(18000, 48, n_informative=16, flip_y=0.12, random_state=1)
+    clean = datasets.make_classification(
+        12000, 16, n_informative=12, n_clusters_per_class=16, random_state=1
+    )
+    yield workload("noisy", "svc", *noisy, 14000, {"C": 3, "gamma": 0.025})
+    yield workload("small", "svc", *clean, 1000, {})
+    yield embeddings("embeddings", 10, 500, 768, 8, {"C": 10}, np.float32)
+    yield embeddings("many_classes", 100, 10, 128, 2, {"C": 10})
+    yield embeddings("many_classes_linear", 100, 10, 128, 2, {"C": 10, "kernel": "linear"})
+    rows = workload("precomputed", "svc", *clean, 8000, {"C": 10, "kernel": "precomputed"})
+    yield replace(rows, X=rbf_kernel(rows.X), X_test=rbf_kernel(rows.X_test, rows.X))
 
 
 def generated() -> Iterator[Workload]:

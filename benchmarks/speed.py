@@ -1,6 +1,6 @@
 """Our fit and predict times, as ratios to scikit-learn and, if installed, scikit-learn-intelex.
 
-    python benchmarks/speed.py [FOLDER [NAME ...]] [--chart FILE]
+    python benchmarks/speed.py [FOLDER [NAME ...]] [--shapes] [--chart FILE]
 
 Without a folder it runs on generated and bundled data. A ratio above 1 means that we are faster.
 Run it on an idle machine. It prints CSV.
@@ -9,13 +9,14 @@ Run it on an idle machine. It prints CSV.
 from __future__ import annotations
 
 import argparse
+import itertools
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from datasets import Workload, from_folder, generated
+from datasets import Workload, from_folder, generated, shapes
 from scipy.stats import gmean
 from sklearn import svm
 from sklearn.kernel_ridge import KernelRidge
@@ -90,7 +91,7 @@ def compare(work: Workload) -> tuple[float, float, float]:
 def draw(results: dict[str, tuple[float, float, float]], path: str) -> None:
     from matplotlib import pyplot
 
-    figure, ax = pyplot.subplots(figsize=(7, 4), layout="constrained")
+    figure, ax = pyplot.subplots(figsize=(7, 5.5), layout="constrained")
     rows, ratios = np.arange(len(results)), np.array(list(results.values()))
     for column, label in enumerate(("beside scikit-learn", "beside scikit-learn-intelex")):
         bars = ax.barh(rows + 0.4 * column - 0.2, ratios[:, column] - 1, 0.4, left=1, label=label)
@@ -110,10 +111,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("names", nargs="*")
+    parser.add_argument("--shapes", action="store_true", help="add six generated workloads")
     parser.add_argument("--chart")
     arguments, results, svms = parser.parse_args(), {}, []
     print(COLUMNS)
-    for work in from_folder(arguments.folder, arguments.names) if arguments.folder else generated():
+    works = from_folder(arguments.folder, arguments.names) if arguments.folder else generated()
+    for work in itertools.chain(works, shapes() if arguments.shapes else ()):
         results[work.name] = compare(work)
         svms += [results[work.name]] * (work.machine != "network")
     if not results:

@@ -28,12 +28,15 @@ from slt_estimators.kernels import Chi2Kernel, RBFKernel
 
 Work = Callable[[], object]
 
+#: The three values take turns so often, since a machine's speed drifts.
+_ROUNDS = 3
 
-def classify(model, n: int, width: int, k: int = 2) -> Work:
+
+def classify(model, n: int, width: int, k: int = 2, predicts: bool = False) -> Work:
     X, y = make_classification(
         n, width, n_informative=8, n_classes=k, n_clusters_per_class=1 + (k < 9), random_state=0
     )
-    return partial(model.fit, X, y)
+    return (lambda: model.fit(X, y).predict(X)) if predicts else partial(model.fit, X, y)
 
 
 def regress(model, n: int) -> Work:
@@ -55,10 +58,16 @@ def over_alphas(n: int, n_alphas: int, criterion: str = "loo") -> Work:
 #: Each workload has sizes on either side of the thresholds that it is for.
 WORKLOADS: dict[str, Callable[[], list[Work]]] = {
     "small": lambda: [classify(KernelSVC(), n, 20) for n in (300, 600)],
-    "medium": lambda: [classify(KernelSVC(C=10), n, 20) for n in (1500, 3000)],
+    "medium": lambda: [
+        classify(KernelSVC(C=10), n, w, predicts=True) for n in (1500, 3000) for w in (20, 80)
+    ],
     "large": lambda: [classify(KernelSVC(C=10), 12000, 48), regress(EpsilonSVR(C=10), 8000)],
     "wide": lambda: [classify(KernelSVC(C=10), 4000, width) for width in (250, 600)],
-    "classes": lambda: [classify(KernelSVC(C=10), n, 16, 12) for n in (1200, 3000)],
+    "classes": lambda: [classify(KernelSVC(C=10), n, 16, 12) for n in (300, 600, 3000, 16000)],
+    "folds": lambda: [
+        classify(SRMSearchCV(KernelSVC(gamma=1 / w), {"C": [1, 10]}, cv=5), n, w)
+        for n, w in ((1500, 12), (3500, 30))
+    ],
     "sparse": lambda: [sparse(2000, 5000, 0.01), sparse(4000, 100, 0.3), sparse(4000, 24, 0.2)],
     "python kernel": lambda: [classify(KernelSVC(kernel=lambda A, B: (A @ B.T) ** 2), 1500, 20)],
     "centres": lambda: [classify(KernelSVC(n_centers=200), 10000, w) for w in (80, 250)],
@@ -75,13 +84,20 @@ WORKLOADS: dict[str, Callable[[], list[Work]]] = {
 
 SWEPT_ON = {
     "small": ["WHOLE_GRAM_ROWS"],
-    "medium": ["SHORTEST_PIECE", "RECYCLED_CACHE_ROWS"],
+    "medium": [
+        "SHORTEST_PIECE",
+        "RECYCLED_CACHE_ROWS",
+        "MIRRORED_KERNEL",
+        "ROW_BY_ROW_KERNEL",
+        "LEAST_SCREENED_WORK",
+    ],
     "large": [
         *("CHEAP_KERNEL", "SMALLEST_WORKING_SET", "LARGEST_WORKING_SET"),
-        *("WORKING_ROWS_PER_FREE_ROW", "SHRINKING_SHARE"),
+        *("WORKING_ROWS_PER_FREE_ROW", "SHRINKING_SHARE", "WIDEST_DIFFERENCES"),
     ],
     "wide": ["FEWEST_ROWS_PER_PIECE", "EXPENSIVE_KERNEL"],
-    "classes": ["THREADED_PAIR_ROW"],
+    "classes": ["THREADED_PAIR_ROW", "SMALL_PROBLEM_ROWS", "TINY_PROBLEM_ROWS"],
+    "folds": ["SHARED_KERNEL", "STORED_PROBLEM_ROWS"],
     "sparse": ["DENSEST_SPARSE", "NARROWEST_SPARSE", "WHOLE_SPARSE_GRAM_ROWS"],
     "python kernel": ["PYTHON_TILE"],
     "centres": ["STORED_FEATURES_KERNEL"],
@@ -94,12 +110,12 @@ SWEPT_ON = {
 def sweep(name: str, works: list[Work]) -> list[float]:
     """Return the mean relative time at half and at twice the threshold."""
     value = getattr(costs, name)
-    times = []
-    for factor in (1, 0.5, 2):
+    times = np.full((3, len(works)), np.inf)
+    for row, factor in _ROUNDS * [*enumerate((1, 0.5, 2))]:
         setattr(
             costs, name, type(value)(min(value * factor, 1) if "SHARE" in name else value * factor)
         )
-        times.append([best_time(work, 0.5) for work in works])
+        times[row] = np.minimum(times[row], [best_time(work, 0.1) for work in works])
     setattr(costs, name, value)
     return np.mean(np.divide(times[1:], times[0]), axis=1).tolist()
 

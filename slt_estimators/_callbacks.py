@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+
+from sklearn.base import BaseEstimator
 
 try:
     from sklearn.callback import CallbackSupportMixin, with_callbacks
@@ -13,7 +14,7 @@ except ImportError:
     class CallbackSupportMixin:  # type: ignore[no-redef]
         """This scikit-learn has no callbacks."""
 
-    def with_callbacks(method: Any) -> Any:
+    def with_callbacks(method: Callable) -> Callable:
         return method
 
 
@@ -23,7 +24,7 @@ __all__ = ["CallbackSupportMixin", "Callbacks", "callbacks_of", "with_callbacks"
 class Callbacks:
     """The root task of one fit. Its subtasks are the solver's rounds, or a search's candidates."""
 
-    def __init__(self, estimator: Any, X: Any, y: Any) -> None:
+    def __init__(self, estimator: BaseEstimator, X: object, y: object) -> None:
         self.root = estimator._init_callback_context(max_subtasks=None)
         self.arguments = {"estimator": estimator, "X": X, "y": y}
         self.root.call_on_fit_task_begin(**self.arguments)
@@ -36,7 +37,7 @@ class Callbacks:
 
 
 @contextmanager
-def callbacks_of(estimator: Any, X: Any, y: Any) -> Iterator[Callbacks | None]:
+def callbacks_of(estimator: BaseEstimator, X: object, y: object) -> Iterator[Callbacks | None]:
     """Run the body as the root task. The calling method must be decorated `with_callbacks`."""
     if not (getattr(estimator, "_skl_callbacks", None) and hasattr(estimator, "set_callbacks")):
         yield None

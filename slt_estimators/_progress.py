@@ -8,14 +8,19 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
+
+from sklearn.base import BaseEstimator
 
 from ._callbacks import Callbacks, callbacks_of
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 _SECONDS_BETWEEN_LINES = 2.0
 
 
-def _open_bar(name: str) -> Any:
+def _open_bar(name: str) -> tqdm | None:
     if not (getattr(sys.stderr, "isatty", bool)() or "ipykernel" in sys.modules):
         return None
     from tqdm import tqdm
@@ -97,7 +102,7 @@ class Progress:
 
 
 @contextmanager
-def track(estimator: Any, X: Any, y: Any) -> Iterator[Progress]:
+def track(estimator: BaseEstimator, X: object, y: object) -> Iterator[Progress]:
     """Follow one call of an estimator's ``fit``."""
     with callbacks_of(estimator, X, y) as callbacks:
         progress = Progress(type(estimator).__name__, estimator.verbose, callbacks)

@@ -6,13 +6,15 @@ import copy
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
+from .._machines.svc import KernelSVC
 from .._machines.svm import SupportVectorMachine
 from .._search.search import SRMSearchCV
 from .._search.wrappers import Layers, take_apart, with_model
+from .._typing import MatrixLike
 from ._axes import axes_or_new
 
 
@@ -27,7 +29,7 @@ def _tube(layers: Layers, predictions: np.ndarray) -> np.ndarray:
     return values.reshape(-1, 3)
 
 
-def _decisions(estimator: Any, machine: Any, X: Any) -> np.ndarray:
+def _decisions(estimator: BaseEstimator, machine: KernelSVC, X: MatrixLike) -> np.ndarray:
     """Return f for two classes, and the position of the predicted class for more."""
     if len(machine.classes_) > 2:
         return np.searchsorted(machine.classes_, estimator.predict(X))

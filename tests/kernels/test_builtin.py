@@ -107,3 +107,23 @@ def test_composition():
 def test_histogram_kernels_refuse_negative_values(name):
     with pytest.raises(ValueError, match="Negative values"):
         Network(kernel=name).fit(*wave())
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        kernels.LaplacianKernel(0.2),
+        kernels.MaternKernel(0.2, nu=0.5),
+        kernels.RBFKernel(0.3) + 0.1 * kernels.RBFKernel(0.02) + 2,
+        kernels.RBFKernel(np.linspace(0, 1, 20)) * (kernels.LinearKernel() + 1),
+        kernels.CosineKernel() * kernels.MaternKernel(0.1, nu=2.5) + kernels.PolynomialKernel(2),
+    ],
+)
+def test_sums_products_and_scales_run_in_the_compiled_core(kernel, form):
+    random = np.random.default_rng(0)
+    A, B = (form(random.normal(size=(n, 20)).clip(0)) for n in (70, 130))
+    evaluator, points = bind(kernel, B)
+    assert type(evaluator).__name__ == "CompiledEvaluator"
+    assert_allclose(blocks.block(evaluator, evaluator.prepare(A), points), kernel(A, B), atol=1e-11)
+    assert_allclose(evaluator.diagonal(points), kernel(B, B).diagonal(), atol=1e-11)

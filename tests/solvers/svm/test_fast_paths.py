@@ -1,0 +1,142 @@
+"""Each quicker way to a solution, against the optimality conditions in plain float64."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from helpers import blobs, gaussian, solve_qp, solved, wave
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
+
+from slt_estimators import EpsilonSVR, KernelSVC
+from slt_estimators._gram.compiled import bind
+from slt_estimators._gram.matrix import Gram
+from slt_estimators._native import numpy_core
+from slt_estimators._runtime import costs
+from slt_estimators._solvers.stopping import Stopping
+from slt_estimators._solvers.svm import solve
+from slt_estimators._solvers.svm.decomposition import StepCounter
+from slt_estimators._solvers.svm.dual import DualProblem
+from slt_estimators._solvers.svm.interior_point import interior_point
+from slt_estimators.kernels import LaplacianKernel, MaternKernel, RBFKernel
+
+
+def true_violation(model, X, solution):
+    rows = X[solution.problem.merged.index[solution.dual.batch.rows]]
+    dual = solution.dual[0]
+    residual = dual.problem.target - model.kernel_(rows, rows) @ dual.coef
+    return numpy_core.kkt_status(dual.problem, dual.coef, residual)[0]
+
+
+@pytest.fixture
+def float32_outcomes(monkeypatch):
+    monkeypatch.setattr(costs, "SMALL_PROBLEM_ROWS", 100)
+    monkeypatch.setattr(costs, "WHOLE_SPARSE_GRAM_ROWS", 100)
+    outcomes = []
+    descend = solve.descend_in_float32
+
+    def recorded(*arguments):
+        outcomes.append(descend(*arguments))
+        return outcomes[-1]
+
+    monkeypatch.setattr(solve, "descend_in_float32", recorded)
+    return outcomes
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("make", [KernelSVC, EpsilonSVR])
+@pytest.mark.parametrize(
+    "kernel", [RBFKernel(0.1), LaplacianKernel(0.1), MaternKernel(0.1) + 0.5 * RBFKernel(0.01)]
+)
+def test_float32_meets_tol_in_float64(float32_outcomes, kernel, make, form):
+    X, y = blobs(900, d=20) if make is KernelSVC else wave(900, 20)
+    X = form(X * (abs(X) > 1))
+    model = make(kernel=kernel, C=20)
+    solution = solved(model, X, y)
+    assert float32_outcomes == [True]
+    assert true_violation(model, X, solution) <= model.tol
+    assert true_violation(model, X, solution) == pytest.approx(solution.dual.kkt_violation[0])
+
+
+@pytest.mark.parametrize(
+    ("scale", "outlier", "params"),
+    [(1, 0, {"tol": 1e-7}), (1e-25, 0, {}), (1e25, 0, {}), (1, 1e5, {"gamma": 0.1})],
+)
+def test_float64_takes_over_where_float32_lacks_digits(float32_outcomes, scale, outlier, params):
+    X, y = blobs(700, d=10)
+    X = X * scale
+    X[0, 0] += outlier
+    model = KernelSVC(**params)
+    solution = solved(model, X, y)
+    assert not any(float32_outcomes)
+    assert true_violation(model, X, solution) <= model.tol
+
+
+@pytest.mark.parametrize("k", [2, 4])
+def test_screened_labels_are_those_of_float64_even_on_the_boundary(monkeypatch, k):
+    monkeypatch.setattr(costs, "LEAST_SCREENED_WORK", 0)
+    X, y = blobs(400, k, d=10)
+    model = KernelSVC(C=100).fit(X, y)
+
+    def exact(rows):
+        scores = model.decision_function(rows)
+        return scores.argmax(axis=1) if k > 2 else (scores > 0).astype(int)
+
+    near, far = X[exact(X) == 0][:80], X[exact(X) == 1][:80]
+    for _ in range(30):
+        middle = (near + far) / 2
+        is_near = (exact(middle) == 0)[:, None]
+        near, far = np.where(is_near, middle, near), np.where(is_near, far, middle)
+    queries = np.vstack([near, far, X])
+    assert_array_equal(model.predict(queries), exact(queries))
+
+
+@pytest.mark.parametrize("make", [KernelSVC, EpsilonSVR])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_a_batch_gives_what_single_solves_give(monkeypatch, make, fit_intercept):
+    X, y = blobs(150, 6)
+    y = y if make is KernelSVC else np.c_[y, X[:, 0]]
+    model = make(C=3, tol=1e-9, fit_intercept=fit_intercept)
+    together = solved(model, X, y)
+    spans = [together.problem.subproblems.squared_spans(together.dual, k) for k in (0, 0.1)]
+    monkeypatch.setattr(costs, "SMALL_PROBLEM_ROWS", 0)
+    singly = solved(model, X, y)
+    assert_allclose(together.dual.decisions, singly.dual.decisions, atol=1e-7)
+    for kappa, found in zip((0, 0.1), spans, strict=True):
+        expected = singly.problem.subproblems.squared_spans(together.dual, kappa)
+        assert_allclose(found, expected, rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize("has_intercept", [True, False])
+@pytest.mark.parametrize("epsilon", [0, 0.2])
+def test_interior_point_against_a_plain_solver(epsilon, has_intercept):
+    X, y = wave(30)
+    box = np.random.default_rng(0).random((2, 30)) * 5
+    box[:, :2] = 0
+    box[0, 2:9] = 0
+    problem = DualProblem(y, -box[0], box[1], epsilon, has_intercept)
+    counter = StepCounter(Stopping(1e-8, 0), 0)
+    coef, violation = interior_point(Gram(*bind(RBFKernel(0.5), X), 1e8), problem, counter)
+    K = gaussian(X, X)
+    best, _ = solve_qp(K, y, -box[0], box[1], epsilon, has_intercept)
+    assert violation < 1e-8
+    assert coef @ K @ coef / 2 - y @ coef + epsilon * abs(coef).sum() == pytest.approx(best)
+
+
+def noisy(n, d):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(n, d))
+    return X, X[:, 0] + random.normal(size=n) > 0
+
+
+def test_a_huge_C_on_noisy_rows_is_solved_in_few_steps():
+    X, y = noisy(600, 4)
+    model = KernelSVC(C=1e10)
+    solution = solved(model, X, y)
+    assert true_violation(model, X, solution) <= model.tol
+    assert model.n_iter_[0] < 200_000
+
+
+def test_a_C_beyond_float64_stops_early_and_says_so():
+    with pytest.warns(ConvergenceWarning, match="C=1e.13 is too large"):
+        model = KernelSVC(C=1e13).fit(*noisy(400, 1))
+    assert model.n_iter_[0] < 500_000
