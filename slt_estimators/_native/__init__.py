@@ -14,7 +14,7 @@ else:
 
         warnings.warn(
             f"slt_estimators could not load its compiled core ({error}), and falls back on a "
-            "much slower NumPy version. Reinstall it where GCC or clang is available.",
+            "much slower NumPy version. Reinstall it where a C compiler is available.",
             stacklevel=2,
         )
 

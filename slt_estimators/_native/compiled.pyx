@@ -3,14 +3,16 @@
 """The compiled core. `numpy_core` documents each function, and gives the same answers in NumPy."""
 
 import numpy as np
+from scipy.linalg import cython_blas
 
 cimport cython
+from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 from cython cimport floating
 from libc.math cimport INFINITY, fabs, isfinite
+from libc.limits cimport INT_MAX
 from libc.stdint cimport int32_t, int64_t, uint64_t, uintptr_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
-from scipy.linalg.cython_blas cimport dgemm, dtrsm, sgemm, strsm
 
 
 cdef extern from "dispatch.h" nogil:
@@ -75,6 +77,7 @@ cdef extern from "dispatch.h" nogil:
                      const slt_scratch *) nogil
         void add_rows(const void *, index, const index *, const double *, index, double *,
                       index) nogil
+        void signed_sums(const void *, const void *, index, index, void *) nogil
         int64_t smo(const slt_point *, const index *, index, const void *, index, double, int64_t,
                     double *, double *) nogil
         int64_t solve_small(const slt_point *, double *, const slt_source *, const index *, double,
@@ -113,5 +116,6 @@ cdef class _Buffer:
 
 include "rows.pxi"
 include "dual.pxi"
+include "blas.pxi"
 include "matrices.pxi"
 include "votes.pxi"

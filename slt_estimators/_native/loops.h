@@ -2,18 +2,32 @@
 
 #define vec NAME(vec)
 #define mask NAME(mask)
-#define LANES (VEC_BYTES / (REAL_BITS / 8))
 #define PANEL (SLT_PANEL_BYTES / (REAL_BITS / 8))
-#define INLINE static inline __attribute__((always_inline)) TARGET
-#define UNROLLED _Pragma("GCC unroll 16")
-#define ALIGNED __attribute__((aligned(64)))
-#define ALL(x) ((real)(x) - (vec){0})
 #define LOAD(p) (*(const vec *)(p))
 #define STORE(p, v) (*(vec *)(p) = (v))
-#define PICK(m, a, b) ((vec)(((mask)(m) & (mask)(a)) | (~(mask)(m) & (mask)(b))))
 
+#if SLT_HAS_VECTORS
+#define LANES (VEC_BYTES / (REAL_BITS / 8))
+#define INLINE static inline __attribute__((always_inline)) TARGET
+#define UNROLLED _Pragma("GCC unroll 16")
+#define PARTLY_UNROLLED _Pragma("GCC unroll 4")
+#define ALIGNED __attribute__((aligned(64)))
+#define ALL(x) ((real)(x) - (vec){0})
+#define LANE(v, i) ((v)[i])
+#define PICK(m, a, b) ((vec)(((mask)(m) & (mask)(a)) | (~(mask)(m) & (mask)(b))))
 typedef real vec __attribute__((vector_size(VEC_BYTES), aligned(4), may_alias));
 typedef real_bits mask __attribute__((vector_size(VEC_BYTES), aligned(4), may_alias));
+#else /* a vector is one number */
+#define LANES 1
+#define INLINE static inline
+#define UNROLLED
+#define PARTLY_UNROLLED
+#define ALIGNED
+#define ALL(x) ((real)(x))
+#define LANE(v, i) (v)
+#define PICK(m, a, b) ((m) ? (a) : (b))
+typedef real vec;
+#endif
 
 #include "vectors.h"
 #include "tiles.h"
@@ -24,7 +38,7 @@ typedef real_bits mask __attribute__((vector_size(VEC_BYTES), aligned(4), may_al
 #endif
 
 static const slt_loops NAME(loops) = {
-    NAME(block), NAME(product), NAME(add_rows), NAME(smo),
+    NAME(block), NAME(product), NAME(add_rows), NAME(signed_sums), NAME(smo),
 #if REAL_BITS == 64
     NAME(solve_small),
 #endif

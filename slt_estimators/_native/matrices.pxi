@@ -1,4 +1,4 @@
-# Sums, gathers, products and triangular solves on stored matrices, in place.
+# Sums and gathers on stored matrices.
 
 
 def add_rows(const floating[:, ::1] store, const Py_ssize_t[::1] rows, const double[::1] coef,
@@ -8,6 +8,19 @@ def add_rows(const floating[:, ::1] store, const Py_ssize_t[::1] rows, const dou
             _loops(sizeof(floating)).add_rows(&store[0, start], store.shape[1],
                                               <const index *>&rows[0], &coef[0], rows.shape[0],
                                               &out[0], out.shape[0])
+
+
+def signed_sums(const double[:, ::1] weights, rows):
+    cdef const double[:, ::1] lines = np.ascontiguousarray(rows.T)
+    cdef Py_ssize_t width = lines.shape[0], n = lines.shape[1]
+    if weights.shape[0] != n or weights.shape[1] != n:
+        raise ValueError("There must be one weight for each two rows.")
+    sums = np.empty((n, width))
+    cdef double[:, ::1] out = sums
+    if n and width:
+        with nogil:
+            _loops(sizeof(double)).signed_sums(&weights[0, 0], &lines[0, 0], n, width, &out[0, 0])
+    return sums
 
 
 ctypedef fused copied:
@@ -45,55 +58,3 @@ def mirror(floating[:, :] A, Py_ssize_t start, Py_ssize_t stop):
                 for i in range(height):
                     row[i] = tile[i * stride + j]
             top += height
-
-
-cdef (int, bint) _layout(const floating[:, :] A) except *:
-    """Return BLAS's leading dimension of A, and whether its rows are the contiguous direction."""
-    cdef Py_ssize_t size = sizeof(floating)
-    if A.strides[1] == size or A.shape[1] == 1:
-        return max(A.strides[0] // size, A.shape[1]), True
-    if A.strides[0] == size or A.shape[0] == 1:
-        return max(A.strides[1] // size, A.shape[0]), False
-    raise ValueError("The rows or the columns must be contiguous.")
-
-
-def subtract_product(floating[:, :] out, const floating[:, :] A, const floating[:, :] B):
-    cdef int m = out.shape[0], n = out.shape[1], depth = A.shape[1], lda, ldb, ldc
-    cdef bint a_by_rows, b_by_rows, by_rows
-    if m == 0 or n == 0 or depth == 0:
-        return
-    lda, a_by_rows = _layout(A)
-    ldb, b_by_rows = _layout(B)
-    ldc, by_rows = _layout(out)
-    if A.shape[0] != m or B.shape[0] != depth or B.shape[1] != n or not by_rows:
-        raise ValueError("The output must match the product, and have contiguous rows.")
-    cdef floating one = 1, minus = -1
-    cdef char *form_a = "N" if a_by_rows else "T"
-    cdef char *form_b = "N" if b_by_rows else "T"
-    with nogil:
-        if floating is double:
-            dgemm(form_b, form_a, &n, &m, &depth, &minus, <double *>&B[0, 0], &ldb,
-                  <double *>&A[0, 0], &lda, &one, &out[0, 0], &ldc)
-        else:
-            sgemm(form_b, form_a, &n, &m, &depth, &minus, <float *>&B[0, 0], &ldb,
-                  <float *>&A[0, 0], &lda, &one, &out[0, 0], &ldc)
-
-
-def solve_rows(const floating[:, :] factor, floating[:, :] rows, bint transposed):
-    cdef int m = rows.shape[0], n = rows.shape[1], lda, ldb
-    cdef bint factor_by_rows, by_rows
-    if m == 0 or n == 0:
-        return
-    lda, factor_by_rows = _layout(factor)
-    ldb, by_rows = _layout(rows)
-    if factor.shape[0] != n or not (factor_by_rows and by_rows):
-        raise ValueError("The factor and the rows must match, each with contiguous rows.")
-    cdef floating one = 1
-    cdef char *form = "N" if transposed else "T"
-    with nogil:
-        if floating is double:
-            dtrsm("L", "U", form, "N", &n, &m, &one, <double *>&factor[0, 0], &lda,
-                  &rows[0, 0], &ldb)
-        else:
-            strsm("L", "U", form, "N", &n, &m, &one, <float *>&factor[0, 0], &lda,
-                  &rows[0, 0], &ldb)

@@ -265,6 +265,11 @@ def add_rows(
     out += coef @ store[rows, start : start + len(out)]
 
 
+def signed_sums(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return, for each row i, the sum over k of ``weights[i, k] * sign(rows[i] - rows[k])``."""
+    return np.array([each @ np.sign(row - rows) for each, row in zip(weights, rows, strict=True)])
+
+
 def gather(store: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
     """Write ``store[rows][:, columns]`` to ``out``."""
     out[...] = store[np.ix_(rows, columns)]

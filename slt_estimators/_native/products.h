@@ -57,7 +57,7 @@ INLINE void NAME(add_forward)(const slt_product *p, const ptrdiff_t *outputs, co
         else
             NAME(sum_terms)(SLT_DOT, SLT_GROUP, coef, p->n_columns, values, depth, sums);
         for (int c = 0; c < count; c++) {
-            double *restrict out = p->out + outputs[column + c] * n_queries + query;
+            double *__restrict out = p->out + outputs[column + c] * n_queries + query;
             for (ptrdiff_t lane = 0; lane < n_lanes; lane++)
                 out[lane] += sums[c * PANEL + lane];
         }
@@ -105,7 +105,7 @@ static TARGET void NAME(product)(const slt_kernel *kernel, const slt_rows *a, co
 
 /* Adds coef @ store[rows, :n] to out. Four rows at a time keep the memory busy. */
 static TARGET void NAME(add_rows)(const void *store, ptrdiff_t stride, const ptrdiff_t *rows,
-                                  const double *coef, ptrdiff_t count, double *restrict out,
+                                  const double *coef, ptrdiff_t count, double *__restrict out,
                                   ptrdiff_t n)
 {
     for (ptrdiff_t k = 0; k < count; k += 4) {
@@ -119,4 +119,27 @@ static TARGET void NAME(add_rows)(const void *store, ptrdiff_t stride, const ptr
             out[j] += weight[0] * row[0][j] + weight[1] * row[1][j] + weight[2] * row[2][j]
                       + weight[3] * row[3][j];
     }
+}
+
+/* Sets out[j] to the sum over k < n of weights[k] * sign(lines[j, row] - lines[j, k]), for each row.
+ * weights is n by n, lines is width by n, and out is n by width. */
+static TARGET void NAME(signed_sums)(const void *weights, const void *lines, ptrdiff_t n,
+                                     ptrdiff_t width, void *out)
+{
+    for (ptrdiff_t row = 0; row < n; row++)
+        for (ptrdiff_t j = 0; j < width; j++) {
+            const real *weight = (const real *)weights + row * n;
+            const real *line = (const real *)lines + j * n;
+            const vec own = ALL(line[row]);
+            vec above = ALL(0), below = ALL(0);
+            ptrdiff_t k = 0;
+            for (; k + LANES <= n; k += LANES) {
+                above += PICK(own > LOAD(line + k), LOAD(weight + k), ALL(0));
+                below += PICK(own < LOAD(line + k), LOAD(weight + k), ALL(0));
+            }
+            real sum = NAME(total)(above - below);
+            for (; k < n; k++)
+                sum += weight[k] * ((line[row] > line[k]) - (line[row] < line[k]));
+            ((real *)out)[row * width + j] = sum;
+        }
 }

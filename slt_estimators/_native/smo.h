@@ -87,7 +87,7 @@ INLINE double NAME(move)(NAME(problem) *p, ptrdiff_t i, double step, double stop
         }                                                                                         \
         best = NAME(largest)(top);                                                                \
         const int lane = NAME(lane_of)(top, best);                                                \
-        const ptrdiff_t first = (ptrdiff_t)origin[lane];                                          \
+        const ptrdiff_t first = (ptrdiff_t)LANE(origin, lane);                                    \
         vec seen = ALL(-INFINITY), offset = ALL(0);                                               \
         UNROLLED for (int v = 0; v < PANEL; v += LANES) {                                         \
             const ptrdiff_t j = first + v;                                                        \
@@ -95,7 +95,7 @@ INLINE double NAME(move)(NAME(problem) *p, ptrdiff_t i, double step, double stop
             offset = PICK(score > seen, ALL(v), offset);                                          \
             seen = NAME(max)(score, seen);                                                        \
         }                                                                                         \
-        where = first + (ptrdiff_t)offset[lane] + lane;                                           \
+        where = first + (ptrdiff_t)LANE(offset, lane) + lane;                                     \
     } while (0)
 
 /* Twice the gain of a Newton step; zero where the slope is not positive. */
@@ -108,7 +108,7 @@ INLINE vec NAME(gain)(vec slope, vec curvature)
 /* SMO with the second-order choice of Fan, Chen and Lin (2005). Keeps the sum of coef fixed. */
 static TARGET int64_t NAME(pair_steps)(NAME(problem) *p, int64_t max_steps)
 {
-    real *restrict r = p->residual;
+    real *__restrict r = p->residual;
     const real *rise = p->rise, *fall = p->fall, *diagonal = p->diagonal;
     const real *row_up = diagonal, *row_down = diagonal; /* anything finite, until a first step */
     const ptrdiff_t n = p->n;
@@ -146,7 +146,7 @@ static TARGET int64_t NAME(pair_steps)(NAME(problem) *p, int64_t max_steps)
 /* Greedy coordinate descent, for the problem without an intercept. */
 static TARGET int64_t NAME(single_steps)(NAME(problem) *p, int64_t max_steps)
 {
-    real *restrict r = p->residual;
+    real *__restrict r = p->residual;
     const real *rise = p->rise, *fall = p->fall, *row = p->diagonal;
     const ptrdiff_t n = p->n;
     real moved = 0, slope;

@@ -109,7 +109,7 @@ static TARGET void NAME(dense_sums)(int metric, int n_rows, const real *const *r
 INLINE void NAME(sparse_dots)(const slt_rows *rows, ptrdiff_t row, const real *lines,
                               const int32_t *slot, real *out)
 {
-    vec sum[PANEL / LANES] = {{0}};
+    vec sum[PANEL / LANES] = {ALL(0)};
     for (int64_t k = rows->starts[row]; k < rows->starts[row + 1]; k++) {
         const real *line = lines + (ptrdiff_t)slot[rows->columns[k]] * PANEL;
         UNROLLED for (int v = 0; v < PANEL / LANES; v++)
@@ -173,7 +173,7 @@ INLINE void NAME(shape_rows_as)(int shape, const slt_factor *factor, const real 
     const real gamma = factor->gamma, coef0 = factor->coef0;
     const int degree = factor->degree;
     for (int r = 0; r < n_rows; r++)
-        _Pragma("GCC unroll 4") for (int v = 0; v < PANEL; v += LANES)
+        PARTLY_UNROLLED for (int v = 0; v < PANEL; v += LANES)
             STORE(out + r * stride + v,
                   NAME(shape)(shape, degree, gamma, coef0, LOAD(raw + r * PANEL + v)));
 }
@@ -182,11 +182,11 @@ static TARGET void NAME(shape_rows)(const slt_factor *factor, const real *raw, i
                                     real *out, ptrdiff_t stride)
 {
     switch (factor->shape) {
-    case SLT_LINEAR: return NAME(shape_rows_as)(SLT_LINEAR, factor, raw, n_rows, out, stride);
-    case SLT_POLY: return NAME(shape_rows_as)(SLT_POLY, factor, raw, n_rows, out, stride);
-    case SLT_SIGMOID: return NAME(shape_rows_as)(SLT_SIGMOID, factor, raw, n_rows, out, stride);
-    case SLT_EXP: return NAME(shape_rows_as)(SLT_EXP, factor, raw, n_rows, out, stride);
-    case SLT_MATERN: return NAME(shape_rows_as)(SLT_MATERN, factor, raw, n_rows, out, stride);
+    case SLT_LINEAR: NAME(shape_rows_as)(SLT_LINEAR, factor, raw, n_rows, out, stride); break;
+    case SLT_POLY: NAME(shape_rows_as)(SLT_POLY, factor, raw, n_rows, out, stride); break;
+    case SLT_SIGMOID: NAME(shape_rows_as)(SLT_SIGMOID, factor, raw, n_rows, out, stride); break;
+    case SLT_EXP: NAME(shape_rows_as)(SLT_EXP, factor, raw, n_rows, out, stride); break;
+    case SLT_MATERN: NAME(shape_rows_as)(SLT_MATERN, factor, raw, n_rows, out, stride); break;
     }
 }
 
@@ -199,7 +199,8 @@ static TARGET void NAME(tile)(const slt_kernel *kernel, const real *panel, const
     const slt_factor *factors = kernel->factors;
     if (kernel->n_factors == 1 && factors->weight == 1) {
         NAME(measure)(factors, panel, slot, rows, first, n_rows, raw);
-        return NAME(shape_rows)(factors, raw, n_rows, out, stride);
+        NAME(shape_rows)(factors, raw, n_rows, out, stride);
+        return;
     }
     real values[2 * SLT_GROUP * PANEL] ALIGNED, *term = values + SLT_GROUP * PANEL;
     int n_terms = 0;

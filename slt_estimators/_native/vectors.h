@@ -1,13 +1,13 @@
 /* Arithmetic on vectors that C's operators do not give. */
 
 #undef X86
-#if defined(__x86_64__) && VEC_BYTES == 64 && REAL_BITS == 64
+#if SLT_HAS_X86 && VEC_BYTES == 64 && REAL_BITS == 64
 #define X86(operation) _mm512_##operation##_pd
-#elif defined(__x86_64__) && VEC_BYTES == 64
+#elif SLT_HAS_X86 && VEC_BYTES == 64
 #define X86(operation) _mm512_##operation##_ps
-#elif defined(__x86_64__) && VEC_BYTES == 32 && REAL_BITS == 64
+#elif SLT_HAS_X86 && VEC_BYTES == 32 && REAL_BITS == 64
 #define X86(operation) _mm256_##operation##_pd
-#elif defined(__x86_64__) && VEC_BYTES == 32
+#elif SLT_HAS_X86 && VEC_BYTES == 32
 #define X86(operation) _mm256_##operation##_ps
 #endif
 
@@ -27,14 +27,32 @@ INLINE vec NAME(sqrt)(vec x)
     return X86(sqrt)(x);
 #else
     for (int lane = 0; lane < LANES; lane++)
-        x[lane] = sqrt(x[lane]);
+        LANE(x, lane) = (real)sqrt(LANE(x, lane));
     return x;
 #endif
 }
 
 INLINE vec NAME(abs)(vec x)
 {
+#if SLT_HAS_VECTORS
     return (vec)((mask)x & ((real_bits)-1 >> 1));
+#else
+    return (real)fabs(x);
+#endif
+}
+
+/* The number whose bits are those of x, moved so far to the left. */
+INLINE vec NAME(shift_bits)(vec x, int count)
+{
+#if SLT_HAS_VECTORS
+    return (vec)((mask)x << count);
+#else
+    real_bits bits;
+    memcpy(&bits, &x, sizeof x);
+    bits <<= count;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+#endif
 }
 
 INLINE real NAME(largest)(vec v)
@@ -42,9 +60,9 @@ INLINE real NAME(largest)(vec v)
 #if defined(X86) && VEC_BYTES == 64
     return X86(reduce_max)(v);
 #else
-    real best = v[0];
+    real best = LANE(v, 0);
     for (int lane = 1; lane < LANES; lane++)
-        best = v[lane] > best ? v[lane] : best;
+        best = LANE(v, lane) > best ? LANE(v, lane) : best;
     return best;
 #endif
 }
@@ -56,7 +74,7 @@ INLINE real NAME(total)(vec v)
 #else
     real total = 0;
     for (int lane = 0; lane < LANES; lane++)
-        total += v[lane];
+        total += LANE(v, lane);
     return total;
 #endif
 }
@@ -72,7 +90,7 @@ INLINE int NAME(lane_of)(vec v, real value)
     return __builtin_ctz(X86(movemask)((vec)(v == ALL(value))) | 1 << (LANES - 1));
 #else
     int lane = 0;
-    while (lane < LANES - 1 && v[lane] != value)
+    while (lane < LANES - 1 && LANE(v, lane) != value)
         lane++;
     return lane;
 #endif
@@ -93,7 +111,7 @@ INLINE vec NAME(exp)(vec x)
     vec mid = (r * (1. / 5040) + 1. / 720) * r2 + (r * (1. / 120) + 1. / 24);
     vec high = (r * (1. / 39916800) + 1. / 3628800) * r2 + (r * (1. / 362880) + 1. / 40320);
     vec series = ((r4 * (1. / 479001600) + high) * r4 + mid) * r4 + low;
-    vec scale = (vec)((mask)shifted << 52);
+    vec scale = NAME(shift_bits)(shifted, 52);
 #else
     const float rounder = 12582912.0f + 127;
     x = NAME(max)(ALL(-40.0f), x); /* as good as zero, and far from the slow subnormal numbers */
@@ -102,7 +120,7 @@ INLINE vec NAME(exp)(vec x)
     vec r2 = r * r;
     vec high = r2 * (1.f / 720) + (r * (1.f / 120) + 1.f / 24);
     vec series = (high * r2 + (r * (1.f / 6) + .5f)) * r2 + r;
-    vec scale = (vec)((mask)shifted << 23);
+    vec scale = NAME(shift_bits)(shifted, 23);
 #endif
     return series * scale + scale;
 }

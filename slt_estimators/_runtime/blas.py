@@ -80,6 +80,8 @@ def single_threaded() -> Iterator[list[int]]:
     """Hold BLAS to one thread, and yield the BLAS and OpenMP limits that the caller had set."""
     holder = object()
     lowered: Limits = {}
+    # These are read first, since an OpenMP build of OpenBLAS lowers them along with its own.
+    openmp_limits = [library.get_num_threads() for library in _libraries("openmp")]
     try:
         with _process.lock:
             _process.holders.add(holder)
@@ -88,7 +90,7 @@ def single_threaded() -> Iterator[list[int]]:
                 _process.to_restore[library] = lowered.pop(library)
             found = _process.to_restore | lowered
         blas_limits = [found.get(library, 1) for library in _libraries("blas")]
-        yield blas_limits + [library.get_num_threads() for library in _libraries("openmp")]
+        yield blas_limits + openmp_limits
     finally:
         with _process.lock:
             _process.release(holder, lowered)

@@ -169,3 +169,13 @@ def test_products_in_place_on_views_of_any_layout(seed, m, n, depth, dtype):
     for core, out in zip((compiled, numpy_core), results, strict=True):
         core.subtract_product(out[1:-1, 1:-1], A[1:-1, 1:-1], B[1:-1, 1:-1])
     assert_allclose(*results, atol=100 * np.finfo(dtype).eps)
+
+
+@given(seeds, sizes, st.sampled_from([1, 3, 20]))
+def test_signed_sums(seed, n, width):
+    random = np.random.default_rng(seed)
+    weights = random.normal(size=(n, n))
+    rows = random.integers(4, size=(n, width)) / 3
+    assert_allclose(
+        compiled.signed_sums(weights, rows), numpy_core.signed_sums(weights, rows), atol=1e-12
+    )

@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV
+from slt_estimators._runtime.blas import single_threaded
 from slt_estimators._runtime.threads import parallel_map, pool_size, thread_pool
 
 
@@ -164,3 +165,24 @@ threading.Thread(target=train).start()
 
 def test_a_fit_works_after_the_main_thread_has_ended():
     assert float(subprocess.check_output([sys.executable, "-c", AFTER_THE_MAIN_THREAD])) > 0.9
+
+
+def test_threads_are_not_lost_where_blas_shares_its_limit_with_openmp(monkeypatch):
+    class Shared:
+        """Stands for both an OpenMP build of OpenBLAS and its OpenMP library."""
+
+        internal_api = "openblas"
+        threading_layer = "openmp"
+        limit = 6
+
+        def get_num_threads(self):
+            return self.limit
+
+        def set_num_threads(self, limit):
+            self.limit = limit
+
+    library = Shared()
+    monkeypatch.setattr("slt_estimators._runtime.blas._libraries", lambda api: [library])
+    with single_threaded() as limits:
+        assert (library.limit, min(limits)) == (1, 6)
+    assert library.limit == 6
