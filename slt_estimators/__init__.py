@@ -2,6 +2,9 @@
 
 from . import bounds, kernels, plot
 from ._machines.network import RegularizationNetworkRegressor
+from ._machines.network_classifier import RegularizationNetworkClassifier
+from ._machines.one_class import KernelOneClassSVM
+from ._machines.quantile import KernelQuantileRegressor
 from ._machines.svc import KernelSVC
 from ._machines.svr import EpsilonSVR
 from ._search.search import SRMSearchCV
@@ -11,7 +14,10 @@ __version__ = "1.0.0"
 
 __all__ = [
     "EpsilonSVR",
+    "KernelOneClassSVM",
+    "KernelQuantileRegressor",
     "KernelSVC",
+    "RegularizationNetworkClassifier",
     "RegularizationNetworkRegressor",
     "SRMSearchCV",
     "bounds",

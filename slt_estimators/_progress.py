@@ -66,6 +66,13 @@ class Progress:
                     self._show(1 - gap, "reading rows")
             return self._notify("round")
 
+    def learning(self, share_done: float) -> bool:
+        """Report a step of learning the kernel."""
+        with self._lock:
+            if self.verbose:
+                self._show(share_done, "learning the kernel")
+            return self._notify("kernel step")
+
     def finished(self, unit: str, count: int = 1) -> bool:
         """Report more pieces of work done."""
         with self._lock:

@@ -27,6 +27,7 @@ from .._runtime import costs
 from .._typing import Rows
 from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import BuiltinKernel, Kernel, Term
+from ..kernels._learned import TableKernel
 from ..kernels._rows import WIDEST_INDEXED, as_rows, count_rows, dense, keep_columns
 from .evaluators import (
     FLOAT32_RANGE,
@@ -44,6 +45,8 @@ _LARGEST_EXPONENT = 1e5
 _LARGEST_FLOAT32_EXPONENT = {EXPANDED: 100.0, SQUARED: 1e4, ABSOLUTE: 100.0}
 #: For the sake of the compiled core, sparse rows are made dense if that grows them no more.
 _MOST_GROWTH = 16
+#: A table's views are held apart, then joined, then shifted.
+_COPIES_OF_VIEWS = 3
 
 
 def _has_cusp(factor: Factor) -> bool:
@@ -118,8 +121,13 @@ class CompiledEvaluator(KernelEvaluator[Points]):
         return costs.COMPILED_ENTRY + costs.DENSE_FEATURE * operations * factor.width
 
     def _views(self, X: Rows) -> dict[int, Rows]:
-        rows = as_rows(X)
+        rows = self.kernel._read(X) if isinstance(self.kernel, BuiltinKernel) else as_rows(X)
         return {key: part._embed(rows) for key, part in self._embedders.items()}
+
+    def entries_per_row(self, X: Rows) -> float:
+        if isinstance(self.kernel, TableKernel):
+            return _COPIES_OF_VIEWS * max(self.n_features, X.shape[1])
+        return super().entries_per_row(X)
 
     def prepare(self, X: Rows, rows: np.ndarray | None = None) -> Points:
         return self._as_points(_join(self._views(X if rows is None else X[rows])))
@@ -252,7 +260,7 @@ def bind(
     if isinstance(kernel, PrecomputedKernel):
         look_up = LookUpEvaluator(kernel)
         return look_up, look_up.prepare(anchors)
-    terms = kernel._terms() or []
+    terms = (kernel._on_features() if isinstance(kernel, TableKernel) else kernel)._terms() or []
     n_factors = sum(max(len(term.parts), 1) for term in terms)
     if any(term.parts for term in terms) and n_factors <= MOST_FACTORS:
         compiled = CompiledEvaluator(kernel, terms, anchors, may_shift)

@@ -74,6 +74,10 @@ class KernelEvaluator(ABC, Generic[Form]):
     prefers_tall_blocks = False
     shift: np.ndarray | None = None
 
+    def entries_per_row(self, X: Rows) -> float:
+        """Return how many numbers `prepare` holds for each row, which sizes the blocks of X."""
+        return max(X.size / X.shape[0], 1)
+
     @abstractmethod
     def prepare(self, X: Rows, rows: np.ndarray | None = None) -> Form:
         """Prepare X, or the rows of it that have these indices."""

@@ -149,9 +149,10 @@ class CentreFeatures(Features):
 
     def _prepared(self, rows: np.ndarray | None) -> Iterator[tuple[slice, Prepared]]:
         index = self.index if rows is None else self.index[rows]
-        row_bytes = 8 * max(self.X.size / self.X.shape[0], 1)
-        block_bytes = min(_BLOCK_SHARE * self.budget, _LARGEST_INPUT_BLOCK)
-        for part in slices(len(index), max(block_bytes / row_bytes, _FEWEST_INPUT_ROWS)):
+        row_bytes = 8 * self.evaluator.entries_per_row(self.X)
+        efficient = max(_LARGEST_INPUT_BLOCK / row_bytes, _FEWEST_INPUT_ROWS)
+        affordable = max(_BLOCK_SHARE * self.budget / row_bytes, _FEWEST_BLOCK_ROWS)
+        for part in slices(len(index), min(efficient, affordable)):
             yield part, self.evaluator.prepare(self.X, index[part])
 
     def centre_coef(self, weights: np.ndarray) -> np.ndarray:

@@ -31,6 +31,7 @@ from .._gram.outputs import IsClear
 from .._problems.bases.choice import BasisSpec
 from .._problems.expansion import Expansion, Finish, as_is
 from .._problems.interface import Problem, Settings, Solution
+from .._problems.learner import Learner
 from .._problems.rows import TrainingSet
 from .._progress import Progress, track
 from .._runtime.memory import budget_of
@@ -39,8 +40,9 @@ from .._state import VersionedEstimator
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Rows, Seed
 from ..kernels._base import Kernel
 from ..kernels._inner_product import LinearKernel
+from ..kernels._learned import TableKernel
 from ..kernels._registry import export_kernels, import_kernels
-from .inputs import check_rows, check_symmetric, check_targets, check_weights
+from .inputs import check_rows, check_symmetric, check_table, check_targets, check_weights
 from .kernel_argument import KernelArgument
 from .scales import Scales, target_spread
 from .spec import MachineSpec
@@ -122,7 +124,7 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, Generic[Solved], m
         def solve(progress: Progress) -> Solved:
             earlier = copy.copy(self) if self.warm_start and self.__sklearn_is_fitted__() else None
             self._forget()
-            problem = self._make_problem(X, y, sample_weight)
+            problem = self._make_problem(X, y, sample_weight, Learner(progress))
             start = None if earlier is None else earlier._start_for(problem)
             return problem.solve(self._settings(), progress, start)
 
@@ -145,12 +147,16 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, Generic[Solved], m
             return solution.warnings(type(self).__name__)
 
     def _make_problem(
-        self, X: MatrixLike, y: ArrayLike | None, sample_weight: ArrayLike | None
+        self,
+        X: MatrixLike,
+        y: ArrayLike | None,
+        sample_weight: ArrayLike | None,
+        learner: Learner | None = None,
     ) -> Problem[Solved]:
         """Validate the data, which sets ``n_features_in_``, and return the problem."""
         training = self._training_set(X, sample_weight)
         kernel = self._kernel_argument().for_input(X, training.X).kernel
-        spec = replace(self._basis_spec(), kernel=kernel)
+        spec = replace(self._basis_spec(), kernel=kernel, learner=learner or Learner())
         spec.require_memory(training)
         problem = self._state_problem(spec, training, y)
         if training.is_gram:
@@ -159,6 +165,10 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, Generic[Solved], m
 
     def _training_set(self, X: MatrixLike, sample_weight: ArrayLike | None) -> TrainingSet:
         kernel = self._kernel_argument()
+        if kernel.reads_tables:
+            table = check_table(self, X, reset=True)
+            names = list(map(repr, getattr(X, "columns", range(table.shape[1]))))
+            return TrainingSet(table, check_weights(sample_weight, len(table)), column_names=names)
         rows = check_rows(self, X, reset=True, objects=kernel.is_users_code)
         if kernel.is_precomputed and rows.shape[0] != rows.shape[1]:
             raise ValueError(
@@ -269,6 +279,8 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, Generic[Solved], m
     def _queries(self, X: MatrixLike) -> Rows:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
+        if isinstance(self.kernel_, TableKernel):
+            return check_table(self, X, reset=False)
         return check_rows(self, X, reset=False, objects=self._kernel_argument().is_users_code)
 
     def _evaluate(
@@ -286,13 +298,23 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, Generic[Solved], m
             raise AttributeError("coef_ is only available with the linear kernel.")
         return self._expansion().linear_weights().T.copy()
 
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share in how f varies. They sum to 1. With a learned kernel only."""
+        check_is_fitted(self)
+        if not isinstance(self.kernel_, TableKernel):
+            raise AttributeError("feature_importances_ is only available with kernel='learned'.")
+        return self.kernel_.importances.copy()
+
     def __sklearn_is_fitted__(self) -> bool:
         return "dual_coef_" in self.__dict__
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         kernel = self._kernel_argument()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = not kernel.reads_tables
+        tags.input_tags.allow_nan = kernel.reads_tables
+        tags.input_tags.string = kernel.reads_tables
         tags.input_tags.pairwise = kernel.is_precomputed
         tags.input_tags.positive_only = kernel.needs_non_negative
         return tags

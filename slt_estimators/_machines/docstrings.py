@@ -10,7 +10,7 @@ COMMON_PARAMETERS = """\
 kernel : str, Kernel or callable, default="rbf"
         A name from :func:`~slt_estimators.kernels.available_kernels`, ``"precomputed"``, a
         :class:`~slt_estimators.kernels.Kernel`, a function ``k(A, B)`` of two matrices, or a
-        kernel from ``sklearn.gaussian_process.kernels``.
+        kernel from ``sklearn.gaussian_process.kernels``. ``"learned"`` learns one from a raw table.
     gamma : {"scale", "auto", "variance"}, float or array-like, default="scale"
         For a named kernel. ``"scale"`` is ``1 / (n_features * X.var())``, ``"auto"`` is
         ``1 / n_features``, and ``"variance"`` is one over the sum of the columns' variances. Sample
@@ -33,7 +33,7 @@ kernel : str, Kernel or callable, default="rbf"
     n_jobs : int, optional
         Threads. None follows the BLAS and OpenMP limits in force, and -1 takes every core.
     random_state : int or RandomState, optional
-        Draws the centres. None makes the same draw each time.
+        Draws the centres, and the rows that a kernel is learned on. None repeats one draw.
     verbose : int, default=0
         Whether to show progress."""
 
@@ -43,6 +43,8 @@ kernel_ : Kernel
     lam_, rkhs_norm_, empirical_risk_, objective_ : float or ndarray
         The terms of ``objective_ = empirical_risk_ + lam_ * rkhs_norm_**2``, where the risk is the
         weighted mean of the machine's own loss. Arrays for several class pairs or targets.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        With a learned kernel only.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Set if X had column names."""

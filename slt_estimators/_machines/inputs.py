@@ -15,6 +15,7 @@ from sklearn.utils.validation import validate_data
 
 from .._typing import MatrixLike, Rows
 from ..kernels._rows import as_rows
+from ..kernels._tables import as_table
 
 #: Below this many entries, scikit-learn's validation takes longer than a prediction.
 _SMALL_INPUT = 10**5
@@ -70,6 +71,16 @@ def check_rows(estimator: BaseEstimator, X: MatrixLike, *, reset: bool, objects:
         X = as_rows(X)
     dtype = None if isinstance(X, np.ndarray) and kind in "biuf" else np.float64
     return validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=dtype)
+
+
+def check_table(estimator: BaseEstimator, X: MatrixLike, *, reset: bool) -> np.ndarray:
+    """Return X as `as_table` does, once its shape and its column names have been checked."""
+    table = as_table(X)
+    check_array(np.broadcast_to(False, table.shape), estimator=estimator)
+    validate_data(
+        estimator, X if hasattr(X, "shape") else table, reset=reset, skip_check_array=True
+    )
+    return table
 
 
 def _check_length(estimator: BaseEstimator, y: MatrixLike | None, n: int) -> np.ndarray:

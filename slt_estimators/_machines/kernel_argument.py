@@ -13,12 +13,15 @@ from .._typing import ArrayLike, KernelFunction, MatrixLike, Rows
 from ..kernels._adapters import frame_kernel
 from ..kernels._base import ConstantKernel, Kernel, ProductKernel, SumKernel, is_builtin
 from ..kernels._inner_product import CosineKernel, LinearKernel, MercerKernel, PolynomialKernel
+from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._registry import export_kernels, kernel_class, resolve_kernel, takes_gamma
 from ..kernels._rows import count_columns
 from .scales import Scales, TypicalRows
 from .spec import Axis, doublings, exponent
 
 _NOT_KNOWN = "the kernel is not known to be positive definite and fixed in advance"
+#: A learned kernel is in units of the noise, and C or alpha suit it as if it had this variance.
+_LEARNED_SIZE = 8.0
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,21 @@ class KernelArgument:
     @property
     def is_fixed(self) -> bool:
         """Whether the kernel is the same whatever the training rows."""
-        return not (takes_gamma(self.kernel) and str(self.gamma) in ("scale", "variance"))
+        return not (self._measures_gamma or self.is_learned)
+
+    @property
+    def _measures_gamma(self) -> bool:
+        return takes_gamma(self.kernel) and str(self.gamma) in ("scale", "variance")
+
+    @property
+    def is_learned(self) -> bool:
+        """Whether ``fit`` learns it."""
+        return issubclass(self.kind or Kernel, LearnedKernel)
+
+    @property
+    def reads_tables(self) -> bool:
+        """Whether it takes words and missing values."""
+        return self.is_learned or self.kind is TableKernel
 
     @property
     def needs_non_negative(self) -> bool:
@@ -90,16 +107,20 @@ class KernelArgument:
 
     def measure(self, training: TrainingSet) -> Scales:
         """Return the scales that depend on X and the weights alone."""
-        rows = TypicalRows.of(training)
-        kernel = self._resolve()
         gammas = {}
-        for name, part in self._with_gamma(kernel).items():
-            gammas[name] = rows.natural_gamma(part)
-            part.set_params(gamma=gammas[name])
+        weight = float(training.weight[training.weight > 0].mean())
+        size = _LEARNED_SIZE / weight
+        if not self.reads_tables:
+            rows = TypicalRows.of(training)
+            kernel = self._resolve()
+            for name, part in self._with_gamma(kernel).items():
+                gammas[name] = rows.natural_gamma(part)
+                part.set_params(gamma=gammas[name])
+            size = rows.kernel_variance(kernel)
         return Scales(
             gammas=gammas,
-            kernel=rows.kernel_variance(kernel),
-            weight=float(training.weight[training.weight > 0].mean()),
+            kernel=size,
+            weight=weight,
             total_weight=training.total_weight,
             n_features=count_columns(training.X),
         )
@@ -128,11 +149,13 @@ class KernelArgument:
     def facts(self, fitted: Kernel) -> dict[str, Fact]:
         """Return what these parameters mean for a certificate, given the kernel they made."""
         facts = dict.fromkeys(("gamma", "kernel", "degree", "coef0"), HARMLESS)
-        if not self.is_fixed:
+        if self._measures_gamma:
             reason = f"gamma={self.gamma!r} makes the kernel depend on the rows, unlike a number"
             facts["gamma"] = Fact(Case.GAMMA_FROM_DATA, reason)
         has_callers_basis = any(isinstance(part, MercerKernel) for part in fitted._parts())
-        if has_callers_basis or fitted.positive_definite is None:
+        if any(isinstance(part, TableKernel) for part in fitted._parts()):
+            facts["kernel"] = Fact(Case.UNKNOWN_KERNEL, "the kernel was learned from the data")
+        elif has_callers_basis or fitted.positive_definite is None:
             facts["kernel"] = Fact(Case.UNKNOWN_KERNEL, _NOT_KNOWN)
         elif not fitted.positive_definite:
             facts["kernel"] = Fact(Case.INDEFINITE_KERNEL, _NOT_KNOWN)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -9,28 +10,24 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from .._certificates import theorems
-from .._checks import check_positive, invalid_parameter
+from .._checks import invalid_parameter
 from .._problems.bases.choice import BasisSpec
-from .._problems.expansion import Expansion
 from .._problems.interface import drop_single
+from .._problems.learner import Targets
 from .._problems.ridge import RidgeProblem, RidgeSolution
 from .._problems.rows import TrainingSet
 from .._problems.smoother import Smoother, restore_centres
 from .._progress import Progress
 from .._runtime.memory import budget_of
 from .._runtime.threads import thread_pool
-from .._solvers.ridge.reduction import reduction_bytes
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import Kernel
-from .base import KernelMachine, one_or_many
 from .docstrings import documented
 from .inputs import check_targets, check_weights
-from .scales import Scales
-from .spec import SQUARED, Axis, DataShape, MachineSpec, doublings, exponent
-
-#: Alpha is swept down from the trace of K by so many halvings, beyond which float64 has few digits.
-_SWEPT_ALPHAS = 32
+from .kept_smoothers import remembered
+from .ridge import PATH, RidgeMachine
+from .spec import SQUARED, MachineSpec
 
 
 def _has_centres(network: RegularizationNetworkRegressor) -> bool:
@@ -40,9 +37,7 @@ def _has_centres(network: RegularizationNetworkRegressor) -> bool:
 
 
 @documented
-class RegularizationNetworkRegressor(
-    MultiOutputMixin, RegressorMixin, KernelMachine[RidgeSolution]
-):
+class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMachine[RidgeSolution]):
     """The regularization network: the loss is ``(y - f(x))^2``.
 
     It replaces :class:`sklearn.kernel_ridge.KernelRidge`, but defaults to an RBF kernel and an
@@ -83,7 +78,6 @@ class RegularizationNetworkRegressor(
     array([3.])
     """
 
-    _penalty = "alpha"
     _private_state = ("_weights", "_system")
 
     def __init__(
@@ -108,13 +102,9 @@ class RegularizationNetworkRegressor(
     ) -> None:
         self._keep_arguments(locals())
 
-    alpha: ArrayLike
-
     def _check_parameters(self) -> None:
         if np.ndim(self.alpha) > 1 or not np.size(self.alpha):
             raise invalid_parameter("alpha", self.alpha, "a number, or one number for each target")
-        for value in np.ravel(np.asarray(self.alpha, dtype=object)):
-            check_positive("alpha", value, or_zero=True)
         super()._check_parameters()
 
     def _state_problem(
@@ -122,38 +112,18 @@ class RegularizationNetworkRegressor(
     ) -> RidgeProblem:
         Y = check_targets(self, y, training.n)
         rows = np.flatnonzero(training.weight)
-        basis = spec.make_basis(training, rows, training.weight[rows])
+        basis = spec.make_basis(training, rows, training.weight[rows], Targets(Y))
         return RidgeProblem(basis, training, Y, self.fit_intercept)
 
     def _store(self, solution: RidgeSolution) -> None:
         super()._store(solution)
-        expansion = solution.expansion
-        self.X_fit_ = expansion.vectors
-        self.dual_coef_ = drop_single(expansion.coef)
-        self.intercept_ = one_or_many(expansion.intercept)
-        self.n_iter_ = solution.n_iter
         self._system = solution.saved_system
-        if expansion.on_centres:
-            self.support_ = expansion.support
-
-    def _expansion(self) -> Expansion:
-        n_vectors = len(self.dual_coef_)
-        on_centres = hasattr(self, "support_")
-        return Expansion(
-            self.kernel_,
-            self.support_ if on_centres else np.arange(n_vectors),
-            self.X_fit_,
-            self.dual_coef_.reshape(n_vectors, -1),
-            np.atleast_1d(self.intercept_),
-            self._weights,
-            on_centres=on_centres,
-        )
 
     def _spec(self) -> MachineSpec:
         return MachineSpec(
             loss=SQUARED,
             axes=self._axes,
-            path={"max_norm": 1, "lam": -1, "alpha": -1},
+            path=PATH,
             leave_one_out="loo",
             suits_leave_one_out=self._has_room_for_leave_one_out,
             criteria=("gcv", "fpe", "mdl", "vc"),
@@ -161,33 +131,6 @@ class RegularizationNetworkRegressor(
             certified_type=RegularizationNetworkRegressor,
             facts=self._common_facts,
         )
-
-    def _axes(self, scales: Scales) -> list[Axis]:
-        trace = exponent(scales.total_weight * scales.kernel)
-        axis = Axis(
-            "alpha",
-            centre=exponent(scales.kernel * scales.weight),
-            origin=0,
-            first_offsets=(-8, -6, -4, -2, 0, 2),
-            reach=_SWEPT_ALPHAS,
-            usual=doublings(scales.kernel / 8, below=14, above=7),
-            direction=-1,
-            sweep=range(trace, trace - _SWEPT_ALPHAS, -1),
-        )
-        return [*self._kernel_argument().axes(scales), axis]
-
-    def _has_room_for_leave_one_out(self, shape: DataShape) -> bool:
-        n_rows, n_features, _ = shape
-        if self.n_centers is not None or self._kernel_argument().has_few_features(
-            n_rows, n_features
-        ):
-            return True
-        return reduction_bytes(n_rows) <= budget_of(self.cache_size)
-
-    @property
-    def coef_(self) -> np.ndarray:
-        """The weights, of shape (n_features,) or (n_targets, n_features). Linear kernel only."""
-        return drop_single(self._linear_weights().T).T
 
     @available_if(_has_centres)
     def partial_fit(
@@ -229,7 +172,7 @@ class RegularizationNetworkRegressor(
         return_std : bool, default=False
             Also return the standard deviation of a new observation, noise included, in y's units.
             This reads the fit as a Gaussian process whose amplitude is estimated from the data.
-            Without ``n_centers``, each call costs about one more fit.
+            The first call costs about one more fit, and later ones a triangular solve.
         """
         queries = self._queries(X)
         mean = drop_single(self._evaluate(queries))
@@ -242,7 +185,7 @@ class RegularizationNetworkRegressor(
     def basis_functions(self, X: MatrixLike) -> np.ndarray:
         """Return the b_i(x) for which ``basis_functions(X) @ y == predict(X)``.
 
-        Each call costs about one more fit.
+        The first call costs about one more fit.
 
         Returns
         -------
@@ -259,4 +202,7 @@ class RegularizationNetworkRegressor(
                 "Pass the kernel as a function."
             )
         stopping = self._settings().stopping()
-        return Smoother.of(self._expansion(), self._system, budget_of(self.cache_size), stopping)
+        budget = budget_of(self.cache_size)
+        make = partial(Smoother.of, self._expansion(), self._system, budget, stopping)
+        settings = (self.cache_size, self.tol, self.max_iter)
+        return remembered(self, self._system, settings, make, budget)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import scipy.sparse as sp
 
+from .._fences import Fences, fence, quantiles
 from .._problems.rows import TrainingSet, variances
 from .._typing import Rows
 from ..kernels._base import Kernel, is_builtin
@@ -26,10 +27,6 @@ _PAIRED_ROWS = 200
 _ROUNDING = 1e-12
 #: A sigmoid that varies less is saturated: the C that would make up for it leaves only rounding.
 _SATURATED = 1e-7
-#: An outlier is this many times further from the median than that share of the others are. For a
-#: normal variable that is 11 standard deviations, and a quarter of the rows may be outliers.
-_FENCE = 10
-_TYPICAL_SHARE = 0.75
 #: A column that spreads this much more than the median one has a thousand times its say.
 _UNLIKE_SPREAD = 30
 
@@ -58,41 +55,6 @@ class Scales:
     n_features: int = 10
 
 
-def _quantiles(columns: np.ndarray, weight: np.ndarray, share: float) -> np.ndarray:
-    """Return each column's weighted quantile. ``weight`` has the columns' shape, or one column."""
-    order = columns.argsort(axis=0)
-    totals = np.take_along_axis(np.broadcast_to(weight, columns.shape), order, 0).cumsum(axis=0)
-    place = (totals < share * totals[-1]).sum(axis=0)
-    every_column = np.arange(columns.shape[1])
-    return columns[order[place, every_column], every_column]
-
-
-@dataclass(frozen=True)
-class Fences:
-    """For each column, the median and the distance from it beyond which a value is an outlier."""
-
-    median: np.ndarray
-    distance: np.ndarray
-
-    @classmethod
-    def around(cls, columns: np.ndarray, weight: np.ndarray) -> Fences:
-        median = _quantiles(columns, weight[:, None], 0.5)
-        return cls(median, _fence(abs(columns - median), weight))
-
-    def is_outside(self, columns: np.ndarray) -> np.ndarray:
-        return abs(columns - self.median) > self.distance
-
-    def cap_misses(self, Y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        """Move the predictions of outliers to within the fences' distance of them."""
-        capped = predictions.clip(Y - self.distance, Y + self.distance)
-        return np.where(self.is_outside(Y), capped, predictions)
-
-
-def _fence(deviations: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Values at the median are not counted, or a column that is mostly 0 would be all outliers."""
-    return _FENCE * _quantiles(deviations, weight[:, None] * (deviations > 0), _TYPICAL_SHARE)
-
-
 @dataclass(frozen=True)
 class TypicalRows:
     """A sample of the training rows, without outliers.
@@ -114,10 +76,10 @@ class TypicalRows:
             return sample
         X = sample.X
         if not sp.issparse(X):
-            X = X - _quantiles(X, sample.weight[:, None], 0.5)
+            X = X - quantiles(X, sample.weight[:, None], 0.5)
         with np.errstate(over="ignore"):
             distances = np.sqrt(squared_norms(X))
-        return cls(training, sample.index[distances <= _fence(distances[:, None], sample.weight)])
+        return cls(training, sample.index[distances <= fence(distances[:, None], sample.weight)])
 
     @property
     def X(self) -> Rows:

@@ -29,12 +29,15 @@ class Loss:
         The names of scorers that give that score.
     negated_scorer : str or None
         The name of the one that gives minus the mean loss.
+    power : int
+        For a regressor, that of y's units which the loss has.
     """
 
     per_row: Callable[[np.ndarray, np.ndarray], np.ndarray]
     baseline: Callable[[np.ndarray, np.ndarray], np.ndarray]
     same_scorers: tuple[str, ...] = ()
     negated_scorer: str | None = None
+    power: int = 2
 
 
 def _is_wrong(y: np.ndarray, predictions: np.ndarray) -> np.ndarray:

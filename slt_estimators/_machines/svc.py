@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
-from scipy.special import log_expit
-from sklearn.base import ClassifierMixin
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.metaestimators import available_if
 
 from .._certificates import theorems
 from .._certificates.premises import HARMLESS, Case, Fact
-from .._checks import check_flag, check_option, invalid_parameter
+from .._checks import check_flag, check_option
 from .._problems.bases.choice import BasisSpec
-from .._problems.calibration import Calibration
-from .._problems.classification import ClassificationProblem, ClassificationSolution, ClassWeight
+from .._problems.class_weights import ClassWeight
+from .._problems.classification import ClassificationProblem, ClassificationSolution
 from .._problems.expansion import Layout
 from .._problems.interface import drop_single
 from .._problems.one_vs_one import Voting, layout_for
@@ -23,23 +19,15 @@ from .._problems.rows import TrainingSet
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
 from .base import one_or_many
+from .classifier import KernelClassifierMixin
 from .docstrings import documented
 from .inputs import check_labels, warn_of_quantity
 from .spec import ZERO_ONE, DataShape, MachineSpec
 from .svm import SupportVectorMachine
 
-#: ``"deprecated"`` is ``SVC``'s default from scikit-learn 1.9, and means False.
-_NAMED_PROBABILITY = ("unweighted", "deprecated")
-
-
-def _wants_probability(machine: KernelSVC) -> bool:
-    if not machine._calibration():
-        raise AttributeError("Probabilities are available only with probability=True.")
-    return True
-
 
 @documented
-class KernelSVC(ClassifierMixin, SupportVectorMachine[ClassificationSolution]):
+class KernelSVC(KernelClassifierMixin, SupportVectorMachine[ClassificationSolution]):
     """Support vector classification: the loss is ``max(0, 1 - y f(x))``, one f for each class pair.
 
     It takes every argument of :class:`sklearn.svm.SVC`.
@@ -125,28 +113,14 @@ class KernelSVC(ClassifierMixin, SupportVectorMachine[ClassificationSolution]):
     ) -> None:
         self._keep_arguments(locals())
 
-    class_weight: ClassWeight
     decision_function_shape: str
     break_ties: bool
-    probability: bool | str
 
     def _check_parameters(self) -> None:
-        weights = self.class_weight
-        if not (weights is None or isinstance(weights, Mapping) or str(weights) == "balanced"):
-            expected = "None, 'balanced' or a dict from class to weight"
-            raise invalid_parameter("class_weight", weights, expected)
+        self._check_class_parameters()
         check_option("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
         check_flag("break_ties", self.break_ties)
-        if not (
-            isinstance(self.probability, bool | np.bool_) or self.probability in _NAMED_PROBABILITY
-        ):
-            raise invalid_parameter("probability", self.probability, "True, False or 'unweighted'")
         super()._check_parameters()
-
-    def _calibration(self) -> Calibration | None:
-        if not self.probability or self.probability == "deprecated":
-            return None
-        return Calibration.UNWEIGHTED if self.probability == "unweighted" else Calibration.WEIGHTED
 
     def _state_problem(
         self, spec: BasisSpec, training: TrainingSet, y: ArrayLike | None
@@ -193,7 +167,9 @@ class KernelSVC(ClassifierMixin, SupportVectorMachine[ClassificationSolution]):
 
     def _suits_spans(self, shape: DataShape) -> bool:
         """Spans overstate the error at a large C, and a row has to survive all of its pairs."""
-        return shape.n_classes == 2 and super()._suits_spans(shape)
+        # With a learned kernel only C is left to choose, and each fold would learn it again.
+        is_worth_it = shape.n_classes == 2 or self._kernel_argument().is_learned
+        return is_worth_it and super()._suits_spans(shape)
 
     def _facts(self) -> dict[str, Fact]:
         own = ("probability", "class_weight", "break_ties", "decision_function_shape")
@@ -212,11 +188,14 @@ class KernelSVC(ClassifierMixin, SupportVectorMachine[ClassificationSolution]):
             facts["lam"] = Fact(Case.NOT_REBUILT_BY_SUPPORT, reason)
         return facts
 
+    def _voting(self) -> Voting:
+        return Voting(self._live, self.break_ties, self.probA_, self.probB_)
+
     def _decide(
         self, X: MatrixLike, rule: Callable[[Voting, np.ndarray], np.ndarray]
     ) -> np.ndarray:
         queries = self._queries(X)
-        voting = Voting(self._live, self.break_ties, self.probA_, self.probB_)
+        voting = self._voting()
         is_plain_vote = rule is Voting.winners and not voting.is_calibrated
         is_clear = voting.is_clear if is_plain_vote else None
         return self._evaluate(queries, lambda f, _: rule(voting, f), voting.width, is_clear)
@@ -240,16 +219,6 @@ class KernelSVC(ClassifierMixin, SupportVectorMachine[ClassificationSolution]):
         chosen = self._decide(X, Voting.winners)
         return self.classes_[chosen]
 
-    @available_if(_wants_probability)
-    def predict_log_proba(self, X: MatrixLike) -> np.ndarray:
-        """Return the logarithm of `predict_proba`."""
+    def _log_scores(self, X: MatrixLike) -> np.ndarray | None:
         scores = self._decide(X, Voting.scores)
-        if not self.probA_.size:
-            raise NotFittedError("This model was fitted with probability=False. Fit it again.")
-        return scores if scores.ndim == 2 else log_expit(np.column_stack([-scores, scores]))
-
-    @available_if(_wants_probability)
-    def predict_proba(self, X: MatrixLike) -> np.ndarray:
-        """Return the probability of each class, of shape (n_samples, n_classes)."""
-        probabilities = np.exp(self.predict_log_proba(X))
-        return probabilities * self._live
+        return scores if self.probA_.size else None

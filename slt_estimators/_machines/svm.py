@@ -41,12 +41,15 @@ class SupportVectorMachine(KernelMachine[Solved]):
 
     def _store(self, solution: Solved) -> None:
         super()._store(solution)
+        self._store_support_vectors(solution)
+        self.dual_gap_ = one_or_many(solution.duality_gap)
+
+    def _store_support_vectors(self, solution: Solved) -> None:
         expansion = solution.expansion
         self.support_ = expansion.support.astype(np.int32)
         self.support_vectors_ = expansion.vectors
         self.dual_coef_ = np.ascontiguousarray(expansion.coef.T)
         self.intercept_ = expansion.intercept
-        self.dual_gap_ = one_or_many(solution.duality_gap)
         self.n_iter_: int | np.ndarray = solution.n_iter
         self.fit_status_ = int(not solution.converged)
         self.shape_fit_ = solution.problem.training.X.shape

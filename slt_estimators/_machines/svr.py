@@ -4,33 +4,27 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
-
 from .._certificates import theorems
 from .._certificates.premises import HARMLESS
 from .._checks import check_positive
 from .._problems.bases.choice import BasisSpec
-from .._problems.interface import Settings, drop_single
-from .._problems.regression import RegressionProblem, RegressionSolution
+from .._problems.interface import Settings
+from .._problems.regression import RegressionProblem
 from .._problems.rows import TrainingSet
-from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
+from .._typing import ArrayLike, KernelFunction, Seed
 from ..kernels._base import Kernel
-from ..kernels._inner_product import PolynomialKernel
 from .docstrings import documented
 from .inputs import check_targets
 from .scales import Scales
-from .spec import SQUARED, Axis, DataShape, MachineSpec, doublings, exponent
-from .svm import SupportVectorMachine
+from .spec import SQUARED, Axis, MachineSpec, doublings, exponent
+from .svm_regressor import SupportVectorRegressor
 
 #: A typical half-width of the tube, as a share of y's standard deviation.
 _TYPICAL_TUBE = 1 / 8
-#: tol is in y's units, and would ask for needless digits of a target that spreads more widely.
-_LARGE_SPREAD = 2
 
 
 @documented
-class EpsilonSVR(MultiOutputMixin, RegressorMixin, SupportVectorMachine[RegressionSolution]):
+class EpsilonSVR(SupportVectorRegressor):
     """Support vector regression: the loss is ``max(0, |y - f(x)| - epsilon)``.
 
     It takes every argument of :class:`sklearn.svm.SVR`, and several targets.
@@ -113,12 +107,6 @@ class EpsilonSVR(MultiOutputMixin, RegressorMixin, SupportVectorMachine[Regressi
     ) -> RegressionProblem:
         return RegressionProblem(spec, training, check_targets(self, y, training.n))
 
-    def _store(self, solution: RegressionSolution) -> None:
-        super()._store(solution)
-        self.n_support_ = np.array([len(self.support_)], dtype=np.int32)
-        if len(solution.n_iter) == 1:
-            self.n_iter_ = int(solution.n_iter[0])
-
     def _spec(self) -> MachineSpec:
         return MachineSpec(
             loss=SQUARED,
@@ -145,17 +133,3 @@ class EpsilonSVR(MultiOutputMixin, RegressorMixin, SupportVectorMachine[Regressi
             moves_alone=True,
         )
         return [*super()._axes(scales), axis]
-
-    def _suits_spans(self, shape: DataShape) -> bool:
-        """Plain spans miss how wildly a polynomial swings at a row that is left out."""
-        is_polynomial = self._kernel_argument().kind is PolynomialKernel
-        return not is_polynomial and super()._suits_spans(shape)
-
-    def _adjustments(self, scales: Scales) -> dict[str, object]:
-        if scales.target <= _LARGE_SPREAD:
-            return {}
-        return {"tol": self.tol * 2.0 ** exponent(scales.target)}
-
-    def predict(self, X: MatrixLike) -> np.ndarray:
-        """Return f(X), of shape (n_samples,), or (n_samples, n_targets) for several targets."""
-        return drop_single(self._evaluate(self._queries(X)))

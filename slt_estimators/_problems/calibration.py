@@ -1,4 +1,4 @@
-"""Platt's (1999) sigmoids, from each class pair's left-out decision values to its log-odds."""
+"""From left-out decision values to log-odds: Platt's (1999) sigmoids, or one softmax."""
 
 from __future__ import annotations
 
@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 import numpy as np
-from scipy.special import expit, log_expit, logit
+from scipy.optimize import brentq
+from scipy.special import expit, log_expit, logit, softmax
 
 #: A line always rises, by at least this much for each standard deviation of the values.
 _LEAST_SLOPE = 1e-3
+#: At this slope a softmax is as good as a step.
+_STEEPEST_SLOPE = 1e3
 #: Weights must equal repeated rows to about 1e-7, so the minimum is found to full precision.
 _LAST_STEP = 1e-7
 _MOST_STEPS = 100
@@ -143,3 +146,31 @@ def _fit_lines(
             break
     slope = line[0] / spread
     return np.column_stack([slope, line[1] - slope * centre])
+
+
+def fit_temperature(
+    values: np.ndarray, labels: np.ndarray, weight: np.ndarray, offsets: np.ndarray, count: float
+) -> float:
+    """Return the slope for which ``softmax(slope * values + offsets)`` has the least log loss.
+
+    Parameters
+    ----------
+    values : ndarray of shape (n, n_classes)
+    labels, weight : ndarray of shape (n,)
+    offsets : ndarray of shape (n_classes,)
+    count : float
+        How many rows these stand for. As with Platt's targets, about one of them is doubted, which
+        keeps the slope finite.
+    """
+    doubt = 1 / (count + 2)
+    wanted = (1 - doubt) * values[np.arange(len(labels)), labels] + doubt * values.mean(axis=1)
+    spread = float(np.average(values.var(axis=1), weights=weight)) ** 0.5 or 1.0
+
+    def gradient(log_slope: float) -> float:
+        p = softmax(np.exp(log_slope) / spread * values + offsets, axis=1)
+        return float(weight @ (np.einsum("ij,ij->i", p, values) - wanted))
+
+    least, most = np.log([_LEAST_SLOPE, _STEEPEST_SLOPE])
+    if gradient(least) >= 0:
+        return _LEAST_SLOPE / spread
+    return float(np.exp(brentq(gradient, least, most) if gradient(most) > 0 else most)) / spread

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import check_positive
 from .._lazy import cached_property
 from .._runtime.memory import require_result
 from .._solvers.svm.batch import DualBatch
@@ -15,14 +13,14 @@ from .._solvers.svm.dual import DualProblem
 from .bases.choice import BasisSpec
 from .bases.interface import RowCoefficients
 from .calibration import Calibration, PairValues, fit_sigmoids, unit_of_weight
+from .class_weights import ClassWeight, class_factors, live_classes
 from .interface import LeftOut
+from .learner import Targets
 from .one_vs_one import Voting, class_pairs, column_against, layout_for
 from .rows import TrainingSet, merge_rows, row_blocks
 from .spans import Removal, drop_in_f
 from .subproblems import Subproblems
 from .svm import SVMProblem, SVMSolution
-
-ClassWeight = Mapping[object, float] | str | None
 
 #: Regularised spans rank candidates best, and plain ones calibrate best.
 _RANKING_KAPPA = 0.1
@@ -209,16 +207,12 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
         self.break_ties = break_ties
         self.has_intercept = spec.has_intercept
         self.merged = merge_rows(training, labels)
-        self.basis = spec.make_basis(training, self.merged.index, self.merged.weight, labels)
 
         totals = np.bincount(labels[self.merged.index], self.merged.weight, k)
         self.class_weight = class_factors(class_weight, classes, totals)
-        self.is_live = totals * self.class_weight > 0
-        if self.is_live.sum() < 2:
-            raise ValueError(
-                "KernelSVC needs at least 2 classes with a positive sample_weight and "
-                f"class_weight; got {self.is_live.sum()} class: {classes[self.is_live].tolist()}."
-            )
+        self.is_live = live_classes(classes, totals * self.class_weight)
+        targets = Targets(labels, self.class_weight)
+        self.basis = spec.make_basis(training, self.merged.index, self.merged.weight, targets)
         #: The target of a pair's first class. As in ``SVC``, f favours the second of only two.
         self.sign = -1.0 if k == 2 else 1.0
         self._state_pairs()
@@ -262,20 +256,3 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
         p = np.minimum(a, b)
         q = np.maximum(a, b)
         return p * (2 * len(self.classes) - p - 1) // 2 + q - p - 1
-
-
-def class_factors(class_weight: ClassWeight, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    """Return each class's factor on C, given the total sample weight of each."""
-    if class_weight is None:
-        return np.ones(len(classes))
-    if isinstance(class_weight, str):
-        is_present = totals > 0
-        even_share = totals.sum() / is_present.sum()
-        return np.divide(even_share, totals, np.zeros(len(totals)), where=is_present)
-    for label, value in class_weight.items():
-        check_positive(f"class_weight[{label!r}]", value, or_zero=True)
-    labels = classes.tolist()
-    unknown = [label for label in class_weight if label not in labels]
-    if unknown and any(label not in class_weight for label in labels):
-        raise ValueError(f"class_weight names {unknown}, which y lacks. The classes are {labels}.")
-    return np.array([float(class_weight.get(label, 1.0)) for label in labels])

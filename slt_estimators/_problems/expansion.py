@@ -112,10 +112,9 @@ class Expansion:
             If given, f may be computed in float32 first, and in float64 where this says no.
         """
         width = max(width, len(self.intercept))
-        chunk_bytes = min(_CHUNK_SHARE * budget, _LARGEST_CHUNK)
-        chunk_rows = max(chunk_bytes / (8 * (X.size / X.shape[0] + width)), 1)
+        chunk_size = min(_CHUNK_SHARE * budget, _LARGEST_CHUNK) / 8
         if self._is_best_as_weights(budget):
-            return self._by_weights(X, finish, chunk_rows)
+            return self._by_weights(X, finish, max(chunk_size / (X.size / X.shape[0] + width), 1))
 
         if self._is_best_as_product(X):
             weights = np.zeros((X.shape[1], self.coef.shape[1]))
@@ -131,7 +130,7 @@ class Expansion:
                 routed_product(K, self.coef, self.layout.routing) + self.intercept, slice(0, n)
             )
         with thread_pool(n_jobs):
-            return self._by_kernel(X, finish, chunk_rows, width, is_clear)
+            return self._by_kernel(X, finish, chunk_size, width, is_clear)
 
     def _is_best_as_product(self, X: Rows) -> bool:
         """Whether X is a precomputed block that is read faster whole than by columns."""
@@ -159,7 +158,7 @@ class Expansion:
         return np.concatenate(results)
 
     def _by_kernel(
-        self, X: Rows, finish: Finish, chunk_rows: float, width: int, is_clear: IsClear | None
+        self, X: Rows, finish: Finish, chunk_size: float, width: int, is_clear: IsClear | None
     ) -> np.ndarray:
         evaluator, anchors = bind(self.kernel, self.anchors)
         coef = np.ascontiguousarray(self.coef)
@@ -172,6 +171,7 @@ class Expansion:
 
         row_cost = len(anchors) * evaluator.cost + width * costs.STREAMED_ENTRY
         parts = pieces(X.shape[0], row_cost, 2 * PANEL, multiple=PANEL)
+        chunk_rows = max(chunk_size / (evaluator.entries_per_row(X) + width), 1)
         if parts[0].stop > chunk_rows:
             parts = slices(X.shape[0], chunk_rows // PANEL * PANEL or chunk_rows)
         return np.concatenate(parallel_map(work, parts, evaluator.parallel))

@@ -17,8 +17,8 @@ from .._native.operands import Routing
 from .expansion import Layout
 
 #: Pairwise log-odds are cut off here, and probabilities there, so that coupling stays well posed.
-_LARGEST_LOG_ODDS = 20
-_LEAST_PROBABILITY = 1e-15
+LARGEST_LOG_ODDS = 20
+LEAST_PROBABILITY = 1e-15
 
 
 @cache
@@ -131,12 +131,12 @@ def _couple(log_odds: np.ndarray, is_live: np.ndarray) -> np.ndarray:
     With r the pairwise probabilities, p minimises ``sum (r_ji p_i - r_ij p_j)^2`` on the simplex.
     Classes that are not live get the smallest positive probability.
     """
-    r = expit(log_odds[:, is_live][:, :, is_live].clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
+    r = expit(log_odds[:, is_live][:, :, is_live].clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS))
     own = np.arange(r.shape[1])
     r[:, own, own] = 0
     system = -r * r.transpose(0, 2, 1)
     system[:, own, own] = (r**2).sum(axis=1)
-    p = np.linalg.solve(system + 1, np.ones((len(r), len(own), 1)))[..., 0].clip(_LEAST_PROBABILITY)
+    p = np.linalg.solve(system + 1, np.ones((len(r), len(own), 1)))[..., 0].clip(LEAST_PROBABILITY)
     result = np.full(log_odds.shape[:2], np.log(np.finfo(float).tiny))
     result[:, is_live] = np.log(p / p.sum(axis=1, keepdims=True))
     return result

@@ -12,6 +12,7 @@ from .bases.choice import BasisSpec
 from .bases.interface import RowCoefficients
 from .expansion import Layout
 from .interface import LeftOut, drop_single
+from .learner import Targets
 from .rows import TrainingSet, merge_rows
 from .spans import Removal, drop_in_f
 from .subproblems import Subproblems
@@ -82,7 +83,7 @@ class RegressionProblem(SVMProblem[RegressionSolution]):
         self.Y = Y
         self.has_intercept = spec.has_intercept
         self.merged = merge_rows(training, Y)
-        self.basis = spec.make_basis(training, self.merged.index, self.merged.weight)
+        self.basis = spec.make_basis(training, self.merged.index, self.merged.weight, Targets(Y))
 
         n_targets = Y.shape[1]
         rows = self.basis.reading_order(np.arange(len(self.merged)), np.array([len(self.merged)]))

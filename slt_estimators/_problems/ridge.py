@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import LinAlgWarning
@@ -43,7 +44,7 @@ class _Part:
 
 @dataclass(frozen=True)
 class RidgeSolution(Solution):
-    problem: RidgeProblem
+    problem: SquaredLossProblem
     solver: RidgeSolver
     parts: tuple[_Part, ...]
 
@@ -164,7 +165,10 @@ class RidgeSolution(Solution):
         return self.problem.basis.posterior(self.solver, alpha)
 
 
-class RidgeProblem(Problem[RidgeSolution]):
+Solved = TypeVar("Solved", bound=RidgeSolution)
+
+
+class SquaredLossProblem(Problem[Solved]):
     """The squared loss.
 
     Parameters
@@ -176,7 +180,14 @@ class RidgeProblem(Problem[RidgeSolution]):
     has_intercept : bool
     weight_seen : float, default=0
         That of earlier rows, whose moments the basis holds.
+
+    Attributes
+    ----------
+    weight : ndarray of shape (n,)
+        Of each row's loss.
     """
+
+    solution_type: type[Solved]
 
     def __init__(
         self,
@@ -189,6 +200,7 @@ class RidgeProblem(Problem[RidgeSolution]):
         self.basis = basis
         self.training = training
         self.Y = Y
+        self.weight = training.weight
         self.has_intercept = has_intercept
         self.total_weight = training.total_weight + weight_seen
         self._solver: RidgeSolver | None = None
@@ -209,9 +221,7 @@ class RidgeProblem(Problem[RidgeSolution]):
             alphas = None
         rows = self.basis.index
         least_alpha = min(alphas or [0.0])
-        solver = self.basis.ridge_solver(
-            self.Y[rows], self.training.weight[rows], least_alpha, report
-        )
+        solver = self.basis.ridge_solver(self.Y[rows], self.weight[rows], least_alpha, report)
         solver.plan(alphas, leave_one_out)
         return solver
 
@@ -222,8 +232,8 @@ class RidgeProblem(Problem[RidgeSolution]):
         self,
         settings: Settings,
         progress: Progress,
-        start: RidgeSolution | Expansion | None = None,
-    ) -> RidgeSolution:
+        start: Solved | Expansion | None = None,
+    ) -> Solved:
         """A linear system has no use for ``start``."""
         solver = self._solver or self._make_solver([settings], False, progress.report)
         stopping = settings.stopping(progress.report)
@@ -236,7 +246,13 @@ class RidgeProblem(Problem[RidgeSolution]):
         else:
             targets = range(self.Y.shape[1])
             parts = [_solve_in_ball(solver, t, settings.max_norm, stopping) for t in targets]
-        return RidgeSolution(self, settings, progress.stopped, solver, tuple(parts))
+        return self.solution_type(self, settings, progress.stopped, solver, tuple(parts))
+
+
+class RidgeProblem(SquaredLossProblem[RidgeSolution]):
+    """Regression."""
+
+    solution_type = RidgeSolution
 
 
 def _solve_in_ball(solver: RidgeSolver, target: int, radius: float, stopping: Stopping) -> _Part:

@@ -6,7 +6,7 @@ needed it comes from a hash of the rows' values.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,7 @@ from .._runtime.partition import slices
 from .._runtime.threads import checkpoint
 from .._typing import Rows
 from ..kernels._rows import as_rows
+from ..kernels._tables import as_codes
 
 #: X is converted to float64 so many entries at a time, since it may be a large memory map.
 _ENTRIES_PER_BLOCK = 2**19
@@ -38,11 +39,14 @@ class TrainingSet:
         Not negative, and not all zero.
     is_gram : bool
         Whether X is a precomputed Gram matrix.
+    column_names : sequence of str, or None
+        Set if X is a raw table, which may hold words and missing values.
     """
 
     X: Rows
     weight: np.ndarray
     is_gram: bool = False
+    column_names: Sequence[str] | None = None
 
     @property
     def n(self) -> int:
@@ -55,6 +59,9 @@ class TrainingSet:
     @cached_property
     def keys(self) -> np.ndarray:
         """A hash of each row."""
+        if self.column_names is not None:
+            parts = row_blocks(self.X, self.n)
+            return np.concatenate([row_keys(as_codes(self.X[part])) for part in parts])
         return row_keys(np.arange(self.n) if self.is_gram else self.X)
 
 
@@ -131,7 +138,8 @@ def merge_rows(training: TrainingSet, Y: np.ndarray) -> MergedRows:
         rows = order[suspects[part]]
         before = order[suspects[part] - 1]
         differs_in_y = (Y[rows] != Y[before]).reshape(len(rows), -1).any(axis=1)
-        is_first[suspects[part]] = ((X[rows] != X[before]).sum(axis=1) > 0) | differs_in_y
+        a, b = (X[i] if training.column_names is None else as_codes(X[i]) for i in (rows, before))
+        is_first[suspects[part]] = ((a != b).sum(axis=1) > 0) | differs_in_y
 
     starts = np.flatnonzero(is_first)
     index = np.minimum.reduceat(order, starts)

@@ -1,22 +1,26 @@
 """A fitted network as a linear smoother: its basis functions, and its predictive spread.
 
-A fitted model keeps no factor of its Gram matrix, so each call solves the system again.
+A fitted model holds no factor of its Gram matrix. A smoother computes one, and keeps the last.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from .._gram import blocks
+from .._gram.evaluators import KernelEvaluator
+from .._gram.matrix import Gram
 from .._runtime.linalg import solve_factored
 from .._runtime.memory import require_result
 from .._runtime.partition import slices
 from .._solvers.ridge.moments import Moments
 from .._solvers.ridge.on_features import FeatureSolver, NormalEquations
 from .._solvers.ridge.on_gram import GramSolver
+from .._solvers.ridge.queries import QueryWeights
 from .._solvers.stopping import Stopping, silent
 from .._typing import Rows
 from ..kernels._rows import dense
@@ -28,6 +32,8 @@ from .rows import TrainingSet
 
 #: The results for each chunk of queries, after its rows.
 Chunks = Iterator[tuple[slice, np.ndarray]]
+#: A factorised system. It takes queries, their chunks, and whether variances are wanted.
+_Prepared = Callable[[Rows, list[slice], bool], Chunks]
 
 #: The factor takes most of the budget, and so many arrays of a chunk's size share this much of it.
 _CHUNK_SHARE = 1 / 16
@@ -52,11 +58,14 @@ class Smoother(ABC):
     ----------
     n_rows, total_weight
         Of the training rows that had weight.
+    n_bytes : float
+        About the most that it holds between calls.
     """
 
     system: SavedSystem
     n_rows: int
     total_weight: float
+    n_bytes: float
 
     @staticmethod
     def of(
@@ -99,6 +108,8 @@ class _Exact(Smoother):
         self._stopping = stopping
         self._weight = training.weight[rows]
         self._basis = ExactBasis(expansion.kernel, training, rows, budget, system["intercept"])
+        self.n_bytes = min(8.0 * self.n_rows**2, budget)
+        self._kept: dict[float, _Prepared] = {}
 
     def basis_functions(self, X: Rows) -> np.ndarray:
         alphas = np.unique(self.system["alpha"])
@@ -115,40 +126,55 @@ class _Exact(Smoother):
         return self._chunks(X, alpha, wants_variances=True)
 
     def _chunks(self, X: Rows, alpha: float, wants_variances: bool) -> Chunks:
-        no_targets = np.zeros((self.n_rows, 1))
-        solver = self._basis.ridge_solver(no_targets, self._weight, alpha, silent)
         chunk_rows = _CHUNK_SHARE * self._basis.budget / (_ARRAYS_PER_CHUNK * 8 * self.n_rows)
         parts = slices(X.shape[0], max(chunk_rows, _FEWEST_CHUNK_ROWS))
+        if (prepared := self._kept.get(alpha)) is None:
+            self._kept = {}  # frees another alpha's factor first
+            prepared = self._prepare(alpha)
+            self._kept = {alpha: prepared}
+        return prepared(X, parts, wants_variances)
+
+    def _prepare(self, alpha: float) -> _Prepared:
+        no_targets = np.zeros((self.n_rows, 1))
+        solver = self._basis.ridge_solver(no_targets, self._weight, alpha, silent)
+        evaluator = self._basis.evaluator
         if isinstance(solver, FeatureSolver):
-            return self._by_features(solver, X, parts, alpha, wants_variances)
+            return partial(_by_features, evaluator, solver, solver.equations.factor(alpha), alpha)
         assert isinstance(solver, GramSolver)
-        return self._by_gram(solver, X, parts, alpha, wants_variances)
-
-    def _by_features(
-        self, solver: FeatureSolver, X: Rows, parts: list[slice], alpha: float, variances: bool
-    ) -> Chunks:
-        evaluator = self._basis.evaluator
-        equations = solver.equations
-        factor = equations.factor(alpha)
-        for part in parts:
-            block = dense(evaluator.features(evaluator.prepare(X[part])))
-            if variances:
-                yield part, alpha * equations.leverage(factor, block)
-            else:
-                slopes = solve_factored(factor, (block - equations.origin).T)
-                hat = solver.features.values(slopes) - equations.origin @ slopes
-                yield part, (hat + equations.intercept_leverage).T * self._weight
-
-    def _by_gram(
-        self, solver: GramSolver, X: Rows, parts: list[slice], alpha: float, variances: bool
-    ) -> Chunks:
-        evaluator = self._basis.evaluator
         inverse = solver.inverse(alpha, self._stopping, self.system["indefinite"])
-        for part in parts:
-            chunk = evaluator.prepare(X[part])
-            columns = blocks.block(evaluator, self._basis.points, chunk)
-            weights, explained = solver.smoother(inverse, columns)
-            yield part, evaluator.diagonal(chunk) - explained if variances else weights.T
+        return partial(_by_gram, solver.system.gram, QueryWeights(inverse, solver))
+
+
+def _by_features(
+    evaluator: KernelEvaluator,
+    solver: FeatureSolver,
+    factor: np.ndarray,
+    alpha: float,
+    X: Rows,
+    parts: list[slice],
+    variances: bool,
+) -> Chunks:
+    equations = solver.equations
+    for part in parts:
+        block = dense(evaluator.features(evaluator.prepare(X[part])))
+        if variances:
+            yield part, alpha * equations.leverage(factor, block)
+        else:
+            slopes = solve_factored(factor, (block - equations.origin).T)
+            hat = solver.features.values(slopes) - equations.origin @ slopes
+            yield part, (hat + equations.intercept_leverage).T * solver.weight
+
+
+def _by_gram(
+    gram: Gram, queries: QueryWeights, X: Rows, parts: list[slice], variances: bool
+) -> Chunks:
+    for part in parts:
+        chunk = gram.evaluator.prepare(X[part])
+        columns = blocks.block(gram.evaluator, gram.points, chunk)
+        if variances:
+            yield part, gram.evaluator.diagonal(chunk) - queries.explained(columns)
+        else:
+            yield part, queries.weights(columns).T
 
 
 class _OnCentres(Smoother):
@@ -159,6 +185,8 @@ class _OnCentres(Smoother):
         self.total_weight = moments.weight
         self._equations = NormalEquations(moments, system["intercept"])
         self._budget = budget
+        self.n_bytes = 2.0 * moments.xx.nbytes
+        self._kept: dict[float, np.ndarray] = {}
 
     def basis_functions(self, X: Rows) -> np.ndarray:
         raise ValueError("basis_functions needs the training rows, which n_centers does not keep.")
@@ -166,7 +194,9 @@ class _OnCentres(Smoother):
     def _variances(self, X: Rows, alpha: float) -> Chunks:
         """What the centres do not span keeps its prior variance, which grows far from them."""
         features = self._centres.features(X, np.arange(X.shape[0]), self._budget)
-        factor = self._equations.factor(alpha)
+        if (factor := self._kept.get(alpha)) is None:
+            factor = self._equations.factor(alpha)
+            self._kept = {alpha: factor}
         for part, block in features.stream():
             prior = features.evaluator.diagonal(features.evaluator.prepare(X[part]))
             unspanned = prior - np.einsum("ij,ij->i", block, block)

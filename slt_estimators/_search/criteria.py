@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from .._certificates import theorems
 from .._certificates.theorems import Terms
-from .._machines.scales import Fences
+from .._fences import Fences
 from .._machines.spec import ZERO_ONE
 from ..bounds import RiskBound, regression_factor
 from ..bounds._vc import log_growth_of
@@ -65,6 +65,8 @@ class Context:
     scores_predictions : bool
         Whether the scorers need nothing but predicted labels or values.
     wants_training_scores : bool
+    wants_predictions : bool
+        Whether an estimate is to bring those for the rows that were left out.
     is_guarded : bool
         Whether the search may depart from the plain order of the scores, as ``"auto"`` does.
     fences : Fences or None
@@ -78,6 +80,7 @@ class Context:
     capacity: Callable[[BaseEstimator], float] | None
     scores_predictions: bool
     wants_training_scores: bool = False
+    wants_predictions: bool = False
     is_guarded: bool = False
     fences: Fences | None = None
     test: Sample | None = None
@@ -96,8 +99,12 @@ class Estimate:
         That of the main score, where it is a mean over rows that were left out singly.
     batch_risks : ndarray or None
         Terms of the risk, one for each batch of rows, by which two candidates are compared.
+    error_rate : float
+        What the risk smooths, if it does.
     by_folds : bool
         Whether folds stood in for the criterion.
+    predictions : ndarray or None
+        For the rows that were left out, if they are known.
     """
 
     risk: float
@@ -107,7 +114,9 @@ class Estimate:
     training_scores: Scores = field(default_factory=dict)
     standard_error: float = 0.0
     batch_risks: np.ndarray | None = None
+    error_rate: float = 0.0
     by_folds: bool = False
+    predictions: np.ndarray | None = None
 
 
 def _from_training_rows(fit: Fit, context: Context) -> Estimate:
@@ -171,7 +180,8 @@ def by_held_out_rows(fit: Fit, context: Context) -> Estimate:
     scoring = context.scoring
     test = context.test
     is_ranked = context.is_guarded and context.scores_predictions and test.weight.any()
-    predictions = np.asarray(fit.estimator.predict(test.X)) if is_ranked else None
+    is_needed = is_ranked or (context.wants_predictions and context.scores_predictions)
+    predictions = np.asarray(fit.estimator.predict(test.X)) if is_needed else None
     is_accuracy = scoring.loss == ZERO_ONE and not scoring.has_several
     if (
         predictions is not None
@@ -183,8 +193,12 @@ def by_held_out_rows(fit: Fit, context: Context) -> Estimate:
     else:
         scores = scoring.scorers(fit.estimator, test)
     risk = scoring.risk_of(scoring.main_score(scores))
-    estimate = replace(_from_training_rows(fit, context), risk=risk, scores=scores)
-    return estimate if predictions is None else _ranked_by(predictions, estimate, test, context)
+    estimate = replace(
+        _from_training_rows(fit, context), risk=risk, scores=scores, predictions=predictions
+    )
+    if predictions is None or not is_ranked:
+        return estimate
+    return _ranked_by(predictions, estimate, test, context)
 
 
 def by_leave_one_out(fit: Fit, context: Context) -> Estimate:
@@ -194,6 +208,7 @@ def by_leave_one_out(fit: Fit, context: Context) -> Estimate:
         _from_training_rows(fit, context),
         scores=scoring.scores_of(left_out.predictions, fit.sample),
         by_folds=left_out.by_folds,
+        predictions=left_out.predictions,
     )
     if not scoring.is_plain:
         return _ranked_by(left_out.predictions, estimate, fit.sample, context)
@@ -203,6 +218,7 @@ def by_leave_one_out(fit: Fit, context: Context) -> Estimate:
     estimate = replace(estimate, standard_error=standard_error / scoring.risk_per_score)
     if left_out.margins is None:
         return _ranked_by(left_out.predictions, estimate, fit.sample, context)
+    estimate = replace(estimate, error_rate=float(share @ losses))
     return _with_losses(estimate, expit(-_SMOOTHING * left_out.margins), fit.sample)
 
 

@@ -14,6 +14,7 @@ from .._lazy import cached_property
 from .._progress import Progress
 from .._runtime.jobs import Failure, Jobs
 from .criteria import Context, Criterion, Estimate, estimate, reads_leave_one_out
+from .intervals.residuals import Predicted
 from .paths import Candidate, Fit, fit_path, group_into_paths
 from .sample import Sample, Split
 from .sharing import SharedKernel, has_one_kernel
@@ -27,6 +28,8 @@ class Trial:
     ----------
     amplitude : float
         The most that a machine's f can stray from its intercept at a typical row.
+    left_out : tuple of Predicted
+        For prediction intervals.
     """
 
     estimate: Estimate
@@ -35,6 +38,7 @@ class Trial:
     converged: bool = True
     amplitude: float = math.nan
     failure: Failure | None = None
+    left_out: tuple[Predicted, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,10 @@ class Outcome:
     @property
     def risk(self) -> float:
         return self.mean(lambda trial: trial.estimate.risk)
+
+    @property
+    def left_out(self) -> list[Predicted]:
+        return [each for trial in self.trials for each in trial.left_out]
 
     @property
     def failures(self) -> list[Failure]:
@@ -108,7 +116,15 @@ def _run_job(shared: Shared, job: _Job) -> list[Trial]:
     def visit(fit: Fit) -> Trial:
         began = time.perf_counter()
         found = estimate(job.criterion, fit, context)
-        trial = Trial(found, fit.seconds, time.perf_counter() - began)
+        trial = Trial(replace(found, predictions=None), fit.seconds, time.perf_counter() - began)
+        if (
+            context.wants_predictions
+            and found.predictions is not None
+            and job.criterion != "holdout"
+        ):
+            rows = np.arange(training.n) if job.fold is None else job.fold[1]
+            kept = Predicted.some_of(rows, found.predictions, shared.training.n)
+            trial = replace(trial, left_out=(kept,))
         job.ticker.tick()
         if fit.solution is None:
             return trial

@@ -23,6 +23,10 @@ _N_EACH_WAY = 2
 _ERRORS_BEHIND = 1.5
 #: On fewer rows, a few large misses make that standard error too rough.
 _FEWEST_TELLING_ROWS = 300
+#: If spans overstated a finalist's risk by this factor, or if folds are that small and so cheap,
+#: so many more candidates are checked.
+_WILD = 2
+_MOST_LATECOMERS = 6
 
 
 def check(outcomes: list[Outcome], runner: CandidateRunner) -> None:
@@ -40,8 +44,27 @@ def check(outcomes: list[Outcome], runner: CandidateRunner) -> None:
     if len(finalists) < 2 or len(runner.folds) < 2:
         return
     finals = runner.evaluate([outcomes[i].candidate for i in finalists], "cv", slice(1, None))
+    are_spans_wild = False
     for i, rest in zip(finalists, finals, strict=False):
-        outcomes[i] = as_finalist(outcomes[i], replace(rest, trials=first[i].trials + rest.trials))
+        by_folds = replace(rest, trials=first[i].trials + rest.trials)
+        are_spans_wild |= outcomes[i].risk > _WILD * by_folds.risk
+        outcomes[i] = as_finalist(outcomes[i], by_folds)
+    if (are_spans_wild or not is_telling) and not runner.progress.stopped:
+        _check_the_rest(outcomes, runner)
+
+
+def _check_the_rest(outcomes: list[Outcome], runner: CandidateRunner) -> None:
+    """Only its training risk can now rule a candidate out."""
+    least = min((each.risk for each in outcomes if each.is_finalist), default=0.0)
+    rest = [
+        i
+        for i, each in enumerate(outcomes)
+        if not each.is_finalist and each.trials[0].estimate.empirical_risk < least
+    ]
+    rest = sorted(rest, key=lambda i: outcomes[i].risk)[:_MOST_LATECOMERS]
+    checked = runner.evaluate([outcomes[i].candidate for i in rest], "cv") if rest else []
+    for i, by_folds in zip(rest, checked, strict=False):
+        outcomes[i] = as_finalist(outcomes[i], by_folds)
 
 
 def _is_behind(rival: Outcome, leader: Outcome) -> bool:
@@ -82,4 +105,5 @@ def as_finalist(by_spans: Outcome, by_folds: Outcome) -> Outcome:
         scores={name: mean_score(name) for name in trial.estimate.scores},
         batch_risks=by_folds.batch_risks,
     )
-    return Outcome(by_spans.candidate, "cv", [replace(trial, estimate=estimate)], is_finalist=True)
+    trial = replace(trial, estimate=estimate, left_out=tuple(by_folds.left_out))
+    return Outcome(by_spans.candidate, "cv", [trial], is_finalist=True)

@@ -20,6 +20,7 @@ from .._machines.inputs import check_weights
 from .._machines.scales import of_unlike_columns
 from .._machines.spec import MachineSpec
 from .._problems.interface import LeftOut, Solution, drop_single
+from .._problems.learner import Learner
 from .._progress import Progress
 from .._runtime.threads import checkpoint, thread_pool
 from .._typing import ArrayLike
@@ -217,7 +218,7 @@ def _fit_machines(
     target_wrappers = take_apart(shell).target_wrappers
     first = copy.copy(path[0][1])
     with thread_pool(first.n_jobs):
-        problem = first._make_problem(X, y, weight)
+        problem = first._make_problem(X, y, weight, Learner(known=sample.learned))
         if origin is not None and (whole := origin[0].take(path[0][1])) is not None:
             problem.share_kernel(whole, origin[1])
         if leave_one_out or len(path) > 1:  # a single fit goes exactly as the machine's own would

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_regressor
 
 from .._certificates.theorems import Terms
-from .._machines.scales import Fences
+from .._fences import Fences
 from .._machines.spec import SQUARED
 from .._typing import Seed
 from . import diagnosis

@@ -34,9 +34,10 @@ def terms_for(winner: Outcome, context: Context) -> Terms:
 
     Neither a risk from the held-out rows nor a bound may set it.
     """
-    is_estimate = winner.criterion in (*LEAVE_ONE_OUT, "cv") and context.scoring.is_plain
-    if is_estimate and 0 < winner.risk < math.inf:
-        return replace(context.terms, typical_miss=2 * winner.risk**0.5)
+    loss = context.scoring.loss
+    is_estimate = winner.criterion in (*LEAVE_ONE_OUT, "cv")
+    if is_estimate and loss is not None and 0 < winner.risk < math.inf:
+        return replace(context.terms, typical_miss=2 * winner.risk ** (1 / loss.power))
     return context.terms
 
 

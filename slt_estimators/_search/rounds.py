@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -107,7 +108,8 @@ class Rounds:
         rows = np.sort(np.random.default_rng(0).permutation(rows)[:_PILOT_ROWS])
         few = training.subset(rows, rows)
         pilot = self.make_structure(few)
-        with self._jobs(pilot, replace(shared, training=few, validation=None)) as jobs:
+        jobs = self._jobs(pilot, replace(shared, training=few, validation=None))
+        with warnings.catch_warnings(action="ignore"), jobs:  # they would be about these few rows
             outcomes = self._exhaust(pilot, CandidateRunner(jobs, few, list, Progress()))
         risks = comparable_risks(outcomes)
         if np.isfinite(risks).any():

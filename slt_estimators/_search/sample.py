@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._typing import MatrixLike, Rows
+from ..kernels._learned import TableKernel
 from ..kernels._rows import count_rows, dense
 
 Split: TypeAlias = tuple[np.ndarray, np.ndarray]
@@ -49,6 +50,8 @@ class Sample:
         Whether X's columns stand for training rows too.
     first_copy : ndarray of shape (n,) or None
         Each row's first copy, where copies are to be left out together.
+    learned : dict
+        `Learner.known`, which every subset of these rows shares.
     """
 
     X: MatrixLike
@@ -58,6 +61,7 @@ class Sample:
     split_params: Params = field(default_factory=dict)
     pairwise: bool = False
     first_copy: np.ndarray | None = None
+    learned: dict[str, TableKernel] = field(default_factory=dict)
 
     @property
     def n(self) -> int:

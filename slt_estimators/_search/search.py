@@ -12,9 +12,12 @@ from numbers import Real
 from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn import get_config
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.metrics import check_scoring
+from sklearn.utils import estimator_html_repr
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._callbacks import CallbackSupportMixin, with_callbacks
@@ -37,6 +40,9 @@ from .choice import CriterionChoice
 from .criteria import CRITERIA, Criterion
 from .delegation import Delegate
 from .evaluation import Outcome, Shared
+from .intervals.calibration import calibrate
+from .intervals.conformal import Intervals
+from .intervals.residuals import can_keep_predictions
 from .preparation import Division, guarded, make_context
 from .refit import refit_and_certify, terms_for
 from .results import Table, metric_names, tabulate
@@ -46,9 +52,16 @@ from .sample import Params, Sample
 from .scorers import SINGLE, Scorer, Scorers, ScoringArgument, by_name, lists_several
 from .splits import CV
 from .structure import ParamGrid, Structure
+from .summary import summary_html
 from .winner import best_index, rank
 
 _DEFAULT_HOLDOUT = 0.25
+
+
+def _has_intervals(search: SRMSearchCV) -> bool:
+    if not (search.refit and is_regressor(search)):
+        raise AttributeError("predict_interval is available only for a regressor, with refit.")
+    return True
 
 
 class SRMSearchCV(CallbackSupportMixin, Delegate):
@@ -121,6 +134,8 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
     score_bound_ : float or None
         With held-out rows, a lower confidence bound on the score that was tuned: accuracy, balanced
         accuracy, precision, recall, F1 or ROC AUC.
+    interval_is_certified_ : bool
+        For a regressor, whether the coverage of `predict_interval` is a theorem, or an estimate.
     validation_indices_ : ndarray
         The rows that were held out.
 
@@ -133,7 +148,7 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
     ('span', ['C', 'gamma'], True)
     """
 
-    _private_state = ("_columns",)
+    _private_state = ("_columns", "_intervals")
 
     def __init__(
         self,
@@ -272,7 +287,12 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
             tolerance=self.error_tolerance,
         )
         context = replace(
-            context, capacity=self.capacity, wants_training_scores=self.return_train_score
+            context,
+            capacity=self.capacity,
+            wants_training_scores=self.return_train_score,
+            wants_predictions=bool(self.refit)
+            and is_regressor(self)
+            and can_keep_predictions(division.training, len(structure.examples)),
         )
         choice = CriterionChoice(structure.examples, division.training, self.cv, context)
         self.criterion_ = choice.choose(self.criterion)
@@ -340,7 +360,37 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
         self.class_risk_bounds_ = final.certificate.class_bounds
         self.score_bound_ = final.certificate.score_bound
         self._adopt_feature_names()
+        if is_regressor(self):
+            self._intervals = calibrate(final.estimator, winner, division, self.cv)
+            self.interval_is_certified_ = isinstance(
+                self._intervals, Intervals
+            ) and certifier.covers_intervals(final.certificate)
         _warn(final.warnings)
+
+    @available_if(_has_intervals)
+    def predict_interval(self, X: MatrixLike, coverage: float = 0.9) -> np.ndarray:
+        """Return, for each row, a range that holds its y with this probability.
+
+        The probability is an average over new rows and training samples, and promises nothing for
+        one x. It is a theorem if ``interval_is_certified_``, and otherwise an estimate.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        coverage : float, default=0.9
+            It takes at least ``coverage / (1 - coverage)`` rows that the model did not see. With
+            fewer, the ends are infinite, and a warning says so.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2), or (n_samples, n_targets, 2) for several targets
+            The lower and the upper ends. Each target is covered on its own.
+        """
+        check_fraction("coverage", coverage)
+        predictions = self._call("predict", X)
+        if isinstance(self._intervals, str):
+            raise ValueError(f"This search has no prediction intervals: {self._intervals}")
+        return self._intervals.around(predictions, X, self.best_estimator_, coverage)
 
     @property
     def scorer_(self) -> Scorer | dict[str, Scorer]:
@@ -364,6 +414,21 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
         """Route metadata to the estimator's ``fit``, the scorer and the splitter."""
         return make_router(type(self).__name__, self._base(), self.scoring, self.cv)
 
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        """Like scikit-learn's, it is absent unless ``display="diagram"``."""
+        if get_config()["display"] != "diagram":
+            raise AttributeError("_repr_html_ is defined only with display='diagram'.")
+        return self._as_html
+
+    def _as_html(self) -> str:
+        summary = summary_html(self) if hasattr(self, "cv_results_") else ""
+        return summary + estimator_html_repr(self)
+
+    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
+        html = {"text/html": self._as_html()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self), **html}
+
     def _migrate(self, version: int) -> None:
         if version < 2:
             self.autotune = False
@@ -374,6 +439,9 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
             self.multimetric_ = False
             self.score_bound_ = None
             self._adopt_feature_names()
+        if version < 2 and hasattr(self, "best_estimator_") and is_regressor(self):
+            self._intervals = "it was saved by a release without them, and needs a refit. Call fit."
+            self.interval_is_certified_ = False
 
 
 def _checked_index(index: object, n_candidates: int) -> int:

@@ -71,7 +71,7 @@ def search_space(
     try:
         prefix, machine = find_machine(estimator)
     except ValueError:
-        message = f"search_space needs one of the three kernel machines; got {estimator!r}."
+        message = f"search_space needs one kernel machine; got {estimator!r}."
         raise ValueError(message) from None
     scales = Scales()
     if X is not None:

@@ -9,11 +9,12 @@ from scipy.stats import rankdata
 
 from .evaluation import Outcome
 
-#: The risk that is given up for a smaller capacity, in standard errors of the difference: all of
-#: it for an amplitude that is smaller by the second number, and in proportion to its log for less.
-#: On 24 data sets this helped regressors and cost classifiers nothing; a whole one cost 0.5 points.
+#: The risk that is given up for a smaller capacity, in standard errors of the difference: so many
+#: each time that the amplitude falls by the second factor, and at most the third number. A whole
+#: standard error for any simpler candidate cost classifiers 0.5 points on 24 data sets.
 _STANDARD_ERRORS = 0.5
 _MUCH_SIMPLER = 4.0
+_MOST_STANDARD_ERRORS = 2.0
 
 
 def comparable_risks(outcomes: list[Outcome]) -> np.ndarray:
@@ -51,13 +52,16 @@ def _credit_for_simplicity(outcome: Outcome, best: Outcome) -> float:
     own, other = (each.mean(lambda trial: trial.amplitude) for each in (outcome, best))
     if not (0 < own < other and math.isfinite(outcome.risk)):
         return 0.0
+    # A smoothed count flatters the constant classifier, whose margins are all 1 or -1.
+    if outcome.trials[0].estimate.error_rate > best.trials[0].estimate.error_rate:
+        return 0.0
     differences = own_terms - best_terms
     # One wild row widens the standard error by about as much as it adds to the difference. So
     # this is the smaller of the error's two readings, from all batches and without the extreme.
     tamed = differences.clip(max=np.sort(differences)[-min(2, len(differences))])
     standard_error = float(min(differences.std(), tamed.std())) * math.sqrt(len(differences))
-    simplicity = min(math.log(other / own) / math.log(_MUCH_SIMPLER), 1)
-    return _STANDARD_ERRORS * standard_error * simplicity
+    simplicity = math.log(other / own) / math.log(_MUCH_SIMPLER)
+    return min(_STANDARD_ERRORS * simplicity, _MOST_STANDARD_ERRORS) * standard_error
 
 
 def best_index(outcomes: list[Outcome], ranks: np.ndarray) -> int:

@@ -167,9 +167,8 @@ def find_machine(estimator: BaseEstimator) -> tuple[str, KernelMachine]:
     found = {p: m for p, m in {"": estimator, **nested}.items() if isinstance(m, KernelMachine)}
     if len(found) != 1:
         raise ValueError(
-            "param_grid=None builds a structure for one KernelSVC, EpsilonSVR or "
-            f"RegularizationNetworkRegressor, and {type(estimator).__name__} holds {len(found)}. "
-            "Pass a param_grid."
+            "param_grid=None builds a structure for one kernel machine, such as KernelSVC, and "
+            f"{type(estimator).__name__} holds {len(found)}. Pass a param_grid."
         )
     return found.popitem()
 

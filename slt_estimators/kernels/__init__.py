@@ -15,6 +15,7 @@ from ._inner_product import (
     PolynomialKernel,
     SigmoidKernel,
 )
+from ._learned import LearnedKernel
 from ._radial import LaplacianKernel, MaternKernel, RBFKernel
 from ._registry import available_kernels, get_kernel, register_kernel
 
@@ -24,6 +25,7 @@ __all__ = [
     "IntersectionKernel",
     "Kernel",
     "LaplacianKernel",
+    "LearnedKernel",
     "LinearKernel",
     "MaternKernel",
     "MercerKernel",

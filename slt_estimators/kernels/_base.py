@@ -95,8 +95,8 @@ class BuiltinKernel(Kernel):
     def __call__(self, A: Rows, B: Rows | None = None) -> np.ndarray:
         """Return the array that holds ``K(A[i], B[j])``. B defaults to A."""
         self._check()
-        A = self._embed(as_rows(A))
-        B = A if B is None else self._embed(as_rows(B))
+        A = self._embed(self._read(A))
+        B = A if B is None else self._embed(self._read(B))
         if A.shape[1] != B.shape[1]:
             raise ValueError(f"A has {A.shape[1]} features, but B has {B.shape[1]}.")
         return self._between(A, B)
@@ -104,6 +104,10 @@ class BuiltinKernel(Kernel):
     @abstractmethod
     def _between(self, A: Rows, B: Rows) -> np.ndarray:
         """The kernel matrix of embedded rows."""
+
+    def _read(self, X: Rows) -> Rows:
+        """Return the caller's rows as float64 features."""
+        return as_rows(X)
 
     def _embed(self, X: Rows) -> Rows:
         """Map rows to the space in which `_between` and `_factor` work."""

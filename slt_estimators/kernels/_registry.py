@@ -19,6 +19,7 @@ from ._inner_product import (
     PolynomialKernel,
     SigmoidKernel,
 )
+from ._learned import LearnedKernel
 from ._radial import LaplacianKernel, MaternKernel, RBFKernel
 
 _BUILT_IN: dict[str, type[Kernel]] = {
@@ -33,6 +34,7 @@ _BUILT_IN: dict[str, type[Kernel]] = {
     "intersection": IntersectionKernel,
     "spline": SplineKernel,
     "mercer": MercerKernel,
+    "learned": LearnedKernel,
 }
 _ALIASES: dict[str, type[Kernel]] = {
     "polynomial": PolynomialKernel,

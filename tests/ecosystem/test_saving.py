@@ -59,6 +59,14 @@ def test_every_format_still_opens(library, version):
         assert repr(clone(model)) == repr(MODELS[name][0])
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_search_from_before_intervals_asks_for_a_refit():
+    search, X, _ = pickle.loads((SAVED / "format_1.pickle").read_bytes())["search_automatic"]
+    with pytest.raises(ValueError, match="needs a refit"):
+        search.predict_interval(X)
+    assert search.fit(X, X[:, 0]).predict_interval(X).shape == (len(X), 2)
+
+
 @pytest.mark.parametrize("model", [MODELS["svc"][0], MODELS["search"][0], kernels.RBFKernel()])
 def test_newer_format_is_refused(model, monkeypatch):
     with monkeypatch.context() as patch:

@@ -59,7 +59,7 @@ def test_search_space(make):
         .best_score_
         > 0.7
     )
-    with pytest.raises(ValueError, match="kernel machines"):
+    with pytest.raises(ValueError, match="one kernel machine"):
         search_space(StandardScaler())
 
 

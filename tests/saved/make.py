@@ -11,7 +11,15 @@ import numpy as np
 import scipy.sparse as sp
 import skops.io
 
-from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV, kernels
+from slt_estimators import (
+    EpsilonSVR,
+    KernelOneClassSVM,
+    KernelQuantileRegressor,
+    KernelSVC,
+    RegularizationNetworkClassifier,
+    SRMSearchCV,
+    kernels,
+)
 from slt_estimators import RegularizationNetworkRegressor as Network
 from slt_estimators._state import FORMAT_VERSION
 
@@ -20,7 +28,10 @@ def fitted_models():
     """Return small models of every layout, each with the rows that it was fitted on."""
     X = np.random.default_rng(0).random((24, 2))
     labels, y = np.array(list("abc"))[(3 * X[:, 0]).astype(int)], np.sin(4 * X[:, 0])
-    names = [name for name in kernels.available_kernels() if name not in ("mercer", "sigmoid")]
+    left_out = ("learned", "mercer", "sigmoid")
+    names = [name for name in kernels.available_kernels() if name not in left_out]
+    table = np.column_stack([X.astype(object), np.array(["u", "v", None])[np.arange(24) % 3]])
+    table[0, 1] = None
     composed = 2 * kernels.SigmoidKernel(0.01) * kernels.RBFKernel([1.0, 2.0])
     composed += sum(map(kernels.get_kernel, names[1:]), kernels.get_kernel(names[0]))
     cases = {
@@ -38,6 +49,15 @@ def fitted_models():
             labels,
         ),
         "search_automatic": (SRMSearchCV(EpsilonSVR()), X, y),
+        "search_intervals": (
+            SRMSearchCV(Network(), {"alpha": [0.1]}, validation_fraction=0.4),
+            X,
+            y,
+        ),
+        "network_classifier": (RegularizationNetworkClassifier(probability=True), X, labels),
+        "quantile": (KernelQuantileRegressor(0.8), X, y),
+        "one_class": (KernelOneClassSVM(), X, None),
+        "learned": (Network(kernel=kernels.LearnedKernel(5)), table, y),
     }
     return {name: (model.fit(rows, target), rows) for name, (model, rows, target) in cases.items()}
 
@@ -49,7 +69,9 @@ def describe(model, X):
         found.append(model.predict(X, return_std=True)[1])
     if hasattr(model, "partial_fit"):
         found.append(copy.deepcopy(model).partial_fit(X, X[:, 1]).predict(X))
-    if isinstance(model, SRMSearchCV):
+    if getattr(model, "interval_is_certified_", False):
+        found.append(model.predict_interval(X, 0.5))
+    elif isinstance(model, SRMSearchCV):
         found += [
             model.risk_bound_.upper,
             model.cv_results_["param_C"].data,

@@ -98,6 +98,11 @@ class Certifier:
         informative = bound.certified and bound.upper < _constant_risk(fit.sample, bound.tolerance)
         return replace(certificate, bound=replace(bound, informative=bool(informative)))
 
+    def covers_intervals(self, certificate: Certificate) -> bool:
+        """Split conformal needs what the hold-out bound does, and a winner chosen on other rows."""
+        has_fresh_rows = self.held_out is not None and self.criterion != "holdout"
+        return has_fresh_rows and certificate.bound.certified
+
     def _refuse(self, fit: Fit, reason: str) -> Certificate:
         return Certificate(uncertified(fit.estimator, self.terms, reason))
 

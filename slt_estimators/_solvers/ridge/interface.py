@@ -44,10 +44,14 @@ class RidgeFit:
 
 @dataclass(frozen=True)
 class LeaveOneOut:
-    """Each row's residual when it is left out, of shape (n_rows, t), and the hat matrix's trace."""
+    """Each row's residual when it is left out, of shape (n_rows, t), and its leverage."""
 
     residuals: np.ndarray
-    degrees_of_freedom: float
+    leverages: np.ndarray
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        return float(self.leverages.sum())
 
 
 @dataclass(frozen=True)

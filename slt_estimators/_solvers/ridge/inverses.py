@@ -13,7 +13,14 @@ from ..._gram import blocks
 from ..._gram.matrix import Gram
 from ..._lazy import cached_property
 from ..._runtime import costs
-from ..._runtime.linalg import add_outer, cholesky, inverse_diagonal, multiply, solve_factored
+from ..._runtime.linalg import (
+    add_outer,
+    cholesky,
+    inverse_diagonal,
+    multiply,
+    solve_factored,
+    solve_lower,
+)
 from ..._runtime.memory import require
 from ..._runtime.partition import slices
 from ..pivoted_cholesky import LowRank, pivoted_cholesky
@@ -49,6 +56,10 @@ class Inverse(ABC):
     def solve(self, B: np.ndarray) -> LinearSolution:
         """Solve ``Z X = B`` for B of shape (n, n_sides)."""
 
+    def quadratic(self, B: np.ndarray) -> np.ndarray:
+        """Return ``b' Z^-1 b`` for each column b."""
+        return np.einsum("ij,ij->j", B, self.solve(B).x)
+
 
 class DirectInverse(Inverse):
     @abstractmethod
@@ -62,6 +73,10 @@ class Factored(DirectInverse):
 
     def solve(self, B: np.ndarray) -> LinearSolution:
         return LinearSolution(solve_factored(self.factor, B))
+
+    def quadratic(self, B: np.ndarray) -> np.ndarray:
+        whitened = solve_lower(self.factor, np.array(B.T, order="C"))
+        return np.einsum("ij,ij->i", whitened, whitened)
 
     def diagonal(self) -> np.ndarray:
         return inverse_diagonal(self.factor)

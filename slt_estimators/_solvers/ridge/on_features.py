@@ -123,7 +123,7 @@ class FeatureSolver(RidgeSolver):
             self._find_leverages(fit.alpha)
         hat_diagonal = self.weight * self._leverages[fit.alpha]
         unexplained = np.maximum(1 - hat_diagonal, _LEAST_UNEXPLAINED)
-        return LeaveOneOut(self.residuals(fit) / unexplained[:, None], float(hat_diagonal.sum()))
+        return LeaveOneOut(self.residuals(fit) / unexplained[:, None], hat_diagonal)
 
     def _find_leverages(self, alpha: float) -> None:
         """One pass over the rows serves this alpha, and as many of the next as fit."""

@@ -176,9 +176,9 @@ class GramSolver(RidgeSolver):
         p_diagonal = kept.inverse.diagonal()
         if self.has_intercept:
             p_diagonal = p_diagonal - kept.u**2 / kept.u.sum()
-        trace = len(p_diagonal) - fit.alpha * float((p_diagonal / self.weight).sum())
+        leverages = 1 - fit.alpha * p_diagonal / self.weight
         with np.errstate(divide="ignore", invalid="ignore"):
-            return LeaveOneOut(fit.coef / p_diagonal[:, None], trace)
+            return LeaveOneOut(fit.coef / p_diagonal[:, None], leverages)
 
     def posterior(self, alpha: float) -> Posterior:
         """The posterior of unweighted rows. An intercept adds 1 to the kernel."""
@@ -192,29 +192,3 @@ class GramSolver(RidgeSolver):
             log_det += np.log1p(u.sum())
         leverage = (1 - alpha * diagonal).clip(0)
         return Posterior(float(log_det - leverage.sum()), alpha * leverage)
-
-    def smoother(self, inverse: Inverse, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the weights that some queries give to the training rows' targets.
-
-        Parameters
-        ----------
-        inverse : Inverse
-        columns : ndarray of shape (n_rows, n_queries)
-            ``k = K(rows, x)`` for each query x.
-
-        Returns
-        -------
-        weights : ndarray of shape (n_rows, n_queries)
-            ``P k + u / sum(u)``.
-        explained : ndarray of shape (n_queries,)
-            The part of ``K(x, x)`` that the rows explain.
-        """
-        solved = inverse.solve(self._with_ones(columns)).x
-        weights = solved[:, : columns.shape[1]]
-        explained = np.einsum("ij,ij->j", columns, weights)
-        if self.has_intercept:
-            u = solved[:, -1]
-            missing = 1 - weights.sum(axis=0)
-            weights = weights + np.outer(u, missing / u.sum())
-            explained -= missing**2 / u.sum()
-        return weights, explained

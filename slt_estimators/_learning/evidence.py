@@ -1,0 +1,140 @@
+"""The evidence of a Gaussian process for a sum of kernels, and its gradient.
+
+Let ``Z = K + diag(1 / precision)``, let P be its inverse after a free intercept is projected out,
+and let ``q = trace(Y' P Y)``. Up to a constant, the negative log evidence for each target is::
+
+    F = misfit + ln det Z / 2 + ln(1' Z^-1 1) / 2
+
+If the precisions are known, the misfit is ``q / 2``. Otherwise the common amplitude of signal and
+noise is profiled out, and it is ``(n - 1) / 2 * ln q``. K is then in units of the noise, so that a
+network on it has the evidence's own penalty at ``alpha = 1``.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from .._native import core
+from .._runtime.partition import slices
+from .terms import Term
+
+#: `core.mirror` copies so many columns at a time.
+_MIRRORED_COLUMNS = 128
+
+
+class Observations(NamedTuple):
+    """Noisy values of the process.
+
+    Attributes
+    ----------
+    Y : ndarray of shape (n, n_targets)
+        Not constant.
+    precision : ndarray of shape (n,)
+    is_absolute : bool
+        Whether the precisions are known, and not only their ratios.
+    """
+
+    Y: np.ndarray
+    precision: np.ndarray
+    is_absolute: bool = False
+
+
+class Gradient(NamedTuple):
+    """Of F, in each term's log amplitude and in its embedded rows."""
+
+    log_amplitudes: np.ndarray
+    embedded: list[np.ndarray]
+
+
+def n_matrices(n_terms: int) -> int:
+    """One for each term, one for Z, and one for products."""
+    return n_terms + 2
+
+
+def make_room(n_terms: int, n_rows: int) -> np.ndarray:
+    """Return the matrices that `Evidence` works in. Fresh ones would cost more than the work."""
+    return np.empty((n_matrices(n_terms), n_rows, n_rows))
+
+
+class Evidence:
+    """F for some rows. It is valid until ``room`` is used again.
+
+    Attributes
+    ----------
+    value : float
+    coef : ndarray of shape (n, n_targets)
+        ``P Y``, the coefficients of the posterior mean.
+    diagonal : ndarray of shape (n,)
+        That of P: one over the variance of a row's observation, given all the others.
+    """
+
+    def __init__(self, terms: Sequence[Term], seen: Observations, room: np.ndarray) -> None:
+        self.terms = terms
+        *self._kernels, Z, self._scratch = room
+        Z[:] = 0
+        np.fill_diagonal(Z, 1 / seen.precision)
+        for term, values in zip(terms, self._kernels, strict=True):
+            term.fill(values)
+            blas.daxpy(values.ravel(), Z.ravel(), a=term.amplitude)
+        half_log_det = _invert(Z)
+        self._inverse = Z
+        self._u = Z.sum(axis=1)
+        total = self._u.sum()
+        self.coef = Z @ seen.Y - np.outer(self._u, self._u @ seen.Y / total)
+        self.diagonal = Z.diagonal() - self._u**2 / total
+
+        q = float(np.vdot(seen.Y, self.coef))
+        n_free = len(Z) - 1
+        self._misfit_slope = 1.0 if seen.is_absolute else n_free / q
+        misfit = q / 2 if seen.is_absolute else n_free / 2 * np.log(q)
+        self.value = misfit + half_log_det + np.log(total) / 2
+
+    def gradient(self) -> Gradient:
+        """``dF = trace(W dK)``, with ``W = P / 2 - coef coef' dmisfit/dq``. Call this once."""
+        thin = np.c_[self._u / self._u.sum() ** 0.5, self.coef * self._misfit_slope**0.5]
+        twice_W = self._inverse
+        core.subtract_product(twice_W, thin, thin.T)
+        log_amplitudes = []
+        embedded = []
+        for term, values in zip(self.terms, self._kernels, strict=True):
+            log_amplitudes.append(term.amplitude * np.vdot(twice_W, values) / 2)
+            embedded.append(term.pulls(np.multiply(twice_W, values, out=self._scratch)))
+        return Gradient(np.array(log_amplitudes), embedded)
+
+    def signal_variance(self) -> float:
+        """Return the prior's variance of a row's value, around the mean of all."""
+        pairs = zip(self.terms, self._kernels, strict=True)
+        return sum(term.amplitude * (1 - float(values.mean())) for term, values in pairs)
+
+    def slopes_of_mean(self, coef: np.ndarray) -> list[np.ndarray]:
+        """Return the gradient of ``K @ coef`` at each row, in each term's embedded space."""
+        return [
+            term.pulls(np.multiply(values, coef, out=self._scratch))
+            for term, values in zip(self.terms, self._kernels, strict=True)
+        ]
+
+
+def of_noise(seen: Observations) -> float:
+    """Return F for K = 0, where only the ratios of the precisions are known."""
+    residuals = seen.Y - np.average(seen.Y, axis=0, weights=seen.precision)
+    q = seen.precision @ (residuals**2).sum(axis=1)
+    log_dets = np.log(seen.precision.sum()) - np.log(seen.precision).sum()
+    return float((len(residuals) - 1) * np.log(q) + log_dets) / 2
+
+
+def _invert(Z: np.ndarray) -> float:
+    """Overwrite a positive definite matrix with its inverse, and return half of ln det Z."""
+    factor, failed = lapack.dpotrf(Z.T, lower=False, overwrite_a=True, clean=False)
+    if failed:
+        raise np.linalg.LinAlgError("The kernel is singular to working precision.")
+    half_log_det = float(np.log(factor.diagonal()).sum())
+    lapack.dpotri(factor, lower=False, overwrite_c=True)
+    for part in slices(len(Z), _MIRRORED_COLUMNS):
+        corner = np.tril(Z[part, part])
+        Z[part, part] = corner + np.tril(corner, -1).T
+        core.mirror(Z, part.start, part.stop)
+    return half_log_det

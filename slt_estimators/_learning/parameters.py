@@ -1,0 +1,151 @@
+"""What is learned: each term's amplitude and scales, as deviations from a start, under a prior."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels._encoder import N_KINDS
+from .evidence import Gradient
+from .recipes import Recipe
+from .terms import Term
+
+#: The prior's standard deviations: of a term's log amplitude, of the log of all its scales
+#: together, and of those of one kind of feature.
+_AMPLITUDE_SPREAD = 2.0
+_TERM_SPREAD = 2.0
+_KIND_SPREAD = 1.0
+#: The prior's correlation between the log scales of one column's features, in any terms.
+_COLUMN_CORRELATION = 0.5
+
+
+class Start(NamedTuple):
+    """A term before learning, which is also the centre of its prior.
+
+    Attributes
+    ----------
+    shape : str
+    amplitude : float
+    scales : ndarray of shape (n_features,)
+    has_own_scales : bool
+        False keeps the ratios of its scales.
+    is_mixed : bool
+        Whether a matrix mixes the scaled features.
+    """
+
+    shape: str
+    amplitude: float
+    scales: np.ndarray
+    has_own_scales: bool = True
+    is_mixed: bool = False
+
+
+@dataclass(frozen=True)
+class _Places:
+    """Where one term's parameters are in the vector of all."""
+
+    amplitude: np.ndarray
+    #: Each array has shape (n_features,), and a log scale is the sum of the parameters they name.
+    log_scales: list[np.ndarray]
+    mixing: np.ndarray | None
+
+
+class Parameters:
+    """Maps one vector to the terms of a kernel.
+
+    A log scale is a sum of parts: for the term, for the kind of feature, for its column in all
+    terms, and for the feature in this term. So a column's features tend to matter together.
+
+    Parameters
+    ----------
+    starts : list of Start
+    columns, kinds : ndarray of shape (n_features,)
+        As in `TableEncoder`.
+    recipe : Recipe
+
+    Attributes
+    ----------
+    spreads : ndarray
+        Each entry of the vector has an independent prior around 0, of this scale.
+    """
+
+    def __init__(
+        self, starts: list[Start], columns: np.ndarray, kinds: np.ndarray, recipe: Recipe
+    ) -> None:
+        self.starts = starts
+        self.recipe = recipe
+        self.spreads = np.empty(0)
+        width = len(columns)
+        column_spread = recipe.spread * _COLUMN_CORRELATION**0.5
+        feature_spread = recipe.spread * (1 - _COLUMN_CORRELATION) ** 0.5
+        of_column = self._add(columns.max() + 1, column_spread)[columns]
+        self._places = []
+        for start in starts:
+            parts = [self._add(1, _TERM_SPREAD).repeat(width)]
+            if start.has_own_scales:
+                of_kind = self._add(N_KINDS, _KIND_SPREAD)[kinds]
+                parts += [of_kind, of_column, self._add(width, feature_spread)]
+            mixing = None
+            if start.is_mixed:
+                mixing = self._add(width**2, recipe.mixing_spread).reshape(width, width)
+            self._places.append(_Places(self._add(1, _AMPLITUDE_SPREAD), parts, mixing))
+
+    def _add(self, count: int, spread: float) -> np.ndarray:
+        self.spreads = np.append(self.spreads, np.full(count, spread))
+        return np.arange(len(self.spreads) - count, len(self.spreads))
+
+    def amplitudes(self, vector: np.ndarray) -> list[float]:
+        largest = self.recipe.largest_amplitude
+        return [
+            min(start.amplitude * np.exp(vector[places.amplitude]).item(), largest)
+            for start, places in zip(self.starts, self._places, strict=True)
+        ]
+
+    def _scales(self, vector: np.ndarray, t: int) -> np.ndarray:
+        log_change = sum(vector[part] for part in self._places[t].log_scales)
+        return self.starts[t].scales * np.exp(log_change)
+
+    def projections(self, vector: np.ndarray) -> list[np.ndarray]:
+        """Return each term's map of the features: a vector of scales, or a matrix."""
+        found = []
+        for t, places in enumerate(self._places):
+            projection = self._scales(vector, t)
+            if places.mixing is not None:
+                projection = projection[:, None] * (np.eye(len(projection)) + vector[places.mixing])
+            found.append(projection)
+        return found
+
+    def terms(self, vector: np.ndarray, features: np.ndarray) -> list[Term]:
+        parts = zip(self.starts, self.amplitudes(vector), self.projections(vector), strict=True)
+        return [
+            Term(start.shape, amplitude, features * L if L.ndim == 1 else features @ L)
+            for start, amplitude, L in parts
+        ]
+
+    def prior_cost(self, vector: np.ndarray) -> float:
+        """Return the negative log prior, which is 0 at the start and shaped like Student's t."""
+        squares = (vector / self.spreads) ** 2
+        tails = self.recipe.tails
+        return float((squares if np.isinf(tails) else tails * np.log1p(squares / tails)).sum() / 2)
+
+    def prior_gradient(self, vector: np.ndarray) -> np.ndarray:
+        return vector / (self.spreads**2 + vector**2 / self.recipe.tails)
+
+    def pull_back(self, vector: np.ndarray, features: np.ndarray, gradient: Gradient) -> np.ndarray:
+        """Return the evidence's gradient in the vector."""
+        total = np.zeros(len(vector))
+        projections = self.projections(vector)
+        for t, places in enumerate(self._places):
+            total[places.amplitude] = gradient.log_amplitudes[t]
+            if places.mixing is None:
+                in_projection = np.einsum("ij,ij->j", features, gradient.embedded[t])
+                in_log_scales = in_projection * projections[t]
+            else:
+                in_projection = features.T @ gradient.embedded[t]
+                in_log_scales = (in_projection * projections[t]).sum(axis=1)
+                total[places.mixing] = self._scales(vector, t)[:, None] * in_projection
+            for part in places.log_scales:
+                total += np.bincount(part, in_log_scales, len(vector))
+        return total

@@ -1,0 +1,61 @@
+"""The settings of learning. They were chosen by test error on about 35 public tables."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How freely a kernel may adapt to its targets.
+
+    Attributes
+    ----------
+    spread : float
+        The prior's standard deviation of a feature's log scale, among those of its kind.
+    tails : float
+        The prior's degrees of freedom. Few let a handful of columns stand far out from the rest.
+    mixing_spread : float
+        That of the entries of the matrix which mixes the smooth term's features, or 0 for none.
+    largest_amplitude : float
+        Of a term, in units of the noise.
+    smooth_share : float
+        The smooth term's amplitude at the start, beside the isotropic term's.
+    rough_amplitude : float
+        The most that the rough term starts with, in units of the noise.
+    rough_distance : float
+        The mean distance between two rows in the rough term, at the start.
+    """
+
+    spread: float
+    tails: float
+    mixing_spread: float
+    largest_amplitude: float
+    smooth_share: float
+    rough_amplitude: float
+    rough_distance: float
+
+
+#: The largest amplitude is that at which a Cholesky factor still has digits.
+FOR_TARGETS = Recipe(
+    spread=1.0,
+    tails=math.inf,
+    mixing_spread=0.1,
+    largest_amplitude=1e7,
+    smooth_share=1.0,
+    rough_amplitude=1.5,
+    rough_distance=1.0,
+)
+
+#: A label says much less than a number does, so there is no mixing and the prior is tighter.
+#: Separable classes would drive the amplitudes up without end, at the cost of the scales.
+FOR_CLASSES = Recipe(
+    spread=0.6,
+    tails=2.0,
+    mixing_spread=0.0,
+    largest_amplitude=20.0,
+    smooth_share=0.1,
+    rough_amplitude=10.0,
+    rough_distance=0.5,
+)

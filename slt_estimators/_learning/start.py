@@ -1,0 +1,80 @@
+"""Where learning starts: at the best kernel that treats all columns alike."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg import eigh
+from sklearn.metrics.pairwise import euclidean_distances
+
+from .._runtime.threads import checkpoint
+from ..kernels._encoder import RANK
+from ..kernels._learned import GAUSSIAN, LAPLACIAN
+from .parameters import Start
+from .recipes import Recipe
+
+N_TERMS = 3
+#: One eigendecomposition of so many rows gives the evidence of every amplitude, for one gamma.
+_ROWS = 300
+#: Gamma is tried at these multiples of one over the mean squared distance.
+_GAMMAS = 4.0 ** np.arange(-4, 3)
+_AMPLITUDES = np.geomspace(1e-2, 1e6, 25)
+#: The prior's standard deviation of the log of either, around 1.
+_SPREAD = 3.0
+#: A mixing matrix has as many entries as its features squared. A batch cannot settle more.
+_MOST_MIXED_FEATURES = 48
+
+
+def _mean_squared_distance(features: np.ndarray) -> float:
+    return 2 * float(features.var(axis=0).sum()) or 1.0
+
+
+def best_rbf(features: np.ndarray, Y: np.ndarray) -> tuple[float, float]:
+    """Return the gamma and the amplitude that have the best evidence on the first rows."""
+    unit = _mean_squared_distance(features[:_ROWS])
+    distances = euclidean_distances(features[:_ROWS], squared=True) / unit
+    Y = Y[:_ROWS] - Y[:_ROWS].mean(axis=0)
+    if not Y.any():
+        return 1 / unit, 1.0
+    costs = []
+    for gamma in _GAMMAS:
+        checkpoint()
+        K = np.exp(-gamma * distances)
+        K -= K.mean(axis=0)
+        K -= K.mean(axis=1, keepdims=True)
+        spectrum, vectors = eigh(K, driver="evd")
+        variances = 1 + np.outer(_AMPLITUDES, spectrum.clip(0))
+        q = (1 / variances) @ ((vectors.T @ Y) ** 2).sum(axis=1)
+        prior = (np.log(gamma) ** 2 + np.log(_AMPLITUDES) ** 2) / (2 * _SPREAD**2)
+        costs.append((len(Y) - 1) / 2 * np.log(q) + np.log(variances).sum(axis=1) / 2 + prior)
+    g, a = np.unravel_index(np.argmin(costs), np.shape(costs))
+    return _GAMMAS[g] / unit, _AMPLITUDES[a]
+
+
+def starts_for(
+    features: np.ndarray, kinds: np.ndarray, Y: np.ndarray, recipe: Recipe
+) -> list[Start]:
+    """Return the terms. Y belongs to the first rows.
+
+    The smooth and the rough term learn a scale for each feature. The third keeps to an RBF kernel
+    on standardised columns, so that the sum can fall back on that where scales do not help.
+    """
+    width = features.shape[1]
+    is_plain = kinds != RANK
+    gamma, amplitude = best_rbf(features[: len(Y), is_plain], Y)
+    isotropic = Start(GAUSSIAN, amplitude / 2, is_plain * gamma**0.5, has_own_scales=False)
+
+    plain_share = _mean_squared_distance(features[:, is_plain]) / _mean_squared_distance(features)
+    smooth = Start(
+        GAUSSIAN,
+        recipe.smooth_share * amplitude / 2,
+        np.full(width, (gamma * plain_share) ** 0.5),
+        is_mixed=recipe.mixing_spread > 0 and width <= _MOST_MIXED_FEATURES,
+    )
+
+    mean_distance = abs(np.diff(features, axis=0)).sum(axis=1).mean()
+    rough = Start(
+        LAPLACIAN,
+        min(amplitude / 2, recipe.rough_amplitude),
+        np.full(width, recipe.rough_distance / mean_distance),
+    )
+    return [smooth, rough, isotropic]

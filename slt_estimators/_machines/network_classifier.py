@@ -1,0 +1,137 @@
+"""The regularization network as a classifier."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._checks import invalid_parameter
+from .._problems.bases.choice import BasisSpec
+from .._problems.class_weights import ClassWeight
+from .._problems.one_vs_rest import Link, OneVsRestProblem, OneVsRestSolution
+from .._problems.rows import TrainingSet
+from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
+from ..kernels._base import Kernel
+from .classifier import KernelClassifierMixin
+from .docstrings import documented
+from .inputs import check_labels, warn_of_quantity
+from .ridge import PATH, RidgeMachine
+from .spec import ZERO_ONE, MachineSpec
+
+
+@documented
+class RegularizationNetworkClassifier(KernelClassifierMixin, RidgeMachine[OneVsRestSolution]):
+    """Kernel ridge regression on targets of 1 and -1, each class against the rest.
+
+    All classes share one factorisation, so it suits hundreds of classes with a few rows each.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        The weight of ``norm(f)^2`` beside the summed loss.
+    class_weight : dict or "balanced", optional
+        Factors on the rows' losses. A class of zero weight is never predicted.
+    probability : bool or "unweighted", default=False
+        Calibrate on the exact leave-one-out values: a sigmoid for two classes, and otherwise a
+        softmax. ``decision_function`` then gives log-odds or log-probabilities. ``"unweighted"``
+        calibrates without ``class_weight``. Without ``n_centers``, the Gram matrix must fit in
+        ``cache_size``.
+    tol, max_iter, warm_start
+        As in :class:`RegularizationNetworkRegressor`.
+    <common parameters>
+
+    Attributes
+    ----------
+    classes_, class_weight_ : ndarray of shape (n_classes,)
+    X_fit_, dual_coef_, intercept_, support_, n_iter_
+        As in :class:`RegularizationNetworkRegressor`, with a target for each class. Two classes
+        have one, which is positive for ``classes_[1]``.
+    <common attributes>
+
+    Examples
+    --------
+    >>> from slt_estimators import RegularizationNetworkClassifier
+    >>> model = RegularizationNetworkClassifier().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+    >>> model.predict([[4.5]])
+    array(['b'], dtype='<U1')
+    """
+
+    _private_state = ("_weights", "_live", "_slope", "_offsets")
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        kernel: str | Kernel | KernelFunction = "rbf",
+        gamma: str | ArrayLike = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        lam: float | None = None,
+        max_norm: float | None = None,
+        fit_intercept: bool = True,
+        n_centers: int | ArrayLike | None = None,
+        class_weight: ClassWeight = None,
+        probability: bool | str = False,
+        tol: float = 1e-6,
+        max_iter: int = 1000,
+        cache_size: float = 1024,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep_arguments(locals())
+
+    def _check_parameters(self) -> None:
+        if np.ndim(self.alpha):
+            raise invalid_parameter("alpha", self.alpha, "one number")
+        self._check_class_parameters()
+        super()._check_parameters()
+
+    def _state_problem(
+        self, spec: BasisSpec, training: TrainingSet, y: ArrayLike | None
+    ) -> OneVsRestProblem:
+        classes, labels = check_labels(self, y, training.n)
+        warn_of_quantity(len(classes), training.n)
+        return OneVsRestProblem(
+            spec, training, classes, labels, self.class_weight, self._calibration()
+        )
+
+    def _store(self, solution: OneVsRestSolution) -> None:
+        super()._store(solution)
+        self.classes_ = solution.problem.classes
+        self.class_weight_ = solution.problem.class_weight
+        self._live = solution.link.is_live
+        self._slope = solution.link.slope
+        self._offsets = solution.link.offsets
+
+    def _spec(self) -> MachineSpec:
+        return MachineSpec(
+            loss=ZERO_ONE,
+            axes=self._axes,
+            path=PATH,
+            leave_one_out="loo",
+            suits_leave_one_out=self._has_room_for_leave_one_out,
+        )
+
+    def _link(self) -> Link:
+        return Link(self._live, self._slope, self._offsets)
+
+    def _decide(self, X: MatrixLike, rule: Callable[[Link, np.ndarray], np.ndarray]) -> np.ndarray:
+        queries = self._queries(X)
+        link = self._link()
+        return self._evaluate(queries, lambda f, _: rule(link, f))
+
+    def decision_function(self, X: MatrixLike) -> np.ndarray:
+        """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
+        return self._decide(X, Link.scores)
+
+    def predict(self, X: MatrixLike) -> np.ndarray:
+        """Return the class of each row."""
+        chosen = self._decide(X, Link.winners)
+        return self.classes_[chosen]
+
+    def _log_scores(self, X: MatrixLike) -> np.ndarray | None:
+        scores = self.decision_function(X)
+        return None if self._slope is None else scores

@@ -1,0 +1,111 @@
+"""Quantile regression."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+from sklearn.metrics import d2_pinball_score
+
+from .._checks import check_fraction
+from .._fences import quantiles
+from .._problems.bases.choice import BasisSpec
+from .._problems.regression import RegressionProblem
+from .._problems.rows import TrainingSet
+from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
+from ..kernels._base import Kernel
+from .docstrings import documented
+from .inputs import check_targets
+from .spec import Loss, MachineSpec
+from .svm_regressor import SupportVectorRegressor
+
+
+def _pinball(quantile: float, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    errors = y.astype(float) - predictions
+    return np.maximum(quantile * errors, (quantile - 1) * errors)
+
+
+def _pinball_of_best_constant(quantile: float, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    constant = quantiles(y.astype(float), weight[:, None], quantile)
+    return np.average(_pinball(quantile, y, constant), axis=0, weights=weight)
+
+
+@documented
+class KernelQuantileRegressor(SupportVectorRegressor):
+    """Predicts a quantile of y: the loss is ``max(q e, (q - 1) e)`` for the error ``e = y - f(x)``.
+
+    Parameters
+    ----------
+    quantile : float, default=0.5
+        q, between 0 and 1: the share of the targets that lie below f.
+    C : float, default=1.0
+        The weight of the summed loss beside ``norm(f)^2 / 2``.
+    shrinking, tol, max_iter, warm_start
+        As in :class:`EpsilonSVR`.
+    <common parameters>
+
+    Attributes
+    ----------
+    support_, support_vectors_, dual_coef_, intercept_, dual_gap_, n_iter_
+        As in :class:`EpsilonSVR`. Nearly every row is a support vector.
+    <common attributes>
+
+    Examples
+    --------
+    >>> from slt_estimators import KernelQuantileRegressor
+    >>> KernelQuantileRegressor(0.7).fit([[0]] * 5, [1, 2, 3, 4, 5]).predict([[0]]).round(2)
+    array([4.])
+    """
+
+    def __init__(
+        self,
+        quantile: float = 0.5,
+        *,
+        C: float = 1.0,
+        kernel: str | Kernel | KernelFunction = "rbf",
+        gamma: str | ArrayLike = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        lam: float | None = None,
+        max_norm: float | None = None,
+        fit_intercept: bool = True,
+        n_centers: int | ArrayLike | None = None,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        max_iter: int = 10_000_000,
+        cache_size: float = 1024,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep_arguments(locals())
+
+    quantile: float
+
+    def _check_parameters(self) -> None:
+        check_fraction("quantile", self.quantile)
+        super()._check_parameters()
+
+    def _state_problem(
+        self, spec: BasisSpec, training: TrainingSet, y: ArrayLike | None
+    ) -> RegressionProblem:
+        Y = check_targets(self, y, training.n)
+        return RegressionProblem(spec, training, Y, slopes=(1 - self.quantile, self.quantile))
+
+    def _spec(self) -> MachineSpec:
+        q = self.quantile
+        return MachineSpec(
+            loss=Loss(partial(_pinball, q), partial(_pinball_of_best_constant, q), power=1),
+            axes=self._axes,
+            path={"C": 1, "max_norm": 1, "lam": -1},
+            adjustments=self._adjustments,
+            leave_one_out="span",
+            suits_leave_one_out=self._suits_spans,
+        )
+
+    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return D2: one minus the pinball loss over that of the best constant. 1 is perfect."""
+        return float(
+            d2_pinball_score(y, self.predict(X), sample_weight=sample_weight, alpha=self.quantile)
+        )

@@ -1,0 +1,1 @@
+"""Prediction intervals around a regressor, by conformal prediction."""

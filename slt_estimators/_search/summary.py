@@ -1,0 +1,62 @@
+"""What a fitted search shows of itself in a notebook."""
+
+from __future__ import annotations
+
+from html import escape
+from typing import TYPE_CHECKING
+
+from .._checks import is_number
+
+if TYPE_CHECKING:
+    from .search import SRMSearchCV
+
+_CRITERIA = {
+    "span": "leave-one-out, estimated from one fit",
+    "loo": "exact leave-one-out",
+    "cv": "cross-validation",
+    "holdout": "the score on held-out rows",
+    "gcv": "generalised cross-validation",
+    "fpe": "Akaike's final prediction error",
+    "mdl": "minimum description length",
+    "vc": "the VC dimension",
+    "compression": "the compression bound",
+    "pac_bayes": "the PAC-Bayes bound",
+    "rademacher": "the Rademacher bound",
+}
+#: A parameter may be a whole estimator or an array. Its text is cut to so many characters.
+_LONGEST_VALUE = 120
+_CELL = "text-align: left; vertical-align: top; padding: 2px 12px 2px 0"
+
+
+def _value(value: object) -> str:
+    text = f"{value:.4g}" if isinstance(value, float) and is_number(value) else repr(value)
+    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 3] + "..."
+
+
+def _rows(search: SRMSearchCV) -> dict[str, str]:
+    rows = {}
+    if hasattr(search, "best_params_"):
+        chosen = ", ".join(f"{name}={_value(value)}" for name, value in search.best_params_.items())
+        rows["Winner"] = chosen or "the estimator as given"
+    criterion = search.criterion_
+    name = _CRITERIA[criterion] if isinstance(criterion, str) else "your function"
+    rows["Criterion"] = f"{name}, over {len(search.cv_results_['params']):,} candidates"
+    if hasattr(search, "best_score_"):
+        metric = search.refit if search.multimetric_ else search.scoring
+        named = f" ({metric})" if isinstance(metric, str) else ""
+        rows["Score"] = f"{search.best_score_:.4g}{named}: an estimate, optimistic for having won"
+    rows["Certificate"] = str(search.risk_bound_)
+    if search.score_bound_ is not None:
+        confidence = f"{100 * search.confidence_level:g}% confidence"
+        rows["Score bound"] = f"at least {search.score_bound_:.4g}, with {confidence}"
+    return rows
+
+
+def summary_html(search: SRMSearchCV) -> str:
+    """Return a table of the winner, the criterion, the score and the certificate."""
+    lines = (
+        f'<tr><th style="{_CELL}">{name}</th><td style="{_CELL}">{escape(text)}</td></tr>'
+        for name, text in _rows(search).items()
+    )
+    # These two classes keep Jupyter from reading dollar signs in the text as mathematics.
+    return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(lines)}</table>'

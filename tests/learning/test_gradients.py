@@ -1,0 +1,120 @@
+"""The evidence against its formula, and every gradient against finite differences."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.integrate import quad
+from scipy.linalg import null_space
+from scipy.spatial.distance import cdist
+from scipy.stats import multivariate_normal, norm
+
+from slt_estimators._learning.evidence import Evidence, Observations, make_room, of_noise
+from slt_estimators._learning.likelihoods import Probit
+from slt_estimators._learning.parameters import Parameters, Start
+from slt_estimators._learning.recipes import FOR_CLASSES, FOR_TARGETS
+from slt_estimators._learning.terms import Term
+from slt_estimators.kernels._encoder import INDICATOR, RANK, VALUE
+
+N = 25
+FORMULAS = {
+    "gaussian": lambda A, B: np.exp(-cdist(A, B, "sqeuclidean")),
+    "laplacian": lambda A, B: np.exp(-cdist(A, B, "cityblock")),
+}
+
+
+def observations(n_targets=1, is_absolute=False):
+    random = np.random.default_rng(1)
+    return Observations(random.normal(size=(N, n_targets)), random.uniform(0.5, 2, N), is_absolute)
+
+
+def evidence_of(terms, seen):
+    return Evidence(terms, seen, make_room(len(terms), N))
+
+
+def differences(function, at, step=1e-5):
+    moves = step * np.eye(at.size).reshape(-1, *at.shape)
+    return np.array([(function(at + each) - function(at - each)) / (2 * step) for each in moves])
+
+
+def test_the_value_is_the_density_of_the_contrasts():
+    U = np.random.default_rng(0).normal(size=(N, 3))
+    seen = observations(is_absolute=True)
+    contrasts = null_space(np.ones((1, N))).T
+    gaps = []
+    for shape, formula in FORMULAS.items():
+        Z = 3 * formula(U, U) + np.diag(1 / seen.precision)
+        density = multivariate_normal.logpdf(
+            contrasts @ seen.Y[:, 0], cov=contrasts @ Z @ contrasts.T
+        )
+        gaps.append(evidence_of([Term(shape, 3, U)], seen).value + density)
+    assert_allclose(gaps, gaps[0])
+
+
+@pytest.mark.parametrize("seen", [observations(), observations(3), observations(is_absolute=True)])
+@pytest.mark.parametrize("shape", FORMULAS)
+@pytest.mark.parametrize(("scales", "mixing"), [(False, False), (True, False), (True, True)])
+def test_the_gradient_in_every_parameter(shape, scales, mixing, seen):
+    random = np.random.default_rng(0)
+    features = random.normal(size=(N, 4))
+    features[1] = features[0]
+    starts = [
+        Start(shape, 2.0, np.full(4, 0.5), scales, mixing),
+        Start("gaussian", 1.0, np.ones(4)),
+    ]
+    kinds = np.array([VALUE, RANK, RANK, INDICATOR])
+    parameters = Parameters(starts, np.array([0, 0, 1, 2]), kinds, FOR_TARGETS)
+    vector = 0.3 * parameters.spreads * random.normal(size=len(parameters.spreads))
+
+    def evidence(at):
+        return evidence_of(parameters.terms(at, features), seen)
+
+    found = parameters.pull_back(vector, features, evidence(vector).gradient())
+    assert_allclose(found, differences(lambda at: evidence(at).value, vector), atol=2e-5)
+
+
+@pytest.mark.parametrize("recipe", [FOR_CLASSES, FOR_TARGETS])
+def test_the_gradient_of_the_prior(recipe):
+    starts = [Start("gaussian", 1.0, np.ones(2))]
+    parameters = Parameters(starts, np.arange(2), np.array([VALUE, RANK]), recipe)
+    vector = np.random.default_rng(0).normal(size=len(parameters.spreads))
+    expected = differences(parameters.prior_cost, vector)
+    assert_allclose(parameters.prior_gradient(vector), expected, atol=1e-6)
+
+
+def test_the_evidence_of_noise_is_that_of_a_zero_kernel():
+    seen = observations(3)
+    assert of_noise(seen) == pytest.approx(evidence_of([Term("gaussian", 0, seen.Y)], seen).value)
+
+
+@pytest.mark.parametrize("shape", FORMULAS)
+def test_the_slopes_of_the_posterior_mean(shape):
+    U = np.random.default_rng(0).normal(size=(N, 3))
+    evidence = evidence_of([Term(shape, 2.0, U)], observations())
+    coef = evidence.coef[:, 0]
+    expected = differences(lambda shift: 2 * FORMULAS[shape](U + shift, U) @ coef, np.zeros(3))
+    assert_allclose(evidence.slopes_of_mean(coef)[0], expected.T, atol=1e-6)
+
+
+def test_settled_sites_match_the_moments_of_the_probit():
+    random = np.random.default_rng(0)
+    U = random.normal(size=(N, 2))
+    signs = np.sign(U[:, :1] + random.normal(size=(N, 1)))
+    likelihood = Probit(signs, np.ones(N))
+    rows = np.arange(N)
+    for _ in range(60):
+        seen = likelihood.observations(rows)
+        evidence = evidence_of([Term("gaussian", 4.0, U)], seen)
+        likelihood.update(rows, evidence)
+    for i in range(3):
+        mean = seen.Y[i, 0] - evidence.coef[i, 0] / evidence.diagonal[i]
+        variance = 1 / evidence.diagonal[i] - 1 / seen.precision[i]
+
+        def moment(f, power, sign=signs[i, 0], mean=mean, variance=variance):
+            return f**power * norm.cdf(sign * f) * norm.pdf(f, mean, variance**0.5)
+
+        total, first, second = (quad(moment, -30, 30, (power,))[0] for power in range(3))
+        precision = 1 / variance + seen.precision[i]
+        assert first / total == pytest.approx(
+            (mean / variance + seen.precision[i] * seen.Y[i, 0]) / precision, abs=1e-5
+        )
+        assert second / total - (first / total) ** 2 == pytest.approx(1 / precision, abs=1e-5)
