@@ -1,6 +1,8 @@
 """Displays in scikit-learn's style. They need matplotlib, which the ``plot`` extra installs."""
 
+from ._importances import FeatureImportanceDisplay
+from ._intervals import IntervalDisplay
 from ._margin import MarginDisplay
 from ._structural_risk import StructuralRiskDisplay
 
-__all__ = ["MarginDisplay", "StructuralRiskDisplay"]
+__all__ = ["FeatureImportanceDisplay", "IntervalDisplay", "MarginDisplay", "StructuralRiskDisplay"]

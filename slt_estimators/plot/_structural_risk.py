@@ -1,40 +1,48 @@
-"""The trade between fit and capacity along a search's structure."""
+"""The trade between fit and capacity over a search's candidates."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import invalid_parameter, is_number
-from ._axes import axes_or_new
+from .._search.search import SRMSearchCV
+from .._typing import ArrayLike
+from ._axes import axes_or_new, legend_above
+from ._parameter_axis import ParameterAxis, label_of, risk_unit, short_name
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.image import AxesImage
+    from matplotlib.lines import Line2D
 
-def _label(value: Any) -> str:
-    if is_number(value):
-        return f"{value:.3g}" if isinstance(value, float) else str(value)
-    return type(value).__name__ if hasattr(value, "get_params") else str(value)
-
-
-def _short(name: str) -> str:
-    return name.rpartition("__")[2]
+#: Values that span more than this factor get a logarithmic axis.
+_WIDE_RANGE = 30
+#: The colours end at this quantile of the risks, so that a few hopeless candidates do not leave
+#: all the good ones one shade.
+_COLOURED_SHARE = 0.8
+_MOST_INTEGER_TICKS = 16
 
 
 class StructuralRiskDisplay:
-    """Pednault's Figure 1: empirical risk, penalty and their sum, with the cut-off marked.
+    """A search's training error, penalty and their sum, with the winner marked.
 
     For two parameters it draws a heat map of the sum. Use `from_search` to make one.
 
     Parameters
     ----------
     params : list of dict
-        The candidates, in the order of the structure.
+        The candidates, in the search's order.
     empirical_risk, penalty : array-like of shape (n_candidates,)
     best_index : int
     param_names : sequence of str
         One or two axes. With none, the candidates are drawn in order.
+    unit : str, default="risk"
+        What the sum measures.
 
     Attributes
     ----------
@@ -48,12 +56,14 @@ class StructuralRiskDisplay:
     def __init__(
         self,
         *,
-        params: list[dict[str, Any]],
-        empirical_risk: Any,
-        penalty: Any,
+        params: Sequence[Mapping[str, object]],
+        empirical_risk: ArrayLike,
+        penalty: ArrayLike,
         best_index: int,
         param_names: Sequence[str] = (),
+        unit: str = "risk",
     ) -> None:
+        self.unit = unit
         self.params = params
         self.best_index = best_index
         self.param_names = tuple(param_names)
@@ -62,7 +72,13 @@ class StructuralRiskDisplay:
         self.structural_risk = self.empirical_risk + self.penalty
 
     @classmethod
-    def from_search(cls, search: Any, *, param_names: Any = None, ax: Any = None) -> Self:
+    def from_search(
+        cls,
+        search: SRMSearchCV,
+        *,
+        param_names: str | Sequence[str] | None = None,
+        ax: Axes | None = None,
+    ) -> Self:
         """Draw a fitted `~slt_estimators.SRMSearchCV`.
 
         Parameters
@@ -75,7 +91,7 @@ class StructuralRiskDisplay:
         """
         check_is_fitted(search, "cv_results_")
         results = search.cv_results_
-        params = results["params"]
+        params = cast(list[dict[str, object]], results["params"])
         common = [name for name in params[0] if all(name in each for each in params)]
         if param_names is None:
             varying = [name for name in common if len({repr(each[name]) for each in params}) > 1]
@@ -85,81 +101,115 @@ class StructuralRiskDisplay:
             raise invalid_parameter("param_names", param_names, f"one or two of {common}")
         return cls(
             params=params,
-            empirical_risk=results["empirical_risk"],
-            penalty=results["penalty"],
-            best_index=search.best_index_,
+            empirical_risk=np.asarray(results["empirical_risk"]),
+            penalty=np.asarray(results["penalty"]),
+            best_index=search.best_index_
+            if hasattr(search, "best_index_")
+            else int(np.nanargmin(np.asarray(results["structural_risk"]))),
             param_names=names,
+            unit=risk_unit(search),
         ).plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
+    def plot(self, ax: Axes | None = None) -> Self:
         """Draw on ``ax``, or on a new figure."""
         self.ax_ = ax = axes_or_new(ax)
         self.figure_ = ax.figure
-        self.lines_: Any = None
-        self.image_: Any = None
+        self.lines_: list[Line2D] | None = None
+        self.image_: AxesImage | None = None
         if len(self.param_names) == 2:
             self._draw_map(ax)
         else:
             self._draw_curves(ax)
-        ax.legend()
         return self
-
-    def _axis(self, name: str) -> tuple[list[Any], np.ndarray]:
-        """Return a parameter's distinct values, sorted if numbers, and each candidate's place."""
-        values = [each[name] for each in self.params]
-        distinct = list({repr(value): value for value in values}.values())
-        if all(map(is_number, distinct)):
-            distinct.sort()
-        keys = [repr(value) for value in distinct]
-        return distinct, np.array([keys.index(repr(value)) for value in values])
 
     def _best_at(self, places: np.ndarray) -> np.ndarray:
         """Return the best candidate at each place that has any."""
         order = np.argsort(self.structural_risk, kind="stable")
         return order[np.unique(places[order], return_index=True)[1]]
 
-    def _draw_curves(self, ax: Any) -> None:
-        if self.param_names:
-            values, places = self._axis(self.param_names[0])
-            ax.set_xlabel(_short(self.param_names[0]))
-        else:
-            values = ["\n".join(map(_label, each.values())) for each in self.params]
-            places = np.arange(len(values))
-            ax.set_xlabel("structure")
-        x = np.array(values if all(map(is_number, values)) else range(len(values)))
-        if not all(map(is_number, values)):
-            ax.set_xticks(
-                x, [_label(v).replace("Classifier", "") for v in values], fontsize="small"
-            )
-        elif x[0] > 0 and x[-1] > 30 * x[0]:
-            ax.set_xscale("log")
-        elif x.dtype.kind == "i" and len(x) <= 16:
-            ax.set_xticks(x)
-        shown = self._best_at(places)
-        self.lines_ = [
-            ax.plot(x, self.empirical_risk[shown], ".--", label="empirical risk")[0],
-            ax.plot(x, self.penalty[shown], ".:", label="penalty")[0],
-            ax.plot(x, self.structural_risk[shown], "o-", label="structural risk")[0],
-        ]
-        ax.axvline(x[places[self.best_index]], color="0.4", linewidth=1, label="cut-off")
-        ax.set_ylabel("risk")
-
-    def _draw_map(self, ax: Any) -> None:
-        (xs, column), (ys, row) = (self._axis(name) for name in self.param_names)
-        grid = np.full((len(ys), len(xs)), np.nan)
-        shown = self._best_at(row * len(xs) + column)
-        grid[row[shown], column[shown]] = self.structural_risk[shown]
-        finite = grid[np.isfinite(grid)]
-        wide = finite.size and finite.min() > 0 and finite.max() > 5 * finite.min()
-        self.image_ = ax.imshow(
-            grid, origin="lower", aspect="auto", cmap="viridis_r", norm="log" if wide else None
+    def _chosen(self) -> str:
+        """Name the winner's values on the axes, and those of any other parameter that varies."""
+        best = self.params[self.best_index]
+        varying = [name for name in best if len({repr(each.get(name)) for each in self.params}) > 1]
+        return (
+            "chosen: "
+            + ", ".join(f"{short_name(name)} = {label_of(best[name])}" for name in varying)
+            if varying
+            else "chosen"
         )
-        ax.figure.colorbar(self.image_, ax=ax, label="structural risk")
-        best = column[self.best_index], row[self.best_index]
-        ax.plot(*best, "*", color="crimson", markersize=14, label="chosen")
-        for axis, values, name in zip(
-            (ax.xaxis, ax.yaxis), (xs, ys), self.param_names, strict=True
-        ):
-            ticks = range(0, len(values), (len(values) - 1) // 6 + 1)
-            axis.set_ticks(ticks, [_label(values[i]) for i in ticks])
-            axis.set_label_text(_short(name))
+
+    def _draw_curves(self, ax: Axes) -> None:
+        if self.param_names:
+            axis = ParameterAxis.of(self.params, self.param_names[0])
+        else:
+            labels = ["\n".join(map(label_of, each.values())) for each in self.params]
+            axis = ParameterAxis("candidate", labels, np.arange(len(labels)), are_labels=True)
+        x = np.arange(len(axis.values))
+        if all(map(is_number, axis.values)):
+            x = np.array(axis.values)
+            ax.set_xlabel(short_name(axis.name))
+            if x[0] > 0 and x[-1] > _WIDE_RANGE * x[0]:
+                ax.set_xscale("log")
+            elif x.dtype.kind == "i" and len(x) <= _MOST_INTEGER_TICKS:
+                ax.set_xticks(x)
+        else:
+            axis.label(ax.xaxis)
+        shown = self._best_at(axis.places)
+        self.lines_ = [
+            ax.plot(x, self.empirical_risk[shown], ".--", label="training error")[0],
+            ax.plot(x, self.penalty[shown], ".:", label="penalty")[0],
+            ax.plot(x, self.structural_risk[shown], "o-", label="their sum")[0],
+        ]
+        chosen = ax.axvline(
+            x[axis.places[self.best_index]], color="0.4", linewidth=1, label="chosen"
+        )
+        ax.set_ylabel(self.unit)
+        legend_above(ax, [*self.lines_, chosen])
+
+    def _draw_map(self, ax: Axes) -> None:
+        """Dots mark the candidates. Every other cell takes the colour of the nearest."""
+        across, up = (
+            ParameterAxis.of(self.params, name).evenly_spaced() for name in self.param_names
+        )
+        grid = np.full((len(up.values), len(across.values)), np.nan)
+        shown = self._best_at(up.places * len(across.values) + across.places)
+        tried = up.places[shown], across.places[shown]
+        grid[tried] = self.structural_risk[shown]
+        is_untried = np.ones(grid.shape, dtype=bool)
+        is_untried[tried] = False
+        finite = grid[np.isfinite(grid)]
+        top = np.quantile(finite, _COLOURED_SHARE) if finite.size else 0.0
+        is_cut = finite.size > 0 and finite.min() < top < finite.max()
+        nearest = distance_transform_edt(is_untried, return_distances=False, return_indices=True)
+        self.image_ = ax.imshow(
+            grid[tuple(nearest)],
+            origin="lower",
+            aspect="auto",
+            cmap="viridis_r",
+            vmax=top if is_cut else None,
+        )
+        ax.figure.colorbar(
+            self.image_, ax=ax, label=self.unit, extend="max" if is_cut else "neither"
+        )
+        best = across.places[self.best_index], up.places[self.best_index]
+        star = ax.plot(
+            *best,
+            "*",
+            color="crimson",
+            markeredgecolor="w",
+            markersize=15,
+            zorder=3,
+            label=self._chosen(),
+        )
+        dots = ax.plot(
+            *tried[::-1],
+            "o",
+            color="w",
+            markeredgecolor="k",
+            markeredgewidth=0.4,
+            markersize=3,
+            label="tried",
+        )
+        across.label(ax.xaxis)
+        up.label(ax.yaxis)
+        legend_above(ax, star + dots)

@@ -1,16 +1,26 @@
+import itertools
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from helpers import Network, blobs, wave
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV
-from slt_estimators.plot import MarginDisplay, StructuralRiskDisplay
+from slt_estimators import EpsilonSVR, KernelSVC, RegularizationNetworkClassifier, SRMSearchCV
+from slt_estimators.kernels import LearnedKernel
+from slt_estimators.plot import (
+    FeatureImportanceDisplay,
+    IntervalDisplay,
+    MarginDisplay,
+    StructuralRiskDisplay,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -68,5 +78,69 @@ def test_tube_is_in_the_targets_units():
     display = MarginDisplay.from_estimator(model, X, 50 * y)
     assert_allclose(np.diff(display.response), 0.2 * np.std(50 * y))
     assert_array_equal(display.support, model.regressor_.support_)
-    with pytest.raises(ValueError, match="at most 1 feature"):
-        MarginDisplay.from_estimator(EpsilonSVR().fit(*wave()), *wave())
+    with pytest.raises(ValueError, match="at most 1 distinct column"):
+        MarginDisplay.from_estimator(EpsilonSVR().fit(*wave()), *wave(), features=[0, 1])
+
+
+def texts(display):
+    display.figure_.canvas.draw()  # text that is read as mathematics fails here
+    return [each.get_text() for each in display.ax_.get_legend().get_texts()]
+
+
+@pytest.mark.parametrize("make", [EpsilonSVR, Network])
+def test_an_automatic_heat_map_is_whole_even_and_readable(make):
+    search = SRMSearchCV(make()).fit(*wave())
+    display = StructuralRiskDisplay.from_search(search, ax=pyplot.subplots(figsize=(4, 3))[1])
+    assert np.isfinite(display.image_.get_array().filled(np.nan)).all()
+    assert "squared error" in display.image_.colorbar.ax.get_ylabel()
+    assert ("epsilon = " in texts(display)[0]) == (make is EpsilonSVR)
+    for ticks in (display.ax_.get_xticklabels(), display.ax_.get_yticklabels()):
+        steps = np.diff(np.log2([float(tick.get_text()) for tick in ticks]))
+        assert_allclose(steps, steps[0], atol=0.02)
+        boxes = [tick.get_window_extent() for tick in ticks if not tick.get_rotation()]
+        assert not any(a.overlaps(b) for a, b in itertools.pairwise(boxes))
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame])
+def test_a_slice_of_a_table_holds_the_other_columns_at_typical_values(container):
+    X, y = wave(81, 2)
+    columns = {"kind": ["u", "v", "v"] * 27, "noise": X[:, 1], "signal": X[:, 0]}
+    model = Network(kernel=LearnedKernel(10)).fit(container(columns), y - X[:, 1] / 2)
+    display = MarginDisplay.from_estimator(model, container(columns), y, grid_resolution=9)
+    assert display.feature_names == ["signal"]
+    held = {"kind": ["v"] * 9, "noise": [np.median(X[:, 1])] * 9, "signal": display.axes[0]}
+    assert_allclose(display.response[:, 1], model.predict(container(held)))
+    with pytest.raises(ValueError, match="'kind' holds no numbers"):
+        MarginDisplay.from_estimator(model, container(columns), y, features="kind")
+
+
+def test_users_text_stays_text():
+    X, y = blobs(60, 2, 2)
+    frame = pd.DataFrame(X, columns=[r"$\oops{$", "b"])
+    labels = np.array(["_low", r"$\bad$"])[y]
+    model = RegularizationNetworkClassifier(kernel=LearnedKernel(2)).fit(frame, labels)
+    assert texts(MarginDisplay.from_estimator(model, frame, labels)) == [r"\$\bad\$", "_low"]
+    FeatureImportanceDisplay.from_estimator(model).figure_.canvas.draw()
+    grid = {"strategy": ["prior", "uniform"], "constant": [r"$\oops$", "b"]}
+    assert texts(StructuralRiskDisplay.from_search(SRMSearchCV(DummyClassifier(), grid).fit(X, y)))
+
+
+def test_importances_are_sorted_and_the_rest_share_a_bar():
+    X, y = wave(100, 6)
+    frame = pd.DataFrame(X, columns=list("abcdef"))
+    model = make_pipeline(StandardScaler(), Network(kernel=LearnedKernel(20))).fit(frame, y)
+    display = FeatureImportanceDisplay.from_estimator(model, max_features=2)
+    assert [tick.get_text() for tick in display.ax_.get_yticklabels()] == ["a", "f", "4 more"]
+    assert display.bars_.datavalues.sum() == pytest.approx(100)
+    with pytest.raises(ValueError, match="kernel='learned'"):
+        FeatureImportanceDisplay.from_estimator(Network().fit(X, y))
+
+
+@pytest.mark.parametrize("d", [1, 2])
+def test_intervals_show_the_share_that_they_hold(d):
+    search = SRMSearchCV(Network(), {"alpha": [0.1]}).fit(*wave(100, d))
+    X, y = wave(200, d, seed=1)
+    low, high = search.predict_interval(X, 0.8).T
+    display = IntervalDisplay.from_search(search, X, y, coverage=0.8)
+    assert f"{np.mean((low <= y) & (y <= high)):.1%} inside" in texts(display)
+    assert display.as_band == (d == 1)

@@ -1,0 +1,85 @@
+"""A grid over one or two columns of a table, with the others held at typical values."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from .._checks import invalid_parameter, is_integer
+from .._search.sample import take
+from .._typing import MatrixLike
+from ..kernels._rows import dense
+from ..kernels._tables import as_table, is_number, is_present, numbers
+
+#: The grid reaches this share of a column's range beyond its ends.
+_PADDING = 0.05
+
+
+class Slicer:
+    """A table, and the names of its columns."""
+
+    def __init__(self, X: MatrixLike) -> None:
+        self.X = dense(X) if hasattr(X, "toarray") else X
+        self.table = as_table(self.X)
+        self.labels = list(getattr(X, "column_names", getattr(X, "columns", [])))
+        self.names = [str(each) for each in self.labels or (f"x{j}" for j in range(self.width))]
+
+    @property
+    def width(self) -> int:
+        return self.table.shape[1]
+
+    def _present(self, column: int) -> np.ndarray:
+        return self.table[is_present(self.table[:, column]), column]
+
+    def is_numeric(self, column: int) -> bool:
+        cells = self._present(column)
+        return len(cells) > 0 and (cells.dtype != object or all(map(is_number, cells)))
+
+    def values(self, columns: Sequence[int]) -> np.ndarray:
+        return numbers(self.table[:, columns])
+
+    def position(self, feature: int | str) -> int:
+        """Return the column of numbers that a name or a position stands for."""
+        if is_integer(feature) and 0 <= feature < self.width:
+            column = int(feature)
+        elif feature in self.labels:
+            column = self.labels.index(feature)
+        else:
+            raise invalid_parameter("feature", feature, "the name or the position of a column")
+        if not self.is_numeric(column):
+            raise ValueError(
+                f"Column {self.names[column]!r} holds no numbers, so it cannot be an axis."
+            )
+        return column
+
+    def axis(self, column: int, resolution: int) -> np.ndarray:
+        values = self._present(column).astype(float)
+        padding = _PADDING * np.ptp(values) or 1
+        return np.linspace(values.min() - padding, values.max() + padding, resolution)
+
+    def _typical_row(self, column: int) -> int:
+        """Return a row that has the column's median, or its commonest word."""
+        rows = np.flatnonzero(is_present(self.table[:, column]))
+        cells = self.table[rows, column]
+        if self.is_numeric(column):
+            return int(rows[cells.astype(float).argsort()[len(rows) // 2]])
+        counts = Counter(cells)
+        return int(max(rows, key=lambda row: counts[self.table[row, column]], default=0))
+
+    def grid(self, columns: Sequence[int], axes: Sequence[np.ndarray]) -> MatrixLike:
+        """Return every combination of the axes' values, in X's own kind of container."""
+        varied = dict(zip(columns, (each.ravel() for each in np.meshgrid(*axes)), strict=True))
+        n = len(varied[columns[0]])
+        if not self.labels:
+            typical = self.table[list(map(self._typical_row, range(self.width))), range(self.width)]
+            grid = np.tile(typical if typical.dtype == object else typical.astype(float), (n, 1))
+            grid[:, columns] = np.column_stack(list(varied.values()))
+            return grid
+        cells = {}
+        for j, label in enumerate(self.labels):
+            held = take(self.X[label], np.full(n, self._typical_row(j)))  # type: ignore[index]
+            cells[label] = varied.get(j, getattr(held, "array", held))  # without pandas's index
+        container: Callable[..., MatrixLike] = type(self.X)
+        return getattr(container, "from_pydict", container)(cells)
