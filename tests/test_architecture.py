@@ -12,19 +12,19 @@ import slt_estimators
 ROOT = Path(slt_estimators.__file__).parent
 
 #: From the bottom up. A module may import from its own layer and from earlier ones.
-LAYERS = [
-    *("_typing", "_lazy", "_checks", "_state", "_callbacks", "_progress", "_native", "kernels"),
-    *("_runtime", "_gram", "_solvers", "bounds", "_problems", "_certificates", "_machines"),
-    *("_search", "plot", "__init__"),
-]
+LAYERS = """
+    _typing _lazy _checks _fences _state _callbacks _progress _native kernels _runtime _gram
+    _solvers _learning bounds _problems _certificates _machines _search plot onnx __init__
+""".split()  # noqa: SIM905
 
 PUBLIC = {
-    "": "EpsilonSVR KernelSVC RegularizationNetworkRegressor SRMSearchCV bounds kernels plot "
-    "search_space",
-    "plot": "MarginDisplay StructuralRiskDisplay",
-    "kernels": "Chi2Kernel CosineKernel IntersectionKernel Kernel LaplacianKernel LinearKernel "
-    "MaternKernel MercerKernel PairwiseKernel PolynomialKernel RBFKernel SigmoidKernel "
-    "SplineKernel available_kernels get_kernel register_kernel",
+    "": "EpsilonSVR KernelOneClassSVM KernelQuantileRegressor KernelSVC "
+    "RegularizationNetworkClassifier RegularizationNetworkRegressor SRMSearchCV bounds kernels "
+    "plot search_space",
+    "plot": "FeatureImportanceDisplay IntervalDisplay MarginDisplay StructuralRiskDisplay",
+    "kernels": "Chi2Kernel CosineKernel IntersectionKernel Kernel LaplacianKernel LearnedKernel "
+    "LinearKernel MaternKernel MercerKernel PairwiseKernel PolynomialKernel RBFKernel "
+    "SigmoidKernel SplineKernel available_kernels get_kernel register_kernel",
     "bounds": "RiskBound bounded_loss_bound compression_bound enclosing_radius holdout_bound "
     "holdout_loss_bound linear_vc_dimension pac_bayes_bound pac_bayes_regression_bound "
     "polynomial_vc_dimension rademacher_bound rademacher_regression_bound radius_margin_dimension "
@@ -79,6 +79,7 @@ def test_problems_and_certificates_know_no_estimators_and_raise_no_warnings():
 
 def test_the_search_names_no_machine_but_its_default():
     own = {"svc", "svr", "network", "svm", "classification", "regression", "ridge"}
+    own |= {"network_classifier", "one_vs_rest", "one_class", "novelty", "quantile"}
     used = [name for layer, name in IMPORTS if layer == "_search" and name[0] == "slt_estimators"]
     assert [name[-1] for name in used if own & set(name)] == ["KernelSVC"]
 
@@ -91,6 +92,6 @@ def test_no_cached_property_takes_the_standard_lock():
 @pytest.mark.parametrize("name", PUBLIC)
 def test_public_surface(name):
     module = getattr(slt_estimators, name, slt_estimators)
-    public = sorted(each for each in vars(module) if not each.startswith("_"))
+    public = sorted(each for each in vars(module) if not each.startswith("_") and each != "onnx")
     assert public == sorted(module.__all__) == PUBLIC[name].split()
     assert all(inspect.getdoc(getattr(module, each)) for each in public)

@@ -1,0 +1,103 @@
+"""Kernel matrices in ONNX. No tensor is larger than the rows times the support vectors."""
+
+from __future__ import annotations
+
+from functools import reduce
+from operator import add, mul
+
+import numpy as np
+from onnx import TensorProto, helper
+
+from .._native.operands import ABSOLUTE, DOT, EXP, LINEAR, MATERN, POLY, Factor
+from ..kernels._base import BuiltinKernel, Kernel
+from ..kernels._inner_product import CosineKernel, MercerKernel
+from ._graph import NotExportable, Tensor, integers
+
+
+def kernel_matrix(kernel: Kernel, X: Tensor, anchors: np.ndarray) -> Tensor:
+    """Return ``kernel(X, anchors)``."""
+    terms = kernel._terms()
+    if terms is None or any(isinstance(part, MercerKernel) for part in kernel._parts()):
+        raise NotExportable(
+            f"its kernel, {kernel!r}, has no ONNX form. Those that do are the RBF, linear, cosine, "
+            "polynomial, sigmoid, Laplacian, Matérn (nu of 0.5, 1.5 or 2.5) and learned kernels, "
+            "and sums and products of them. Python functions and precomputed kernels do not."
+        )
+    products = []
+    for weight, parts in terms:
+        factors = [_one_factor(part, X, anchors) for part in parts]
+        ones = [] if factors else [X @ np.zeros(anchors.T.shape) + 1]
+        products.append(reduce(mul, factors + ones) * weight)
+    return reduce(add, products)
+
+
+def embed(kernel: BuiltinKernel, X: Tensor, width: int) -> Tensor:
+    """`BuiltinKernel._embed`, which is linear for every kernel but the cosine."""
+    if isinstance(kernel, CosineKernel):
+        lengths = (X * X).sum(1, keepdims=True).apply("Sqrt")
+        return X / lengths.at_least(np.finfo(float).tiny)
+    if not kernel._embeds:
+        return X
+    projection = getattr(kernel, "projection", None)
+    if projection is not None and projection.ndim == 2:
+        return X @ projection
+    return X * kernel._embed(np.ones((1, width)))
+
+
+def _one_factor(kernel: BuiltinKernel, X: Tensor, anchors: np.ndarray) -> Tensor:
+    factor = kernel._factor()
+    assert factor is not None
+    X = embed(kernel, X, anchors.shape[1])
+    anchors = kernel._embed(anchors)
+    if factor.metric == DOT:
+        return _shape(factor, X @ anchors.T)
+    if factor.metric == ABSOLUTE:
+        return _shape(factor, _absolute_distances(X, anchors))
+    origin = anchors.mean(axis=0)  # far from it, the expansion below would lose its digits
+    X = X - origin
+    anchors = anchors - origin
+    squared = (X * X).sum(1, keepdims=True) + (anchors**2).sum(axis=1) + X @ (-2 * anchors.T)
+    return _shape(factor, squared.at_least(0))
+
+
+def _shape(factor: Factor, measures: Tensor) -> Tensor:
+    """`Factor.apply`."""
+    if factor.shape == LINEAR:
+        return measures
+    if factor.shape == EXP:
+        return (measures * -factor.gamma).apply("Exp")
+    if factor.shape == MATERN:
+        z = (measures * factor.gamma).apply("Sqrt")
+        decay = (z * -1).apply("Exp")
+        if not factor.degree:
+            return decay
+        return decay * ((z * ((factor.degree > 1) / 3) + 1) * z + 1)
+    affine = measures * factor.gamma + factor.coef0
+    return (
+        affine.apply("Pow", float(factor.degree)) if factor.shape == POLY else affine.apply("Tanh")
+    )
+
+
+def _absolute_distances(X: Tensor, anchors: np.ndarray) -> Tensor:
+    """A scan adds one feature at a time."""
+    total, column, line, difference, size, new_total = (
+        X.graph.scope.get_unique_variable_name(name)
+        for name in ("total", "column", "line", "difference", "size", "new_total")
+    )
+
+    def declared(name: str, rank: int) -> object:
+        return helper.make_tensor_value_info(name, TensorProto.DOUBLE, [None] * rank)
+
+    body = helper.make_graph(
+        [
+            helper.make_node("Sub", [column, line], [difference]),
+            helper.make_node("Abs", [difference], [size]),
+            helper.make_node("Add", [total, size], [new_total]),
+        ],
+        f"add_{column}",
+        [declared(total, 2), declared(column, 2), declared(line, 1)],  # type: ignore[list-item]
+        [declared(new_total, 2)],  # type: ignore[list-item]
+    )
+    zeros = X.apply("Gather", integers([0]), axis=1) * np.zeros(len(anchors))
+    columns = X.apply("Transpose", perm=[1, 0]).with_axis(2)
+    return zeros.apply("Scan", columns, anchors.T, body=body, num_scan_inputs=2)
