@@ -1,6 +1,7 @@
 import os
 
 os.environ.setdefault("SCIPY_ARRAY_API", "1")  # or scikit-learn skips one of its checks
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")  # spinning threads would starve other tests
 os.environ.setdefault("MPLBACKEND", "Agg")
 
 import pytest

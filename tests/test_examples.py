@@ -15,9 +15,11 @@ def run(name):
 def test_quickstart(capsys):
     run("quickstart")
     printed = capsys.readouterr().out
+    assert "leading columns: area, district" in printed
     assert printed.count("winner") == printed.count("With 95% confidence") == 2
 
 
+@pytest.mark.filterwarnings("ignore:.*non-interactive")
 @pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:OptunaSearchCV is experimental")
 @pytest.mark.parametrize(
     ("name", "needs", "low", "high"),
@@ -26,8 +28,13 @@ def test_quickstart(capsys):
         ("with_optuna", "optuna_integration", 0.96, 1),
         ("with_flaml", "flaml", 0, 0.15),
         ("with_mapie", "mapie", 0.86, 0.94),
+        ("with_onnx", "onnxruntime", 0.999, 1.001),
+        ("with_shap", "shap", -1, 1e-8),
+        ("plot_raw_table", "pandas", 0.93, 1),
+        ("plot_imbalanced", "matplotlib", 0.85, 1),
+        ("plot_time_series", "pandas", 0.84, 0.96),
     ],
 )
-def test_other_toolkits(name, needs, low, high):
+def test_each_reaches_its_score(name, needs, low, high):
     pytest.importorskip(needs)
     assert low < run(name)["score"] < high

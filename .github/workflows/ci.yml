@@ -19,15 +19,15 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - run: .ci/run
+      - run: .ci/run --all
 
-  # Only Linux has been tried. Windows is left out because the core needs GCC or clang.
+  # Only Linux on x86-64 has been run. The manual's page of limits says what else was checked.
   wheels:
     runs-on: ${{ matrix.os }}
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-latest, ubuntu-24.04-arm, macos-latest]
+        os: [ubuntu-latest, ubuntu-24.04-arm, macos-latest, windows-latest]
     steps:
       - uses: actions/checkout@v4
       - run: pipx run cibuildwheel --output-dir dist

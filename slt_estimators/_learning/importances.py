@@ -1,4 +1,4 @@
-"""How much each column moves the posterior mean."""
+"""How much the posterior mean moves when one column is shuffled."""
 
 from __future__ import annotations
 
@@ -7,10 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._runtime.threads import checkpoint
+from ..kernels._learned import project
 from .evidence import Evidence
 
 #: Each costs about one step of learning, so more targets are cut to their leading combinations.
 _MOST_TARGETS = 12
+#: So many leading columns are really shuffled, on so many rows. Each of the others moves the mean
+#: too little for it to bend, so its slope tells the same at a fraction of the cost.
+_SHUFFLED_COLUMNS = 32
+_SHUFFLED_ROWS = 300
 
 
 def column_effects(
@@ -20,20 +25,28 @@ def column_effects(
     columns: np.ndarray,
     n_columns: int,
 ) -> np.ndarray:
-    """Return the root mean square, over the rows, of each column's effect on the posterior mean.
-
-    An effect is the slope at a row, times that row's distance from the column's average.
-    """
+    """Return the root mean square of that move, for each column. The rows are in random order."""
     directions, sizes, _ = np.linalg.svd(evidence.coef, full_matrices=False)
-    deviations = features - features.mean(axis=0)
+    coef = np.ascontiguousarray((directions * sizes)[:, :_MOST_TARGETS])
+    moves = np.roll(features, 1, axis=0) - features
+
     squares = np.zeros(n_columns)
-    for coef in (directions * sizes).T[:_MOST_TARGETS]:
+    for of_target in coef.T:
         checkpoint()
-        slopes = sum(
-            embedded * L if L.ndim == 1 else embedded @ L.T
-            for embedded, L in zip(evidence.slopes_of_mean(coef), projections, strict=True)
-        )
-        effects = np.zeros((n_columns, len(features)))
-        np.add.at(effects, columns, (slopes * deviations).T)
-        squares += (effects**2).mean(axis=1)
+        in_terms = zip(evidence.slopes_of_mean(of_target), projections, strict=True)
+        slopes = sum(project(embedded, L.T) for embedded, L in in_terms)
+        changes = np.zeros((n_columns, len(features)))
+        np.add.at(changes, columns, (slopes * moves).T)
+        squares += (changes**2).mean(axis=1)
+
+    def mean_at(rows: np.ndarray) -> np.ndarray:
+        terms = zip(evidence.terms, projections, strict=True)
+        return np.sum([term.apply(project(rows, L), coef) for term, L in terms], axis=0)
+
+    some = slice(_SHUFFLED_ROWS)
+    unmoved = mean_at(features[some])
+    for column in np.argsort(-squares)[:_SHUFFLED_COLUMNS]:
+        checkpoint()
+        moved = mean_at(features[some] + moves[some] * (columns == column))
+        squares[column] = ((moved - unmoved) ** 2).sum(axis=1).mean()
     return np.sqrt(squares)

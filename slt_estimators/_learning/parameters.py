@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels._encoder import N_KINDS
+from ..kernels._learned import project
 from .evidence import Gradient
 from .recipes import Recipe
 from .terms import Term
@@ -120,7 +121,7 @@ class Parameters:
     def terms(self, vector: np.ndarray, features: np.ndarray) -> list[Term]:
         parts = zip(self.starts, self.amplitudes(vector), self.projections(vector), strict=True)
         return [
-            Term(start.shape, amplitude, features * L if L.ndim == 1 else features @ L)
+            Term(start.shape, amplitude, project(features, L))
             for start, amplitude, L in parts
         ]
 

@@ -18,11 +18,19 @@ class Term(NamedTuple):
     amplitude: float
     embedded: np.ndarray
 
+    def _factors(self) -> list[Factor]:
+        factor = FACTORS[LAPLACIAN] if self.shape == LAPLACIAN else Factor(EXPANDED, EXP)
+        return [factor._replace(width=self.embedded.shape[1])]
+
     def fill(self, out: np.ndarray) -> None:
         """Write ``exp(-D)`` for all pairs of rows."""
         points = Points.of(self.embedded)
-        factor = FACTORS[LAPLACIAN] if self.shape == LAPLACIAN else Factor(EXPANDED, EXP)
-        core.kernel_block([factor._replace(width=points.width)], points, points, out)
+        core.kernel_block(self._factors(), points, points, out)
+
+    def apply(self, others: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        """Return the term's values between other embedded rows and its own, times ``coef``."""
+        pair = Points.of(others), Points.of(self.embedded)
+        return self.amplitude * core.kernel_product(self._factors(), *pair, coef, None, None, None)
 
     def pulls(self, weights: np.ndarray) -> np.ndarray:
         """Return, for each row u_i, ``-amplitude * sum_k weights[i, k] dD[i, k]/du_i``."""

@@ -22,6 +22,11 @@ GAUSSIAN, LAPLACIAN = "gaussian", "laplacian"
 FACTORS = {GAUSSIAN: Factor(SQUARED, EXP), LAPLACIAN: Factor(ABSOLUTE, EXP)}
 
 
+def project(X: np.ndarray, projection: np.ndarray) -> np.ndarray:
+    """Apply a matrix to the rows, or a vector of scales."""
+    return X * projection if projection.ndim == 1 else X @ projection
+
+
 class LearnedKernel(BuiltinKernel):
     """Asks a machine's ``fit`` to learn its kernel from a raw table. Registered as ``"learned"``.
 
@@ -68,7 +73,7 @@ class _Projected(BuiltinKernel):
         self.shape = shape
 
     def _embed(self, X: Rows) -> Rows:
-        return X * self.projection if self.projection.ndim == 1 else X @ self.projection
+        return project(X, self.projection)
 
     def _factor(self) -> Factor:
         return FACTORS[self.shape]

@@ -60,6 +60,14 @@ def test_it_finds_the_columns_that_matter(fitted):
     assert not hasattr(Network().fit(X, y), "feature_importances_")
 
 
+def test_importances_are_the_sizes_of_the_effects_despite_curves_and_sentinels():
+    rows = np.random.default_rng(0).uniform(-1, 1, (300, 3))
+    effects = np.c_[2 * rows[:, 0], np.cos(4 * rows[:, 1]), 0 * rows[:, 2]]
+    rows[:8, 1] = 9999
+    found = Network(kernel="learned").fit(rows, effects.sum(axis=1)).feature_importances_
+    assert_allclose(found, effects.std(axis=0) / effects.std(axis=0).sum(), atol=0.06)
+
+
 @pytest.mark.parametrize("edges", [[14], [10, 14, 18]])
 def test_it_helps_a_classifier(edges):
     labels, truth = np.digitize(y, edges), np.digitize(t, edges)

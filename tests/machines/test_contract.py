@@ -1,5 +1,6 @@
 """scikit-learn's estimator checks, with no exemption."""
 
+import pytest
 from helpers import Network
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -22,11 +23,17 @@ from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV, kernels
         Network(kernel="linear"),
         Network(n_centers=100, gamma=0.05),
         Network(kernel="precomputed", fit_intercept=False),
-        SRMSearchCV(),
+        SRMSearchCV(None, {"C": [1, 10]}),
         SRMSearchCV(EpsilonSVR(), {"C": [1, 10]}, validation_fraction=0.2),
         SRMSearchCV(Network(), {"alpha": [0.01, 1]}),
         SRMSearchCV(DecisionTreeClassifier(random_state=0), {"max_depth": [2, 8]}, cv=2),
     ]
 )
 def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow  # its hundreds of searches each try tens of candidates on ten folds
+@parametrize_with_checks([SRMSearchCV()])
+def test_estimator_checks_with_no_grid(estimator, check):
     check(estimator)
