@@ -78,8 +78,8 @@ def learn_kernel(
     n = len(features)
     size = min(n, options.batch_size, _most_in_batch(width, budget))
     if examples.are_classes:
-        recipe = recipes.FOR_CLASSES
         likelihood = likelihoods.for_classes(y, weight, in_one_batch=size == n)
+        recipe = recipes.FOR_TWO_CLASSES if likelihood.Y.shape[1] == 1 else recipes.FOR_MORE_CLASSES
     else:
         recipe = recipes.FOR_TARGETS
         likelihood = likelihoods.for_targets(y, weight)

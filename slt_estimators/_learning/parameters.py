@@ -120,10 +120,7 @@ class Parameters:
 
     def terms(self, vector: np.ndarray, features: np.ndarray) -> list[Term]:
         parts = zip(self.starts, self.amplitudes(vector), self.projections(vector), strict=True)
-        return [
-            Term(start.shape, amplitude, project(features, L))
-            for start, amplitude, L in parts
-        ]
+        return [Term(start.shape, amplitude, project(features, L)) for start, amplitude, L in parts]
 
     def prior_cost(self, vector: np.ndarray) -> float:
         """Return the negative log prior, which is 0 at the start and shaped like Student's t."""

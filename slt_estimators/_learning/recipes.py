@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ FOR_TARGETS = Recipe(
     rough_distance=1.0,
 )
 
-#: A label says much less than a number does, so there is no mixing and the prior is tighter.
+#: One of two labels says much less than a number does, so there is no mixing and the prior is tighter.
 #: Separable classes would drive the amplitudes up without end, at the cost of the scales.
-FOR_CLASSES = Recipe(
+FOR_TWO_CLASSES = Recipe(
     spread=0.6,
     tails=2.0,
     mixing_spread=0.0,
@@ -59,3 +59,6 @@ FOR_CLASSES = Recipe(
     rough_amplitude=10.0,
     rough_distance=0.5,
 )
+
+#: Each further class is one more target, and together they can settle a little mixing.
+FOR_MORE_CLASSES = replace(FOR_TWO_CLASSES, mixing_spread=0.05, smooth_share=1.0)

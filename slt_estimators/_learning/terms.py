@@ -30,7 +30,7 @@ class Term(NamedTuple):
     def apply(self, others: np.ndarray, coef: np.ndarray) -> np.ndarray:
         """Return the term's values between other embedded rows and its own, times ``coef``."""
         pair = Points.of(others), Points.of(self.embedded)
-        return self.amplitude * core.kernel_product(self._factors(), *pair, coef, None, None, None)
+        return self.amplitude * core.kernel_product(self._factors(), *pair, coef)
 
     def pulls(self, weights: np.ndarray) -> np.ndarray:
         """Return, for each row u_i, ``-amplitude * sum_k weights[i, k] dD[i, k]/du_i``."""

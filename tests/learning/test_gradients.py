@@ -11,7 +11,7 @@ from scipy.stats import multivariate_normal, norm
 from slt_estimators._learning.evidence import Evidence, Observations, make_room, of_noise
 from slt_estimators._learning.likelihoods import Probit
 from slt_estimators._learning.parameters import Parameters, Start
-from slt_estimators._learning.recipes import FOR_CLASSES, FOR_TARGETS
+from slt_estimators._learning.recipes import FOR_TWO_CLASSES, FOR_TARGETS
 from slt_estimators._learning.terms import Term
 from slt_estimators.kernels._encoder import INDICATOR, RANK, VALUE
 
@@ -72,7 +72,7 @@ def test_the_gradient_in_every_parameter(shape, scales, mixing, seen):
     assert_allclose(found, differences(lambda at: evidence(at).value, vector), atol=2e-5)
 
 
-@pytest.mark.parametrize("recipe", [FOR_CLASSES, FOR_TARGETS])
+@pytest.mark.parametrize("recipe", [FOR_TWO_CLASSES, FOR_TARGETS])
 def test_the_gradient_of_the_prior(recipe):
     starts = [Start("gaussian", 1.0, np.ones(2))]
     parameters = Parameters(starts, np.arange(2), np.array([VALUE, RANK]), recipe)
