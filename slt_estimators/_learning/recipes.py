@@ -48,7 +48,7 @@ FOR_TARGETS = Recipe(
     rough_distance=1.0,
 )
 
-#: One of two labels says much less than a number does, so there is no mixing and the prior is tighter.
+#: One of two labels says much less than a number, so nothing is mixed and the prior is tighter.
 #: Separable classes would drive the amplitudes up without end, at the cost of the scales.
 FOR_TWO_CLASSES = Recipe(
     spread=0.6,

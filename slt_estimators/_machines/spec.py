@@ -92,6 +92,8 @@ class Axis:
         Whether it is varied only while the others stay put, which takes fewer fits.
     sweep : sequence of int
         Values that are all tried wherever leave-one-out makes one more of them cost nothing.
+    is_settled : bool
+        Whether the reach is short on purpose, so that a winner at its end is no cause to warn.
     """
 
     name: str
@@ -103,6 +105,7 @@ class Axis:
     direction: int = 1
     moves_alone: bool = False
     sweep: Sequence[int] = ()
+    is_settled: bool = False
 
 
 def doublings(value: float, below: int, above: int) -> tuple[float, float, float]:

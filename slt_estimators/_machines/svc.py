@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,8 +23,13 @@ from .base import one_or_many
 from .classifier import KernelClassifierMixin
 from .docstrings import documented
 from .inputs import check_labels, warn_of_quantity
-from .spec import ZERO_ONE, DataShape, MachineSpec
+from .scales import Scales
+from .spec import ZERO_ONE, Axis, DataShape, MachineSpec
 from .svm import SupportVectorMachine
+
+#: A learned kernel is in units of the noise. On 14 tables, a C within a doubling of 2 to this power
+#: did best on average. A wider search did worse, since that kernel has seen the left-out rows.
+_LEARNED_C_EXPONENT = -1
 
 
 @documented
@@ -164,6 +170,16 @@ class KernelSVC(KernelClassifierMixin, SupportVectorMachine[ClassificationSoluti
             certified_type=KernelSVC,
             facts=self._facts,
         )
+
+    def _axes(self, scales: Scales) -> list[Axis]:
+        axes = super()._axes(scales)
+        if not self._kernel_argument().is_learned:
+            return axes
+        (of_C,) = axes
+        near = (-1, 0, 1)
+        return [
+            replace(of_C, centre=_LEARNED_C_EXPONENT, first_offsets=near, reach=1, is_settled=True)
+        ]
 
     def _suits_spans(self, shape: DataShape) -> bool:
         """Spans overstate the error at a large C, and a row has to survive all of its pairs."""

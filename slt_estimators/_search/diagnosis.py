@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from .._certificates import theorems
 from .._checks import is_number
+from .._machines.scales import Scales
 from .evaluation import Outcome, Trial
 from .scoring import Scoring
 from .winner import comparable_risks
@@ -80,10 +81,11 @@ def of_edges(outcomes: list[Outcome], winner: Outcome, scoring: Scoring) -> Iter
         _EDGE_GAIN * abs(winner.risk),
         _EDGE_SCORE_GAIN * scoring.perfect_score * scoring.risk_per_score,
     )
+    settled = [axis.name for axis in spec.axes(Scales()) if axis.is_settled] if spec else []
     for name, value in winner.candidate.params.items():
         short_name = name.rpartition("__")[2]
         is_continuous = spec is not None and short_name in (*spec.path, "gamma")
-        if not (is_continuous and is_number(value) and value > 0):
+        if short_name in settled or not (is_continuous and is_number(value) and value > 0):
             continue
         tried = [
             (other, each.risk)

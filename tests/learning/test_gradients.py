@@ -11,7 +11,7 @@ from scipy.stats import multivariate_normal, norm
 from slt_estimators._learning.evidence import Evidence, Observations, make_room, of_noise
 from slt_estimators._learning.likelihoods import Probit
 from slt_estimators._learning.parameters import Parameters, Start
-from slt_estimators._learning.recipes import FOR_TWO_CLASSES, FOR_TARGETS
+from slt_estimators._learning.recipes import FOR_TARGETS, FOR_TWO_CLASSES
 from slt_estimators._learning.terms import Term
 from slt_estimators.kernels._encoder import INDICATOR, RANK, VALUE
 

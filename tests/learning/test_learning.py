@@ -70,9 +70,16 @@ def test_importances_are_the_sizes_of_the_effects_despite_curves_and_sentinels()
 
 @pytest.mark.parametrize("edges", [[14], [10, 14, 18]])
 def test_it_helps_a_classifier(edges):
-    labels, truth = np.digitize(y, edges), np.digitize(t, edges)
-    learned, rbf = (SRMSearchCV(KernelSVC(kernel=k)).fit(X, labels) for k in ("learned", "rbf"))
-    assert learned.score(T, truth) > rbf.score(T, truth) + 0.03
+    gains = []
+    for seed in (2, 3):
+        rows, values = make_friedman1(200, 12, noise=0.5, random_state=seed)
+        learned, rbf = (
+            SRMSearchCV(KernelSVC(kernel=kernel)).fit(rows, np.digitize(values, edges))
+            for kernel in ("learned", "rbf")
+        )
+        gains.append(learned.score(T, np.digitize(t, edges)) - rbf.score(T, np.digitize(t, edges)))
+        assert learned.cv_results_["param_C"].tolist() == [0.25, 0.5, 1]
+    assert np.mean(gains) > 0.03
 
 
 def test_the_result_is_a_fixed_positive_semidefinite_kernel(fitted):

@@ -65,8 +65,18 @@ def test_sums_on_centres_keep_their_digits_however_the_centres_are_conditioned(g
     X, y = wave(1500, 8)
     model = Network(alpha, gamma=gamma, n_centers=300, fit_intercept=False).fit(X, y)
     centres = X[model.support_]
-    values, vectors = np.linalg.eigh(gaussian(centres, centres, gamma))
-    root = np.sqrt(values.clip(0))[:, None] * vectors.T
-    columns = gaussian(X, centres, gamma)
-    coef = np.linalg.lstsq(np.r_[columns, alpha**0.5 * root], np.r_[y, np.zeros(300)])[0]
-    assert_allclose(model.predict(X), columns @ coef, atol=1e-6)
+
+    def by_least_squares(rounding):
+        def kernel(rows):
+            K = gaussian(rows, centres, gamma)
+            return K * np.random.default_rng(0).normal(1, rounding, K.shape)
+
+        values, vectors = np.linalg.eigh(kernel(centres))
+        root = np.sqrt(values.clip(0))[:, None] * vectors.T
+        stacked = np.r_[kernel(X), alpha**0.5 * root]
+        return kernel(X) @ np.linalg.lstsq(stacked, np.r_[y, np.zeros(300)])[0]
+
+    # At the worst conditioning, the last bit of K moves the oracle itself by nearly 1e-6.
+    expected = by_least_squares(0)
+    own_error = abs(by_least_squares(np.finfo(float).eps) - expected).max()
+    assert_allclose(model.predict(X), expected, atol=max(1e-6, 4 * own_error))
