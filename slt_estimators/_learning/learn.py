@@ -32,7 +32,7 @@ _MOST_WORK = 700**2 * 500
 
 
 class Examples(NamedTuple):
-    """Distinct rows of positive weight, in a random order.
+    """Observations of positive weight, in a random order.
 
     Attributes
     ----------

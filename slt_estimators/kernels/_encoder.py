@@ -28,7 +28,7 @@ _MOST_RANKED_COLUMNS = 96
 
 
 class TableEncoder:
-    """Fitted on construction, to a sample of distinct rows.
+    """Fitted on construction, to a sample of the rows.
 
     Parameters
     ----------

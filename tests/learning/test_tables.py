@@ -117,3 +117,19 @@ def test_a_search_on_a_raw_table_with_copied_rows_and_three_classes():
     search = SRMSearchCV(KernelSVC(kernel=LearnedKernel(15), probability=True)).fit(frame, labels)
     T, t = shop(300, seed=1)
     assert search.score(pd.DataFrame(T), np.digitize(t, [1.5, 3])) > 0.88
+
+
+@pytest.mark.parametrize("repeats", [30, 10**7])
+def test_repeats_among_few_categories_are_evidence(repeats):
+    frame = pd.DataFrame({"kind": list("abcd")})
+    model = KernelSVC(kernel=LearnedKernel(10, 120)).fit(frame, [0, 1, 1, 1], repeats)
+    assert model.predict(frame).tolist() == [0, 1, 1, 1]
+    found = Network(kernel=LearnedKernel(10, 120)).fit(frame, [0, 3, 1, 1], repeats).predict(frame)
+    assert_allclose(found, [0, 3, 1, 1], atol=0.05)
+
+
+def test_copies_of_measured_rows_are_not():
+    X, y = shop()
+    once = network().fit(pd.DataFrame(X), y)
+    thrice = network().fit(pd.concat([pd.DataFrame(X)] * 3), np.tile(y, 3))
+    assert_allclose(thrice.predict(pd.DataFrame(X)), once.predict(pd.DataFrame(X)), atol=1e-6)
