@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 import sklearn
+from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.utils import Tags, get_tags
@@ -106,7 +107,11 @@ class Scorers:
         for name, scoring in by_name(self.scoring).items():
             params = self._params_for(name, fitted, sample)
             try:
-                found = _call(check_scoring(fitted, scoring), fitted, sample, params)
+                found: float | Mapping[str, float] | None = None
+                if scoring == "roc_auc" and not params:
+                    found = _binary_auc(fitted, sample)
+                if found is None:
+                    found = _call(check_scoring(fitted, scoring), fitted, sample, params)
             except Exception:  # as in GridSearchCV, a scorer may fail in any way
                 if isinstance(self.error_score, str):
                     raise
@@ -123,6 +128,25 @@ class Scorers:
             return sample.score_params
         together = check_scoring(fitted, self.scoring)
         return process_routing(together, "score", **sample.score_params)[name].score
+
+
+def _binary_auc(fitted: BaseEstimator, sample: Sample) -> float | None:
+    """Return the ROC AUC from the ranks, or None to leave anything unusual to scikit-learn.
+
+    Its scorer checks the labels several times over, which takes as long as fitting a small fold.
+    """
+    if not (is_classifier(fitted) and hasattr(fitted, "decision_function")):
+        return None
+    y = np.asarray(sample.y)
+    classes = np.unique(y)
+    if y.ndim != 1 or len(classes) != 2 or not np.array_equal(classes, fitted.classes_):
+        return None
+    decisions = np.asarray(fitted.decision_function(sample.X))
+    if decisions.shape != y.shape or not np.isfinite(decisions).all():
+        return None
+    ranks = rankdata(decisions)[y == classes[1]]
+    n_positive = len(ranks)
+    return float(ranks.mean() - (n_positive + 1) / 2) / (len(y) - n_positive)
 
 
 def _call(

@@ -185,7 +185,7 @@ def pac_bayes_regression_bound(
 
     The prior is a Gaussian process of covariance ``s2 K``, and the divergence from it is
     ``(complexity + norm^2 / s2) / 2``. The amplitude s2 is the best power of 2 times
-    ``tolerance^2``, and that choice is paid for.
+    ``tolerance^2``, and the bound allows for that choice.
 
     Parameters
     ----------

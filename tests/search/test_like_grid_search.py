@@ -13,7 +13,7 @@ from helpers import Fussy, Network, blobs, wave
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition import PCA
 from sklearn.exceptions import FitFailedWarning
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.metrics import f1_score, make_scorer, roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
@@ -202,3 +202,17 @@ def test_inside_nested_parallel_calls():
             model, *blobs(90, 3, distance=4), cv=2, n_jobs=2, error_score="raise"
         )
     assert scores.min() > 0.8
+
+
+@pytest.mark.parametrize("names", [(0, 1), ("yes", "no"), (True, False)])
+def test_roc_auc_with_tied_decisions(names):
+    random = np.random.default_rng(0)
+    rows = random.integers(3, size=(90, 2)).astype(float)
+    labels = np.where(rows[:, 0] + random.normal(size=90) > 1.5, *names)
+    options = {"cv": 3, "scoring": "roc_auc", "return_train_score": True}
+    ours, theirs = (
+        search(RidgeClassifier(), {"alpha": [1, 100]}, **options).fit(rows, labels).cv_results_
+        for search in (SRMSearchCV, GridSearchCV)
+    )
+    for column in ("mean_test_score", "mean_train_score"):
+        assert_allclose(ours[column], theirs[column])
