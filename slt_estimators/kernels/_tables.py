@@ -17,10 +17,14 @@ _MISSING_TYPES = ("NAType", "NaTType")
 _MISSING_CODE = -7.390851332151607e137
 
 
+class NotDenseError(TypeError, ValueError):
+    """scikit-learn refuses sparse input with a TypeError, and its checks expect one."""
+
+
 def as_table(X: MatrixLike) -> np.ndarray:
     """Return X as an array of numbers, not copied, or else of objects with None where missing."""
     if sp.issparse(X):
-        raise ValueError("A learned kernel takes a dense table, not sparse rows. Use 'rbf'.")
+        raise NotDenseError("A learned kernel takes a dense table, not sparse rows. Use 'rbf'.")
     table = np.asarray(X)
     if table.dtype.kind == "c":
         raise ValueError("Complex data not supported.")

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from helpers import Network, blobs, gaussian, wave
 from numpy.testing import assert_allclose
+from sklearn import config_context
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit
 
 from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV
@@ -19,18 +21,13 @@ def test_folds_on_one_gram_matrix_score_as_separate_fits_do(cv, gamma):
     if isinstance(cv, GroupKFold):
         params["groups"] = np.arange(270) // 9
     model = KernelSVC(gamma=gamma, tol=1e-9, class_weight="balanced")
-    ours, theirs = (
-        each(
-            model,
-            {"C": [0.3, 3]},
-            cv=cv,
-            scoring="roc_auc",
-            return_train_score=each is GridSearchCV,
-        )
-        .fit(X, y, **params)
-        .cv_results_
-        for each in (SRMSearchCV, GridSearchCV)
-    )
+    grid = {"C": [0.3, 3]}
+    ours = SRMSearchCV(model, grid, cv=cv, scoring="roc_auc").fit(X, y, **params).cv_results_
+    with config_context(enable_metadata_routing=True):  # or 1.6 would score without weights
+        scorer = get_scorer("roc_auc").set_score_request(sample_weight=True)
+        model.set_fit_request(sample_weight=True)
+        search = GridSearchCV(model, grid, cv=cv, scoring=scorer)
+        theirs = search.fit(X, y, **params).cv_results_
     assert_allclose(ours["mean_test_score"], theirs["mean_test_score"])
 
 
