@@ -20,6 +20,8 @@ cdef extern from "dispatch.h" nogil:
 
     enum:
         SLT_PANEL_BYTES
+        SLT_GROUP
+        SLT_CHUNK
         SLT_MOST_FACTORS
         SLT_WORK_ARRAYS
 
@@ -82,6 +84,8 @@ cdef extern from "dispatch.h" nogil:
                     double *, double *) nogil
         int64_t solve_small(const slt_point *, double *, const slt_source *, const index *, double,
                             int64_t, double *, double *, double *) nogil
+        void banded_norms(const double *, index, const double *, index, index, double *,
+                          double *) nogil
 
     int slt_widest_vector()
     const slt_loops *slt_loops_for(int, int)

@@ -35,12 +35,13 @@ typedef real vec;
 #include "smo.h"
 #if REAL_BITS == 64
 #include "small_problems.h"
+#include "banded.h"
 #endif
 
 static const slt_loops NAME(loops) = {
     NAME(block), NAME(product), NAME(add_rows), NAME(signed_sums), NAME(smo),
 #if REAL_BITS == 64
-    NAME(solve_small),
+    NAME(solve_small), NAME(banded_norms),
 #endif
 };
 

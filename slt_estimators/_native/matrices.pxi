@@ -23,6 +23,20 @@ def signed_sums(const double[:, ::1] weights, rows):
     return sums
 
 
+def banded_norms(const double[:, ::1] factor, const double[:, ::1] rows):
+    cdef Py_ssize_t band = factor.shape[1] - 1
+    if factor.shape[0] != rows.shape[1] or band < SLT_GROUP:
+        raise ValueError("The factor must match the rows, and its band must not be too narrow.")
+    cdef _Buffer window = _Buffer((band + SLT_CHUNK) * SLT_PANEL_BYTES)
+    norms = np.zeros(rows.shape[0])
+    cdef double[::1] out = norms
+    if rows.shape[0] and rows.shape[1]:
+        with nogil:
+            _loops(sizeof(double)).banded_norms(&factor[0, 0], band, &rows[0, 0], rows.shape[0],
+                                                rows.shape[1], <double *>window.start, &out[0])
+    return norms
+
+
 ctypedef fused copied:
     float
     double

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import solve_triangular
+from scipy.linalg import solve_banded, solve_triangular
 from scipy.spatial.distance import cdist
 
 from .operands import (
@@ -285,6 +285,14 @@ def solve_rows(factor: np.ndarray, rows: np.ndarray, transposed: bool) -> None:
     if rows.size:
         solved = solve_triangular(factor, rows.T, int(transposed), lower=True, check_finite=False)
         rows[...] = solved.T
+
+
+def banded_norms(factor: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return ``|L^-1 r|^2`` for each row r. Row j of ``factor`` is ``L[j, j - band : j + 1]``."""
+    band = factor.shape[1] - 1
+    diagonals = [np.roll(factor[:, band - below], -below) for below in range(band + 1)]
+    solved = solve_banded((band, 0), np.array(diagonals), rows.T, check_finite=False)
+    return np.einsum("ij,ij->j", solved, solved)
 
 
 def row_keys(points: Points) -> np.ndarray:

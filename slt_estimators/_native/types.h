@@ -81,6 +81,8 @@ typedef struct {
                    int64_t, double *, double *);
     int64_t (*solve_small)(const slt_point *, double *, const slt_source *, const ptrdiff_t *,
                            double, int64_t, double *, double *, double *);
+    void (*banded_norms)(const double *, ptrdiff_t, const double *, ptrdiff_t, ptrdiff_t, double *,
+                         double *);
 } slt_loops;
 
 /* residual + slt_rise is the gain per unit of raising a coefficient: -inf at its upper bound. */

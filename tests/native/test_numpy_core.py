@@ -51,6 +51,18 @@ def instruction_set(request):
     compiled.limit_vectors(64)
 
 
+@given(seeds, sizes, sizes, st.sampled_from([6, 11, 48, 120]))
+def test_banded_norms(seed, n, n_rows, band):
+    random = np.random.default_rng(seed)
+    L = np.triu(np.tril(random.normal(size=(n, n))), -band) / (2 * band) + 2 * np.eye(n)
+    padded = np.pad(L, ((0, 0), (band, 0)))
+    factor = np.array([row[j : j + band + 1] for j, row in enumerate(padded)])
+    rows = random.normal(size=(n_rows, n))
+    expected = (np.linalg.solve(L, rows.T) ** 2).sum(axis=0)
+    for core in (compiled, numpy_core):
+        assert_allclose(core.banded_norms(factor, rows), expected, rtol=1e-11)
+
+
 def random_kernel(random, width, sparse):
     factors = []
     for i in range(random.integers(1, 4)):

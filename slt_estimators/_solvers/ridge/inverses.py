@@ -86,17 +86,17 @@ class Factored(DirectInverse):
 class _Reduced(DirectInverse):
     """``Z^-1 = S Q (T + alpha I)^-1 Q' S``, for ``S K S = Q T Q'`` and the weights in ``S^2``."""
 
-    Q: np.ndarray
+    reduction: Reduction
     shifted: Shifted
     root_weight: np.ndarray
 
     def solve(self, B: np.ndarray) -> LinearSolution:
         S = self.root_weight[:, None]
-        rotated = self.shifted.solve(multiply(self.Q.T, S * B))
-        return LinearSolution(S * multiply(self.Q, rotated))
+        rotated = self.shifted.solve(self.reduction.rotate(S * B))
+        return LinearSolution(S * multiply(self.reduction.Q, rotated))
 
     def diagonal(self) -> np.ndarray:
-        return self.root_weight**2 * self.shifted.quadratic(self.Q)
+        return self.root_weight**2 * self.shifted.quadratic(self.reduction.Q)
 
 
 @dataclass(frozen=True)
@@ -202,11 +202,11 @@ class RidgeSystem:
 
     def reduced(self, alpha: float) -> DirectInverse:
         """One reduction for all alphas."""
-        return _Reduced(self._reduction.Q, self._reduction.shifted(alpha), self._root_weight)
+        return _Reduced(self._reduction, self._reduction.shifted(alpha), self._root_weight)
 
     def indefinite(self, alpha: float) -> DirectInverse:
         """The eigendecomposition, which does not need Z to be positive definite."""
-        return _Reduced(self._spectrum.Q, self._spectrum.shifted(alpha), self._root_weight)
+        return _Reduced(self._spectrum, self._spectrum.shifted(alpha), self._root_weight)
 
     @cached_property
     def _low_rank(self) -> LowRank:

@@ -18,7 +18,7 @@ from ..._runtime.linalg import EPS
 from ..stopping import Stopping
 from .conjugate_gradients import LinearSolution
 from .interface import LeaveOneOut, Posterior, RidgeFit, RidgeSolver
-from .inverses import DirectInverse, Inverse, RidgeSystem
+from .inverses import DirectInverse, Factored, Inverse, RidgeSystem
 
 #: The share of the targets' spread that rounding may add to a prediction.
 _ROUNDING_ALLOWED = 1e-4
@@ -180,10 +180,15 @@ class GramSolver(RidgeSolver):
         with np.errstate(divide="ignore", invalid="ignore"):
             return LeaveOneOut(fit.coef / p_diagonal[:, None], leverages)
 
+    def _factored(self, alpha: float) -> Factored:
+        if self._kept and self._kept.alpha == alpha and isinstance(self._kept.inverse, Factored):
+            return self._kept.inverse
+        self._kept = None  # frees its factor first
+        return self.system.factored(alpha, "a factor", "Raise cache_size.")
+
     def posterior(self, alpha: float) -> Posterior:
         """The posterior of unweighted rows. An intercept adds 1 to the kernel."""
-        self._kept = None  # frees its factor first
-        inverse = self.system.factored(alpha, "a factor", "Raise cache_size.")
+        inverse = self._factored(alpha)
         diagonal = inverse.diagonal()
         log_det = np.log(inverse.factor.diagonal() ** 2 / alpha).sum()
         if self.has_intercept:

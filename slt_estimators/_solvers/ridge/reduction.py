@@ -1,25 +1,25 @@
 """Solve ``(A + alpha I) x = b`` for many alphas from one orthogonal reduction, ``A = Q T Q'``.
 
-A small matrix is diagonalised by LAPACK. A large one stops at a block-tridiagonal T, which serves
+A small matrix is diagonalised by LAPACK. A large one stops at a banded T, which serves
 as well, takes less time, and can be interrupted. ``benchmarks/plumbing.py`` times the two.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import cho_solve_banded, cholesky_banded
 from scipy.linalg.lapack import dgeqrt
 
 from ..._native import core
 from ..._runtime import costs
-from ..._runtime.linalg import EPS
+from ..._runtime.linalg import EPS, multiply
 from ..._runtime.partition import pieces, slices
 from ..._runtime.threads import parallel_map
 
-#: The width of T's blocks. A wider band is reached sooner, but makes each alpha slower.
+#: The diagonals of T on each side of the main one. A wider band is reached sooner, but makes each alpha slower.
 _BAND = 48
 #: BLAS nears its peak only on products that are some hundreds deep.
 _PANELS_AT_ONCE = 4
@@ -46,6 +46,13 @@ class Reduction(ABC):
 
     N_MATRICES: int
     Q: np.ndarray
+    _last_rotation: tuple[np.ndarray, np.ndarray] | None = None
+
+    def rotate(self, B: np.ndarray) -> np.ndarray:
+        """Return ``Q'B``. Every alpha of a path asks for the same one, so the last is kept."""
+        if self._last_rotation is None or not np.array_equal(B, self._last_rotation[0]):
+            self._last_rotation = (B, multiply(self.Q.T, B))
+        return self._last_rotation[1]
 
     @abstractmethod
     def shifted(self, alpha: float) -> Shifted:
@@ -80,58 +87,27 @@ class Spectrum(Reduction):
         return _ShiftedDiagonal(1 / values)
 
 
+@dataclass(frozen=True)
 class _ShiftedBand(Shifted):
-    """A block Cholesky factor: the transposed ``inverses`` of its diagonal, and ``links`` below."""
+    """A Cholesky factor, laid out like `Band`'s rows."""
 
-    def __init__(self, band: Band, alpha: float) -> None:
-        self.panels = slices(len(band.Q), _BAND)
-        self.inverses: list[np.ndarray] = []
-        self.links: list[np.ndarray] = []
-        for corner, link in zip(band.corners, band.links, strict=True):
-            if self.inverses:
-                link = link @ self.inverses[-1]
-            schur_complement = corner + alpha * np.eye(len(corner)) - link @ link.T
-            inverse = np.eye(len(corner))
-            core.solve_rows(np.linalg.cholesky(schur_complement), inverse, False)
-            self.links.append(link)
-            self.inverses.append(inverse)
-
-    def _forward(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        """Yield ``L^-1 r`` for each row r, a panel at a time."""
-        previous = rows[:, :0]
-        for j, inverse, link in zip(self.panels, self.inverses, self.links, strict=True):
-            solved = rows[:, j] @ inverse
-            core.subtract_product(solved, previous, link.T @ inverse)
-            yield solved
-            previous = solved
+    factor: np.ndarray
 
     def solve(self, B: np.ndarray) -> np.ndarray:
-        parts = list(self._forward(B.T))
-        for k in reversed(range(len(parts))):
-            parts[k] = parts[k] @ self.inverses[k].T
-            if k:
-                parts[k - 1] -= parts[k] @ self.links[k]
-        return np.concatenate(parts, axis=1).T
+        return cho_solve_banded((self.factor.T, False), B, check_finite=False)
 
     def quadratic(self, rows: np.ndarray) -> np.ndarray:
-        result = np.zeros(len(rows))
-
-        def add_squares(i: slice) -> None:
-            for solved in self._forward(rows[i]):
-                result[i] += np.einsum("ij,ij->i", solved, solved)
-
-        row_cost = 2 * 2 * _BAND * costs.FLOP * rows.shape[1]
-        parallel_map(add_squares, pieces(len(rows), row_cost, 2 * costs.PANEL))
-        return result
+        parts = pieces(len(rows), 2 * costs.FLOP * self.factor.size, costs.PANEL)
+        return np.concatenate(parallel_map(lambda i: core.banded_norms(self.factor, rows[i]), parts))
 
 
 class Band(Reduction):
-    """The reduction to block-tridiagonal form by Householder panels. It overwrites A.
+    """The reduction to a banded T by Householder panels. It overwrites A.
 
     Attributes
     ----------
-    corners, links : list of ndarray
-        T's blocks on the diagonal, and those to the left of them.
+    rows : ndarray of shape (n, _BAND + 1)
+        Row i is ``T[i, i - _BAND : i + 1]``, with zeros before the first column.
     """
 
     N_MATRICES = 2
@@ -139,25 +115,36 @@ class Band(Reduction):
     def __init__(self, A: np.ndarray) -> None:
         n = len(A)
         panels = slices(n, _BAND)
-        self.links = [np.zeros((panels[0].stop, 0))]
+        links = [np.zeros((panels[0].stop, _BAND))]
         reflectors = []
         for j in panels[:-1]:
             size = min(_BAND, n - j.stop)
             packed, T, _ = dgeqrt(size, A[j.stop :, j])
-            self.links.append(np.ascontiguousarray(np.triu(packed[:size])))
-            V = np.tril(packed[:, :size], -1) + np.eye(n - j.stop, size)
-            stored = A[j.stop :, j.start : j.start + size]
-            stored[...] = V
-            reflectors.append((stored, T))
-            _reflect_both_sides(A[j.stop :, j.stop :], V, T)
-        self.corners = [A[j, j].copy() for j in panels]
+            links.append(np.triu(packed[:size]))
+            V = A[j.stop :, j.start : j.start + size]
+            V[...] = packed[:, :size]
+            V[:size] = np.tril(V[:size], -1) + np.eye(size)
+            reflectors.append((V, T))
+            _reflect_both_sides(A[j.stop :, j.stop :], np.ascontiguousarray(V), T)
+        self.rows = np.concatenate(
+            [_band_of(link, A[j, j]) for link, j in zip(links, panels, strict=True)]
+        )
         self.Q = np.eye(n)
         for group in reversed(slices(len(reflectors), _PANELS_AT_ONCE)):
             V, T = _combine(reflectors[group])
-            _reflect_columns(self.Q[-len(V) :, -len(V) :], V, T)
+            _reflect_from_left(self.Q[-len(V) :, -len(V) :], V, T)
 
     def shifted(self, alpha: float) -> Shifted:
-        return _ShiftedBand(self, alpha)
+        rows = self.rows.copy()
+        rows[:, -1] += alpha
+        factor = cholesky_banded(rows.T, overwrite_ab=True, check_finite=False)
+        return _ShiftedBand(factor.T)
+
+
+def _band_of(link: np.ndarray, corner: np.ndarray) -> np.ndarray:
+    """Return `Band`'s rows for a block on T's diagonal, and the triangle to the left of it."""
+    rows = np.arange(len(corner))[:, None]
+    return np.hstack([link, corner])[rows, rows + np.arange(_BAND + 1)]
 
 
 def _reflect_both_sides(A: np.ndarray, V: np.ndarray, T: np.ndarray) -> None:
@@ -183,21 +170,29 @@ def _reflect_both_sides(A: np.ndarray, V: np.ndarray, T: np.ndarray) -> None:
 
 def _combine(reflectors: list[Reflector]) -> Reflector:
     """Return the product of reflectors, each of which acts on fewer last rows."""
-    V, T = reflectors[0]
-    for next_V, next_T in reflectors[1:]:
-        link = -T @ (V[-len(next_V) :].T @ next_V) @ next_T
-        V = np.hstack([V, np.pad(next_V, ((len(V) - len(next_V), 0), (0, 0)))])
-        T = np.block([[T, link], [np.zeros_like(link.T), next_T]])
+    width = sum(len(T) for _, T in reflectors)
+    V = np.zeros((len(reflectors[0][0]), width))
+    T = np.zeros((width, width))
+    start = 0
+    for next_V, next_T in reflectors:
+        own = slice(start, start + len(next_T))
+        V[start:, own] = next_V
+        T[own, own] = next_T
+        T[:start, own] = -T[:start, :start] @ (V[start:, :start].T @ next_V) @ next_T
+        start = own.stop
     return V, T
 
 
-def _reflect_columns(A: np.ndarray, V: np.ndarray, T: np.ndarray) -> None:
-    """Replace A by ``HA``."""
+def _reflect_from_left(Q: np.ndarray, V: np.ndarray, T: np.ndarray) -> None:
+    """Replace Q by ``HQ``. Its first rows and columns, one for each of V's, are the identity's."""
+    width = len(T)
+    rest = Q[:, width:]
 
     def update(j: slice) -> None:
-        core.subtract_product(A[:, j], V, T @ (V.T @ A[:, j]))
+        core.subtract_product(rest[:, j], V, T @ (V[width:].T @ rest[width:, j]))
 
-    parallel_map(update, pieces(len(A), 4 * costs.FLOP * V.size, 2 * _TILE))
+    core.subtract_product(Q[:, :width], V, T @ V[:width].T)
+    parallel_map(update, pieces(len(Q) - width, 4 * costs.FLOP * V.size, 2 * _TILE))
 
 
 def _reduction_for(n: int) -> type[Spectrum] | type[Band]:
