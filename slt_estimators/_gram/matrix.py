@@ -93,17 +93,22 @@ class Gram:
         out = np.empty((len(rows), len(rows)), self.dtype) if out is None else out
         return blocks.symmetric_block(self.evaluator, self.points[rows], out)
 
-    def working_block(self, rows: np.ndarray) -> np.ndarray:
-        """Return `square` padded for the SMO core, in a buffer that the next call reuses."""
+    def working_block(self, rows: np.ndarray, is_rounded: bool = False) -> np.ndarray:
+        """Return `square` padded for the SMO core, in a buffer that the next call reuses.
+
+        If ``is_rounded``, it is in float32 whatever the matrix is in.
+        """
+        dtype = np.dtype(np.float32) if is_rounded else self.dtype
         n = len(rows)
         width = PANEL * math.ceil(n / PANEL)
-        if self._scratch.size < n * width:
-            room_to_grow = min(2 * width, self.n) ** 2 // 2
-            room_to_grow = min(room_to_grow, int(BLOCK_SHARE * self.budget / self.dtype.itemsize))
+        n_bytes = n * width * dtype.itemsize
+        if self._scratch.nbytes < n_bytes:
+            room_to_grow = min(2 * width, self.n) ** 2 // 2 * dtype.itemsize
+            room_to_grow = min(room_to_grow, int(BLOCK_SHARE * self.budget))
             self._scratch = _NOTHING  # frees the old buffer first
-            self.make_room(n * width * self.dtype.itemsize / (1 - _TEMPORARY_SHARE))
-            self._scratch = np.empty(max(n * width, room_to_grow), self.dtype)
-        out = self._scratch[: n * width].reshape(n, width)
+            self.make_room(n_bytes / (1 - _TEMPORARY_SHARE))
+            self._scratch = np.empty(max(n_bytes, room_to_grow), np.uint8)
+        out = self._scratch[:n_bytes].view(dtype).reshape(n, width)
         out[:, n:] = 0
         self.square(rows, out[:, :n])
         return out
@@ -263,7 +268,7 @@ class CachedGram(Gram):
 
     def _admit(self, rows: np.ndarray) -> np.ndarray:
         """Store as many of the rows as fit before the end of the ring, and return their slots."""
-        if self._scratch.size > self.n**2 / 2 and self._scratch.nbytes > BLOCK_SHARE * self.budget:
+        if self._scratch.nbytes > max(self.n * self._row_bytes / 2, BLOCK_SHARE * self.budget):
             self._scratch = _NOTHING
         start = self._n_written % self._capacity
         slots = np.arange(start, min(start + len(rows), self._capacity))

@@ -75,6 +75,8 @@ LARGEST_WORKING_SET = 3072
 WORKING_ROWS_PER_FREE_ROW = 1.8
 #: Rows are set aside once less than this share of them can still move.
 SHRINKING_SHARE = 0.85
+#: A Newton step is tried once SMO has taken so many times as long as one would.
+SMO_TIME_PER_NEWTON_TIME = 2.0
 
 # The choice of a solver
 

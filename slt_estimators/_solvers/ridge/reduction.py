@@ -19,7 +19,7 @@ from ..._runtime.linalg import EPS, multiply
 from ..._runtime.partition import pieces, slices
 from ..._runtime.threads import parallel_map
 
-#: The diagonals of T on each side of the main one. A wider band is reached sooner, but makes each alpha slower.
+#: T's diagonals below the main one. A wider band is reached sooner, but makes each alpha slower.
 _BAND = 48
 #: BLAS nears its peak only on products that are some hundreds deep.
 _PANELS_AT_ONCE = 4
@@ -98,7 +98,8 @@ class _ShiftedBand(Shifted):
 
     def quadratic(self, rows: np.ndarray) -> np.ndarray:
         parts = pieces(len(rows), 2 * costs.FLOP * self.factor.size, costs.PANEL)
-        return np.concatenate(parallel_map(lambda i: core.banded_norms(self.factor, rows[i]), parts))
+        norms = parallel_map(lambda i: core.banded_norms(self.factor, rows[i]), parts)
+        return np.concatenate(norms)
 
 
 class Band(Reduction):

@@ -17,12 +17,15 @@ from ..._native.operands import PANEL
 from ..._runtime import costs
 from ..._runtime.threads import checkpoint
 from ..stopping import Stopping
-from .dual import DualProblem
+from .iterate import Iterate
+from .newton import NewtonSchedule
 
 #: A problem that is at most this much larger than its working set is solved as one block.
 _NEARLY_WHOLE = 1.25
 #: So is a larger one with this share of free rows, which working sets would pass back and forth.
 _MOSTLY_FREE = 0.7
+#: A working set has room for the rows that can move, and for a few that soon may, but no more.
+_ROWS_PER_MOVABLE_ROW = 1.1
 #: The most of a working set that goes to free rows. The rest goes to the worst violators.
 _FREE_SHARE = 0.7
 #: A block is solved to a little below tol, so that its updates do not undo that at once.
@@ -33,8 +36,10 @@ _UNSOLVED_BLOCK_ROWS = 1800
 _LOOSEST_BLOCK = 0.2
 #: That share falls by this factor once the block has room for every row that can move.
 _SETTLED_BLOCK = 0.05
-#: An SMO step costs about a nanosecond for each row, and never less than for so many.
-_STEP_OVERHEAD_ROWS = 100
+#: An SMO step takes so many nanoseconds for each byte of a block's row, and never less than for the
+#: second number of rows. Every time here is this model's, so that a fit can be repeated exactly.
+_STEP_TIME_PER_BYTE = 0.15
+_STEP_OVERHEAD_ROWS = 300
 
 
 @dataclass
@@ -55,49 +60,29 @@ class StepCounter:
         self.interrupted |= self.stopping.report(kkt_violation, self.stopping.tol)
 
 
-@dataclass
-class Iterate:
-    """A feasible point, which is improved in place.
-
-    Attributes
-    ----------
-    coef, residual : ndarray of shape (n,)
-        c, and ``target - K c``.
-    """
-
-    gram: Gram
-    problem: DualProblem
-    coef: np.ndarray
-    residual: np.ndarray
-
-    def refresh(self) -> None:
-        """Compute the residual afresh, without the rounding errors of its updates."""
-        self.residual = self.problem.target - self.gram.times(self.coef)
-
-
 def descend(point: Iterate, tol: float, counter: StepCounter) -> None:
-    """Take SMO steps until the KKT violation is at most ``tol``.
+    """Take SMO steps, and Newton steps where they are slow, until the KKT violation is ``tol``.
 
     Also returns when the counter runs out, or when rounding leaves no step to take.
     """
     gram = point.gram
-    largest_set = _largest_working_set(gram)
     last_used = np.zeros(gram.n)
     whole_block = None
+    newton = NewtonSchedule(gram)
     while counter.may_continue:
         status = core.kkt_status(point.problem, point.coef, point.residual)
         violation, is_movable, n_movable, n_free = status
         if not violation > tol:
             return
+        if whole_block is None and newton.is_due(n_free):
+            newton.take_step(point, violation)
+            continue
         counter.report(violation)
         steps_before = counter.n_steps
-        wanted = max(costs.WORKING_ROWS_PER_FREE_ROW * n_free, costs.SMALLEST_WORKING_SET)
-        size = int(min(wanted, largest_set))
-        is_small = gram.n <= min(max(costs.WHOLE_GRAM_ROWS, _NEARLY_WHOLE * size), largest_set)
-        is_mostly_free = n_free >= _MOSTLY_FREE * gram.n and gram.fits_whole
+        size = _working_set_size(gram, n_free, n_movable)
         may_shrink = counter.stopping.shrinking and not gram.holds_all
 
-        if whole_block is None and (is_small or is_mostly_free):
+        if whole_block is None and _is_solved_whole(gram, size, n_free):
             whole_block = gram.working_block(np.arange(gram.n))
         if whole_block is not None:
             changed, change = _run_smo(point, whole_block, np.arange(gram.n), tol, counter)
@@ -110,10 +95,25 @@ def descend(point: Iterate, tol: float, counter: StepCounter) -> None:
             if n_movable <= size:
                 looseness *= _SETTLED_BLOCK
             block_tol = max(_BELOW_TOL * tol, looseness * violation)
-            changed, change = _run_smo(point, gram.working_block(rows), rows, block_tol, counter)
-            point.residual -= gram.product(changed, change)
+            newton.smo_time += _descend_on_block(
+                point, rows, block_tol, counter, newton.time_between_steps(n_free)
+            )
         if counter.n_steps == steps_before:
             return
+
+
+def _working_set_size(gram: Gram, n_free: int, n_movable: int) -> int:
+    wanted = min(costs.WORKING_ROWS_PER_FREE_ROW * n_free, _ROWS_PER_MOVABLE_ROW * n_movable)
+    return int(min(max(wanted, costs.SMALLEST_WORKING_SET), _largest_working_set(gram)))
+
+
+def _is_solved_whole(gram: Gram, size: int, n_free: int) -> bool:
+    """A whole block is computed only once, but its steps never get shorter as rows settle."""
+    largest_set = _largest_working_set(gram)
+    if gram.evaluator.cost <= costs.CHEAP_KERNEL and gram.n <= largest_set:
+        return gram.n <= costs.WHOLE_GRAM_ROWS
+    is_small = gram.n <= min(max(costs.WHOLE_GRAM_ROWS, _NEARLY_WHOLE * size), largest_set)
+    return is_small or (n_free >= _MOSTLY_FREE * gram.n and gram.fits_whole)
 
 
 def _largest_working_set(gram: Gram) -> int:
@@ -131,11 +131,33 @@ def _select_working_set(
     )
 
 
+def _descend_on_block(
+    point: Iterate, rows: np.ndarray, tol: float, counter: StepCounter, most_time: float
+) -> float:
+    """Optimise a working set for about ``most_time`` at most, and return the time that it took."""
+    block = point.gram.working_block(rows, point.rounds_blocks)
+    steps_before = counter.n_steps
+    changed, change = _run_smo(point, block, rows, tol, counter, most_time)
+    time = (counter.n_steps - steps_before) * _step_time(block)
+    del block  # the product may need its memory
+    point.residual -= point.gram.product(changed, change)
+    return time
+
+
+def _step_time(block: np.ndarray) -> float:
+    return _STEP_TIME_PER_BYTE * block.itemsize * max(len(block), _STEP_OVERHEAD_ROWS)
+
+
 def _run_smo(
-    point: Iterate, block: np.ndarray, rows: np.ndarray, tol: float, counter: StepCounter
+    point: Iterate,
+    block: np.ndarray,
+    rows: np.ndarray,
+    tol: float,
+    counter: StepCounter,
+    most_time: float = math.inf,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Take a burst of steps, short enough to interrupt. Return what changed, and by how much."""
-    burst = int(costs.LONGEST_PIECE) // max(len(rows), _STEP_OVERHEAD_ROWS)
+    burst = math.ceil(min(most_time, costs.LONGEST_PIECE) / _step_time(block))
     allowed = min(burst, counter.limit - counter.n_steps)
     n_steps, changed, change = core.smo(
         point.problem, block, rows, point.coef, point.residual, tol, allowed
@@ -149,9 +171,7 @@ def _descend_on_subset(
 ) -> None:
     rows = np.flatnonzero(is_movable)
     others = np.flatnonzero(~is_movable)
-    inner = Iterate(
-        point.gram.subset(rows), point.problem.subset(rows), point.coef[rows], point.residual[rows]
-    )
+    inner = point.subset(rows)
     descend(inner, tol, counter)
     inner.gram.release()
     change = inner.coef - point.coef[rows]

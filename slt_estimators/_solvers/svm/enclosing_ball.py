@@ -6,8 +6,9 @@ import numpy as np
 
 from ..._gram.matrix import Gram
 from ..stopping import Stopping
-from .decomposition import Iterate, StepCounter, descend
+from .decomposition import StepCounter, descend
 from .dual import DualProblem
+from .iterate import Iterate
 
 #: The radius only enters estimates, which need no more digits or steps than these.
 _RELATIVE_TOL = 1e-7

@@ -8,11 +8,14 @@ every support vector, and for every other row that is anywhere near to violating
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from ..._gram.evaluators import FLOAT32_RANGE
 from ..._native import core
-from .decomposition import Iterate, StepCounter, descend
+from .decomposition import StepCounter, descend
+from .iterate import Iterate
 
 _EPS = float(np.finfo(np.float32).eps)
 #: float32 is tried if tol is this far above its rounding of the targets, and of one ``c K(x, x)``.
@@ -42,9 +45,11 @@ def descend_in_float32(point: Iterate, tol: float, counter: StepCounter) -> bool
     Only then is ``point.residual`` valid. It is right to float64 except at rows with no coefficient
     and ample slack, which have no part in the intercept, the loss or the duality gap.
     """
-    gram = point.gram.in_float32() if suits_float32(point, tol) else None
-    if gram is None:
+    if not suits_float32(point, tol):
         return False
+    gram = point.gram.in_float32()
+    if gram is None:
+        return _descend_on_rounded_blocks(point, tol, counter)
     rough = Iterate(gram, point.problem, point.coef, point.residual)
     rough.refresh()
     point.residual = rough.residual
@@ -58,6 +63,15 @@ def descend_in_float32(point: Iterate, tol: float, counter: StepCounter) -> bool
             return math.isfinite(check.error)
     point.gram.drop_float32()
     return False
+
+
+def _descend_on_rounded_blocks(point: Iterate, tol: float, counter: StepCounter) -> bool:
+    """Where float32 cannot compute the kernel, as with outliers, it can still hold its values."""
+    if not 1 / FLOAT32_RANGE < point.gram.largest < FLOAT32_RANGE:
+        return False
+    point.refresh()
+    descend(replace(point, rounds_blocks=True), _BELOW_TOL * tol, counter)
+    return core.kkt_status(point.problem, point.coef, point.residual)[0] <= tol
 
 
 class _Check:

@@ -1,37 +1,26 @@
-"""The free support vectors. Given which rows are free, the optimum is one linear system.
-
-That gives a Newton step to finish a fit with, and the spans that estimate leave-one-out.
-"""
+"""The Gram matrix of the free support vectors: its factor, and the spans that come from it."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from ..._gram.matrix import Gram
-from ..._runtime.linalg import cholesky, inverse_diagonal, solve_factored, solve_lower
+from ..._runtime.linalg import cholesky, inverse_diagonal, solve_lower
 from ..._runtime.memory import MB
 from ..._runtime.partition import slices
-from .decomposition import Iterate
 from .dual import DualProblem
 
 #: The most of the budget that the factor takes, and its size with the temporaries of making it.
 _FACTOR_SHARE = 0.6
 _FACTOR_OVERHEAD = 1.5
-#: Shares of the mean ``K(x, x)`` that are added to the diagonal, for copies and low ranks. A Newton
-#: step needs every digit, and a span only the first few.
-_NEWTON_JITTER = 1e-13
+#: The share of the mean ``K(x, x)`` that is added to the diagonal, for copies and low ranks.
 SPAN_JITTER = 1e-10
-#: If a Newton step has to pin more rows, or more often, the free set is wrong and SMO should go on.
-_MOST_PINNED = 256
-_MOST_PINNING_ROUNDS = 8
-#: Constraints that are dependent to this precision count as one.
-_DEPENDENT = 1e-14
 #: The spans of bounded rows are found in blocks of at most this size.
 _LARGEST_BLOCK = 32 * MB
 _FEWEST_BLOCK_ROWS = 16
 
 
-def _factor(
+def factorise(
     gram: Gram, free: np.ndarray, ridge: float | np.ndarray, jitter: float
 ) -> np.ndarray | None:
     """Factorise ``K_FF + ridge``. Return None if it is indefinite or exceeds the budget."""
@@ -45,61 +34,6 @@ def _factor(
         return cholesky(matrix)
     except np.linalg.LinAlgError:
         return None
-
-
-def _step_within_limits(
-    factor: np.ndarray, slope: np.ndarray, least: np.ndarray, most: np.ndarray, keeps_sum: bool
-) -> np.ndarray | None:
-    """Solve ``K_FF step = slope``, pinning rows that would leave ``[least, most]`` to that end."""
-    n = len(slope)
-    constraints = np.ones((n, int(keeps_sum)))
-    required = np.zeros(int(keeps_sum))
-    unconstrained = solve_factored(factor, slope)
-    responses = solve_factored(factor, constraints)
-    pinned = np.zeros(0, dtype=int)
-    for _ in range(_MOST_PINNING_ROUNDS):
-        excess = constraints.T @ unconstrained - required
-        multipliers = np.linalg.lstsq(constraints.T @ responses, excess, _DEPENDENT)[0]
-        step = unconstrained - responses @ multipliers
-        step[pinned] = required[len(required) - len(pinned) :]
-        leaving = np.flatnonzero((step < least) | (step > most))
-        if not len(leaving):
-            return step
-        if len(pinned) + len(leaving) > min(n // 2, _MOST_PINNED):
-            break
-        unit_vectors = (np.arange(n)[:, None] == leaving).astype(float)
-        constraints = np.c_[constraints, unit_vectors]
-        responses = np.c_[responses, solve_factored(factor, unit_vectors)]
-        pinned = np.r_[pinned, leaving]
-        required = np.r_[required, step.clip(least, most)[leaving]]
-    return None
-
-
-def newton_step(point: Iterate) -> None:
-    """Move the free coefficients to their joint optimum, in place, if that lowers the objective."""
-    problem = point.problem
-    free = np.flatnonzero(problem.is_free(point.coef))
-    if len(free) < 2 or (factor := _factor(point.gram, free, 0.0, _NEWTON_JITTER)) is None:
-        return
-    coef = point.coef[free]
-    slope = point.residual[free] - problem.epsilon * np.sign(coef)
-    if problem.has_intercept:
-        slope -= slope.mean()
-    least = np.where(coef > 0, 0, problem.lower[free]) - coef
-    most = np.where(coef > 0, problem.upper[free], 0) - coef
-    step = _step_within_limits(factor, slope, least, most, problem.has_intercept)
-    if step is None:
-        return
-    if problem.has_intercept:  # the row with the most room takes up the rounding error of the sum
-        roomiest = np.minimum(step - least, most - step).argmax()
-        step[roomiest] -= step.sum()
-        if not least[roomiest] <= step[roomiest] <= most[roomiest]:
-            return
-    change = point.gram.product(free, step)
-    gain = step @ (slope - change[free] / 2)
-    if gain > 0:
-        point.coef[free] = (coef + step).clip(problem.lower[free], problem.upper[free])
-        point.residual -= change
 
 
 def squared_spans(
@@ -125,7 +59,7 @@ def squared_spans(
     if not len(free):
         return None if problem.has_intercept and len(bounded) else spans
     ridge = kappa / abs(coef[free])
-    factor = _factor(gram, free, ridge, SPAN_JITTER)
+    factor = factorise(gram, free, ridge, SPAN_JITTER)
     if factor is None:
         return None
 

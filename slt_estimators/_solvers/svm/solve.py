@@ -19,16 +19,18 @@ from ..._runtime import costs
 from ..._runtime.linalg import EPS
 from ..pivoted_cholesky import pivoted_cholesky
 from ..stopping import Stopping, StopReason
-from .decomposition import Iterate, StepCounter, descend
+from .decomposition import StepCounter, descend
 from .dual import DualProblem, DualSolution
 from .float32 import descend_in_float32
-from .free_set import newton_step
 from .interior_point import N_MATRICES, TYPICAL_STEPS, interior_point
+from .iterate import Iterate
 from .multipliers import solve_on_features
+from .newton import newton_step
 
-#: A well-conditioned problem takes a few steps for each row, and so ends within the first stage.
+#: A problem that takes up to some tens of steps for each row is done sooner by SMO than by any
+#: second-order method, and ends within the first stage.
 FIRST_STAGE_STEPS = 20_000
-FIRST_STAGE_STEPS_PER_ROW = 20
+FIRST_STAGE_STEPS_PER_ROW = 60
 _STAGE_GROWTH = 4
 #: SMO gains digits at a steady rate. So beyond this share of the targets' size, a Newton step is
 #: tried after every two.

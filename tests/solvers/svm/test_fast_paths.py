@@ -58,17 +58,44 @@ def test_float32_meets_tol_in_float64(float32_outcomes, kernel, make, form):
 
 
 @pytest.mark.parametrize(
-    ("scale", "outlier", "params"),
-    [(1, 0, {"tol": 1e-7}), (1e-25, 0, {}), (1e25, 0, {}), (1, 1e5, {"gamma": 0.1})],
+    ("scale", "outlier", "params", "rounds_blocks"),
+    [
+        (1, 0, {"tol": 1e-7}, False),
+        (1e-25, 0, {}, True),
+        (1e25, 0, {}, True),
+        (1, 1e5, {"gamma": 0.1}, True),
+    ],
 )
-def test_float64_takes_over_where_float32_lacks_digits(float32_outcomes, scale, outlier, params):
+def test_float64_takes_over_where_float32_lacks_digits(
+    float32_outcomes, scale, outlier, params, rounds_blocks
+):
     X, y = blobs(700, d=10)
     X = X * scale
     X[0, 0] += outlier
     model = KernelSVC(**params)
     solution = solved(model, X, y)
-    assert not any(float32_outcomes)
+    assert any(float32_outcomes) == rounds_blocks
     assert true_violation(model, X, solution) <= model.tol
+    rows = X[solution.problem.merged.index[solution.dual.batch.rows]]
+    exact = model.kernel_(rows, rows) @ solution.dual.coef
+    assert_allclose(solution.dual.values, exact, atol=1e-9)
+
+
+@pytest.mark.parametrize("outlier", [0, 1e3])
+def test_newton_steps_shorten_a_slow_descent_to_the_same_optimum(
+    float32_outcomes, monkeypatch, outlier
+):
+    X, y = wave(1000, 3)
+    X[0, 0] += outlier
+    model = EpsilonSVR(C=30, gamma=1.0, epsilon=0.01)
+    monkeypatch.setattr(costs, "SMO_TIME_PER_NEWTON_TIME", np.inf)
+    plain = solved(model, X, y)
+    monkeypatch.setattr(costs, "SMO_TIME_PER_NEWTON_TIME", 1.0)
+    helped = solved(model, X, y)
+    assert true_violation(model, X, helped) <= model.tol
+    assert helped.dual.coef.sum() == pytest.approx(0, abs=1e-9)
+    assert helped.dual[0].primal_objective == pytest.approx(plain.dual[0].primal_objective, 1e-3)
+    assert helped.n_iter < 0.7 * plain.n_iter
 
 
 @pytest.mark.parametrize("k", [2, 4])
