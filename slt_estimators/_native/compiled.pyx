@@ -72,6 +72,12 @@ cdef extern from "dispatch.h" nogil:
         const slt_rows *points
         const double *diagonal
 
+    ctypedef struct slt_room:
+        double *work
+        double *store
+        double *panels
+        double *spare
+
     ctypedef struct slt_loops:
         void block(const slt_kernel *, const slt_rows *, const slt_rows *, void *, index,
                    const slt_scratch *) nogil
@@ -82,8 +88,8 @@ cdef extern from "dispatch.h" nogil:
         void signed_sums(const void *, const void *, index, index, void *) nogil
         int64_t smo(const slt_point *, const index *, index, const void *, index, double, int64_t,
                     double *, double *) nogil
-        int64_t solve_small(const slt_point *, double *, const slt_source *, const index *, double,
-                            int64_t, double *, double *, double *) nogil
+        int64_t solve_small(const slt_point *, double *, const double *, const slt_source *,
+                            const index *, double, int64_t, const slt_room *) nogil
         void banded_norms(const double *, index, const double *, index, index, double *,
                           double *) nogil
 

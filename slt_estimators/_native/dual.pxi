@@ -62,8 +62,8 @@ def smo(problem, const floating[:, ::1] block, const Py_ssize_t[::1] rows, doubl
 
 
 def solve_small(source, batch, const Py_ssize_t[::1] which, double[::1] coef, double[::1] residual,
-                const double[::1] tols, const int64_t[::1] max_steps):
-    cdef slt_point whole = _point(batch.joined, coef, batch.joined.target), at
+                const double[::1] pending, const double[::1] tols, const int64_t[::1] max_steps):
+    cdef slt_point whole = _point(batch.joined, coef, residual), at
     cdef const Py_ssize_t[::1] rows = batch.rows, starts = batch.starts
     cdef const double[::1] diagonal = source.diagonal
     cdef slt_source origin = slt_source(NULL, 0, NULL, NULL, &diagonal[0])
@@ -89,6 +89,10 @@ def solve_small(source, batch, const Py_ssize_t[::1] which, double[::1] coef, do
     cdef _Buffer work = _Buffer(8 * largest * SLT_WORK_ARRAYS)
     cdef _Buffer store = _Buffer(8 * largest * largest)
     cdef _Buffer panels = _Buffer(8 * largest * width)
+    cdef Py_ssize_t half = largest // 2 + lanes
+    cdef _Buffer spare = _Buffer(8 * (largest + half * (SLT_WORK_ARRAYS + half)))
+    cdef slt_room room = slt_room(<double *>work.start, <double *>store.start,
+                                  <double *>panels.start, <double *>spare.start)
 
     result = np.empty((which.shape[0], 5))
     cdef double[:, ::1] found = result
@@ -100,9 +104,8 @@ def solve_small(source, batch, const Py_ssize_t[::1] which, double[::1] coef, do
                            whole.lower + first, whole.upper + first, whole.epsilon,
                            whole.has_intercept)
             found[k, 4] = _loops(8).solve_small(
-                &at, &residual[first], &origin, <const index *>&rows[first], tols[i], max_steps[i],
-                <double *>work.start, <double *>store.start, <double *>panels.start)
-            at.residual = &residual[first]
+                &at, &residual[first], &pending[first], &origin, <const index *>&rows[first],
+                tols[i], max_steps[i], &room)
             _describe(&at, &found[k, 0])
     return result
 

@@ -44,13 +44,20 @@ ctypedef fused copied:
 
 def gather(const floating[:, ::1] store, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] columns,
            copied[:, :] out):
-    cdef Py_ssize_t i, j
-    cdef const floating *row
+    # Four rows at a time keep the memory busy.
+    cdef Py_ssize_t i, j, r, column, n_grouped = rows.shape[0] // 4 * 4
+    cdef const floating *group[4]
     with nogil:
-        for i in range(rows.shape[0]):
-            row = &store[rows[i], 0]
+        for i in range(0, n_grouped, 4):
+            for r in range(4):
+                group[r] = &store[rows[i + r], 0]
             for j in range(columns.shape[0]):
-                out[i, j] = <copied>row[columns[j]]
+                column = columns[j]
+                for r in range(4):
+                    out[i + r, j] = <copied>group[r][column]
+        for i in range(n_grouped, rows.shape[0]):
+            for j in range(columns.shape[0]):
+                out[i, j] = <copied>store[rows[i], columns[j]]
 
 
 def mirror(floating[:, :] A, Py_ssize_t start, Py_ssize_t stop):

@@ -128,11 +128,13 @@ def solve_small(
     which: np.ndarray,
     coef: np.ndarray,
     residual: np.ndarray,
+    pending: np.ndarray,
     tols: np.ndarray,
     max_steps: np.ndarray,
 ) -> np.ndarray:
-    """Run SMO on some problems of a batch, each as one block. Update ``coef``; set ``residual``.
+    """Run SMO on some problems of a batch, each as one block. Update ``coef`` and ``residual``.
 
+    ``residual`` is to lack the terms of ``pending``: those coefficients whose f is not yet known.
     Returns a row for each: the four numbers of `intercept_and_gap`, and the number of steps.
     """
     joined = batch.joined
@@ -146,7 +148,7 @@ def solve_small(
         elif source.points is not None:
             kernel_block(source.factors, source.points[rows], source.points[rows], gram)
         part = _Box(joined.lower[at], joined.upper[at], joined.epsilon, joined.has_intercept)
-        residual[at] = joined.target[at] - gram @ coef[at]
+        residual[at] -= gram @ pending[at]
         n_steps = _steps(part, gram, coef[at], residual[at], tols[i], max_steps[i])
         found.append([*intercept_and_gap(part, coef[at], residual[at]), n_steps])
     return np.array(found)

@@ -67,6 +67,14 @@ typedef struct {
     const double *diagonal;
 } slt_source;
 
+/* The memory in which small problems are solved. Each number of rows is padded to whole panels. */
+typedef struct {
+    double *work;
+    double *store;  /* a Gram matrix */
+    double *panels; /* the rows, if their kernel values are to be computed */
+    double *spare;  /* an index for each row, then the work arrays and Gram matrix of half of them */
+} slt_room;
+
 /* The loops for one precision. work has room for SLT_WORK_ARRAYS padded arrays of doubles. */
 enum { SLT_WORK_ARRAYS = 9 };
 typedef struct {
@@ -79,8 +87,8 @@ typedef struct {
     void (*signed_sums)(const void *, const void *, ptrdiff_t, ptrdiff_t, void *);
     int64_t (*smo)(const slt_point *, const ptrdiff_t *, ptrdiff_t, const void *, ptrdiff_t, double,
                    int64_t, double *, double *);
-    int64_t (*solve_small)(const slt_point *, double *, const slt_source *, const ptrdiff_t *,
-                           double, int64_t, double *, double *, double *);
+    int64_t (*solve_small)(const slt_point *, double *, const double *, const slt_source *,
+                           const ptrdiff_t *, double, int64_t, const slt_room *);
     void (*banded_norms)(const double *, ptrdiff_t, const double *, ptrdiff_t, ptrdiff_t, double *,
                          double *);
 } slt_loops;

@@ -30,6 +30,8 @@ from .interface import Basis, Functions, SavedSystem
 _WHOLE_GRAM_SHARE = 1 / 4
 #: Small problems, one on each thread, hold their Gram rows in at most this share.
 _SMALL_PROBLEMS_SHARE = 1 / 2
+#: For each entry of its Gram matrix, one holds that and a quarter more for the rows that can move.
+_SMALL_PROBLEM_BYTES = 10
 #: A linear kernel's functions are also held as weights, if those take at most this share.
 _WEIGHTS_SHARE = 1 / 8
 
@@ -121,7 +123,7 @@ class ExactBasis(Basis):
 
     def row_source(self, sizes: np.ndarray) -> RowSource | None:
         largest = int(sizes.max())
-        n_bytes = min(pool_size(), len(sizes)) * 8 * (largest + PANEL) ** 2
+        n_bytes = min(pool_size(), len(sizes)) * _SMALL_PROBLEM_BYTES * (largest + PANEL) ** 2
         most_rows = costs.SMALL_PROBLEM_ROWS if self._stored is None else costs.STORED_PROBLEM_ROWS
         if largest > most_rows or n_bytes > _SMALL_PROBLEMS_SHARE * self.budget:
             return None

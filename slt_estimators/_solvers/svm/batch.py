@@ -10,6 +10,9 @@ import numpy as np
 from ..stopping import StopReason
 from .dual import EXCESS_ROUNDING, DualProblem, DualSolution, start_factor
 
+#: Scaling a coefficient and its bound apart can leave them this far from each other.
+_ROUNDING = 1e-15
+
 
 @dataclass(frozen=True)
 class DualBatch:
@@ -71,6 +74,7 @@ class BatchSolution:
     """The fields of a `DualSolution` for each problem of a batch.
 
     ``coef`` and ``values`` have one number for each entry, and the others one for each problem.
+    ``has_exact_values`` marks the problems whose ``values`` are known to be right to float64.
     """
 
     batch: DualBatch
@@ -85,6 +89,7 @@ class BatchSolution:
     stop_reason: np.ndarray
     drift: np.ndarray
     weights: Sequence[np.ndarray | None]
+    has_exact_values: np.ndarray
 
     @classmethod
     def of(cls, batch: DualBatch, solutions: Sequence[DualSolution]) -> BatchSolution:
@@ -101,6 +106,7 @@ class BatchSolution:
             stop_reason=np.array([each.stop_reason for each in solutions]),
             drift=np.array([each.drift for each in solutions]),
             weights=[each.weights for each in solutions],
+            has_exact_values=np.zeros(len(batch), dtype=bool),
         )
 
     @classmethod
@@ -121,6 +127,7 @@ class BatchSolution:
             stop_reason=np.full(len(batch), StopReason.STEP_LIMIT),
             drift=zeros,
             weights=[None] * len(batch),
+            has_exact_values=np.zeros(len(batch), dtype=bool),
         )
 
     def __getitem__(self, i: int) -> DualSolution:
@@ -142,17 +149,31 @@ class BatchSolution:
     def updated(self, solutions: Mapping[int, DualSolution]) -> BatchSolution:
         """Return a copy in which some problems have these solutions."""
         arrays = {f.name: getattr(self, f.name).copy() for f in fields(self) if f.name != "batch"}
+        has_exact_values = arrays.pop("has_exact_values")
         for i, solution in solutions.items():
+            has_exact_values[i] = False
             for name, array in arrays.items():
                 is_per_entry = name in ("coef", "values")
                 array[self.batch.entries(i) if is_per_entry else i] = getattr(solution, name)
-        return replace(self, **arrays)
+        return replace(self, **arrays, has_exact_values=has_exact_values)
 
-    def start_for(self, batch: DualBatch) -> np.ndarray:
-        """`DualSolution.start_for` for each problem."""
+    def start_for(self, batch: DualBatch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return `DualSolution.start_for` for each problem, and what is known of its values.
+
+        A start that only scales the coefficients scales the values too, and needs no Gram row.
+
+        Returns
+        -------
+        coef, values, pending : ndarray of shape (n_entries,)
+            ``values`` is ``K (coef - pending)``.
+        """
         new, old = (b.per_problem(b.joined.upper - b.joined.lower) for b in (batch, self.batch))
-        factor = start_factor(new / old, self.n_bounded, self.n_free)
-        return batch.nearest_feasible(self.coef * batch.per_entry(factor))
+        factor = batch.per_entry(start_factor(new / old, self.n_bounded, self.n_free))
+        scaled = factor * self.coef
+        coef = batch.nearest_feasible(scaled)
+        n_moved = batch.per_problem((abs(coef - scaled) > _ROUNDING * abs(scaled)).astype(int))
+        is_known = batch.per_entry(self.has_exact_values & (n_moved == 0))
+        return coef, np.where(is_known, factor * self.values, 0), np.where(is_known, 0, coef)
 
     @property
     def decisions(self) -> np.ndarray:

@@ -47,8 +47,10 @@ def solve_small(
         Problems whose ``stop_reason`` is not ``CONVERGED`` are left for `solve_dual`.
     """
     sizes = batch.sizes
-    coef = np.zeros(len(batch.rows)) if start is None else start.start_for(batch)
-    residual = np.empty(len(coef))
+    coef, values, pending = np.zeros((3, len(batch.rows)))
+    if start is not None:
+        coef, values, pending = start.start_for(batch)
+    residual = batch.joined.target - values
     stages = FIRST_STAGE_STEPS + FIRST_STAGE_STEPS_PER_ROW * sizes.astype(np.int64)
     max_steps = np.minimum(stages, min(stopping.max_iter, stages.max()))
     in_source = DualBatch(batch.joined, source.positions[batch.rows], batch.starts)
@@ -56,7 +58,7 @@ def solve_small(
 
     def solve(part: slice) -> np.ndarray:
         which = np.arange(part.start, part.stop)
-        return core.solve_small(source, in_source, which, coef, residual, aims, max_steps)
+        return core.solve_small(source, in_source, which, coef, residual, pending, aims, max_steps)
 
     found = np.concatenate(parallel_map(solve, _pieces(sizes, max_steps)))
     violation, intercept, loss, duality_gap, n_steps = found.T
@@ -78,6 +80,7 @@ def solve_small(
         stop_reason=np.where(is_solved, StopReason.CONVERGED, StopReason.STEP_LIMIT),
         drift=np.zeros(len(batch)),
         weights=[None] * len(batch),
+        has_exact_values=is_solved,
     )
 
 

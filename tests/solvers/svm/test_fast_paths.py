@@ -11,12 +11,15 @@ from slt_estimators import EpsilonSVR, KernelSVC
 from slt_estimators._gram.compiled import bind
 from slt_estimators._gram.matrix import Gram
 from slt_estimators._native import numpy_core
+from slt_estimators._native.operands import RowSource
 from slt_estimators._runtime import costs
 from slt_estimators._solvers.stopping import Stopping
 from slt_estimators._solvers.svm import solve
+from slt_estimators._solvers.svm.batch import DualBatch
 from slt_estimators._solvers.svm.decomposition import StepCounter
 from slt_estimators._solvers.svm.dual import DualProblem
 from slt_estimators._solvers.svm.interior_point import interior_point
+from slt_estimators._solvers.svm.small import solve_small
 from slt_estimators.kernels import LaplacianKernel, MaternKernel, RBFKernel
 
 
@@ -85,9 +88,10 @@ def test_float64_takes_over_where_float32_lacks_digits(
 def test_newton_steps_shorten_a_slow_descent_to_the_same_optimum(
     float32_outcomes, monkeypatch, outlier
 ):
-    X, y = wave(1000, 3)
+    X, y = wave(1000, 5)
     X[0, 0] += outlier
-    model = EpsilonSVR(C=30, gamma=1.0, epsilon=0.01)
+    model = EpsilonSVR(C=30, gamma=0.3, epsilon=0.01)
+    monkeypatch.setattr(solve, "FIRST_STAGE_STEPS", 10**7)  # no second-order method takes over
     monkeypatch.setattr(costs, "SMO_TIME_PER_NEWTON_TIME", np.inf)
     plain = solved(model, X, y)
     monkeypatch.setattr(costs, "SMO_TIME_PER_NEWTON_TIME", 1.0)
@@ -96,6 +100,25 @@ def test_newton_steps_shorten_a_slow_descent_to_the_same_optimum(
     assert helped.dual.coef.sum() == pytest.approx(0, abs=1e-9)
     assert helped.dual[0].primal_objective == pytest.approx(plain.dual[0].primal_objective, 1e-3)
     assert helped.n_iter < 0.7 * plain.n_iter
+
+
+@pytest.mark.parametrize("has_intercept", [True, False])
+@pytest.mark.parametrize("n", [60, 1100])
+def test_a_path_of_small_problems_keeps_true_values(has_intercept, n):
+    """Each start takes its values from the last solution, and 1,100 rows are shrunk on the way."""
+    X, y = blobs(n, d=6)
+    K = gaussian(X, X)
+    target = np.where(y == y[0], 1.0, -1.0)
+    source = RowSource(np.arange(n), np.ones(n), K)
+    found = None
+    for C, cap in [(0.1, 1), (1, 1), (100, 1), (1e3, 1), (1e3, 0.01), (0.5, 1)]:
+        box = C * target * np.where(np.arange(n) % 2, cap, 1)
+        problem = DualProblem(target, np.minimum(box, 0), np.maximum(box, 0), 0.0, has_intercept)
+        batch = DualBatch(problem, np.arange(n), np.array([0, n]))
+        found = solve_small(source, batch, Stopping(1e-4, 10**6), np.array([1e-4]), found)
+        assert found.has_exact_values.all()
+        assert_allclose(found.values, K @ found.coef, atol=1e-8)
+        assert numpy_core.kkt_status(problem, found.coef, target - K @ found.coef)[0] <= 1e-4
 
 
 @pytest.mark.parametrize("k", [2, 4])
