@@ -28,6 +28,14 @@ def test_fit_and_prediction_stay_within_the_budget(make, width, n_centers):
     assert peak_megabytes(lambda: model.fit(X, y).predict(X)) < 8 + 4 * X.nbytes / 2**20
 
 
+def test_a_newton_step_and_the_row_cache_take_turns():
+    """Either the factor of 2,000 free rows or the cache takes over half of this budget."""
+    X, y = wave(2200, 70)
+    model = EpsilonSVR(C=30, tol=1e-6, cache_size=55)
+    model.fit(X[:300], y[:300])
+    assert peak_megabytes(lambda: model.fit(X, y)) < 55 + 4 * X.nbytes / 2**20
+
+
 def test_a_small_budget_changes_no_answer(make):
     X, y = blobs(900, 2, 60)
     a, b = (make(cache_size=size, tol=1e-7).fit(X, y) for size in (0.5, 1024))

@@ -74,6 +74,7 @@ def newton_step(point: Iterate, damping: float = _FLOAT64_DAMPING) -> bool:
     least = np.where(coef > 0, 0, problem.lower[free]) - coef
     most = np.where(coef > 0, problem.upper[free], 0) - coef
     step = _step_within_limits(factor, slope, least, most, problem.has_intercept)
+    del factor  # the product below may fill the row cache
     if step is None:
         return False
     if problem.has_intercept:  # the row with the most room takes up the rounding error of the sum

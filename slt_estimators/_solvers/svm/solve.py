@@ -30,7 +30,7 @@ from .newton import newton_step
 #: A problem that takes up to some tens of steps for each row is done sooner by SMO than by any
 #: second-order method, and ends within the first stage.
 FIRST_STAGE_STEPS = 20_000
-FIRST_STAGE_STEPS_PER_ROW = 60
+FIRST_STAGE_STEPS_PER_ROW = 35
 _STAGE_GROWTH = 4
 #: SMO gains digits at a steady rate. So beyond this share of the targets' size, a Newton step is
 #: tried after every two.
