@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import solve_banded, solve_triangular
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dtbtrs
 from scipy.spatial.distance import cdist
 
 from .operands import (
@@ -291,9 +292,7 @@ def solve_rows(factor: np.ndarray, rows: np.ndarray, transposed: bool) -> None:
 
 def banded_norms(factor: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Return ``|L^-1 r|^2`` for each row r. Row j of ``factor`` is ``L[j, j - band : j + 1]``."""
-    band = factor.shape[1] - 1
-    diagonals = [np.roll(factor[:, band - below], -below) for below in range(band + 1)]
-    solved = solve_banded((band, 0), np.array(diagonals), rows.T, check_finite=False)
+    solved, _ = dtbtrs(factor.T, rows.T, uplo="U", trans="T")
     return np.einsum("ij,ij->j", solved, solved)
 
 

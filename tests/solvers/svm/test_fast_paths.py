@@ -98,7 +98,8 @@ def test_newton_steps_shorten_a_slow_descent_to_the_same_optimum(
     helped = solved(model, X, y)
     assert true_violation(model, X, helped) <= model.tol
     assert helped.dual.coef.sum() == pytest.approx(0, abs=1e-9)
-    assert helped.dual[0].primal_objective == pytest.approx(plain.dual[0].primal_objective, 1e-3)
+    difference = helped.dual[0].primal_objective - plain.dual[0].primal_objective
+    assert -plain.dual[0].duality_gap <= difference <= helped.dual[0].duality_gap
     assert helped.n_iter < 0.7 * plain.n_iter
 
 
