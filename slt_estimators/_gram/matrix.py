@@ -74,6 +74,11 @@ class Gram:
         return float(abs(self.diagonal).max())
 
     @property
+    def is_in_float32_range(self) -> bool:
+        """Whether its values can be rounded to float32, with room to spare."""
+        return 1 / FLOAT32_RANGE < self.largest < FLOAT32_RANGE
+
+    @property
     def holds_all(self) -> bool:
         """Whether every row asked for so far is still at hand."""
         return False
@@ -330,7 +335,7 @@ class StoredGram(Gram):
 
     def in_float32(self) -> Gram | None:
         """Only its blocks are float32, which speeds up SMO."""
-        if not 1 / FLOAT32_RANGE < self.largest < FLOAT32_RANGE:
+        if not self.is_in_float32_range:
             return None
         self.release()
         self._twin = copy.copy(self)

@@ -12,7 +12,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._gram.evaluators import FLOAT32_RANGE
 from ..._native import core
 from .decomposition import StepCounter, descend
 from .iterate import Iterate
@@ -67,7 +66,7 @@ def descend_in_float32(point: Iterate, tol: float, counter: StepCounter) -> bool
 
 def _descend_on_rounded_blocks(point: Iterate, tol: float, counter: StepCounter) -> bool:
     """Where float32 cannot compute the kernel, as with outliers, it can still hold its values."""
-    if not 1 / FLOAT32_RANGE < point.gram.largest < FLOAT32_RANGE:
+    if not point.gram.is_in_float32_range:
         return False
     point.refresh()
     descend(replace(point, rounds_blocks=True), _BELOW_TOL * tol, counter)

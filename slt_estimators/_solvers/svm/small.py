@@ -47,8 +47,10 @@ def solve_small(
         Problems whose ``stop_reason`` is not ``CONVERGED`` are left for `solve_dual`.
     """
     sizes = batch.sizes
-    coef, values, pending = np.zeros((3, len(batch.rows)))
-    if start is not None:
+    if start is None:
+        coef = np.zeros(len(batch.rows))
+        values = pending = np.zeros(len(coef))
+    else:
         coef, values, pending = start.start_for(batch)
     residual = batch.joined.target - values
     stages = FIRST_STAGE_STEPS + FIRST_STAGE_STEPS_PER_ROW * sizes.astype(np.int64)
