@@ -103,7 +103,7 @@ SWEPT_ON = {
     "python kernel": ["PYTHON_TILE"],
     "centres": ["STORED_FEATURES_KERNEL"],
     "linear": ["SMO_ROWS", "SMO_ROWS_PER_FEATURE", "NEWTON_FEATURES"],
-    "network": ["PANEL", "FLOAT32_FACTOR_ROWS"],
+    "network": ["FACTOR_BLOCK", "FLOAT32_FACTOR_ROWS"],
     "alphas": ["FACTORS_WITH_LEAVE_ONE_OUT", "FACTORS_WITHOUT_LEAVE_ONE_OUT", "DIAGONALISED_ROWS"],
 }
 

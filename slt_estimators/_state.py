@@ -4,38 +4,52 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 from sklearn.base import BaseEstimator
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+#: The last format in which only estimators named their version.
+_UNNAMED_VERSION = 2
 
 
-class VersionedEstimator(BaseEstimator):
-    """An estimator whose saved state names its format.
+class Versioned:
+    """An object whose saved state names its format. Every class that is saved is one.
 
-    A change to what is saved must raise `FORMAT_VERSION`, and add a step to `_migrate`.
+    A change to what is saved must raise `FORMAT_VERSION`, and add a step to `_migrate`. So must a
+    change to a constant that its answers depend on, which is why such values are saved with it.
     """
 
-    #: Fitted attributes whose names do not end in an underscore.
-    _private_state: tuple[str, ...] = ()
-
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_format_version": FORMAT_VERSION}
+        state = cast(dict | None, super().__getstate__())
+        return {**(state or {}), "_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
-        version = state.pop("_format_version", FORMAT_VERSION)
+        version = state.pop("_format_version", _UNNAMED_VERSION)
         if version > FORMAT_VERSION:
             raise ValueError(
                 f"This {type(self).__name__} was saved in format {version}, and this release of "
                 f"slt_estimators reads formats up to {FORMAT_VERSION}. Upgrade slt_estimators."
             )
-        super().__setstate__(state)
+        self._restore(state)
         self._migrate(version)
+
+    def _restore(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
 
     def _migrate(self, version: int) -> None:
         """Bring attributes that were saved in this format up to date."""
+
+
+class VersionedEstimator(Versioned, BaseEstimator):
+    """A `Versioned` estimator, whose fitted attributes change together."""
+
+    #: Fitted attributes whose names do not end in an underscore.
+    _private_state: tuple[str, ...] = ()
+
+    def _restore(self, state: dict[str, object]) -> None:
+        BaseEstimator.__setstate__(self, state)
 
     def _forget(self) -> None:
         """Drop every fitted attribute."""

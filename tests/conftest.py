@@ -5,7 +5,10 @@ os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")  # spinning threads would
 os.environ.setdefault("MPLBACKEND", "Agg")
 
 import pytest
+from helpers import MACHINES
 from hypothesis import HealthCheck, settings
+
+from slt_estimators import KernelOneClassSVM
 
 settings.register_profile(
     "seeded",
@@ -18,12 +21,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=["svc", "svr", "network"])
+@pytest.fixture(params=MACHINES)
 def make(request):
-    """Each machine's class in turn."""
-    from helpers import MACHINES
-
+    """Each machine that has targets, in turn."""
     return MACHINES[request.param]
+
+
+@pytest.fixture(params=[*MACHINES, "one_class"])
+def make_any(request):
+    """The one-class SVM too, which ignores y and has neither a penalty nor centres."""
+    return MACHINES.get(request.param, KernelOneClassSVM)
 
 
 @pytest.fixture

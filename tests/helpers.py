@@ -5,13 +5,27 @@ import warnings
 import numpy as np
 from scipy.optimize import LinearConstraint, minimize
 from scipy.spatial.distance import cdist
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 
-from slt_estimators import EpsilonSVR, KernelSVC, RegularizationNetworkRegressor
+from slt_estimators import (
+    EpsilonSVR,
+    KernelQuantileRegressor,
+    KernelSVC,
+    RegularizationNetworkClassifier,
+    RegularizationNetworkRegressor,
+)
+from slt_estimators._learning.learner import Learner
 from slt_estimators._progress import Progress
 
 Network = RegularizationNetworkRegressor
-MACHINES = {"svc": KernelSVC, "svr": EpsilonSVR, "network": Network}
+#: Every machine that has targets.
+MACHINES = {
+    "svc": KernelSVC,
+    "svr": EpsilonSVR,
+    "network": Network,
+    "quantile": KernelQuantileRegressor,
+    "network_classifier": RegularizationNetworkClassifier,
+}
 
 # Two small problems on which every formula has a known value.
 A_X, A_Y = np.arange(8.0)[:, None], np.array([0, 0.8, 0.9, 0.1, -0.8, -1, -0.3, 0.9])
@@ -33,7 +47,7 @@ def wave(n=80, d=2, noise=0.1, seed=0):
 
 
 def data_for(make, n=80, seed=0, k=2):
-    return blobs(n, k, seed=seed) if make is KernelSVC else wave(n, 3, seed=seed)
+    return blobs(n, k, seed=seed) if is_classifier(make()) else wave(n, 3, seed=seed)
 
 
 def output(model, X):
@@ -79,7 +93,9 @@ def solve_ridge(K, y, weight, alpha, intercept):
 
 def solved(machine, X, y, sample_weight=None):
     """Fit a machine, and return its solution."""
-    solution = machine._make_problem(X, y, sample_weight).solve(machine._settings(), Progress())
+    solution = machine._make_problem(X, y, sample_weight, Learner()).solve(
+        machine._settings(), Progress()
+    )
     machine._store(solution)
     return solution
 

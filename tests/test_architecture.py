@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -14,7 +15,7 @@ ROOT = Path(slt_estimators.__file__).parent
 #: From the bottom up. A module may import from its own layer and from earlier ones.
 LAYERS = """
     _typing _lazy _checks _fences _state _callbacks _progress _native kernels _runtime _gram
-    _solvers _learning bounds _problems _certificates _machines _search plot onnx __init__
+    _solvers bounds _problems _learning _certificates _machines _search plot onnx __init__
 """.split()  # noqa: SIM905
 
 PUBLIC = {
@@ -51,7 +52,9 @@ IMPORTS = [
 
 
 def test_imports_point_downwards():
-    edges = {(layer, name[1]) for layer, name in IMPORTS if name[0] == "slt_estimators"}
+    edges = {
+        (layer, name[1]) for layer, name in IMPORTS if name[0] == "slt_estimators" and name[1:]
+    }
     assert ("_search", "_machines") in edges
     assert [(a, b) for a, b in edges if LAYERS.index(a) < LAYERS.index(b)] == []
 
@@ -82,6 +85,19 @@ def test_the_search_names_no_machine_but_its_default():
     own |= {"network_classifier", "one_vs_rest", "one_class", "novelty", "quantile"}
     used = [name for layer, name in IMPORTS if layer == "_search" and name[0] == "slt_estimators"]
     assert [name[-1] for name in used if own & set(name)] == ["KernelSVC"]
+
+
+def test_the_search_reads_no_private_member_of_a_machine():
+    sources = [path.read_text() for path in (ROOT / "_machines").glob("*.py")]
+    members = {name for text in sources for name in re.findall(r"(?:def |self\.)(_[a-z]\w+)", text)}
+    assert "_make_problem" in members
+    read = {
+        node.attr
+        for path in (ROOT / "_search").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self"
+    }
+    assert read & members == set()
 
 
 def test_no_cached_property_takes_the_standard_lock():

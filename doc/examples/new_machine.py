@@ -1,7 +1,6 @@
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from slt_estimators._machines.inputs import check_targets
 from slt_estimators._machines.spec import Loss, MachineSpec
 from slt_estimators._machines.svm import SupportVectorMachine
 from slt_estimators._problems.regression import RegressionProblem
@@ -29,9 +28,8 @@ class UpperQuartile(RegressorMixin, SupportVectorMachine):
     def __init__(self, *, C=1.0, kernel="rbf", gamma="scale", tol=1e-3):
         self._keep_arguments(locals())
 
-    def _state_problem(self, spec, training, y):
-        Y = check_targets(self, y, training.n)
-        return RegressionProblem(spec, training, Y, slopes=(0.25, 0.75))
+    def _state_problem(self, spec, training, targets):
+        return RegressionProblem(spec, training, targets.y, slopes=(0.25, 0.75))
 
     def _spec(self):
         loss = Loss(pinball, pinball_of_a_constant)

@@ -238,5 +238,3 @@ CLASSIFIER_RADEMACHER = Theorem("rademacher", Kind.MARGIN, _rademacher_classific
 TUBE_COMPRESSION = Theorem("compression", Kind.COMPRESSION, _compression_regression, ("epsilon",))
 RIDGE_PAC_BAYES = Theorem("pac_bayes", Kind.MARGIN, _pac_bayes_ridge)
 REGRESSOR_RADEMACHER = Theorem("rademacher", Kind.MARGIN, _rademacher_regression)
-
-NAMES = ("compression", "pac_bayes", "rademacher")

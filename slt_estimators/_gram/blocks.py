@@ -11,7 +11,8 @@ from .._native import core
 from .._native.operands import PANEL, Routing
 from .._runtime import costs
 from .._runtime.partition import pieces, slices
-from .._runtime.threads import checkpoint, parallel_map
+from .._runtime.stop import checkpoint
+from .._runtime.threads import parallel_map
 from .evaluators import KernelEvaluator, Prepared
 
 #: A symmetric block is computed in strips of this width, so many rows at a time.

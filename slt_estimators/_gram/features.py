@@ -13,7 +13,8 @@ from .._runtime import costs
 from .._runtime.linalg import solve_lower
 from .._runtime.memory import MB
 from .._runtime.partition import pieces, slices
-from .._runtime.threads import checkpoint, parallel_map
+from .._runtime.stop import checkpoint
+from .._runtime.threads import parallel_map
 from .._typing import Rows
 from ..kernels._rows import dense
 from . import blocks

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 
 import numpy as np
@@ -185,8 +184,8 @@ class CachedGram(Gram):
 
     def in_float32(self) -> Gram | None:
         """Rows that are kept for good are not worth computing twice, unless they are cheap."""
-        is_dear = self.evaluator.cost > costs.CHEAP_KERNEL
-        if self._n_written == self.n or (self.reused and self._capacity == self.n and is_dear):
+        is_costly = self.evaluator.cost > costs.CHEAP_KERNEL
+        if self._n_written == self.n or (self.reused and self._capacity == self.n and is_costly):
             return None
         return super().in_float32()
 
@@ -334,13 +333,8 @@ class StoredGram(Gram):
         return True
 
     def in_float32(self) -> Gram | None:
-        """Only its blocks are float32, which speeds up SMO."""
-        if not self.is_in_float32_range:
-            return None
-        self.release()
-        self._twin = copy.copy(self)
-        self._twin.dtype = np.dtype(np.float32)
-        return self._twin
+        """Its values are computed already. The solver can still round their blocks."""
+        return None
 
     def times_on_support(self, support: np.ndarray, coef: np.ndarray) -> np.ndarray:
         return self.product(support, coef, support)
@@ -374,7 +368,7 @@ def _is_worth_caching(
     n: int, evaluator: KernelEvaluator, rows_that_fit: float, reused: bool
 ) -> bool:
     if evaluator.cost > costs.CHEAP_KERNEL:
-        return rows_that_fit >= min(n, costs.PANEL)
+        return rows_that_fit >= min(n, costs.FACTOR_BLOCK)
     return rows_that_fit >= n and (reused or n <= costs.RECYCLED_CACHE_ROWS)
 
 

@@ -12,7 +12,7 @@ network on it has the evidence's own penalty at ``alpha = 1``.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from scipy.linalg import blas, lapack
 
 from .._native import core
 from .._runtime.partition import slices
-from .terms import Term
+from ..kernels._terms import ProjectedTerm
 
 #: `core.mirror` copies so many columns at a time.
 _MIRRORED_COLUMNS = 128
@@ -72,13 +72,21 @@ class Evidence:
         That of P: one over the variance of a row's observation, given all the others.
     """
 
-    def __init__(self, terms: Sequence[Term], seen: Observations, room: np.ndarray) -> None:
+    def __init__(
+        self,
+        terms: Sequence[ProjectedTerm],
+        features: np.ndarray,
+        seen: Observations,
+        room: np.ndarray,
+    ) -> None:
         self.terms = terms
+        self.features = features
+        self.embedded = [term._embed(features) for term in terms]
         *self._kernels, Z, self._scratch = room
         Z[:] = 0
         np.fill_diagonal(Z, 1 / seen.precision)
-        for term, values in zip(terms, self._kernels, strict=True):
-            term.fill(values)
+        for term, U, values in self._by_term():
+            term.fill(U, values)
             blas.daxpy(values.ravel(), Z.ravel(), a=term.amplitude)
         half_log_det = _invert(Z)
         self._inverse = Z
@@ -93,6 +101,9 @@ class Evidence:
         misfit = q / 2 if seen.is_absolute else n_free / 2 * np.log(q)
         self.value = misfit + half_log_det + np.log(total) / 2
 
+    def _by_term(self) -> Iterator[tuple[ProjectedTerm, np.ndarray, np.ndarray]]:
+        return zip(self.terms, self.embedded, self._kernels, strict=True)
+
     def gradient(self) -> Gradient:
         """``dF = trace(W dK)``, with ``W = P / 2 - coef coef' dmisfit/dq``. Call this once."""
         thin = np.c_[self._u / self._u.sum() ** 0.5, self.coef * self._misfit_slope**0.5]
@@ -100,9 +111,9 @@ class Evidence:
         core.subtract_product(twice_W, thin, thin.T)
         log_amplitudes = []
         embedded = []
-        for term, values in zip(self.terms, self._kernels, strict=True):
+        for term, U, values in self._by_term():
             log_amplitudes.append(term.amplitude * np.vdot(twice_W, values) / 2)
-            embedded.append(term.pulls(np.multiply(twice_W, values, out=self._scratch)))
+            embedded.append(term.pulls(np.multiply(twice_W, values, out=self._scratch), U))
         return Gradient(np.array(log_amplitudes), embedded)
 
     def signal_variance(self) -> float:
@@ -113,8 +124,8 @@ class Evidence:
     def slopes_of_mean(self, coef: np.ndarray) -> list[np.ndarray]:
         """Return the gradient of ``K @ coef`` at each row, in each term's embedded space."""
         return [
-            term.pulls(np.multiply(values, coef, out=self._scratch))
-            for term, values in zip(self.terms, self._kernels, strict=True)
+            term.pulls(np.multiply(values, coef, out=self._scratch), U)
+            for term, U, values in self._by_term()
         ]
 
 

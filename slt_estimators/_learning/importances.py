@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from .._runtime.threads import checkpoint
-from ..kernels._learned import project
+from .._runtime.stop import checkpoint
+from ..kernels._terms import project
 from .evidence import Evidence
 
 #: Each costs about one step of learning, so more targets are cut to their leading combinations.
@@ -20,12 +18,11 @@ _SHUFFLED_ROWS = 300
 
 def column_effects(
     evidence: Evidence,
-    features: np.ndarray,
-    projections: Sequence[np.ndarray],
     columns: np.ndarray,
     n_columns: int,
 ) -> np.ndarray:
     """Return the root mean square of that move, for each column. The rows are in random order."""
+    features = evidence.features
     directions, sizes, _ = np.linalg.svd(evidence.coef, full_matrices=False)
     coef = np.ascontiguousarray((directions * sizes)[:, :_MOST_TARGETS])
     moves = np.roll(features, 1, axis=0) - features
@@ -33,15 +30,15 @@ def column_effects(
     squares = np.zeros(n_columns)
     for of_target in coef.T:
         checkpoint()
-        in_terms = zip(evidence.slopes_of_mean(of_target), projections, strict=True)
-        slopes = sum(project(embedded, L.T) for embedded, L in in_terms)
+        in_terms = zip(evidence.slopes_of_mean(of_target), evidence.terms, strict=True)
+        slopes = sum(project(embedded, term.projection.T) for embedded, term in in_terms)
         changes = np.zeros((n_columns, len(features)))
         np.add.at(changes, columns, (slopes * moves).T)
         squares += (changes**2).mean(axis=1)
 
     def mean_at(rows: np.ndarray) -> np.ndarray:
-        terms = zip(evidence.terms, projections, strict=True)
-        return np.sum([term.apply(project(rows, L), coef) for term, L in terms], axis=0)
+        terms = zip(evidence.terms, evidence.embedded, strict=True)
+        return np.sum([term.apply(term._embed(rows), U, coef) for term, U in terms], axis=0)
 
     some = slice(_SHUFFLED_ROWS)
     unmoved = mean_at(features[some])

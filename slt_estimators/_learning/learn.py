@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime.threads import checkpoint
+from .._runtime.stop import checkpoint
 from ..kernels._encoder import TableEncoder
-from ..kernels._learned import GAUSSIAN, LearnedKernel, TableKernel
+from ..kernels._learned import LearnedKernel, TableKernel
+from ..kernels._terms import GaussianTerm
 from . import likelihoods, recipes
 from .adam import Adam
-from .doubt import shrinkage
 from .evidence import Evidence, make_room, n_matrices
 from .importances import column_effects
 from .parameters import Parameters
+from .pure_noise import shrinkage
 from .start import N_TERMS, starts_for
 
 #: The first steps change a log scale by about this. From halfway they shrink to nothing.
@@ -86,7 +87,7 @@ def learn_kernel(
     n_columns = len(examples.names)
     equal_shares = np.full(n_columns, 1 / n_columns)
     if not (_varies(features) and _varies(likelihood.Y)):
-        return TableKernel(encoder, [1.0], [np.zeros(width)], [GAUSSIAN], equal_shares)
+        return TableKernel(encoder, [GaussianTerm(1.0, np.zeros(width))], equal_shares)
 
     starts = starts_for(features, encoder.kinds, likelihood.Y[:size], recipe)
     parameters = Parameters(starts, encoder.columns, encoder.kinds, recipe)
@@ -98,7 +99,7 @@ def learn_kernel(
     def on_a_batch() -> tuple[np.ndarray, Evidence]:
         rows = likelihood.draw(size, random)
         batch = features[rows]
-        evidence = Evidence(parameters.terms(vector, batch), likelihood.observations(rows), room)
+        evidence = Evidence(parameters.terms(vector), batch, likelihood.observations(rows), room)
         likelihood.update(rows, evidence)
         return batch, evidence
 
@@ -112,18 +113,15 @@ def learn_kernel(
         gradient += parameters.prior_gradient(vector)
         vector += _STEP_SIZE * min(1, 2 * (1 - step / options.n_steps)) * adam.direction(gradient)
 
-    projections = parameters.projections(vector)
     batch, evidence = on_a_batch()
-    effects = column_effects(evidence, batch, projections, encoder.columns, n_columns)
+    effects = column_effects(evidence, encoder.columns, n_columns)
     unit = 1 / weight.mean()
     if size == n and not examples.are_classes:
         seen = likelihood.observations(np.arange(n))
         unit *= shrinkage(evidence, seen, likelihood.strength, parameters.prior_cost(vector))
     return TableKernel(
         encoder,
-        [unit * amplitude for amplitude in parameters.amplitudes(vector)],
-        projections,
-        [start.shape for start in starts],
+        [term.set_params(amplitude=unit * term.amplitude) for term in evidence.terms],
         effects / effects.sum() if effects.any() else equal_shares,
     )
 

@@ -8,10 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels._encoder import N_KINDS
-from ..kernels._learned import project
+from ..kernels._terms import ProjectedTerm
 from .evidence import Gradient
 from .recipes import Recipe
-from .terms import Term
 
 #: The prior's standard deviations: of a term's log amplitude, of the log of all its scales
 #: together, and of those of one kind of feature.
@@ -27,7 +26,7 @@ class Start(NamedTuple):
 
     Attributes
     ----------
-    shape : str
+    kind : type
     amplitude : float
     scales : ndarray of shape (n_features,)
     has_own_scales : bool
@@ -36,7 +35,7 @@ class Start(NamedTuple):
         Whether a matrix mixes the scaled features.
     """
 
-    shape: str
+    kind: type[ProjectedTerm]
     amplitude: float
     scales: np.ndarray
     has_own_scales: bool = True
@@ -118,9 +117,9 @@ class Parameters:
             found.append(projection)
         return found
 
-    def terms(self, vector: np.ndarray, features: np.ndarray) -> list[Term]:
+    def terms(self, vector: np.ndarray) -> list[ProjectedTerm]:
         parts = zip(self.starts, self.amplitudes(vector), self.projections(vector), strict=True)
-        return [Term(start.shape, amplitude, project(features, L)) for start, amplitude, L in parts]
+        return [start.kind(amplitude, projection) for start, amplitude, projection in parts]
 
     def prior_cost(self, vector: np.ndarray) -> float:
         """Return the negative log prior, which is 0 at the start and shaped like Student's t."""

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg import eigh
 from sklearn.metrics.pairwise import euclidean_distances
 
-from .._runtime.threads import checkpoint
+from .._runtime.stop import checkpoint
 from ..kernels._encoder import RANK
-from ..kernels._learned import GAUSSIAN, LAPLACIAN
+from ..kernels._terms import GaussianTerm, LaplacianTerm
 from .parameters import Start
 from .recipes import Recipe
 
@@ -61,11 +61,11 @@ def starts_for(
     width = features.shape[1]
     is_plain = kinds != RANK
     gamma, amplitude = best_rbf(features[: len(Y), is_plain], Y)
-    isotropic = Start(GAUSSIAN, amplitude / 2, is_plain * gamma**0.5, has_own_scales=False)
+    isotropic = Start(GaussianTerm, amplitude / 2, is_plain * gamma**0.5, has_own_scales=False)
 
     plain_share = _mean_squared_distance(features[:, is_plain]) / _mean_squared_distance(features)
     smooth = Start(
-        GAUSSIAN,
+        GaussianTerm,
         recipe.smooth_share * amplitude / 2,
         np.full(width, (gamma * plain_share) ** 0.5),
         is_mixed=recipe.mixing_spread > 0 and width <= _MOST_MIXED_FEATURES,
@@ -73,7 +73,7 @@ def starts_for(
 
     mean_distance = abs(np.diff(features, axis=0)).sum(axis=1).mean()
     rough = Start(
-        LAPLACIAN,
+        LaplacianTerm,
         min(amplitude / 2, recipe.rough_amplitude),
         np.full(width, recipe.rough_distance / mean_distance),
     )

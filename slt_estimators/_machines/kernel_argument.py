@@ -77,7 +77,7 @@ class KernelArgument:
         """Return the argument with which a function gets frames, if X was one and it takes them."""
         return replace(self, kernel=frame_kernel(self.kernel, X, rows) or self.kernel)
 
-    def _resolve(self) -> Kernel:
+    def resolve(self) -> Kernel:
         """Return a new kernel, with a stand-in for a gamma that takes data."""
         gamma = 1.0 if self.gamma is None or isinstance(self.gamma, str) else self.gamma
         return resolve_kernel(self.kernel, gamma=gamma, degree=self.degree, coef0=self.coef0)
@@ -85,7 +85,7 @@ class KernelArgument:
     def dimension(self, n_features: int) -> float:
         """An upper bound on the dimension of the feature space."""
         try:
-            return self._resolve()._dimension(n_features)
+            return self.resolve()._dimension(n_features)
         except ValueError:  # a bad parameter, which the fit will report
             return math.inf
 
@@ -112,7 +112,7 @@ class KernelArgument:
         size = _LEARNED_SIZE / weight
         if not self.reads_tables:
             rows = TypicalRows.of(training)
-            kernel = self._resolve()
+            kernel = self.resolve()
             for name, part in self._with_gamma(kernel).items():
                 gammas[name] = rows.natural_gamma(part)
                 part.set_params(gamma=gammas[name])
@@ -130,7 +130,7 @@ class KernelArgument:
 
         The first gamma is searched together with the penalty, and the others one at a time.
         """
-        kernel = self._resolve()
+        kernel = self.resolve()
         axes: list[Axis] = []
         origin = -exponent(scales.n_features)
         for name, part in self._with_gamma(kernel).items():

@@ -13,10 +13,10 @@ from .._certificates import theorems
 from .._checks import invalid_parameter
 from .._problems.bases.choice import BasisSpec
 from .._problems.interface import drop_single
-from .._problems.learner import Targets
 from .._problems.ridge import RidgeProblem, RidgeSolution
 from .._problems.rows import TrainingSet
 from .._problems.smoother import Smoother, restore_centres
+from .._problems.targets import Targets
 from .._progress import Progress
 from .._runtime.memory import budget_of
 from .._runtime.threads import thread_pool
@@ -108,12 +108,11 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
         super()._check_parameters()
 
     def _state_problem(
-        self, spec: BasisSpec, training: TrainingSet, y: ArrayLike | None
+        self, spec: BasisSpec, training: TrainingSet, targets: Targets
     ) -> RidgeProblem:
-        Y = check_targets(self, y, training.n)
         rows = np.flatnonzero(training.weight)
-        basis = spec.make_basis(training, rows, training.weight[rows], Targets(Y))
-        return RidgeProblem(basis, training, Y, self.fit_intercept)
+        basis = spec.make_basis(training, rows, training.weight[rows])
+        return RidgeProblem(basis, training, targets.y, self.fit_intercept)
 
     def _store(self, solution: RidgeSolution) -> None:
         super()._store(solution)
@@ -155,7 +154,7 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
             weight = check_weights(sample_weight, len(Y))
             training = TrainingSet(rows, weight, isinstance(self.kernel_, PrecomputedKernel))
             centres, seen = restore_centres(self._expansion(), self._system)
-            basis = self._basis_spec().continue_basis(training, centres, seen)
+            basis = self._basis_spec(X, training).continue_basis(training, centres, seen)
             problem = RidgeProblem(basis, training, Y, self.fit_intercept, seen.weight)
             return problem.solve(self._settings(), progress)
 

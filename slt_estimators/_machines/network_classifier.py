@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from .._checks import invalid_parameter
 from .._problems.bases.choice import BasisSpec
-from .._problems.class_weights import ClassWeight
-from .._problems.one_vs_rest import Link, OneVsRestProblem, OneVsRestSolution
+from .._problems.decisions import Link
+from .._problems.one_vs_rest import OneVsRestProblem, OneVsRestSolution
 from .._problems.rows import TrainingSet
-from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
+from .._problems.targets import ClassWeight, Labels, Targets
+from .._typing import ArrayLike, KernelFunction, Seed
 from ..kernels._base import Kernel
-from .classifier import KernelClassifierMixin
+from .classifier import CalibratedOnRequest
 from .docstrings import documented
-from .inputs import check_labels, warn_of_quantity
 from .ridge import PATH, RidgeMachine
 from .spec import ZERO_ONE, MachineSpec
 
 
 @documented
-class RegularizationNetworkClassifier(KernelClassifierMixin, RidgeMachine[OneVsRestSolution]):
+class RegularizationNetworkClassifier(
+    CalibratedOnRequest[OneVsRestSolution], RidgeMachine[OneVsRestSolution]
+):
     """Kernel ridge regression on targets of 1 and -1, each class against the rest.
 
     All classes share one factorisation, so it suits hundreds of classes with a few rows each.
@@ -86,17 +86,13 @@ class RegularizationNetworkClassifier(KernelClassifierMixin, RidgeMachine[OneVsR
     def _check_parameters(self) -> None:
         if np.ndim(self.alpha):
             raise invalid_parameter("alpha", self.alpha, "one number")
-        self._check_class_parameters()
         super()._check_parameters()
 
     def _state_problem(
-        self, spec: BasisSpec, training: TrainingSet, y: ArrayLike | None
+        self, spec: BasisSpec, training: TrainingSet, targets: Targets
     ) -> OneVsRestProblem:
-        classes, labels = check_labels(self, y, training.n)
-        warn_of_quantity(len(classes), training.n)
-        return OneVsRestProblem(
-            spec, training, classes, labels, self.class_weight, self._calibration()
-        )
+        assert isinstance(targets, Labels)
+        return OneVsRestProblem(spec, training, targets, self._calibration())
 
     def _store(self, solution: OneVsRestSolution) -> None:
         super()._store(solution)
@@ -115,23 +111,5 @@ class RegularizationNetworkClassifier(KernelClassifierMixin, RidgeMachine[OneVsR
             suits_leave_one_out=self._has_room_for_leave_one_out,
         )
 
-    def _link(self) -> Link:
+    def _rule(self) -> Link:
         return Link(self._live, self._slope, self._offsets)
-
-    def _decide(self, X: MatrixLike, rule: Callable[[Link, np.ndarray], np.ndarray]) -> np.ndarray:
-        queries = self._queries(X)
-        link = self._link()
-        return self._evaluate(queries, lambda f, _: rule(link, f))
-
-    def decision_function(self, X: MatrixLike) -> np.ndarray:
-        """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
-        return self._decide(X, Link.scores)
-
-    def predict(self, X: MatrixLike) -> np.ndarray:
-        """Return the class of each row."""
-        chosen = self._decide(X, Link.winners)
-        return self.classes_[chosen]
-
-    def _log_scores(self, X: MatrixLike) -> np.ndarray | None:
-        scores = self.decision_function(X)
-        return None if self._slope is None else scores

@@ -8,16 +8,15 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from .._checks import check_positive, invalid_parameter
-from .._problems.bases.choice import BasisSpec
+from .._problems.interface import Settings
 from .._problems.novelty import NoveltyProblem, NoveltySolution
-from .._problems.rows import TrainingSet
+from .._progress import Progress
 from .._typing import ArrayLike, KernelFunction, MatrixLike
 from ..kernels._base import Kernel
-from .spec import MachineSpec
-from .svm import SupportVectorMachine
+from .support_vectors import SupportVectorModel
 
 
-class KernelOneClassSVM(OutlierMixin, SupportVectorMachine[NoveltySolution]):
+class KernelOneClassSVM(OutlierMixin, SupportVectorModel[NoveltySolution]):
     """Finds a region that holds most of the rows, and flags those outside it.
 
     It takes every argument of :class:`sklearn.svm.OneClassSVM`, and gives its answers.
@@ -45,15 +44,6 @@ class KernelOneClassSVM(OutlierMixin, SupportVectorMachine[NoveltySolution]):
     >>> KernelOneClassSVM(gamma=0.1).fit([[0], [1], [2], [3], [4]]).predict([[2], [9]])
     array([ 1, -1])
     """
-
-    # What the other machines take as parameters. nu stands in for the penalty.
-    C = 1.0
-    lam = None
-    max_norm = None
-    fit_intercept = True
-    n_centers = None
-    warm_start = False
-    random_state = None
 
     def __init__(
         self,
@@ -86,23 +76,25 @@ class KernelOneClassSVM(OutlierMixin, SupportVectorMachine[NoveltySolution]):
         """Fit the model. y is ignored, and an integer weight equals repeating the row."""
         return super().fit(X, y, sample_weight)  # type: ignore[arg-type]
 
-    def _state_problem(
-        self, spec: BasisSpec, training: TrainingSet, y: ArrayLike | None
-    ) -> NoveltyProblem:
-        return NoveltyProblem(spec, training, self.nu)
+    def _solve(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, progress: Progress
+    ) -> NoveltySolution:
+        if self._kernel_argument().is_learned:
+            raise ValueError(
+                "kernel='learned' needs targets to learn from, and this machine has none. Use "
+                "'rbf', or the kernel_ of a machine that had them."
+            )
+        self._forget()
+        training = self._training_set(X, sample_weight)
+        spec = self._checked_basis_spec(X, training)
+        settings = Settings(1.0, None, None, self.tol, self.max_iter, shrinking=self.shrinking)
+        return NoveltyProblem(spec, training, self.nu).solve(settings, progress)
 
     def _store(self, solution: NoveltySolution) -> None:
-        self._store_support_vectors(solution)
-        self.kernel_ = solution.expansion.kernel
-        self._weights = solution.expansion.weights
+        super()._store(solution)
         self.offset_ = -self.intercept_
         self.n_support_ = np.array([len(self.support_)], dtype=np.int32)
         self.n_iter_ = int(solution.n_iter[0])
-
-    def _spec(self) -> MachineSpec:
-        raise ValueError(
-            "KernelOneClassSVM has no targets to be tuned by. Pass a param_grid and a scoring."
-        )
 
     def decision_function(self, X: MatrixLike) -> np.ndarray:
         """Return a value for each row that is negative outside the region."""

@@ -12,10 +12,10 @@ from .._fences import quantiles
 from .._problems.bases.choice import BasisSpec
 from .._problems.regression import RegressionProblem
 from .._problems.rows import TrainingSet
+from .._problems.targets import Targets
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
 from .docstrings import documented
-from .inputs import check_targets
 from .spec import Loss, MachineSpec
 from .svm_regressor import SupportVectorRegressor
 
@@ -88,10 +88,11 @@ class KernelQuantileRegressor(SupportVectorRegressor):
         super()._check_parameters()
 
     def _state_problem(
-        self, spec: BasisSpec, training: TrainingSet, y: ArrayLike | None
+        self, spec: BasisSpec, training: TrainingSet, targets: Targets
     ) -> RegressionProblem:
-        Y = check_targets(self, y, training.n)
-        return RegressionProblem(spec, training, Y, slopes=(1 - self.quantile, self.quantile))
+        return RegressionProblem(
+            spec, training, targets.y, slopes=(1 - self.quantile, self.quantile)
+        )
 
     def _spec(self) -> MachineSpec:
         q = self.quantile

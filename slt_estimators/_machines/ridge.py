@@ -13,7 +13,8 @@ from .._problems.ridge import RidgeSolution
 from .._runtime.memory import budget_of
 from .._solvers.ridge.reduction import reduction_bytes
 from .._typing import ArrayLike
-from .base import KernelMachine, one_or_many
+from .base import one_or_many
+from .penalised import PenalisedMachine
 from .scales import Scales
 from .spec import Axis, DataShape, doublings, exponent
 
@@ -25,7 +26,7 @@ _SWEPT_ALPHAS = 32
 PATH = {"max_norm": 1, "lam": -1, "alpha": -1}
 
 
-class RidgeMachine(KernelMachine[Solved]):
+class RidgeMachine(PenalisedMachine[Solved]):
     _penalty = "alpha"
 
     alpha: ArrayLike

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,18 +10,17 @@ from .._certificates import theorems
 from .._certificates.premises import HARMLESS, Case, Fact
 from .._checks import check_flag, check_option
 from .._problems.bases.choice import BasisSpec
-from .._problems.class_weights import ClassWeight
 from .._problems.classification import ClassificationProblem, ClassificationSolution
 from .._problems.expansion import Layout
 from .._problems.interface import drop_single
 from .._problems.one_vs_one import Voting, layout_for
 from .._problems.rows import TrainingSet
+from .._problems.targets import ClassWeight, Labels, Targets
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
 from .base import one_or_many
-from .classifier import KernelClassifierMixin
+from .classifier import CalibratedOnRequest
 from .docstrings import documented
-from .inputs import check_labels, warn_of_quantity
 from .scales import Scales
 from .spec import ZERO_ONE, Axis, DataShape, MachineSpec
 from .svm import SupportVectorMachine
@@ -33,7 +31,9 @@ _LEARNED_C_EXPONENT = -1
 
 
 @documented
-class KernelSVC(KernelClassifierMixin, SupportVectorMachine[ClassificationSolution]):
+class KernelSVC(
+    CalibratedOnRequest[ClassificationSolution], SupportVectorMachine[ClassificationSolution]
+):
     """Support vector classification: the loss is ``max(0, 1 - y f(x))``, one f for each class pair.
 
     It takes every argument of :class:`sklearn.svm.SVC`.
@@ -91,6 +91,7 @@ class KernelSVC(KernelClassifierMixin, SupportVectorMachine[ClassificationSoluti
     """
 
     _private_state = (*SupportVectorMachine._private_state, "_live")
+    _bytes_per_pair = 4000
 
     def __init__(
         self,
@@ -123,19 +124,15 @@ class KernelSVC(KernelClassifierMixin, SupportVectorMachine[ClassificationSoluti
     break_ties: bool
 
     def _check_parameters(self) -> None:
-        self._check_class_parameters()
         check_option("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
         check_flag("break_ties", self.break_ties)
         super()._check_parameters()
 
     def _state_problem(
-        self, spec: BasisSpec, training: TrainingSet, y: ArrayLike | None
+        self, spec: BasisSpec, training: TrainingSet, targets: Targets
     ) -> ClassificationProblem:
-        classes, labels = check_labels(self, y, training.n)
-        warn_of_quantity(len(classes), training.n)
-        return ClassificationProblem(
-            spec, training, classes, labels, self.class_weight, self._calibration(), self.break_ties
-        )
+        assert isinstance(targets, Labels)
+        return ClassificationProblem(spec, training, targets, self._calibration(), self.break_ties)
 
     def _store(self, solution: ClassificationSolution) -> None:
         super()._store(solution)
@@ -204,17 +201,8 @@ class KernelSVC(KernelClassifierMixin, SupportVectorMachine[ClassificationSoluti
             facts["lam"] = Fact(Case.NOT_REBUILT_BY_SUPPORT, reason)
         return facts
 
-    def _voting(self) -> Voting:
+    def _rule(self) -> Voting:
         return Voting(self._live, self.break_ties, self.probA_, self.probB_)
-
-    def _decide(
-        self, X: MatrixLike, rule: Callable[[Voting, np.ndarray], np.ndarray]
-    ) -> np.ndarray:
-        queries = self._queries(X)
-        voting = self._voting()
-        is_plain_vote = rule is Voting.winners and not voting.is_calibrated
-        is_clear = voting.is_clear if is_plain_vote else None
-        return self._evaluate(queries, lambda f, _: rule(voting, f), voting.width, is_clear)
 
     def decision_function(self, X: MatrixLike) -> np.ndarray:
         """Return the scores.
@@ -227,14 +215,5 @@ class KernelSVC(KernelClassifierMixin, SupportVectorMachine[ClassificationSoluti
             favours the pair's first class.
         """
         if self.decision_function_shape == "ovo":
-            return self._decide(X, lambda _, f: drop_single(f))
-        return self._decide(X, Voting.scores)
-
-    def predict(self, X: MatrixLike) -> np.ndarray:
-        """Return the class of each row."""
-        chosen = self._decide(X, Voting.winners)
-        return self.classes_[chosen]
-
-    def _log_scores(self, X: MatrixLike) -> np.ndarray | None:
-        scores = self._decide(X, Voting.scores)
-        return scores if self.probA_.size else None
+            return drop_single(self._evaluate(self._queries(X)))
+        return self._scores(X)

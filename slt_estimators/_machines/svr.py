@@ -11,10 +11,10 @@ from .._problems.bases.choice import BasisSpec
 from .._problems.interface import Settings
 from .._problems.regression import RegressionProblem
 from .._problems.rows import TrainingSet
+from .._problems.targets import Targets
 from .._typing import ArrayLike, KernelFunction, Seed
 from ..kernels._base import Kernel
 from .docstrings import documented
-from .inputs import check_targets
 from .scales import Scales
 from .spec import SQUARED, Axis, MachineSpec, doublings, exponent
 from .svm_regressor import SupportVectorRegressor
@@ -103,9 +103,9 @@ class EpsilonSVR(SupportVectorRegressor):
         return replace(super()._settings(), epsilon=float(self.epsilon))
 
     def _state_problem(
-        self, spec: BasisSpec, training: TrainingSet, y: ArrayLike | None
+        self, spec: BasisSpec, training: TrainingSet, targets: Targets
     ) -> RegressionProblem:
-        return RegressionProblem(spec, training, check_targets(self, y, training.n))
+        return RegressionProblem(spec, training, targets.y)
 
     def _spec(self) -> MachineSpec:
         return MachineSpec(

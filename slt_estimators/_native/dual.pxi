@@ -62,7 +62,8 @@ def smo(problem, const floating[:, ::1] block, const Py_ssize_t[::1] rows, doubl
 
 
 def solve_small(source, batch, const Py_ssize_t[::1] which, double[::1] coef, double[::1] residual,
-                const double[::1] pending, const double[::1] tols, const int64_t[::1] max_steps):
+                const double[::1] pending, const double[::1] tols, const int64_t[::1] max_steps,
+                bint shrinking):
     cdef slt_point whole = _point(batch.joined, coef, residual), at
     cdef const Py_ssize_t[::1] rows = batch.rows, starts = batch.starts
     cdef const double[::1] diagonal = source.diagonal
@@ -93,6 +94,8 @@ def solve_small(source, batch, const Py_ssize_t[::1] which, double[::1] coef, do
     cdef _Buffer spare = _Buffer(8 * (largest + half * (SLT_WORK_ARRAYS + half)))
     cdef slt_room room = slt_room(<double *>work.start, <double *>store.start,
                                   <double *>panels.start, <double *>spare.start)
+    if not shrinking:
+        room.spare = NULL
 
     result = np.empty((which.shape[0], 5))
     cdef double[:, ::1] found = result

@@ -132,11 +132,13 @@ def solve_small(
     pending: np.ndarray,
     tols: np.ndarray,
     max_steps: np.ndarray,
+    shrinking: bool,
 ) -> np.ndarray:
     """Run SMO on some problems of a batch, each as one block. Update ``coef`` and ``residual``.
 
     ``residual`` is to lack the terms of ``pending``: those coefficients whose f is not yet known.
     Returns a row for each: the four numbers of `intercept_and_gap`, and the number of steps.
+    ``shrinking`` allows settled rows to be set aside, which gains nothing in NumPy.
     """
     joined = batch.joined
     found = []

@@ -121,11 +121,12 @@ INLINE int64_t NAME(shrunk_steps)(NAME(problem) *p, int has_intercept, const ptr
     return n_steps;
 }
 
-/* SMO that turns to the rows that can move, whenever they are at most half of all. */
+/* SMO that turns to the rows that can move, whenever they are at most half of all. Without spare
+ * room it never does. */
 INLINE int64_t NAME(shrinking_steps)(NAME(problem) *p, ptrdiff_t count, int has_intercept,
                                      int64_t max_steps, double *spare)
 {
-    if (count < SLT_FEWEST_SHRUNK_ROWS)
+    if (!spare || count < SLT_FEWEST_SHRUNK_ROWS)
         return NAME(steps)(p, has_intercept, max_steps);
     ptrdiff_t *movable = (ptrdiff_t *)spare;
     for (int64_t n_steps = 0;;) {

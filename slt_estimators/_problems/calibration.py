@@ -77,8 +77,8 @@ def fit_sigmoids(rows: PairValues) -> np.ndarray:
     # Leaving out the only row of a class leaves nothing to tell it by.
     values = np.where(own_size > 1, rows.left_out, rows.fitted)
     # Platt's targets shrink towards 1/2 for a small class, which keeps a line finite.
-    doubt = 1 / (own_size + 2)
-    target = np.where(rows.is_first, 1 - doubt, doubt)
+    smoothing = 1 / (own_size + 2)
+    target = np.where(rows.is_first, 1 - smoothing, smoothing)
 
     lines = _fit_lines(rows.pair, values, target, rows.weight)
     is_tiny = class_sizes.min(axis=1) < _FEWEST_ROWS
@@ -159,11 +159,13 @@ def fit_temperature(
     labels, weight : ndarray of shape (n,)
     offsets : ndarray of shape (n_classes,)
     count : float
-        How many rows these stand for. As with Platt's targets, about one of them is doubted, which
-        keeps the slope finite.
+        How many rows these stand for. As with Platt's targets, the labels are smoothed by about one
+        row, which keeps the slope finite.
     """
-    doubt = 1 / (count + 2)
-    wanted = (1 - doubt) * values[np.arange(len(labels)), labels] + doubt * values.mean(axis=1)
+    smoothing = 1 / (count + 2)
+    wanted = (1 - smoothing) * values[np.arange(len(labels)), labels] + smoothing * values.mean(
+        axis=1
+    )
     spread = float(np.average(values.var(axis=1), weights=weight)) ** 0.5 or 1.0
 
     def gradient(log_slope: float) -> float:

@@ -7,32 +7,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._lazy import cached_property
-from .._runtime.memory import require_result
 from .._solvers.svm.batch import DualBatch
 from .._solvers.svm.dual import DualProblem
 from .bases.choice import BasisSpec
 from .bases.interface import RowCoefficients
 from .calibration import Calibration, PairValues, fit_sigmoids, unit_of_weight
-from .class_weights import ClassWeight, class_factors, live_classes
 from .interface import LeftOut
-from .learner import Targets
 from .one_vs_one import Voting, class_pairs, column_against, layout_for
 from .rows import TrainingSet, merge_rows, row_blocks
 from .spans import Removal, drop_in_f
 from .subproblems import Subproblems
-from .svm import SVMProblem, SVMSolution
+from .svm import SupervisedSVMSolution, SVMProblem
+from .targets import Labels
 
 #: Regularised spans rank candidates best, and plain ones calibrate best.
 _RANKING_KAPPA = 0.1
 #: Spans overstate a large drop, since other rows then step in. It is capped at the margin's width.
 _LARGEST_DROP = 2.0
-#: What a fit holds for each row and class, and for each class pair.
-_BYTES_PER_ENTRY = 80
-_BYTES_PER_PAIR = 4000
 
 
 @dataclass(frozen=True)
-class ClassificationSolution(SVMSolution):
+class ClassificationSolution(SupervisedSVMSolution):
     problem: ClassificationProblem
 
     def on_rows(self) -> RowCoefficients:
@@ -96,16 +91,16 @@ class ClassificationSolution(SVMSolution):
         problem = self.problem
         X = problem.training.X
         winners = problem.labels.copy()
-        is_doubtful = (
+        needs_vote = (
             problem.training.weight if problem.has_moved_threshold else margins.min(axis=1) <= 0
         )
-        doubtful = np.flatnonzero(is_doubtful)
+        voters = np.flatnonzero(needs_vote)
         if len(problem.classes) == 2:
-            sign = 2 * problem.labels[doubtful, None] - 1
-            winners[doubtful] = self.voting.winners(sign * margins[doubtful])
+            sign = 2 * problem.labels[voters, None] - 1
+            winners[voters] = self.voting.winners(sign * margins[voters])
             return winners
-        for part in row_blocks(X, len(doubtful)):
-            rows = doubtful[part]
+        for part in row_blocks(X, len(voters)):
+            rows = voters[part]
             winners[rows] = self._vote_with_margins(rows, margins[rows])
         return winners
 
@@ -176,12 +171,10 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
     ----------
     spec : BasisSpec
     training : TrainingSet
-    classes : ndarray of shape (k,)
-    labels : ndarray of shape (n,)
-        Each row's position in ``classes``.
-    class_weight, break_ties
-        As in `KernelSVC`.
+    targets : Labels
     calibration : Calibration or None
+    break_ties : bool
+        As in `KernelSVC`.
     """
 
     solution_type = ClassificationSolution
@@ -190,17 +183,14 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
         self,
         spec: BasisSpec,
         training: TrainingSet,
-        classes: np.ndarray,
-        labels: np.ndarray,
-        class_weight: ClassWeight,
+        targets: Labels,
         calibration: Calibration | None,
         break_ties: bool,
     ) -> None:
-        k = len(classes)
-        n_bytes = _BYTES_PER_ENTRY * k * len(labels) + _BYTES_PER_PAIR * (k * (k - 1) // 2)
-        require_result(n_bytes, f"{k:,} classes", "If y is a quantity, use a regressor.")
+        k = len(targets.classes)
+        labels = targets.y
         self.training = training
-        self.classes = classes
+        self.classes = targets.classes
         self.labels = labels
         self.calibration = calibration
         self.has_moved_threshold = calibration is not None and break_ties
@@ -208,11 +198,9 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
         self.has_intercept = spec.has_intercept
         self.merged = merge_rows(training, labels)
 
-        totals = np.bincount(labels[self.merged.index], self.merged.weight, k)
-        self.class_weight = class_factors(class_weight, classes, totals)
-        self.is_live = live_classes(classes, totals * self.class_weight)
-        targets = Targets(labels, self.class_weight)
-        self.basis = spec.make_basis(training, self.merged.index, self.merged.weight, targets)
+        self.class_weight = targets.class_weight
+        self.is_live = targets.is_live
+        self.basis = spec.make_basis(training, self.merged.index, self.merged.weight, labels)
         #: The target of a pair's first class. As in ``SVC``, f favours the second of only two.
         self.sign = -1.0 if k == 2 else 1.0
         self._state_pairs()

@@ -107,6 +107,10 @@ class Solution(ABC):
     def warnings(self, machine_name: str) -> list[Warning]:
         """Return what the user should be told. The caller decides whether to raise it."""
 
+
+class SupervisedSolution(Solution):
+    """A solution for targets, by which a search can rank it."""
+
     @abstractmethod
     def predictions(self) -> np.ndarray:
         """Return what ``predict`` gives on the caller's rows. Those of zero weight get their y."""

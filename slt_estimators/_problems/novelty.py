@@ -17,7 +17,6 @@ from .bases.choice import BasisSpec
 from .bases.exact import ExactBasis
 from .bases.interface import RowCoefficients
 from .expansion import Expansion, Layout
-from .interface import LeftOut
 from .rows import TrainingSet, merge_rows
 from .subproblems import Subproblems
 from .svm import SVMProblem, SVMSolution
@@ -41,12 +40,6 @@ class NoveltySolution(SVMSolution):
         problem = self.problem
         return super().on_features() + problem.basis.feature_weights(problem.first_coef[:, None])
 
-    def predictions(self) -> np.ndarray:
-        raise NotImplementedError("No search ranks a machine without targets by its solution.")
-
-    def leave_one_out(self) -> LeftOut:
-        raise NotImplementedError("No search ranks a machine without targets by its solution.")
-
 
 class NoveltyProblem(SVMProblem[NoveltySolution]):
     """Solved at ``C = 1``.
@@ -65,9 +58,8 @@ class NoveltyProblem(SVMProblem[NoveltySolution]):
         self.merged = merge_rows(training, np.zeros(training.n, dtype=int))
         weight = self.merged.weight
         # The rows are set apart from the origin, so a linear kernel may not move it.
-        self.basis = replace(spec, has_intercept=False).make_basis(
-            training, self.merged.index, weight
-        )
+        spec = replace(spec, has_intercept=False)
+        self.basis = spec.make_basis(training, self.merged.index, weight)
 
         density = self._times_kernel(weight * (np.arange(len(weight)) < _DENSITY_ROWS))
         self.first_coef = _fill(weight, density.argsort(kind="stable"), nu * weight.sum())

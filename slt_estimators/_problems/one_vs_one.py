@@ -12,8 +12,10 @@ from functools import cache
 import numpy as np
 from scipy.special import expit
 
+from .._gram.outputs import IsClear
 from .._native import core
 from .._native.operands import Routing
+from .decisions import DecisionRule
 from .expansion import Layout
 
 #: Pairwise log-odds are cut off here, and probabilities there, so that coupling stays well posed.
@@ -59,7 +61,7 @@ def layout_for(class_sizes: np.ndarray) -> Layout:
 
 
 @dataclass(frozen=True)
-class Voting:
+class Voting(DecisionRule):
     """How the pairs' values f, of shape (n, n_pairs), decide among k classes.
 
     Attributes
@@ -83,8 +85,11 @@ class Voting:
 
     @property
     def width(self) -> int:
-        """The numbers that are held for each row."""
         return (4 if self.is_calibrated else 1) * len(self.is_live) ** 2
+
+    @property
+    def screen(self) -> IsClear | None:
+        return None if self.is_calibrated else self.is_clear
 
     def _leads(self, f: np.ndarray) -> np.ndarray:
         """Return each class's lead over each other, of shape (n, k, k)."""
@@ -107,7 +112,6 @@ class Voting:
         return core.tally(np.ascontiguousarray(f.T), len(self.is_live))
 
     def winners(self, f: np.ndarray) -> np.ndarray:
-        """Return the position of each row's class."""
         if len(self.is_live) == 2:
             scores = self.scores(f) if self.break_ties else f[:, 0]
             return (scores > 0).astype(np.intp)

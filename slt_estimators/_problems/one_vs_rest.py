@@ -6,60 +6,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax
 
 from .._lazy import cached_property
-from .._runtime.memory import require_result
 from .._solvers.ridge.interface import RidgeSolver
 from .._solvers.stopping import Report
 from .bases.choice import BasisSpec
 from .calibration import Calibration, PairValues, fit_sigmoids, fit_temperature, unit_of_weight
-from .class_weights import ClassWeight, class_factors, live_classes
+from .decisions import Link
 from .interface import LeftOut, Settings
-from .learner import Targets
 from .ridge import RidgeSolution, SquaredLossProblem
 from .rows import TrainingSet, merge_rows
+from .targets import Labels
 
-#: A fit holds about eight arrays of one number for each row and class.
-_BYTES_PER_ENTRY = 64
-#: A class without weight scores this far below the worst of the others: a probability of 0.
-BELOW_ALL = 1000.0
 #: Left-out margins are scaled to this root mean square. Their own size falls as alpha grows, even
 #: where the same rows come out right.
 _TYPICAL_MARGIN = 2.0
 #: ``1 - leverage`` is known no better than this.
 _LEAST_UNEXPLAINED = 1e-15
-
-
-@dataclass(frozen=True)
-class Link:
-    """From the outputs f to the classes' scores.
-
-    Attributes
-    ----------
-    is_live : ndarray of shape (n_classes,)
-    slope : float or None
-        With a calibration, ``slope * f + offsets`` are log-odds, or unnormalised log-probabilities.
-    offsets : ndarray of shape (n_outputs,) or None
-    """
-
-    is_live: np.ndarray
-    slope: float | None = None
-    offsets: np.ndarray | None = None
-
-    def scores(self, f: np.ndarray) -> np.ndarray:
-        """Return one score for two classes, positive for the second, or else one for each."""
-        scores = f if self.slope is None else self.slope * f + self.offsets
-        if len(self.is_live) == 2:
-            return scores[:, 0]
-        if not self.is_live.all():
-            floor = scores[:, self.is_live].min(axis=1, keepdims=True) - BELOW_ALL
-            scores = np.where(self.is_live, scores, floor)
-        return scores if self.slope is None else log_softmax(scores, axis=1)
-
-    def winners(self, f: np.ndarray) -> np.ndarray:
-        scores = self.scores(f)
-        return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
 
 
 @dataclass(frozen=True)
@@ -155,25 +118,20 @@ class OneVsRestProblem(SquaredLossProblem[OneVsRestSolution]):
         self,
         spec: BasisSpec,
         training: TrainingSet,
-        classes: np.ndarray,
-        labels: np.ndarray,
-        class_weight: ClassWeight,
+        targets: Labels,
         calibration: Calibration | None,
     ) -> None:
-        k = len(classes)
-        advice = "If y is a quantity, use a regressor."
-        require_result(_BYTES_PER_ENTRY * k * len(labels), f"{k:,} classes", advice)
-        self.classes = classes
+        k = len(targets.classes)
+        labels = targets.y
+        self.classes = targets.classes
         self.labels = labels
         self.calibration = calibration
-        totals = np.bincount(labels, training.weight, k)
-        self.class_weight = class_factors(class_weight, classes, totals)
-        self.is_live = live_classes(classes, totals * self.class_weight)
+        self.class_weight = targets.class_weight
+        self.is_live = targets.is_live
 
         weight = training.weight * self.class_weight[labels]
         rows = np.flatnonzero(weight)
-        targets = Targets(labels, self.class_weight)
-        basis = spec.make_basis(training, rows, training.weight[rows], targets)
+        basis = spec.make_basis(training, rows, training.weight[rows], labels)
         signs = np.where(labels[:, None] == np.arange(k == 2, k), 1.0, -1.0)
         super().__init__(basis, training, signs, spec.has_intercept)
         self.weight = weight

@@ -12,18 +12,17 @@ from .bases.choice import BasisSpec
 from .bases.interface import RowCoefficients
 from .expansion import Layout
 from .interface import LeftOut, drop_single
-from .learner import Targets
 from .rows import TrainingSet, merge_rows
 from .spans import Removal, drop_in_f
 from .subproblems import Subproblems
-from .svm import SVMProblem, SVMSolution
+from .svm import SupervisedSVMSolution, SVMProblem
 
 #: tol is in y's units, and shrinks in proportion for a target of less than this standard deviation.
 _SMALL_SPREAD = 0.5
 
 
 @dataclass(frozen=True)
-class RegressionSolution(SVMSolution):
+class RegressionSolution(SupervisedSVMSolution):
     problem: RegressionProblem
 
     def on_rows(self) -> RowCoefficients:
@@ -83,7 +82,7 @@ class RegressionProblem(SVMProblem[RegressionSolution]):
         self.Y = Y
         self.has_intercept = spec.has_intercept
         self.merged = merge_rows(training, Y)
-        self.basis = spec.make_basis(training, self.merged.index, self.merged.weight, Targets(Y))
+        self.basis = spec.make_basis(training, self.merged.index, self.merged.weight)
 
         n_targets = Y.shape[1]
         rows = self.basis.reading_order(np.arange(len(self.merged)), np.array([len(self.merged)]))

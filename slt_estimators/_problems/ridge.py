@@ -22,7 +22,7 @@ from .interface import (
     Objective,
     Problem,
     Settings,
-    Solution,
+    SupervisedSolution,
     drop_single,
     slack_ball_warning,
 )
@@ -43,7 +43,7 @@ class _Part:
 
 
 @dataclass(frozen=True)
-class RidgeSolution(Solution):
+class RidgeSolution(SupervisedSolution):
     problem: SquaredLossProblem
     solver: RidgeSolver
     parts: tuple[_Part, ...]

@@ -16,7 +16,7 @@ from .._lazy import cached_property
 from .._native import core
 from .._native.operands import Points
 from .._runtime.partition import slices
-from .._runtime.threads import checkpoint
+from .._runtime.stop import checkpoint
 from .._typing import Rows
 from ..kernels._rows import as_rows
 from ..kernels._tables import as_codes

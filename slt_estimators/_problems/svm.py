@@ -21,7 +21,14 @@ from .._solvers.svm.operator import KernelOperator
 from .._solvers.svm.solve import FIRST_STAGE_STEPS, FIRST_STAGE_STEPS_PER_ROW
 from .bases.interface import RowCoefficients
 from .expansion import Expansion
-from .interface import Objective, Problem, Settings, Solution, slack_ball_warning
+from .interface import (
+    Objective,
+    Problem,
+    Settings,
+    Solution,
+    SupervisedSolution,
+    slack_ball_warning,
+)
 from .rows import MergedRows
 from .subproblems import Subproblems
 
@@ -151,9 +158,6 @@ class SVMSolution(Solution):
             return f"C={C:.3g} is too large for rows that f cannot all fit. Lower C, or raise tol."
         return "Scale the features and the target, lower C, or raise tol or max_iter."
 
-    def degrees_of_freedom(self) -> float:
-        return float(self.dual.n_free.mean())
-
     def refined(self, distance: float) -> Refinement[Self]:
         """Solve on, within a few times the effort so far, until f is this near the optimum."""
         largest_diagonal = float(self.problem.basis.diagonal.max())
@@ -176,6 +180,11 @@ class SVMSolution(Solution):
         found, proved, proved_before = zip(*subproblems.map(refine), strict=True)
         solution = replace(self, dual=BatchSolution.of(self.dual.batch, found))
         return Refinement(solution, max(proved), max(proved_before))
+
+
+class SupervisedSVMSolution(SVMSolution, SupervisedSolution):
+    def degrees_of_freedom(self) -> float:
+        return float(self.dual.n_free.mean())
 
 
 Solved = TypeVar("Solved", bound=SVMSolution)

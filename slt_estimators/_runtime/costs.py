@@ -37,7 +37,7 @@ FEWEST_ROWS_PER_PIECE = 96
 #: The side of the tiles on which a kernel in Python is called. Swept on "python kernel".
 PYTHON_TILE = 256
 #: The columns that a factorisation or a triangular solve takes at a time. Swept on "network".
-PANEL = 256
+FACTOR_BLOCK = 256
 #: A class pair is worth a thread from this cost of one of its Gram rows. Swept on "classes".
 THREADED_PAIR_ROW = 800
 

@@ -17,12 +17,12 @@ import sklearn
 
 from ..kernels._base import Kernel
 from ..kernels._registry import export_kernels, import_kernels
-from .threads import cancelled_by, checkpoint
+from .stop import StopSignal, checkpoint, signal_in_force, stopped_by
 
 if TYPE_CHECKING:
     from distributed import Client, Future
 
-Shared = TypeVar("Shared")
+Inputs = TypeVar("Inputs")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -69,21 +69,21 @@ class _Opaque(Generic[Item]):
 
 
 @dataclass(frozen=True, repr=False)
-class _Environment(Generic[Shared]):
+class _Environment(Generic[Inputs]):
     """What every job reads, and the caller's settings that a worker has to adopt."""
 
-    shared: Shared
+    inputs: Inputs
     sklearn_config: dict[str, object]
     kernels: dict[str, type[Kernel]]
     warning_filters: list[WarningFilter]
     process_id: int
+    signal: StopSignal
 
 
 class _LocalWorkers:
     """The threads of this process that work on the jobs. Other processes get an empty one."""
 
     def __init__(self) -> None:
-        self.cancelled = threading.Event()
         self.threads: set[threading.Thread] = set()
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
@@ -95,8 +95,8 @@ def _identity(value: Item) -> Item:
 
 
 def _run(
-    function: Callable[[Shared, Item], Result],
-    environment: _Environment[Shared],
+    function: Callable[[Inputs, Item], Result],
+    environment: _Environment[Inputs],
     item: _Opaque[Item],
     workers: _LocalWorkers,
 ) -> tuple[Result, list[CaughtWarning]]:
@@ -111,28 +111,33 @@ def _run(
         if dask_client() is not None:
             stack.enter_context(joblib.parallel_config(backend="sequential"))
         stack.enter_context(sklearn.config_context(**environment.sklearn_config))
-        stack.enter_context(cancelled_by(workers.cancelled))
+        stack.enter_context(stopped_by(environment.signal))
         checkpoint()
-        result = function(environment.shared, item.value)
+        result = function(environment.inputs, item.value)
     return result, [(str(w.message), w.category, w.filename, w.lineno) for w in caught]
 
 
-class Jobs(Generic[Shared]):
-    """A context in which `map` calls ``function(shared, item)`` for many items.
+class Jobs(Generic[Inputs]):
+    """A context in which `map` calls ``function(inputs, item)`` for many items.
 
     Workers in other processes adopt the caller's warning filters, and send their warnings back. On
-    Dask, ``shared`` is sent once, and the scheduler keeps it for workers that join or take over.
+    Dask, ``inputs`` is sent once, and the scheduler keeps it for workers that join or take over.
     """
 
     def __init__(
         self,
-        shared: Shared,
+        inputs: Inputs,
         n_jobs: int | None,
         prefers_threads: bool = True,
         pre_dispatch: int | str = "2*n_jobs",
     ) -> None:
         self._environment = _Environment(
-            shared, sklearn.get_config(), export_kernels(), list(warnings.filters), os.getpid()
+            inputs,
+            sklearn.get_config(),
+            export_kernels(),
+            list(warnings.filters),
+            os.getpid(),
+            StopSignal(outer=signal_in_force()),
         )
         self._on_cluster: Future | None = None
         self._options = {"n_jobs": n_jobs, "batch_size": 1, "pre_dispatch": pre_dispatch}
@@ -158,7 +163,7 @@ class Jobs(Generic[Shared]):
         return n_jobs != 1 and joblib.effective_n_jobs(n_jobs) != 1
 
     def map(
-        self, function: Callable[[Shared, Item], Result], items: Iterable[Item]
+        self, function: Callable[[Inputs, Item], Result], items: Iterable[Item]
     ) -> Iterator[Result]:
         """Yield the results in order: as they come, on a backend that can."""
         environment = self._environment if self._on_cluster is None else self._on_cluster
@@ -176,7 +181,7 @@ class Jobs(Generic[Shared]):
             yield result
 
     def __exit__(self, *error: object) -> None:
-        self._workers.cancelled.set()
+        self._environment.signal.set()
         if self._results is not None:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*tasks", UserWarning)

@@ -13,7 +13,8 @@ import numpy as np
 from .._native import core
 from . import costs
 from .partition import pieces, slices
-from .threads import checkpoint, parallel_map
+from .stop import checkpoint
+from .threads import parallel_map
 
 EPS = float(np.finfo(float).eps)
 
@@ -26,8 +27,8 @@ _FEW_PANELS = 8
 
 
 def _panels(n: int) -> list[slice]:
-    is_small = n <= _FEW_PANELS * costs.PANEL
-    return slices(n, costs.PANEL // 2 if is_small else costs.PANEL)
+    is_small = n <= _FEW_PANELS * costs.FACTOR_BLOCK
+    return slices(n, costs.FACTOR_BLOCK // 2 if is_small else costs.FACTOR_BLOCK)
 
 
 def multiply(A: np.ndarray, B: np.ndarray) -> np.ndarray:
@@ -43,8 +44,8 @@ def multiply(A: np.ndarray, B: np.ndarray) -> np.ndarray:
 def add_outer(total: np.ndarray, rows: np.ndarray) -> None:
     """Add ``rows.T @ rows`` to a symmetric matrix."""
     width = rows.shape[1]
-    is_small = width < _FEW_PANELS * costs.PANEL
-    panels = slices(width, costs.PANEL if is_small else 2 * costs.PANEL)
+    is_small = width < _FEW_PANELS * costs.FACTOR_BLOCK
+    panels = slices(width, costs.FACTOR_BLOCK if is_small else 2 * costs.FACTOR_BLOCK)
 
     def add(tile: tuple[slice, slice]) -> None:
         i, j = tile
@@ -78,7 +79,9 @@ def cholesky(A: np.ndarray) -> np.ndarray:
             raise np.linalg.LinAlgError("The matrix is not finite.")
         if j.stop < len(A):
             row_cost = 2 * costs.FLOP * j.stop * (j.stop - j.start)
-            parallel_map(partial(eliminate, j), pieces(len(A) - j.stop, row_cost, costs.PANEL // 2))
+            parallel_map(
+                partial(eliminate, j), pieces(len(A) - j.stop, row_cost, costs.FACTOR_BLOCK // 2)
+            )
     return A
 
 
@@ -96,7 +99,7 @@ def jittered_cholesky(A: np.ndarray) -> np.ndarray:
 
 
 def _substitute(factor: np.ndarray, rows: np.ndarray, transposed: bool) -> None:
-    panels = slices(len(factor), costs.PANEL)
+    panels = slices(len(factor), costs.FACTOR_BLOCK)
     for j in reversed(panels) if transposed else panels:
         checkpoint()
         if transposed and j.stop < len(factor):
@@ -109,7 +112,7 @@ def _substitute(factor: np.ndarray, rows: np.ndarray, transposed: bool) -> None:
 def solve_lower(factor: np.ndarray, rows: np.ndarray, transposed: bool = False) -> np.ndarray:
     """Overwrite each row r (or one vector) with ``L^-1 r``, or ``L'^-1 r``, and return them."""
     matrix = np.atleast_2d(rows)
-    parts = pieces(len(matrix), costs.FLOP * factor.size, costs.PANEL)
+    parts = pieces(len(matrix), costs.FLOP * factor.size, costs.FACTOR_BLOCK)
     parallel_map(lambda i: _substitute(factor, matrix[i], transposed), parts)
     return rows
 

@@ -22,6 +22,7 @@ from typing import TypeVar
 import joblib
 
 from .blas import limit_this_thread, single_threaded
+from .stop import StopSignal, checkpoint, signal_in_force, stopped_by
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,13 +31,8 @@ Work = Callable[[], None]
 _cpu_count = cache(joblib.cpu_count)
 
 
-class Cancelled(BaseException):
-    """Ends the work of a thread whose caller has given up."""
-
-
 class _ThreadState(threading.local):
     pool: _Pool | None = None
-    cancelled: threading.Event | None = None
 
 
 class _ProcessState:
@@ -62,9 +58,9 @@ class _Pool:
     A thread that waits for its helpers lends its place to the others, so calls may nest.
     """
 
-    def __init__(self, size: int, cancelled: threading.Event) -> None:
+    def __init__(self, size: int, signal: StopSignal) -> None:
         self.size = size
-        self.cancelled = cancelled
+        self.signal = signal
         self.n_working = 1
         self._n_open_tasks = 0
         self._tasks: SimpleQueue[tuple[Future, Work] | None] = SimpleQueue()
@@ -116,10 +112,10 @@ class _Pool:
     def _serve(self) -> None:
         limit_this_thread()
         _thread.pool = self
-        _thread.cancelled = self.cancelled
-        while (task := self._tasks.get()) is not None:
-            self._run(*task)
-            del task  # or an idle thread would keep the work's arrays alive
+        with stopped_by(self.signal):
+            while (task := self._tasks.get()) is not None:
+                self._run(*task)
+                del task  # or an idle thread would keep the work's arrays alive
 
     def _run(self, helper: Future, work: Work) -> None:
         if not helper.set_running_or_notify_cancel():
@@ -143,32 +139,21 @@ def _size_for(n_jobs: int | None, limits: list[int]) -> int:
 
 
 @contextmanager
-def cancelled_by(event: threading.Event) -> Iterator[None]:
-    """Let another thread stop this one's work by setting ``event``."""
-    outer = _thread.cancelled
-    _thread.cancelled = event
-    try:
-        yield
-    finally:
-        _thread.cancelled = outer
-
-
-@contextmanager
 def thread_pool(n_jobs: int | None) -> Iterator[None]:
     """Provide the threads for `parallel_map`. Within another pool, keep that one."""
     if _thread.pool is not None:
         yield
         return
-    cancelled = _thread.cancelled or threading.Event()
-    with single_threaded() as limits, cancelled_by(cancelled):
-        pool = _Pool(_size_for(n_jobs, limits), cancelled)
+    signal = StopSignal(outer=signal_in_force())
+    with single_threaded() as limits, stopped_by(signal):
+        pool = _Pool(_size_for(n_jobs, limits), signal)
         try:
             _thread.pool = pool
             _process.pools.add(pool)
             yield
         except BaseException as error:
             if not isinstance(error, Exception):  # Ctrl-C, after which nobody waits for helpers
-                cancelled.set()
+                signal.set()
             raise
         finally:
             _thread.pool = None
@@ -179,13 +164,6 @@ def thread_pool(n_jobs: int | None) -> Iterator[None]:
 def pool_size() -> int:
     """The most threads that `parallel_map` will use here."""
     return 1 if _thread.pool is None else _thread.pool.size
-
-
-def checkpoint() -> None:
-    """Stop here if the caller was interrupted. Long loops call this several times a second."""
-    cancelled = _thread.cancelled
-    if cancelled is not None and cancelled.is_set():
-        raise Cancelled
 
 
 def parallel_map(

@@ -1,5 +1,5 @@
-"""`SRMSearchCV`: a *structure* proposes candidates, a *criterion* ranks them, and the *certificate*
-bounds the winner's risk. Candidates that share a kernel are fitted along one *path*.
+"""`SRMSearchCV`. Its folders are its stages, and `plan` settles how they go before the first fit.
 
-All that the search knows of a machine comes from its `MachineSpec`, its problem and its solutions.
+`data` holds the rows, `candidates` proposes, `fitting` fits, `ranking` chooses, and `certification`
+and `intervals` say how far the winner can be trusted. A machine is reached only as a `Tunable`.
 """

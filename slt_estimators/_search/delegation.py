@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._machines.svc import KernelSVC
 from .._state import VersionedEstimator
 from .._typing import MatrixLike
-from .sample import take_columns
+from .data.sample import take_columns
 
 
 def _winner_has(name: str) -> Callable[[Delegate], bool]:

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import inspect
 import time
 import warnings
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
-from functools import partial
-from numbers import Real
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -22,40 +18,30 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._callbacks import CallbackSupportMixin, with_callbacks
 from .._checks import (
-    check_flag,
     check_fraction,
-    check_integer,
-    check_jobs_and_verbosity,
-    check_option,
-    check_positive,
-    invalid_parameter,
-    is_integer,
 )
-from .._progress import Progress, track
+from .._progress import track
 from .._typing import MatrixLike, Seed
-from . import diagnosis
+from .candidates.structure import ParamGrid
 from .certification.certifier import Certifier, uncertified
 from .certification.facts import facts_of_rows
-from .choice import CriterionChoice
-from .criteria import CRITERIA, Criterion
+from .data.routing import is_routing, make_router, make_sample
+from .data.sample import Params, Sample
+from .data.splits import CV
 from .delegation import Delegate
-from .evaluation import Outcome, Shared
+from .fitting.evaluation import Outcome
+from .fitting.refit import refit_and_certify, terms_for
+from .fitting.rounds import run_rounds
 from .intervals.calibration import calibrate
 from .intervals.conformal import Intervals
-from .intervals.residuals import can_keep_predictions
-from .preparation import Division, guarded, make_context
-from .refit import refit_and_certify, terms_for
-from .results import Table, metric_names, tabulate
-from .rounds import Rounds
-from .routing import is_routing, make_router, make_sample
-from .sample import Params, Sample
-from .scorers import SINGLE, Scorer, Scorers, ScoringArgument, by_name, lists_several
-from .splits import CV
-from .structure import ParamGrid, Structure
+from .parameters import check_parameters, check_refit, checked_index
+from .plan import Plan, make_plan
+from .ranking import diagnosis
+from .ranking.criteria import Criterion, CriterionArgument
+from .ranking.results import Table, metric_names, tabulate
+from .ranking.scorers import SINGLE, Scorer, Scorers, ScoringArgument, by_name, lists_several
+from .ranking.winner import best_index, rank
 from .summary import summary_html
-from .winner import best_index, rank
-
-_DEFAULT_HOLDOUT = 0.25
 
 
 def _has_intervals(search: SRMSearchCV) -> bool:
@@ -156,7 +142,7 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
         param_grid: ParamGrid | None = None,
         *,
         autotune: bool = False,
-        criterion: Criterion = "auto",
+        criterion: CriterionArgument = "auto",
         confidence_level: float = 0.95,
         validation_fraction: float | None = None,
         error_tolerance: float | None = None,
@@ -205,154 +191,73 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
         -------
         self
         """
-        self._check_parameters()
+        check_parameters(self)
         with self._all_or_nothing():
             self._forget()
-            self._fit(X, y, params)
+            for warning in self._fit(X, y, params):
+                warnings.warn(warning, stacklevel=2)
         return self
 
-    def _check_parameters(self) -> None:
-        if not hasattr(self._base(), "fit") or isinstance(self.estimator, type):
-            raise invalid_parameter("estimator", self.estimator, "an estimator object, or None")
-        if not callable(self.criterion):
-            check_option("criterion", self.criterion, ["auto", *CRITERIA])
-        check_fraction("confidence_level", self.confidence_level)
-        if self.validation_fraction is not None:
-            check_fraction("validation_fraction", self.validation_fraction)
-        if self.error_tolerance is not None:
-            check_positive("error_tolerance", self.error_tolerance)
-        if not (self.capacity is None or callable(self.capacity)):
-            raise invalid_parameter(
-                "capacity", self.capacity, "a function of a fitted model, or None"
-            )
-        if not (isinstance(self.error_score, Real) or self.error_score == "raise"):
-            raise invalid_parameter("error_score", self.error_score, "a number or 'raise'")
-        if isinstance(self.cv, str) or not (
-            self.cv is None or hasattr(self.cv, "split") or np.iterable(self.cv)
-        ):
-            check_integer("cv", self.cv, 2)
-        if not (is_integer(self.pre_dispatch) or isinstance(self.pre_dispatch, str)):
-            raise invalid_parameter("pre_dispatch", self.pre_dispatch, "an int or an expression")
-        check_flag("autotune", self.autotune)
-        check_flag("return_train_score", self.return_train_score)
-        check_jobs_and_verbosity(self.n_jobs, self.verbose)
-        check_scoring(self._base(), self.scoring)
-        if lists_several(self.scoring):
-            self._check_refit(by_name(self.scoring))
-        elif not (callable(self.refit) or isinstance(self.refit, str)):
-            check_flag("refit", self.refit)
-
-    def _check_refit(self, metrics: Collection[str]) -> None:
-        if not (self.refit is False or callable(self.refit) or self.refit in metrics):
-            raise ValueError(
-                "For multi-metric scoring, the parameter refit must be set to a scorer key, a "
-                f"function or False; got {self.refit!r}. The keys are {list(metrics)}."
-            )
-
     @with_callbacks
-    def _fit(self, X: MatrixLike, y: MatrixLike | None, params: Params) -> None:
-        whole = make_sample(self, self._base(), X, y, params)
-        fraction = self.validation_fraction
-        if fraction is None and self.criterion == "holdout":
-            fraction = _DEFAULT_HOLDOUT
-        division = Division.of(whole, fraction, self.cv, self.random_state)
-        self.validation_indices_ = division.held
-        self._columns = division.kept if whole.pairwise and len(division.held) else None
-        _warn(division.warnings())
-
-        structure = Structure(self._base(), self.param_grid, self.autotune, division.training)
-        shared = self._prepare(division, structure)
+    def _fit(self, X: MatrixLike, y: MatrixLike | None, params: Params) -> list[Warning]:
+        """Set the fitted attributes, and return what the user should be told."""
+        plan = make_plan(self, self._base(), make_sample(self, self._base(), X, y, params))
+        holdout = plan.holdout
+        self.validation_indices_ = holdout.held
+        self._columns = holdout.kept if holdout.whole.pairwise and len(holdout.held) else None
+        found = list(holdout.warnings())
         with track(self, X, y) as progress:
-            outcomes = self._evaluate(structure, division, shared, progress)
-            _warn(diagnosis.of_failures(outcomes))
-            if not structure.is_automatic:  # that probes extreme points on purpose
-                _warn(diagnosis.of_convergence(outcomes))
-            _warn(diagnosis.of_risks(outcomes, is_classifier(self)))
-            winner = self._choose(outcomes, shared)
+            outcomes, criterion = run_rounds(plan, progress)
+            self.criterion_ = criterion.argument
+            found += diagnosis.of_failures(outcomes)
+            if not plan.structure.is_automatic:  # that probes extreme points on purpose
+                found += diagnosis.of_convergence(outcomes)
+            found += diagnosis.of_risks(outcomes, is_classifier(self))
+            winner = self._choose(outcomes, plan)
+            if winner is not None and not callable(self.refit):
+                found += diagnosis.of_edges(outcomes, winner, plan.context.metric)
             self.score_bound_: float | None = None
             if winner is None or not self.refit:
                 reason = "refit=False returns no model."
-                self.risk_bound_ = uncertified(self._base(), shared.context.terms, reason)
+                self.risk_bound_ = uncertified(self._base(), plan.context.terms, reason)
             else:
-                self._refit(winner, division, shared)
+                found += self._refit(winner, criterion, plan)
+        return found
 
-    def _prepare(self, division: Division, structure: Structure) -> Shared:
-        """Return what every job reads, and set ``criterion_``."""
-        context = make_context(
-            self._base(),
-            division.training,
-            Scorers(self.scoring, self.error_score),
-            main=self.refit if isinstance(self.refit, str) else None,
-            confidence_level=self.confidence_level,
-            tolerance=self.error_tolerance,
-        )
-        context = replace(
-            context,
-            capacity=self.capacity,
-            wants_training_scores=self.return_train_score,
-            wants_predictions=bool(self.refit)
-            and is_regressor(self)
-            and can_keep_predictions(division.training, len(structure.examples)),
-        )
-        choice = CriterionChoice(structure.examples, division.training, self.cv, context)
-        self.criterion_ = choice.choose(self.criterion)
-        shared = Shared(division.training, division.validation, context)
-        are_machines = all(each.layers.machine is not None for each in structure.examples)
-        if self.criterion == "auto" and (
-            structure.is_automatic or (are_machines and self.cv is None)
-        ):
-            return guarded(shared, merges_copies=self.cv is None)
-        return shared
-
-    def _evaluate(
-        self, structure: Structure, division: Division, shared: Shared, progress: Progress
-    ) -> list[Outcome]:
-        rounds = Rounds(
-            self.criterion_,
-            self.criterion == "auto",
-            partial(Structure, self._base(), self.param_grid, self.autotune),
-            self.cv,
-            self.n_jobs,
-            self.pre_dispatch,
-        )
-        outcomes = rounds.run(structure, division, shared, progress)
-        self.criterion_ = rounds.criterion
-        return outcomes
-
-    def _choose(self, outcomes: list[Outcome], shared: Shared) -> Outcome | None:
+    def _choose(self, outcomes: list[Outcome], plan: Plan) -> Outcome | None:
         """Set the table and the ``best_*`` attributes. Several metrics may leave no winner."""
         metrics = metric_names(outcomes)
         self.multimetric_ = lists_several(self.scoring) or metrics != [SINGLE]
         if self.multimetric_:
-            self._check_refit(metrics)
-        ranks = rank(outcomes, prefers_simpler=shared.context.is_guarded)
-        self.cv_results_ = tabulate(outcomes, ranks, shared.context)
+            check_refit(self, metrics)
+        ranks = rank(outcomes, plan.prefers_simpler)
+        self.cv_results_ = tabulate(outcomes, ranks, plan.context)
         self.n_splits_ = len(outcomes[0].trials)
         if self.multimetric_ and not self.refit:
             return None
         if callable(self.refit):
-            self.best_index_ = _checked_index(self.refit(self.cv_results_), len(outcomes))
+            self.best_index_ = checked_index(self.refit(self.cv_results_), len(outcomes))
         else:
             self.best_index_ = best_index(outcomes, ranks)
             metric = self.refit if self.multimetric_ else SINGLE
             self.best_score_ = float(
                 np.asarray(self.cv_results_[f"mean_test_{metric}"])[self.best_index_]
             )
-            _warn(diagnosis.of_edges(outcomes, outcomes[self.best_index_], shared.context.scoring))
         winner = outcomes[self.best_index_]
         self.best_params_ = winner.candidate.params
         return winner
 
-    def _refit(self, winner: Outcome, division: Division, shared: Shared) -> None:
+    def _refit(self, winner: Outcome, criterion: Criterion, plan: Plan) -> list[Warning]:
+        holdout = plan.holdout
         certifier = Certifier(
-            terms_for(winner, shared.context),
-            self.criterion_,
-            shared.context.scoring,
-            division.validation,
-            list(facts_of_rows(division.whole, self.cv)),
+            terms_for(winner, plan.context),
+            criterion,
+            plan.context.metric,
+            holdout.validation,
+            list(facts_of_rows(holdout.whole, self.cv)),
         )
         began = time.perf_counter()
-        final = refit_and_certify(winner.candidate, division.training, certifier)
+        final = refit_and_certify(winner.candidate, holdout.training, certifier)
         self.refit_time_ = time.perf_counter() - began
         self.best_estimator_ = final.estimator
         self.best_params_ = final.params
@@ -361,11 +266,11 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
         self.score_bound_ = final.certificate.score_bound
         self._adopt_feature_names()
         if is_regressor(self):
-            self._intervals = calibrate(final.estimator, winner, division, self.cv)
+            self._intervals = calibrate(final.estimator, winner, holdout, self.cv)
             self.interval_is_certified_ = isinstance(
                 self._intervals, Intervals
             ) and certifier.covers_intervals(final.certificate)
-        _warn(final.warnings)
+        return final.warnings
 
     @available_if(_has_intervals)
     def predict_interval(self, X: MatrixLike, coverage: float = 0.9) -> np.ndarray:
@@ -442,26 +347,3 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
         if version < 2 and hasattr(self, "best_estimator_") and is_regressor(self):
             self._intervals = "it was saved by a release without them, and needs a refit. Call fit."
             self.interval_is_certified_ = False
-
-
-def _checked_index(index: object, n_candidates: int) -> int:
-    if not is_integer(index):
-        raise TypeError(f"best_index_ returned is not an integer: refit gave {index!r}.")
-    if not 0 <= index < n_candidates:
-        raise IndexError(f"best_index_ index out of range: refit gave {index} of {n_candidates}.")
-    return index
-
-
-def _depth_of_library() -> int:
-    """Return the ``stacklevel`` at which `_warn` points at the caller of ``fit``."""
-    frame = inspect.currentframe()
-    depth = 0
-    while frame is not None and frame.f_code is not SRMSearchCV.fit.__code__:
-        frame = frame.f_back
-        depth += 1
-    return depth + 1
-
-
-def _warn(found: Iterable[Warning]) -> None:
-    for warning in found:
-        warnings.warn(warning, stacklevel=_depth_of_library())

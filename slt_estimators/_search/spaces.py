@@ -9,8 +9,9 @@ from sklearn.base import BaseEstimator
 from .._checks import check_option
 from .._machines.scales import Scales
 from .._typing import ArrayLike, MatrixLike
-from .sample import Sample
-from .wrappers import data_reaching, find_machine
+from .candidates.recorder import data_reaching
+from .candidates.wrappers import find_machine
+from .data.sample import Sample
 
 
 def _for_scipy(low: float, start: float, high: float) -> object:
@@ -75,6 +76,6 @@ def search_space(
         raise ValueError(message) from None
     scales = Scales()
     if X is not None:
-        scales = machine._measure(*data_reaching(estimator, prefix, machine, Sample(X, y)))
-    axes = machine._spec().axes(scales)
+        scales = machine.measure(*data_reaching(estimator, Sample(X, y)))
+    axes = machine.spec.axes(scales)
     return {prefix + axis.name: _FORMATS[library](*axis.usual) for axis in axes if axis.usual}

@@ -6,23 +6,11 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from .._checks import is_number
+from .ranking.criteria import criterion_for
 
 if TYPE_CHECKING:
     from .search import SRMSearchCV
 
-_CRITERIA = {
-    "span": "leave-one-out, estimated from one fit",
-    "loo": "exact leave-one-out",
-    "cv": "cross-validation",
-    "holdout": "the score on held-out rows",
-    "gcv": "generalised cross-validation",
-    "fpe": "Akaike's final prediction error",
-    "mdl": "minimum description length",
-    "vc": "the VC dimension",
-    "compression": "the compression bound",
-    "pac_bayes": "the PAC-Bayes bound",
-    "rademacher": "the Rademacher bound",
-}
 #: A parameter may be a whole estimator or an array. Its text is cut to so many characters.
 _LONGEST_VALUE = 120
 _CELL = "text-align: left; vertical-align: top; padding: 2px 12px 2px 0"
@@ -38,9 +26,9 @@ def _rows(search: SRMSearchCV) -> dict[str, str]:
     if hasattr(search, "best_params_"):
         chosen = ", ".join(f"{name}={_value(value)}" for name, value in search.best_params_.items())
         rows["Winner"] = chosen or "the estimator as given"
-    criterion = search.criterion_
-    name = _CRITERIA[criterion] if isinstance(criterion, str) else "your function"
-    rows["Criterion"] = f"{name}, over {len(search.cv_results_['params']):,} candidates"
+    if (criterion := criterion_for(search.criterion_)) is not None:
+        n_candidates = len(search.cv_results_["params"])
+        rows["Criterion"] = f"{criterion.description}, over {n_candidates:,} candidates"
     if hasattr(search, "best_score_"):
         metric = search.refit if search.multimetric_ else search.scoring
         named = f" ({metric})" if isinstance(metric, str) else ""

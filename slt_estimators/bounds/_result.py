@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from .._state import Versioned
+
 ERROR_RATE = "error rate"
 BOUNDED_LOSS = "mean loss"
 PREMISES = (
@@ -18,7 +20,7 @@ def miss_rate(tolerance: float) -> str:
 
 
 @dataclass(frozen=True)
-class RiskBound:
+class RiskBound(Versioned):
     """A bound on a model's true risk. It prints as one sentence.
 
     Attributes

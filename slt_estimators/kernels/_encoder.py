@@ -9,6 +9,7 @@ from sklearn import config_context
 from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, StandardScaler
 
 from .._fences import Fences
+from .._state import Versioned
 from ._tables import is_number, is_present, numbers, words
 
 #: What a feature holds: a number's value, its rank, or an indicator of a word or a missing value.
@@ -27,7 +28,7 @@ _N_QUANTILES = 128
 _MOST_RANKED_COLUMNS = 96
 
 
-class TableEncoder:
+class TableEncoder(Versioned):
     """Fitted on construction, to a sample of the rows.
 
     Parameters

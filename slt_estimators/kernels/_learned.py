@@ -7,24 +7,14 @@ from functools import reduce
 from operator import add
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from .._checks import check_integer
-from .._native.operands import ABSOLUTE, EXP, SQUARED, Factor
 from .._typing import MatrixLike, Rows
 from ._base import BuiltinKernel, Kernel
 from ._encoder import TableEncoder
 from ._rows import count_rows
 from ._tables import as_table
-
-#: ``exp(-|d|^2)`` and ``exp(-sum |d_j|)``, for the difference d of two rows.
-GAUSSIAN, LAPLACIAN = "gaussian", "laplacian"
-FACTORS = {GAUSSIAN: Factor(SQUARED, EXP), LAPLACIAN: Factor(ABSOLUTE, EXP)}
-
-
-def project(X: np.ndarray, projection: np.ndarray) -> np.ndarray:
-    """Apply a matrix to the rows, or a vector of scales."""
-    return X * projection if projection.ndim == 1 else X @ projection
+from ._terms import GaussianTerm, LaplacianTerm, ProjectedTerm
 
 
 class LearnedKernel(BuiltinKernel):
@@ -63,49 +53,24 @@ class LearnedKernel(BuiltinKernel):
         raise NotImplementedError
 
 
-class _Projected(BuiltinKernel):
-    """A function of the distance after a linear map, which may be a vector of scales."""
-
-    _embeds = True
-
-    def __init__(self, projection: np.ndarray, shape: str) -> None:
-        self.projection = projection
-        self.shape = shape
-
-    def _embed(self, X: Rows) -> Rows:
-        return project(X, self.projection)
-
-    def _factor(self) -> Factor:
-        return FACTORS[self.shape]
-
-    def _between(self, A: Rows, B: Rows) -> np.ndarray:
-        metric = "cityblock" if self.shape == LAPLACIAN else "sqeuclidean"
-        return self._factor().apply(cdist(A, B, metric))
-
-
 class TableKernel(BuiltinKernel):
     """A learned kernel, now fixed. It takes tables with the columns that it was learned on.
 
     Parameters
     ----------
     encoder : TableEncoder
-    amplitudes, projections, shapes : sequence
-        For each term of the sum.
+    terms : sequence of ProjectedTerm
     importances : ndarray of shape (n_columns,)
     """
 
     def __init__(
         self,
         encoder: TableEncoder,
-        amplitudes: Sequence[float],
-        projections: Sequence[np.ndarray],
-        shapes: Sequence[str],
+        terms: Sequence[ProjectedTerm],
         importances: np.ndarray,
     ) -> None:
         self.encoder = encoder
-        self.amplitudes = amplitudes
-        self.projections = projections
-        self.shapes = shapes
+        self.terms = terms
         self.importances = importances
 
     def _read(self, X: MatrixLike) -> Rows:
@@ -113,14 +78,19 @@ class TableKernel(BuiltinKernel):
 
     def _on_features(self) -> Kernel:
         """The kernel of the rows that `_read` returns."""
-        terms = zip(self.amplitudes, self.projections, self.shapes, strict=True)
-        return reduce(add, (_Projected(L, shape) * amplitude for amplitude, L, shape in terms))
+        return reduce(add, self.terms)
 
     def _between(self, A: Rows, B: Rows) -> np.ndarray:
         return self._on_features()(A, B)
 
     def diag(self, A: Rows) -> np.ndarray:
-        return np.full(count_rows(A), float(sum(self.amplitudes)))
+        return np.full(count_rows(A), float(sum(term.amplitude for term in self.terms)))
+
+    def _migrate(self, version: int) -> None:
+        if version < 3:
+            kinds = {"gaussian": GaussianTerm, "laplacian": LaplacianTerm}
+            saved = [self.__dict__.pop(name) for name in ("shapes", "amplitudes", "projections")]
+            self.terms = [kinds[shape](*rest) for shape, *rest in zip(*saved, strict=True)]
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"TableKernel(<{len(self.importances)} columns>)"

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from functools import singledispatch
 from typing import NamedTuple
 
 import numpy as np
 from onnx import TensorProto
 
+from .._problems.decisions import BELOW_ALL, DecisionRule, Link
 from .._problems.one_vs_one import LARGEST_LOG_ODDS, LEAST_PROBABILITY, Voting, class_pairs
-from .._problems.one_vs_rest import BELOW_ALL, Link
-from ._graph import Tensor
+from ._graph import NotExportable, Tensor
 
 
 class Decision(NamedTuple):
@@ -26,7 +27,13 @@ def _of_two(deciding: Tensor, scores: Tensor, is_calibrated: bool) -> Decision:
     return Decision(winners, scores)
 
 
-def by_link(link: Link, f: Tensor) -> Decision:
+@singledispatch
+def by_rule(rule: DecisionRule, f: Tensor) -> Decision:
+    raise NotExportable(f"{type(rule).__name__} has no ONNX form.")
+
+
+@by_rule.register
+def _by_link(link: Link, f: Tensor) -> Decision:
     """`Link.winners` and `Link.scores`."""
     scores = f if link.slope is None or link.offsets is None else f * link.slope + link.offsets
     if len(link.is_live) == 2:
@@ -40,7 +47,8 @@ def by_link(link: Link, f: Tensor) -> Decision:
     )
 
 
-def by_voting(voting: Voting, f: Tensor) -> Decision:
+@by_rule.register
+def _by_voting(voting: Voting, f: Tensor) -> Decision:
     """`Voting.winners` and `Voting.scores`."""
     k = len(voting.is_live)
     if k == 2:

@@ -20,35 +20,29 @@ from skl2onnx.common.data_types import (
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
+import slt_estimators
+
 from .._machines.base import KernelMachine
-from .._machines.network import RegularizationNetworkRegressor
-from .._machines.network_classifier import RegularizationNetworkClassifier
-from .._machines.one_class import KernelOneClassSVM
-from .._machines.quantile import KernelQuantileRegressor
-from .._machines.svc import KernelSVC
-from .._machines.svr import EpsilonSVR
+from .._machines.classifier import KernelClassifier
 from .._search.search import SRMSearchCV
-from ._decisions import Decision, by_link, by_voting
+from ._decisions import Decision, by_rule
 from ._functions import outputs_of
 from ._graph import LEAST_OPSET, Graph, NotExportable, Tensor, integers
 from ._tables import Table
 
 Parsers = Mapping[type, Callable[..., list[Variable]]] | None
 
-_MACHINES = (
-    EpsilonSVR,
-    KernelOneClassSVM,
-    KernelQuantileRegressor,
-    KernelSVC,
-    RegularizationNetworkClassifier,
-    RegularizationNetworkRegressor,
-)
 #: Scores are always a tensor. A pipeline hands this option to any classifier that it ends in.
 _OPTIONS = {"zipmap": [True, False]}
 
 
+def _public_machines() -> list[type]:
+    public = (getattr(slt_estimators, name) for name in slt_estimators.__all__)
+    return [each for each in public if isinstance(each, type) and issubclass(each, KernelMachine)]
+
+
 def register() -> None:
-    for machine in _MACHINES:
+    for machine in _public_machines():
         alias = f"Slt{machine.__name__}"
         update_registered_converter(
             machine, alias, _keep_shapes, _convert, parser=_parse, options=_OPTIONS
@@ -115,16 +109,14 @@ def _keep_shapes(operator: Operator) -> None:
 
 def _decide(machine: KernelMachine, f: Tensor) -> tuple[np.ndarray, Decision]:
     """Return the labels, and the decision among them."""
-    if isinstance(machine, RegularizationNetworkClassifier):
-        return _labels(machine.classes_), by_link(machine._link(), f)
-    if isinstance(machine, KernelSVC):
-        voting = machine._voting()
-        decision = by_voting(voting, f)
-        if machine.decision_function_shape == "ovo" and not voting.is_calibrated:
-            decision = decision._replace(scores=f)
-        return _labels(machine.classes_), decision
-    is_outside = (f * -1).exceeds(0).take(0).cast(TensorProto.INT64)
-    return integers([1, -1]), Decision(is_outside, f)
+    if not isinstance(machine, KernelClassifier):
+        is_outside = (f * -1).exceeds(0).take(0).cast(TensorProto.INT64)
+        return integers([1, -1]), Decision(is_outside, f)
+    rule = machine._rule()
+    decision = by_rule(rule, f)
+    if getattr(machine, "decision_function_shape", None) == "ovo" and not rule.is_calibrated:
+        decision = decision._replace(scores=f)
+    return _labels(machine.classes_), decision
 
 
 def _convert(scope: Scope, operator: Operator, container: ModelComponentContainer) -> None:

@@ -14,10 +14,10 @@ from .._checks import check_integer, invalid_parameter
 from .._machines.base import KernelMachine
 from .._machines.svc import KernelSVC
 from .._machines.svm import SupportVectorMachine
+from .._search.candidates.wrappers import take_apart, with_model
+from .._search.data.sample import take
 from .._search.intervals.target_space import TargetSpace
-from .._search.sample import take
 from .._search.search import SRMSearchCV
-from .._search.wrappers import take_apart, with_model
 from .._typing import ArrayLike, MatrixLike
 from ._axes import axes_or_new, legend_above, marker_area, plain
 from ._slices import Slicer

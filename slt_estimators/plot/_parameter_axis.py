@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 from sklearn.base import is_classifier
 
-from .._certificates import theorems
 from .._checks import is_number
 from .._machines.spec import SQUARED
+from .._search.candidates.wrappers import take_apart
+from .._search.ranking.criteria import CRITERIA
 from .._search.search import SRMSearchCV
-from .._search.wrappers import take_apart
 from ._axes import plain
 
 if TYPE_CHECKING:
@@ -42,13 +42,13 @@ def risk_unit(search: SRMSearchCV) -> str:
     is_classes = is_classifier(search)
     if callable(search.criterion_):
         return "risk by your criterion"
-    if search.criterion_ in theorems.NAMES or (search.criterion_ == "vc" and is_classes):
+    if CRITERIA[search.criterion_].is_rate(is_classes):
         return "bound on the error rate" if is_classes else "bound on the chance of a miss"
     scoring = search.refit if search.multimetric_ else search.scoring
     if scoring in (None, "accuracy") and is_classes:
         return "estimated error rate"
     machine = take_apart(search._base()).machine
-    if scoring is None and machine is not None and machine._spec().loss != SQUARED:
+    if scoring is None and machine is not None and machine.spec.loss != SQUARED:
         return "estimated mean loss"
     if scoring in (None, "r2", "neg_mean_squared_error"):
         return "estimated mean squared error"

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from .._checks import invalid_parameter, is_integer
-from .._search.sample import take
+from .._search.data.sample import take
 from .._typing import MatrixLike
 from ..kernels._rows import dense
 from ..kernels._tables import as_table, is_number, is_present, numbers

@@ -1,7 +1,10 @@
 """Saved models open whole, those of earlier releases included."""
 
 import copy
+import io
+import itertools
 import pickle
+import sys
 from pathlib import Path
 
 import joblib
@@ -21,7 +24,8 @@ MODELS = fitted_models()
 def load_skops(path):
     untrusted = skops.io.get_untrusted_types(file=path)
     assert all(
-        name.startswith(("slt_estimators.", "scipy.sparse.", "numpy.")) for name in untrusted
+        name.startswith(("slt_estimators.", "scipy.sparse.", "numpy.", "sklearn.metrics."))
+        for name in untrusted
     )
     return skops.io.load(path, trusted=untrusted)
 
@@ -36,8 +40,10 @@ FORMATS = {
 }
 
 
-@pytest.mark.parametrize("library", FORMATS)
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    ("name", "library"),
+    [pair for pair in itertools.product(MODELS, FORMATS) if pair != ("frame", "skops")],
+)
 def test_round_trip(name, library, tmp_path):
     (dump, load), (model, X) = FORMATS[library], MODELS[name]
     dump(model, tmp_path / "model")
@@ -51,7 +57,9 @@ def test_round_trip(name, library, tmp_path):
 @pytest.mark.parametrize("library", ["pickle", "skops"])
 @pytest.mark.parametrize("version", range(1, _state.FORMAT_VERSION + 1))
 def test_every_format_still_opens(library, version):
-    stored = FORMATS[library][1](SAVED / f"format_{version}.{library}")
+    paths = SAVED.glob(f"format_{version}*.{library}")
+    stored = {name: each for path in paths for name, each in FORMATS[library][1](path).items()}
+    assert stored
     assert stored.keys() <= MODELS.keys()
     for name, (model, X, expected) in stored.items():
         assert vars(model).keys() == vars(MODELS[name][0]).keys()
@@ -67,7 +75,49 @@ def test_a_search_from_before_intervals_asks_for_a_refit():
     assert search.fit(X, X[:, 0]).predict_interval(X).shape == (len(X), 2)
 
 
-@pytest.mark.parametrize("model", [MODELS["svc"][0], MODELS["search"][0], kernels.RBFKernel()])
+def saved_classes(value):
+    found = set()
+
+    class Noting(pickle.Pickler):
+        def reducer_override(self, each):
+            found.add(type(each))
+            return NotImplemented
+
+    Noting(io.BytesIO()).dump(value)
+    return {each for each in found if each.__module__.startswith("slt_estimators")}
+
+
+def subclasses(kind):
+    return {kind}.union(*map(subclasses, kind.__subclasses__()))
+
+
+def test_every_saved_class_has_a_version_and_every_kernel_a_stored_model():
+    saved = saved_classes(MODELS)
+    assert all(issubclass(each, _state.Versioned) for each in saved)
+    own = {each for each in subclasses(kernels.Kernel) if each.__module__.startswith("slt_")}
+    bases = {base for each in own for base in each.__bases__}
+    assert own - bases <= saved
+    assert "FunctionKernel" in {each.__name__ for each in saved}
+
+
+def test_saved_answers_do_not_rest_on_todays_constants(monkeypatch):
+    model, X = MODELS["learned_search"]
+    expected = describe(model, X)
+    changed = 0
+    for name, module in list(sys.modules.items()):
+        if name.startswith(("slt_estimators._tables", "slt_estimators._search.intervals.local")):
+            for constant, value in list(vars(module).items()):
+                if constant.isupper() and isinstance(value, float | np.ndarray):
+                    monkeypatch.setattr(module, constant, value * 0.9)
+                    changed += 1
+    assert changed > 3
+    assert_allclose(describe(model, X), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [MODELS["svc"][0], MODELS["search"][0], MODELS["search"][0].risk_bound_, kernels.RBFKernel()],
+)
 def test_newer_format_is_refused(model, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(_state, "FORMAT_VERSION", _state.FORMAT_VERSION + 1)

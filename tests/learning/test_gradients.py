@@ -12,13 +12,13 @@ from slt_estimators._learning.evidence import Evidence, Observations, make_room,
 from slt_estimators._learning.likelihoods import Probit
 from slt_estimators._learning.parameters import Parameters, Start
 from slt_estimators._learning.recipes import FOR_TARGETS, FOR_TWO_CLASSES
-from slt_estimators._learning.terms import Term
 from slt_estimators.kernels._encoder import INDICATOR, RANK, VALUE
+from slt_estimators.kernels._terms import GaussianTerm, LaplacianTerm
 
 N = 25
 FORMULAS = {
-    "gaussian": lambda A, B: np.exp(-cdist(A, B, "sqeuclidean")),
-    "laplacian": lambda A, B: np.exp(-cdist(A, B, "cityblock")),
+    GaussianTerm: lambda A, B: np.exp(-cdist(A, B, "sqeuclidean")),
+    LaplacianTerm: lambda A, B: np.exp(-cdist(A, B, "cityblock")),
 }
 
 
@@ -27,8 +27,8 @@ def observations(n_targets=1, is_absolute=False):
     return Observations(random.normal(size=(N, n_targets)), random.uniform(0.5, 2, N), is_absolute)
 
 
-def evidence_of(terms, seen):
-    return Evidence(terms, seen, make_room(len(terms), N))
+def evidence_of(terms, features, seen):
+    return Evidence(terms, features, seen, make_room(len(terms), N))
 
 
 def differences(function, at, step=1e-5):
@@ -46,7 +46,7 @@ def test_the_value_is_the_density_of_the_contrasts():
         density = multivariate_normal.logpdf(
             contrasts @ seen.Y[:, 0], cov=contrasts @ Z @ contrasts.T
         )
-        gaps.append(evidence_of([Term(shape, 3, U)], seen).value + density)
+        gaps.append(evidence_of([shape(3, np.ones(3))], U, seen).value + density)
     assert_allclose(gaps, gaps[0])
 
 
@@ -59,14 +59,14 @@ def test_the_gradient_in_every_parameter(shape, scales, mixing, seen):
     features[1] = features[0]
     starts = [
         Start(shape, 2.0, np.full(4, 0.5), scales, mixing),
-        Start("gaussian", 1.0, np.ones(4)),
+        Start(GaussianTerm, 1.0, np.ones(4)),
     ]
     kinds = np.array([VALUE, RANK, RANK, INDICATOR])
     parameters = Parameters(starts, np.array([0, 0, 1, 2]), kinds, FOR_TARGETS)
     vector = 0.3 * parameters.spreads * random.normal(size=len(parameters.spreads))
 
     def evidence(at):
-        return evidence_of(parameters.terms(at, features), seen)
+        return evidence_of(parameters.terms(at), features, seen)
 
     found = parameters.pull_back(vector, features, evidence(vector).gradient())
     assert_allclose(found, differences(lambda at: evidence(at).value, vector), atol=2e-5)
@@ -74,7 +74,7 @@ def test_the_gradient_in_every_parameter(shape, scales, mixing, seen):
 
 @pytest.mark.parametrize("recipe", [FOR_TWO_CLASSES, FOR_TARGETS])
 def test_the_gradient_of_the_prior(recipe):
-    starts = [Start("gaussian", 1.0, np.ones(2))]
+    starts = [Start(GaussianTerm, 1.0, np.ones(2))]
     parameters = Parameters(starts, np.arange(2), np.array([VALUE, RANK]), recipe)
     vector = np.random.default_rng(0).normal(size=len(parameters.spreads))
     expected = differences(parameters.prior_cost, vector)
@@ -83,13 +83,14 @@ def test_the_gradient_of_the_prior(recipe):
 
 def test_the_evidence_of_noise_is_that_of_a_zero_kernel():
     seen = observations(3)
-    assert of_noise(seen) == pytest.approx(evidence_of([Term("gaussian", 0, seen.Y)], seen).value)
+    zero = evidence_of([GaussianTerm(0, np.ones(3))], seen.Y, seen)
+    assert of_noise(seen) == pytest.approx(zero.value)
 
 
 @pytest.mark.parametrize("shape", FORMULAS)
 def test_the_slopes_of_the_posterior_mean(shape):
     U = np.random.default_rng(0).normal(size=(N, 3))
-    evidence = evidence_of([Term(shape, 2.0, U)], observations())
+    evidence = evidence_of([shape(2.0, np.ones(3))], U, observations())
     coef = evidence.coef[:, 0]
     expected = differences(lambda shift: 2 * FORMULAS[shape](U + shift, U) @ coef, np.zeros(3))
     assert_allclose(evidence.slopes_of_mean(coef)[0], expected.T, atol=1e-6)
@@ -103,7 +104,7 @@ def test_settled_sites_match_the_moments_of_the_probit():
     rows = np.arange(N)
     for _ in range(60):
         seen = likelihood.observations(rows)
-        evidence = evidence_of([Term("gaussian", 4.0, U)], seen)
+        evidence = evidence_of([GaussianTerm(4.0, np.ones(2))], U, seen)
         likelihood.update(rows, evidence)
     for i in range(3):
         mean = seen.Y[i, 0] - evidence.coef[i, 0] / evidence.diagonal[i]

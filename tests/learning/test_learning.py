@@ -18,7 +18,7 @@ from slt_estimators import (
     RegularizationNetworkClassifier,
     SRMSearchCV,
 )
-from slt_estimators._problems import learner
+from slt_estimators._learning import learner
 from slt_estimators.kernels import LearnedKernel
 
 X, y = make_friedman1(200, 12, noise=0.5, random_state=0)

@@ -13,7 +13,12 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, Wh
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.svm import SVC, SVR
 
-from slt_estimators import EpsilonSVR, KernelSVC
+from slt_estimators import (
+    EpsilonSVR,
+    KernelQuantileRegressor,
+    KernelSVC,
+    RegularizationNetworkClassifier,
+)
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [(KernelSVC, SVC), (EpsilonSVR, SVR)])
@@ -76,9 +81,13 @@ def test_reported_terms_are_the_functionals(make, intercept):
     model = make(gamma=0.5, lam=0.003, fit_intercept=intercept, tol=1e-8).fit(X, y, weight)
     f, c = output(model, X), model.dual_coef_.ravel()
     basis = X[getattr(model, "support_", slice(None))]
-    loss = {KernelSVC: 1 - (2 * y - 1) * f, EpsilonSVR: abs(y - f) - 0.1, Network: (y - f) ** 2}[
-        make
-    ]
+    loss = {
+        KernelSVC: 1 - (2 * y - 1) * f,
+        EpsilonSVR: abs(y - f) - 0.1,
+        Network: (y - f) ** 2,
+        KernelQuantileRegressor: abs(y - f) / 2,
+        RegularizationNetworkClassifier: (2 * y - 1 - f) ** 2,
+    }[make]
     risk, norm = np.average(loss.clip(0), weights=weight), np.sqrt(c @ gaussian(basis, basis) @ c)
     found = model.lam_, model.empirical_risk_, model.rkhs_norm_, model.objective_
     assert_allclose(found, [0.003, risk, norm, risk + 0.003 * norm**2])
@@ -122,7 +131,8 @@ def test_known_radii():
 @pytest.mark.parametrize("options", [{}, {"n_centers": 25}, {"kernel": "linear"}])
 @pytest.mark.parametrize("radius", [0.05, 0.3])
 def test_norm_reaches_the_radius_from_inside(make, radius, options):
-    norms = make(max_norm=radius, **options).fit(*data_for(make, k=3)).rkhs_norm_
+    k = 2 if make is RegularizationNetworkClassifier else 3  # a middle class needs less than this
+    norms = make(max_norm=radius, **options).fit(*data_for(make, k=k)).rkhs_norm_
     assert np.all((0.995 * radius <= norms) & (norms <= radius))
 
 

@@ -3,10 +3,15 @@ import pytest
 from helpers import Network, blobs, data_for, gaussian, output, wave
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.svm import SVC, SVR
 
-from slt_estimators import EpsilonSVR, KernelSVC
+from slt_estimators import (
+    EpsilonSVR,
+    KernelQuantileRegressor,
+    KernelSVC,
+    RegularizationNetworkClassifier,
+)
 
 
 @pytest.mark.parametrize("intercept", [False, True])
@@ -33,6 +38,8 @@ def test_equals_a_linear_model_on_whitened_features(make, n):
         KernelSVC: SVC(kernel="linear", tol=1e-8),
         EpsilonSVR: SVR(kernel="linear", tol=1e-8),
         Network: Ridge(),
+        KernelQuantileRegressor: SVR(kernel="linear", C=0.5, epsilon=0, tol=1e-8),
+        RegularizationNetworkClassifier: RidgeClassifier(),
     }
     assert_allclose(output(model, X), output(peers[make].fit(features, y), features), atol=1e-4)
     assert_allclose(

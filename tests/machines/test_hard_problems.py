@@ -123,7 +123,7 @@ def test_units_of_the_target(scale):
 @pytest.mark.parametrize("value", [0.0, 0.1])
 def test_constant_features_give_a_constant(make, options, value):
     X, y = np.full((30, 2), value), np.r_[np.zeros(10), np.ones(20)]
-    expected = {KernelSVC: 1, EpsilonSVR: 0.9, Network: 2 / 3}[make]
+    expected = {EpsilonSVR: 0.9, Network: 2 / 3}.get(make, 1)  # the commoner class, or the median
     assert_allclose(make(**options).fit(X, y).predict(X), expected, atol=1e-3)
     assert np.ptp(SRMSearchCV(make(**options)).fit(X, y).predict(X)) < 1e-5
 
@@ -172,12 +172,12 @@ def test_single_class():
         KernelSVC().fit(X, np.ones(20))
 
 
-def test_every_parameter_is_checked(make):
-    for name in make().get_params():
+def test_every_parameter_is_checked(make_any):
+    for name in make_any().get_params():
         for value in ("wrong", -2.5, np.nan):
             if (name, value) != ("coef0", -2.5):
                 with pytest.raises(ValueError, match=name):
-                    make(**{name: value}).fit(X, Y)
+                    make_any(**{name: value}).fit(X, Y)
 
 
 @pytest.mark.parametrize(
@@ -196,13 +196,13 @@ def test_bad_combinations(make, options, words):
         make(**options).fit(X, Y)
 
 
-def test_asymmetric_precomputed_matrix(make):
+def test_asymmetric_precomputed_matrix(make_any):
     with pytest.raises(ValueError, match="symmetric"):
-        make(kernel="precomputed").fit(np.triu(X @ X.T), Y)
+        make_any(kernel="precomputed").fit(np.triu(X @ X.T), Y)
 
 
-def test_overflow_in_a_prediction_is_refused(make):
-    model = make(kernel="poly").fit(X, Y)
+def test_overflow_in_a_prediction_is_refused(make_any):
+    model = make_any(kernel="poly").fit(X, Y)
     for rows in (X[:1], X):
         with pytest.raises(ValueError, match="overflow"):
             model.predict(rows * 1e120)

@@ -132,10 +132,10 @@ def test_containers_in_a_search(form):
     assert_allclose(output(search.fit(form(X), y), form(X)), expected, atol=1e-6)
 
 
-def test_boolean_features(make):
+def test_boolean_features(make_any):
     X, y = blobs(40, d=6)
     assert_allclose(
-        output(make().fit(X > 0, y), X > 0), output(make().fit(1.0 * (X > 0), y), X > 0)
+        output(make_any().fit(X > 0, y), X > 0), output(make_any().fit(1.0 * (X > 0), y), X > 0)
     )
 
 

@@ -134,7 +134,7 @@ def test_small_problems_reach_the_same_optima(seed, n, has_intercept, stored):
     for core in (compiled, numpy_core):
         coef, residual = start.copy(), joined.target.copy()
         limits = np.full(2, 1e-8), np.full(2, 10**6)
-        facts = core.solve_small(source, batch, np.arange(2), coef, residual, start, *limits)
+        facts = core.solve_small(source, batch, np.arange(2), coef, residual, start, *limits, True)
         assert facts[:, 0].max() <= 1e-8
         found.append(np.append(residual, facts[:, 2]))
     assert_allclose(*found, atol=1e-6)

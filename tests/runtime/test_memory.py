@@ -42,9 +42,9 @@ def test_a_small_budget_changes_no_answer(make):
     assert a.objective_ == pytest.approx(b.objective_, rel=1e-6)
 
 
-def test_a_huge_budget_is_not_taken(make):
+def test_a_huge_budget_is_not_taken(make_any):
     X, y = blobs(300)
-    assert peak_megabytes(lambda: make(cache_size=1e9).fit(X, y)) < 10
+    assert peak_megabytes(lambda: make_any(cache_size=1e9).fit(X, y)) < 10
 
 
 def test_too_many_centres_are_refused_before_allocating(make):

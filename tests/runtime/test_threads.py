@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pytest
 from helpers import Network, blobs, data_for, gaussian, output, wave
@@ -14,6 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV
 from slt_estimators._runtime.blas import single_threaded
+from slt_estimators._runtime.stop import Stopped, StopSignal, stopped_by
 from slt_estimators._runtime.threads import parallel_map, pool_size, thread_pool
 
 
@@ -64,11 +66,11 @@ def test_an_error_in_a_helper_reaches_the_caller():
         parallel_map(lambda i: time.sleep(0.01) or 1 / (i - 1), range(4))
 
 
-def test_same_model_from_any_number_of_threads(make):
-    X, y = data_for(make, 1500, k=3)
-    expected = output(make(n_jobs=1).fit(X, y), X)
+def test_same_model_from_any_number_of_threads(make_any):
+    X, y = data_for(make_any, 1500, k=3)
+    expected = output(make_any(n_jobs=1).fit(X, y), X)
     with ThreadPoolExecutor(3) as pool:
-        for found in pool.map(lambda n: output(make(n_jobs=n).fit(X, y), X), [None, 2, 3]):
+        for found in pool.map(lambda n: output(make_any(n_jobs=n).fit(X, y), X), [None, 2, 3]):
             assert_array_equal(found, expected)
 
 
@@ -186,3 +188,15 @@ def test_threads_are_not_lost_where_blas_shares_its_limit_with_openmp(monkeypatc
     with single_threaded() as limits:
         assert (library.limit, min(limits)) == (1, 6)
     assert library.limit == 6
+
+
+@pytest.mark.parametrize("backend", ["sequential", "threading", "loky"])
+@pytest.mark.parametrize("kernel", ["rbf", "learned"])
+def test_one_deadline_reaches_the_loops_of_every_worker(backend, kernel):
+    """Unhindered, this search would take many minutes."""
+    X, y = blobs(20_000, distance=0.1)
+    search = SRMSearchCV(KernelSVC(kernel=kernel), {"C": 1e3 * np.arange(1, 99)}, cv=5, n_jobs=2)
+    deadline = stopped_by(StopSignal(time.time() + 0.5))
+    with pytest.raises(Stopped), joblib.parallel_config(backend=backend), deadline:
+        search.fit(X, y)
+    assert not hasattr(search, "cv_results_")

@@ -8,8 +8,10 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 import skops.io
+from sklearn.metrics.pairwise import rbf_kernel
 
 from slt_estimators import (
     EpsilonSVR,
@@ -24,6 +26,18 @@ from slt_estimators import RegularizationNetworkRegressor as Network
 from slt_estimators._state import FORMAT_VERSION
 
 
+def untidy_table():
+    """Numbers with an outlier and gaps, a flag, a constant, and words that are rare or missing."""
+    random = np.random.default_rng(0)
+    size = random.lognormal(size=90)
+    words = random.choice(["a", "A", "b", "", None, "7"], 90)
+    y = np.log(size) + (words == "a")
+    words[:2] = ["rare", "rarer"]
+    table = np.column_stack([size.astype(object), words, size > 1, np.ones(90), size.round()])
+    table[:3, 0] = [9999, None, "?"]
+    return table, y
+
+
 def fitted_models():
     """Return small models of every layout, each with the rows that it was fitted on."""
     X = np.random.default_rng(0).random((24, 2))
@@ -32,6 +46,7 @@ def fitted_models():
     names = [name for name in kernels.available_kernels() if name not in left_out]
     table = np.column_stack([X.astype(object), np.array(["u", "v", None])[np.arange(24) % 3]])
     table[0, 1] = None
+    untidy, untidy_y = untidy_table()
     composed = 2 * kernels.SigmoidKernel(0.01) * kernels.RBFKernel([1.0, 2.0])
     composed += sum(map(kernels.get_kernel, names[1:]), kernels.get_kernel(names[0]))
     cases = {
@@ -58,6 +73,15 @@ def fitted_models():
         "quantile": (KernelQuantileRegressor(0.8), X, y),
         "one_class": (KernelOneClassSVM(), X, None),
         "learned": (Network(kernel=kernels.LearnedKernel(5)), table, y),
+        "learned_search": (
+            SRMSearchCV(Network(kernel=kernels.LearnedKernel(5)), validation_fraction=0.3),
+            untidy,
+            untidy_y,
+        ),
+        "function": (EpsilonSVR(kernel=rbf_kernel), X, y),
+        "frame": (EpsilonSVR(kernel=rbf_kernel), pd.DataFrame(X, columns=["a", "b"]), y),
+        "pairwise": (Network(kernel=kernels.PairwiseKernel(np.dot)), X, y),
+        "mercer": (Network(kernel=kernels.MercerKernel(np.cos, [1.0, 0.5])), X, y),
     }
     return {name: (model.fit(rows, target), rows) for name, (model, rows, target) in cases.items()}
 
@@ -85,4 +109,5 @@ if __name__ == "__main__":
     stem = Path(__file__).parent / f"format_{FORMAT_VERSION}"
     with stem.with_suffix(".pickle").open("xb") as file:
         pickle.dump(stored, file)
+    del stored["frame"]  # skops does not save a DataFrame, which its kernel holds
     skops.io.dump(stored, stem.with_suffix(".skops"), compression=8)

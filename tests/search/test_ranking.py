@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from helpers import Network, blobs, data_for, gaussian, solve_ridge, wave
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.exceptions import FitFailedWarning
 from sklearn.feature_selection import SelectKBest, VarianceThreshold
@@ -358,7 +358,7 @@ def test_automatic_structure_ignores_units(make, kernel):
     (X, y), (T, t) = data_for(make, 100), data_for(make, 300, seed=1)
     scores = []
     for x_unit, y_unit in ((1, 1), (2.0**17, 2.0**-20), (2.0**-17, 2.0**20)):
-        y_unit = 1 if make is KernelSVC else y_unit
+        y_unit = 1 if is_classifier(make()) else y_unit
         search = SRMSearchCV(make(kernel=kernel)).fit(X * x_unit, y * y_unit)
         assert all(np.log2(v) % 1 == 0 for name, v in search.best_params_.items() if name != "tol")
         scores.append(search.score(T * x_unit, t * y_unit))

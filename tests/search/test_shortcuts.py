@@ -9,7 +9,7 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit
 
 from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV
-from slt_estimators._search import rounds
+from slt_estimators._search.fitting import rounds
 
 
 @pytest.mark.parametrize("cv", [4, TimeSeriesSplit(3), GroupKFold(3)])

@@ -10,9 +10,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from slt_estimators import EpsilonSVR, SRMSearchCV
-from slt_estimators._search.criteria import Estimate
-from slt_estimators._search.evaluation import Outcome, Trial
-from slt_estimators._search.winner import rank
+from slt_estimators._search.fitting.evaluation import Outcome, Trial
+from slt_estimators._search.ranking.criteria import LEAVE_ONE_OUT
+from slt_estimators._search.ranking.estimates import Estimate
+from slt_estimators._search.ranking.winner import rank
 
 NOISY = wave(150, 4, noise=0.4)
 FRESH = wave(1500, 4, noise=0.4, seed=1)
@@ -89,7 +90,9 @@ def test_a_simpler_candidate_wins_only_within_the_noise(extra, winner):
     noise = (noise - noise.mean()) / noise.std()
     terms = [np.ones(100), 1 + noise + extra / 10]
     outcomes = [
-        Outcome(None, "loo", [Trial(Estimate(t.sum(), {}, batch_risks=t), amplitude=amplitude)])
+        Outcome(
+            None, LEAVE_ONE_OUT, [Trial(Estimate(t.sum(), {}, batch_risks=t), amplitude=amplitude)]
+        )
         for t, amplitude in zip(terms, (100.0, 1.0), strict=True)
     ]
     assert rank(outcomes, prefers_simpler=True).argmin() == winner

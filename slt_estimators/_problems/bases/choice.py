@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -13,9 +13,7 @@ from ..._runtime.memory import TooLargeError, require, require_result
 from ..._solvers.ridge.moments import Moments
 from ..._typing import ArrayLike, KernelFunction, Seed
 from ...kernels._base import Kernel
-from ...kernels._learned import LearnedKernel
 from ...kernels._registry import resolve_kernel, takes_gamma
-from ..learner import Learner, Targets
 from ..rows import TrainingSet, variances
 from .centres import Centres, CentresBasis
 from .exact import ExactBasis, PrecomputedBasis
@@ -39,20 +37,17 @@ class BasisSpec:
         In bytes.
     may_take_long : bool
         Whether an exact fit may have any number of rows.
-    learner : Learner
-        What learns the kernel, if it is to be learned.
     """
 
     kernel: str | Kernel | KernelFunction
     gamma: str | ArrayLike | None
     degree: int
     coef0: float
-    has_intercept: bool
-    n_centers: int | ArrayLike | None
-    random_state: Seed
     budget: float
     may_take_long: bool
-    learner: Learner = field(default_factory=Learner)
+    has_intercept: bool = True
+    n_centers: int | ArrayLike | None = None
+    random_state: Seed = None
 
     def require_memory(self, training: TrainingSet) -> None:
         """Refuse a fit that cannot be held, before any work is done on the rows."""
@@ -72,7 +67,7 @@ class BasisSpec:
         training: TrainingSet,
         index: np.ndarray,
         weight: np.ndarray,
-        targets: Targets | None = None,
+        labels: np.ndarray | None = None,
     ) -> Basis:
         """Return the basis for a problem.
 
@@ -81,19 +76,17 @@ class BasisSpec:
         training : TrainingSet
         index, weight : ndarray of shape (m,)
             The problem's rows among the caller's n, and their weights.
-        targets : Targets, optional
-            A kernel is learned from them, and centres are grouped by class.
+        labels : ndarray of shape (n,), optional
+            Class numbers, by which centres are grouped.
         """
         kernel = self._make_kernel(training, index, weight)
-        if isinstance(kernel, LearnedKernel):
-            kernel = self.learner.learn(kernel, training, targets, self.random_state, self.budget)
         exact = self._exact_basis(kernel, training, index)
         if self.n_centers is None:
             self._require_time(exact)
             return exact
         support = self._choose_centres(self.n_centers, training)
-        if targets is not None and targets.are_classes:
-            support = support[targets.y[support].argsort(kind="stable")]
+        if labels is not None:
+            support = support[labels[support].argsort(kind="stable")]
         return CentresBasis(exact, Centres.among(exact, support))
 
     def _require_time(self, exact: ExactBasis) -> None:

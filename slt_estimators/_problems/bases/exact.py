@@ -112,8 +112,8 @@ class ExactBasis(Basis):
     def store(self) -> bool:
         """A linear kernel's origin moves with the rows, and so is not the same for a borrower."""
         fits = 8 * len(self.index) ** 2 <= _WHOLE_GRAM_SHARE * self.budget
-        is_dear = self.evaluator.cost > costs.SHARED_KERNEL
-        if fits and is_dear and not self.evaluator.linear:
+        is_costly = self.evaluator.cost > costs.SHARED_KERNEL
+        if fits and is_costly and not self.evaluator.linear:
             self._store_whole_gram()
         return self._stored is not None
 

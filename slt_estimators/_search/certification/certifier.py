@@ -20,11 +20,11 @@ from ..._runtime.memory import TooLargeError
 from ..._typing import MatrixLike
 from ...bounds import RiskBound
 from ...bounds._result import ERROR_RATE, miss_rate
-from ..capacity import proved_capacity, training_error
-from ..criteria import Criterion
-from ..paths import Fit
-from ..sample import Sample, as_columns
-from ..scoring import Scoring, numeric_targets
+from ..data.sample import Sample, as_columns
+from ..fitting.paths import Fit
+from ..ranking.capacity import proved_capacity, training_error
+from ..ranking.criteria import VC, Criterion
+from ..ranking.metric import Metric, numeric_targets
 from .facts import facts_of_model, facts_of_weights
 from .score_bound import score_bound
 
@@ -69,8 +69,8 @@ class Certifier:
     Attributes
     ----------
     terms : Terms
-    criterion : str or callable
-    scoring : Scoring
+    criterion : Criterion
+    metric : Metric
     held_out : Sample or None
     row_facts : list of Fact
         From `facts_of_rows`.
@@ -78,7 +78,7 @@ class Certifier:
 
     terms: Terms
     criterion: Criterion
-    scoring: Scoring
+    metric: Metric
     held_out: Sample | None
     row_facts: list[Fact]
 
@@ -100,7 +100,7 @@ class Certifier:
 
     def covers_intervals(self, certificate: Certificate) -> bool:
         """Split conformal needs what the hold-out bound does, and a winner chosen on other rows."""
-        has_fresh_rows = self.held_out is not None and self.criterion != "holdout"
+        has_fresh_rows = self.held_out is not None and not self.criterion.uses_held_out_rows
         return has_fresh_rows and certificate.bound.certified
 
     def _refuse(self, fit: Fit, reason: str) -> Certificate:
@@ -108,7 +108,7 @@ class Certifier:
 
     def _from_held_out_rows(self, fit: Fit, held: Sample) -> Certificate:
         terms = self.terms
-        if self.criterion == "holdout":
+        if self.criterion.uses_held_out_rows:
             terms = terms.split(fit.candidate.union_bound_factor)
         try:
             predictions = as_columns(fit.estimator.predict(held.X))
@@ -128,7 +128,7 @@ class Certifier:
         return Certificate(
             bound,
             _class_bounds(fit, y[:, 0], is_wrong, terms),
-            score_bound(fit, held, predictions[:, 0], self.scoring.main_scoring, terms),
+            score_bound(fit, held, predictions[:, 0], self.metric.main_scoring, terms),
         )
 
     def _from_training_rows(self, fit: Fit) -> Certificate:
@@ -136,7 +136,7 @@ class Certifier:
         facts = [*self.row_facts, *facts_of_model(fit.layers)]
         theorem = next((t for t in self._theorems(fit) if obstacle(facts, t.kind) is None), None)
 
-        wants_vc = theorem is None or self.criterion == "vc"
+        wants_vc = theorem is None or self.criterion == VC
         if wants_vc and obstacle(facts, Kind.VC) is None and (capacity := proved_capacity(fit)):
             if _has_missing_values(fit.sample.X):
                 reason = "the capacity of a tree does not cover missing values"
@@ -157,7 +157,7 @@ class Certifier:
         """The machine's bounds in its order of preference, but the one that ranked comes first."""
         spec = fit.candidate.spec
         offered = () if spec is None else spec.bounds
-        return sorted(offered, key=lambda theorem: theorem.name != self.criterion)
+        return sorted(offered, key=lambda theorem: theorem.name != self.criterion.name)
 
 
 def _not_computed(error: Exception) -> str:

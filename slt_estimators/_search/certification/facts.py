@@ -9,11 +9,11 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
 from ..._certificates.premises import Case, Fact
-from ..capacity import is_fixed
-from ..paths import Fit
-from ..sample import Sample
-from ..splits import CV, treats_rows_alike
-from ..wrappers import Layers
+from ..candidates.wrappers import Layers
+from ..data.sample import Sample
+from ..data.splits import CV, treats_rows_alike
+from ..fitting.paths import Fit
+from ..ranking.capacity import is_fixed
 
 _WEIGHTED = Fact(
     Case.WEIGHTED_ROWS, "the bounds are for unweighted rows; fit without sample_weight to get one."
@@ -52,9 +52,9 @@ def facts_of_model(layers: Layers) -> Iterator[Fact]:
             reason = f"{type(step).__name__} was fitted on the same rows as the model"
             yield Fact(Case.FITTED_STEP, reason)
     if machine is not None:
-        spec = machine._spec()
+        spec = machine.spec
         facts = spec.facts()
-        has_unlisted_parameter = not facts.keys() >= machine.get_params(deep=False).keys()
-        if type(machine) is not spec.certified_type or has_unlisted_parameter:
-            yield Fact(Case.UNLISTED, not_covered(machine))
+        has_unlisted_parameter = not facts.keys() >= layers.model.get_params(deep=False).keys()
+        if type(layers.model) is not spec.certified_type or has_unlisted_parameter:
+            yield Fact(Case.UNLISTED, not_covered(layers.model))
         yield from facts.values()

@@ -11,8 +11,8 @@ from sklearn.metrics import get_scorer
 from ... import bounds
 from ..._certificates.theorems import Terms
 from ...bounds._tools import failure_probability
-from ..paths import Fit
-from ..sample import Sample, as_columns
+from ..data.sample import Sample, as_columns
+from ..fitting.paths import Fit
 
 
 def score_bound(

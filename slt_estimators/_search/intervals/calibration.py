@@ -10,12 +10,12 @@ from sklearn.base import BaseEstimator
 
 from ..._runtime.threads import thread_pool
 from ..._typing import MatrixLike
-from ..evaluation import Outcome
-from ..paths import Fit, fit_path
-from ..preparation import Division
-from ..sample import Sample, as_columns, take
-from ..scoring import numeric_targets
-from ..splits import CV, make_folds
+from ..data.holdout import HoldOut
+from ..data.sample import Sample, as_columns, take
+from ..data.splits import CV, make_folds
+from ..fitting.evaluation import Outcome
+from ..fitting.paths import Fit, fit_path
+from ..ranking.metric import numeric_targets
 from .conformal import Intervals
 from .local_scale import LocalScale
 from .residuals import Predicted
@@ -31,25 +31,25 @@ def _predict(X: MatrixLike, fit: Fit) -> np.ndarray:
     return fit.estimator.predict(X)
 
 
-def calibrate(model: BaseEstimator, winner: Outcome, division: Division, cv: CV) -> Intervals | str:
+def calibrate(model: BaseEstimator, winner: Outcome, holdout: HoldOut, cv: CV) -> Intervals | str:
     """Return the intervals, or the reason that there are none. The search stands without them."""
-    if numeric_targets(division.whole) is None:
+    if numeric_targets(holdout.whole) is None:
         return "y is not made of finite numbers."
     try:
-        parts = winner.left_out or _by_folds(winner, division, cv)
-        return _from_predictions(model, Predicted.joined(parts), division)
+        parts = winner.left_out or _by_folds(winner, holdout, cv)
+        return _from_predictions(model, Predicted.joined(parts), holdout)
     except ValueError as error:  # too few rows for folds, or a y that a transformer refuses
         return f"they could not be calibrated. {error}"
 
 
-def _by_folds(winner: Outcome, division: Division, cv: CV) -> list[Predicted]:
-    training = division.training
+def _by_folds(winner: Outcome, holdout: HoldOut, cv: CV) -> list[Predicted]:
+    training = holdout.training
     is_reusable = hasattr(cv, "split") or isinstance(cv, list | tuple)
     folds = make_folds(
         cv if is_reusable else None,
         training,
-        division.kept,
-        division.whole.n,
+        holdout.kept,
+        holdout.whole.n,
         classifier=False,
         shuffles=True,
         most=_N_FOLDS,
@@ -67,8 +67,8 @@ def _by_folds(winner: Outcome, division: Division, cv: CV) -> list[Predicted]:
     return parts
 
 
-def _from_predictions(model: BaseEstimator, left_out: Predicted, division: Division) -> Intervals:
-    training = division.training
+def _from_predictions(model: BaseEstimator, left_out: Predicted, holdout: HoldOut) -> Intervals:
+    training = holdout.training
     space = TargetSpace(model)
     centres = space.forward(left_out.predictions)
     misses = space.misses(as_columns(training.y)[left_out.rows], centres)
@@ -81,9 +81,9 @@ def _from_predictions(model: BaseEstimator, left_out: Predicted, division: Divis
         scale = LocalScale(X, centres[is_usable], misses[is_usable])
     scores = np.full(misses.shape, np.inf)
     scores[is_usable] = misses[is_usable] / scale.take_scales_of_rows()
-    if division.validation is not None:
-        scores = _scores(model, scale, division.validation)
-        weight = division.validation.weight
+    if holdout.validation is not None:
+        scores = _scores(model, scale, holdout.validation)
+        weight = holdout.validation.weight
     if not weight.any():
         raise ValueError("The held-out rows have no weight.")
     return Intervals(scale, scores[weight > 0], weight[weight > 0])

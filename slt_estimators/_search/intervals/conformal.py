@@ -12,6 +12,7 @@ import warnings
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from ..._state import Versioned
 from ..._typing import MatrixLike
 from .local_scale import LocalScale
 from .target_space import TargetSpace
@@ -20,7 +21,7 @@ from .target_space import TargetSpace
 _ROUNDING = 1e-12
 
 
-class Intervals:
+class Intervals(Versioned):
     """Part of a fitted search, and saved with it.
 
     Parameters

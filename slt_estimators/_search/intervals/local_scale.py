@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from ..._fences import Fences
+from ..._state import Versioned
 from ..._typing import MatrixLike
 from ...kernels._encoder import RANK, TableEncoder
 from ...kernels._tables import as_table
@@ -29,18 +30,11 @@ _RIDGES = 4.0 ** np.arange(-5, 6)
 _LEAST_ROOT = 0.35
 
 
-def _expand(encoder: TableEncoder, table: np.ndarray) -> np.ndarray:
-    features = encoder.transform(table)
-    ranks = features[:, encoder.kinds == RANK, None]
-    bumps = np.exp(-(((ranks - _BUMPS) / _BUMP_WIDTH) ** 2) / 2)
-    return np.hstack([features, bumps.reshape(len(table), -1)])
-
-
 def _encoder_for(table: np.ndarray) -> TableEncoder:
     return TableEncoder(table, [str(j) for j in range(table.shape[1])])
 
 
-class LocalScale:
+class LocalScale(Versioned):
     """Fitted on construction.
 
     Parameters
@@ -57,6 +51,8 @@ class LocalScale:
     """
 
     def __init__(self, X: MatrixLike | None, predictions: np.ndarray, sizes: np.ndarray) -> None:
+        self.bumps = _BUMPS
+        self.bump_width = _BUMP_WIDTH
         self.of_predictions = _encoder_for(predictions[:, :_MOST_PREDICTIONS])
         self.of_columns = None
         with suppress(ValueError):  # sparse rows, texts, images or dates are no table
@@ -79,12 +75,24 @@ class LocalScale:
         scales, self.of_rows = self.of_rows, None
         return scales
 
+    def _migrate(self, version: int) -> None:
+        if version < 3:
+            self.bumps = np.linspace(-1.6, 1.6, 5)
+            self.bump_width = 0.8
+
+    def _expand(self, encoder: TableEncoder, table: np.ndarray) -> np.ndarray:
+        features = encoder.transform(table)
+        ranks = features[:, encoder.kinds == RANK, None]
+        bumps = np.exp(-(((ranks - self.bumps) / self.bump_width) ** 2) / 2)
+        return np.hstack([features, bumps.reshape(len(table), -1)])
+
     def _features(self, X: MatrixLike | None, predictions: np.ndarray) -> np.ndarray:
-        usable = np.where(np.isfinite(predictions), predictions, np.nan)[:, :_MOST_PREDICTIONS]
-        features = _expand(self.of_predictions, usable)
+        usable = np.where(np.isfinite(predictions), predictions, np.nan)
+        usable = usable[:, : len(self.of_predictions.names)]
+        features = self._expand(self.of_predictions, usable)
         if self.of_columns is None or X is None:
             return features
-        return np.hstack([features, _expand(self.of_columns, as_table(X))])
+        return np.hstack([features, self._expand(self.of_columns, as_table(X))])
 
     def __call__(self, X: MatrixLike | None, predictions: np.ndarray) -> np.ndarray:
         """Return the scale of each row and target, which is positive."""

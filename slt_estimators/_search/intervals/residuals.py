@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..sample import Sample, as_columns
+from ..data.sample import Sample, as_columns
 
 #: So many rows fix a coverage of 90% to within half a point.
 _MOST_ROWS = 5000

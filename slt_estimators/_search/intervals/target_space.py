@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from ..sample import as_columns
-from ..wrappers import take_apart
+from ..candidates.wrappers import take_apart
+from ..data.sample import as_columns
 
 #: A value survives the way there and back if it returns within this share of the values' size.
 _ROUND_TRIP = 1e-6

@@ -223,7 +223,7 @@ class RidgeSystem:
         rounding = 1e-12 * abs(self.gram.diagonal).mean()
         D = (ridge + (_RESIDUAL_SHARE * self._low_rank.residual.mean() + rounding))[:, None]
         core = np.eye(factor.shape[1])
-        for part in slices(len(factor), min(len(factor) / 8, 4 * costs.PANEL)):
+        for part in slices(len(factor), min(len(factor) / 8, 4 * costs.FACTOR_BLOCK)):
             add_outer(core, factor[part] / np.sqrt(D[part]))
         cholesky(core)
 

@@ -95,7 +95,11 @@ def gather_centre_moments(
 
 def _may_whiten_last(features: CentreFeatures, total_weight: float, alpha: float) -> bool:
     """Whitening the sums magnifies their rounding by the norm of the centres' inverse Gram."""
-    if features.n < _ROWS_PER_CENTRE * features.dim or features.dim < costs.PANEL or not alpha:
+    if (
+        features.n < _ROWS_PER_CENTRE * features.dim
+        or features.dim < costs.FACTOR_BLOCK
+        or not alpha
+    ):
         return False
     probe = np.random.default_rng(0).normal(size=features.dim)
     for _ in range(_POWER_STEPS):

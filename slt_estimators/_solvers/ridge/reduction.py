@@ -98,7 +98,7 @@ class _ShiftedBand(Shifted):
         return cho_solve_banded((self.factor.T, False), B, check_finite=False)
 
     def quadratic(self, rows: np.ndarray) -> np.ndarray:
-        parts = pieces(len(rows), 2 * costs.FLOP * self.factor.size, costs.PANEL)
+        parts = pieces(len(rows), 2 * costs.FLOP * self.factor.size, costs.FACTOR_BLOCK)
         norms = parallel_map(lambda i: core.banded_norms(self.factor, rows[i]), parts)
         return np.concatenate(norms)
 

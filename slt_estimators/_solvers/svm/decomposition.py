@@ -15,7 +15,7 @@ from ..._gram.matrix import BLOCK_SHARE, Gram
 from ..._native import core
 from ..._native.operands import PANEL
 from ..._runtime import costs
-from ..._runtime.threads import checkpoint
+from ..._runtime.stop import checkpoint
 from ..stopping import Stopping
 from .iterate import Iterate
 from .newton import NewtonSchedule

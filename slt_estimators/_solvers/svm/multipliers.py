@@ -21,7 +21,7 @@ from scipy.optimize import brentq
 
 from ..._gram.features import Features
 from ..._runtime.linalg import EPS, add_outer, jittered_cholesky, solve_factored
-from ..._runtime.threads import checkpoint
+from ..._runtime.stop import checkpoint
 from ..stopping import Stopping, StopReason
 from .dual import DualProblem, DualSolution
 

@@ -60,7 +60,9 @@ def solve_small(
 
     def solve(part: slice) -> np.ndarray:
         which = np.arange(part.start, part.stop)
-        return core.solve_small(source, in_source, which, coef, residual, pending, aims, max_steps)
+        return core.solve_small(
+            source, in_source, which, coef, residual, pending, aims, max_steps, stopping.shrinking
+        )
 
     found = np.concatenate(parallel_map(solve, _pieces(sizes, max_steps)))
     violation, intercept, loss, duality_gap, n_steps = found.T

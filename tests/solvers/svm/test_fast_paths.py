@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from slt_estimators import EpsilonSVR, KernelSVC
 from slt_estimators._gram.compiled import bind
 from slt_estimators._gram.matrix import Gram
-from slt_estimators._native import numpy_core
+from slt_estimators._native import core, numpy_core
 from slt_estimators._native.operands import RowSource
 from slt_estimators._runtime import costs
 from slt_estimators._solvers.stopping import Stopping
@@ -20,6 +20,7 @@ from slt_estimators._solvers.svm.decomposition import StepCounter
 from slt_estimators._solvers.svm.dual import DualProblem
 from slt_estimators._solvers.svm.interior_point import interior_point
 from slt_estimators._solvers.svm.small import solve_small
+from slt_estimators._solvers.svm.solve import JUST_BELOW_TOL
 from slt_estimators.kernels import LaplacianKernel, MaternKernel, RBFKernel
 
 
@@ -191,3 +192,18 @@ def test_a_C_beyond_float64_stops_early_and_says_so():
     with pytest.warns(ConvergenceWarning, match="C=1e.13 is too large"):
         model = KernelSVC(C=1e13).fit(*noisy(400, 1))
     assert model.n_iter_[0] < 500_000
+
+
+@pytest.mark.parametrize("shrinking", [False, True])
+def test_without_shrinking_a_small_problem_takes_the_steps_of_plain_smo(shrinking, monkeypatch):
+    monkeypatch.setattr(costs, "WHOLE_GRAM_ROWS", 900)
+    X, y = blobs(900, distance=1.0)
+    K = gaussian(X, X)
+    machine = KernelSVC(C=10, kernel="precomputed", shrinking=shrinking)
+    solution = solved(machine, K, y)
+    problem = solution.dual.batch[0]
+    rows = solution.problem.merged.index[solution.dual.batch.rows]
+    block = np.pad(K[np.ix_(rows, rows)], [(0, 0), (0, -900 % 64)])
+    start = np.zeros(900), problem.target.copy()
+    n_plain, *_ = core.smo(problem, block, np.arange(900), *start, JUST_BELOW_TOL * 1e-3, 10**6)
+    assert (machine.n_iter_[0] == n_plain) != (shrinking and core.__name__.endswith("compiled"))

@@ -1,0 +1,165 @@
+"""What the machines that have targets share: the penalty, centres, and the steps of a fit."""
+
+from __future__ import annotations
+
+import copy
+from abc import abstractmethod
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from .._certificates.premises import HARMLESS, Case, Fact
+from .._checks import check_flag, check_positive, invalid_parameter, is_integer
+from .._learning.learner import Learner
+from .._problems.bases.choice import BasisSpec
+from .._problems.expansion import Expansion
+from .._problems.interface import Problem, Settings, SupervisedSolution
+from .._problems.rows import TrainingSet
+from .._problems.targets import Targets
+from .._progress import Progress
+from .._typing import ArrayLike, MatrixLike, Seed
+from ..kernels._learned import TableKernel
+from .base import KernelMachine, one_or_many
+from .inputs import check_targets
+from .spec import MachineSpec
+
+Solved = TypeVar("Solved", bound=SupervisedSolution)
+
+
+class PenalisedMachine(KernelMachine[Solved]):
+    """Minimises ``mean loss + lam * |f|^2``.
+
+    A machine writes `_read_targets`, `_state_problem`, `_store`, `_expansion` and `_spec`.
+    """
+
+    #: The parameter that ``lam`` and ``max_norm`` replace.
+    _penalty: str
+
+    lam: float | None
+    max_norm: float | None
+    fit_intercept: bool
+    n_centers: int | ArrayLike | None
+    warm_start: bool
+    random_state: Seed
+
+    @abstractmethod
+    def _state_problem(
+        self, spec: BasisSpec, training: TrainingSet, targets: Targets
+    ) -> Problem[Solved]:
+        """Return the problem. Its kernel is fixed by now."""
+
+    @abstractmethod
+    def _spec(self) -> MachineSpec:
+        """Return what this machine offers to a search."""
+
+    def _read_targets(self, y: ArrayLike | None, training: TrainingSet) -> Targets:
+        return Targets(check_targets(self, y, training.n))
+
+    def _solve(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, progress: Progress
+    ) -> Solved:
+        earlier = copy.copy(self) if self.warm_start and self.__sklearn_is_fitted__() else None
+        self._forget()
+        problem = self._make_problem(X, y, sample_weight, Learner(progress))
+        start = None if earlier is None else earlier._start_for(problem)
+        return problem.solve(self._settings(), progress, start)
+
+    def _make_problem(
+        self, X: MatrixLike, y: ArrayLike | None, sample_weight: ArrayLike | None, learner: Learner
+    ) -> Problem[Solved]:
+        """Validate the data, which sets ``n_features_in_``; learn the kernel; state the problem."""
+        training = self._training_set(X, sample_weight)
+        targets = self._read_targets(y, training)
+        spec = self._checked_basis_spec(X, training)
+        if self._kernel_argument().is_learned:
+            options = self._kernel_argument().resolve()
+            kernel = learner.learn(options, training, targets, self.random_state, spec.budget)
+            spec = replace(spec, kernel=kernel)
+        return self._state_problem(spec, training, targets)
+
+    def _basis_spec(self, X: MatrixLike, training: TrainingSet) -> BasisSpec:
+        return replace(
+            super()._basis_spec(X, training),
+            has_intercept=self.fit_intercept,
+            n_centers=self.n_centers,
+            random_state=self.random_state,
+        )
+
+    def _settings(self) -> Settings:
+        penalty = getattr(self, self._penalty)
+        return Settings(penalty, self.lam, self.max_norm, self.tol, self.max_iter)
+
+    def _start_for(self, problem: Problem[Solved]) -> Expansion | None:
+        """Return this fit as a warm start, if it can be one for the problem."""
+        return None
+
+    @abstractmethod
+    def _store(self, solution: Solved) -> None:
+        super()._store(solution)
+        objective = solution.objective
+        self.lam_ = one_or_many(objective.lam)
+        self.rkhs_norm_ = one_or_many(objective.norm)
+        self.empirical_risk_ = one_or_many(objective.empirical_risk)
+        self.objective_ = one_or_many(objective.value)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_flag("fit_intercept", self.fit_intercept)
+        check_flag("warm_start", self.warm_start)
+        self._check_random_state()
+        self._check_centres()
+        self._check_penalty()
+
+    def _check_random_state(self) -> None:
+        if self.random_state is None or is_integer(self.random_state):
+            return
+        try:
+            check_random_state(self.random_state)
+        except ValueError:
+            expected = "an int or a RandomState"
+            raise invalid_parameter("random_state", self.random_state, expected) from None
+
+    def _check_centres(self) -> None:
+        if self.n_centers is None or (is_integer(self.n_centers) and self.n_centers > 0):
+            return
+        rows = np.asarray(self.n_centers)
+        if rows.ndim != 1 or not rows.size or rows.dtype.kind not in "iu":
+            expected = "None, a positive integer or row indices"
+            raise invalid_parameter("n_centers", self.n_centers, expected)
+
+    def _replacements_of_penalty(self) -> dict[str, object]:
+        given = {"lam": self.lam, "max_norm": self.max_norm}
+        return {name: value for name, value in given.items() if value is not None}
+
+    def _check_penalty(self) -> None:
+        given = self._replacements_of_penalty()
+        for name, value in given.items():
+            check_positive(name, value)
+        penalty = getattr(self, self._penalty)
+        if given and np.any(np.asarray(penalty) != 1):
+            given[self._penalty] = penalty
+        if len(given) > 1:
+            raise ValueError(f"Set only one of lam, max_norm and {self._penalty}; got {given}.")
+
+    def _common_facts(self) -> dict[str, Fact]:
+        """Return `MachineSpec.facts` for the parameters that every machine has."""
+        harmless = (
+            *(self._penalty, "lam", "max_norm", "n_centers", "fit_intercept", "tol", "max_iter"),
+            *("cache_size", "n_jobs", "warm_start", "random_state", "verbose"),
+        )
+        facts = dict.fromkeys(harmless, HARMLESS) | self._kernel_argument().facts(self.kernel_)
+        for name in ("max_norm", "n_centers"):
+            if getattr(self, name) is not None:
+                facts[name] = Fact(Case.NOT_REBUILT_BY_SUPPORT, f"{name} depends on all the rows")
+        return facts
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share in how f varies. They sum to 1. With a learned kernel only."""
+        check_is_fitted(self)
+        if not isinstance(self.kernel_, TableKernel):
+            raise AttributeError("feature_importances_ is only available with kernel='learned'.")
+        return self.kernel_.importances.copy()

@@ -1,0 +1,102 @@
+"""All that a search may ask of a machine. It reads no private member of one."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from sklearn.base import clone, is_regressor
+
+from .._learning.learner import Learner
+from .._problems.interface import Problem, Settings, SupervisedSolution
+from .._typing import ArrayLike, MatrixLike
+from .inputs import check_targets
+from .kernel_argument import KernelArgument
+from .penalised import PenalisedMachine
+from .scales import Scales, target_spread
+from .spec import MachineSpec
+
+
+@dataclass(frozen=True)
+class Tunable:
+    """A machine, as a search sees it. No method changes the estimator."""
+
+    estimator: PenalisedMachine
+
+    @property
+    def spec(self) -> MachineSpec:
+        return self.estimator._spec()
+
+    @property
+    def kernel(self) -> KernelArgument:
+        return self.estimator._kernel_argument()
+
+    @property
+    def is_exact(self) -> bool:
+        return self.estimator.n_centers is None
+
+    @property
+    def predicts_as_solved(self) -> bool:
+        """Whether its predictions and score are its solution's, not a subclass's own."""
+        kind = type(self.estimator)
+        author = next(each for each in kind.__mro__ if "_spec" in vars(each))
+        methods = ("predict", "predict_proba", "decision_function", "score")
+        return all(_defined(kind, name) is _defined(author, name) for name in methods)
+
+    @property
+    def penalty(self) -> str:
+        """The name of C or alpha."""
+        return self.estimator._penalty
+
+    @property
+    def replacements_of_penalty(self) -> list[str]:
+        """The names of the parameters that are set in its place."""
+        return list(self.estimator._replacements_of_penalty())
+
+    @property
+    def settings(self) -> Settings:
+        return self.estimator._settings()
+
+    def check_parameters(self) -> None:
+        self.estimator._check_parameters()
+
+    def check_rows(self, X: MatrixLike) -> None:
+        clone(self.estimator)._training_set(X, None)
+
+    def measure(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Scales:
+        """Validate the data as ``fit`` would, and return its scales."""
+        self.check_parameters()
+        training = clone(self.estimator)._training_set(X, sample_weight)
+        scales = self.kernel.for_input(X, training.X).measure(training)
+        if not is_regressor(self.estimator):
+            return scales
+        Y = check_targets(self.estimator, y, training.n)
+        return replace(scales, target=target_spread(Y, training.weight))
+
+    def state_problem(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, learner: Learner
+    ) -> StatedProblem:
+        reader = copy.copy(self.estimator)
+        problem = reader._make_problem(X, y, sample_weight, learner)
+        of_input = {name: value for name, value in vars(reader).items() if name.endswith("_in_")}
+        return StatedProblem(problem, of_input)
+
+    def fitted(self, stated: StatedProblem, solution: SupervisedSolution) -> PenalisedMachine:
+        """Return the machine that ``fit`` would have made of this solution."""
+        machine = copy.copy(self.estimator)
+        vars(machine).update(stated.of_input)
+        machine._store(solution)
+        return machine
+
+
+def _defined(kind: type, name: str) -> object:
+    return inspect.getattr_static(kind, name, None)
+
+
+class StatedProblem(NamedTuple):
+    """A problem, and what validation noted of X: ``n_features_in_`` and ``feature_names_in_``."""
+
+    problem: Problem
+    of_input: dict[str, object]

@@ -1,0 +1,1 @@
+"""What is tried: a *structure* proposes candidates, a round at a time."""

@@ -1,0 +1,68 @@
+"""One point of a structure, and which points can share a problem."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from sklearn.base import BaseEstimator
+
+from ..._certificates.theorems import Theorem
+from ..._checks import is_number
+from ..._lazy import cached_property
+from ..._machines.spec import MachineSpec
+from .wrappers import Layers, configure, take_apart
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Parameters, the unfitted estimator that has them, and one over their prior weight."""
+
+    params: dict[str, object]
+    estimator: BaseEstimator
+    union_bound_factor: float
+
+    @classmethod
+    def of(
+        cls, estimator: BaseEstimator, params: dict[str, object], union_bound_factor: float
+    ) -> Candidate:
+        return cls(params, configure(estimator, params), union_bound_factor)
+
+    @cached_property
+    def layers(self) -> Layers:
+        return take_apart(self.estimator)
+
+    @property
+    def spec(self) -> MachineSpec | None:
+        machine = self.layers.machine
+        return None if machine is None else machine.spec
+
+    def theorem(self, name: str) -> Theorem | None:
+        return None if self.spec is None else self.spec.theorem(name)
+
+
+def _path_key(candidate: Candidate, spec: MachineSpec) -> Hashable:
+    """What candidates must have in common to share a problem."""
+    varied = {candidate.layers.prefix + name for name in spec.path}
+    return frozenset(
+        (name, (type(value), value) if isinstance(value, str | int | float) else id(value))
+        for name, value in candidate.params.items()
+        if name not in varied
+    )
+
+
+def _complexity(candidate: Candidate) -> list[float]:
+    spec = candidate.spec
+    signs = {} if spec is None else spec.path
+    values = [getattr(candidate.layers.model, name) for name in signs]
+    return [s * v if is_number(v) else 0 for s, v in zip(signs.values(), values, strict=True)]
+
+
+def group_into_paths(candidates: list[Candidate]) -> list[list[int]]:
+    """Return the positions of the candidates in each path, ordered for warm starts."""
+    paths: dict[Hashable, list[int]] = {}
+    for position, candidate in enumerate(candidates):
+        spec = candidate.spec
+        key = position if spec is None else _path_key(candidate, spec)
+        paths.setdefault(key, []).append(position)
+    return [sorted(path, key=lambda i: _complexity(candidates[i])) for path in paths.values()]

@@ -1,0 +1,76 @@
+"""Find out what wrappers hand to their machine, without fitting it."""
+
+from __future__ import annotations
+
+import warnings
+from typing import NoReturn, Self
+
+import joblib
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags, get_tags
+
+from ..._typing import ArrayLike, MatrixLike
+from ..data.sample import Sample
+from .wrappers import find_machine, take_apart, with_model
+
+#: The arguments of a machine's ``fit``: X, y and ``sample_weight``.
+Data = tuple[MatrixLike, ArrayLike, ArrayLike | None]
+
+_RESPONSES = ("predict", "decision_function", "predict_proba", "predict_log_proba")
+
+
+class _Recorder(BaseEstimator):
+    """Stands in for a machine and all its clones, and keeps the arguments of the first fit."""
+
+    def __init__(self, machine: BaseEstimator) -> None:
+        self.machine = machine
+        for name in _RESPONSES:
+            if hasattr(machine, name):
+                setattr(self, name, _refuse)
+
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        self.__dict__.setdefault("received_", (X, y, sample_weight))
+        return self
+
+    def set_params(self, **params: object) -> Self:
+        """Ensembles and searches set some, which do not bear on the data."""
+        return self
+
+    def get_metadata_routing(self) -> object:
+        return self.machine.get_metadata_routing()
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.machine)
+
+
+def _refuse(X: MatrixLike) -> NoReturn:
+    raise NotImplementedError("The machine has not been fitted.")
+
+
+def fit_steps(estimator: BaseEstimator, sample: Sample) -> tuple[BaseEstimator, Data]:
+    """Fit a pipeline but for its machine. Return that shell, and what comes out of it."""
+    recorder = _Recorder(take_apart(estimator).model)
+    shell = clone(with_model(estimator, recorder))
+    shell.fit(sample.X, sample.y, **sample.fit_params)
+    return shell, recorder.received_
+
+
+def data_reaching(estimator: BaseEstimator, sample: Sample) -> Data:
+    """Return what any wrappers hand to the first fit of their machine."""
+    prefix, machine = find_machine(estimator)
+    recorder = _Recorder(machine.estimator)
+    shell: BaseEstimator = recorder
+    if prefix:
+        shell = clone(estimator).set_params(**{prefix.removesuffix("__"): recorder})
+    try:
+        with joblib.parallel_config(backend="sequential"), warnings.catch_warnings(action="ignore"):
+            shell.fit(sample.X, sample.y, **sample.fit_params)
+    except Exception:  # a wrapper that goes on to use the fit may fail in any way
+        if not hasattr(recorder, "received_"):
+            raise
+    if not hasattr(recorder, "received_"):
+        raise ValueError(f"{type(estimator).__name__} does not fit its machine. Pass a param_grid.")
+    return recorder.received_

@@ -1,0 +1,115 @@
+"""The structure: the ordered candidates of a search, proposed a round at a time."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import ParameterGrid
+
+from ..data.sample import Sample
+from ..ranking.criteria import Criterion
+from .candidate import Candidate
+from .lattice import Lattice, ValleyWalk
+
+ParamGrid = Mapping[str, Sequence[object]] | Sequence[Mapping[str, Sequence[object]]]
+
+#: Each point of a grid is an estimator in memory, and at least one fit.
+_LARGEST_GRID = 100_000
+
+
+class Branch(Protocol):
+    """What one point of the caller's grid grows into."""
+
+    @property
+    def example(self) -> Candidate:
+        """Enough to tell which criteria apply."""
+
+    def first_round(self, criterion: Criterion) -> list[Candidate]: ...
+
+    def next_round(self, risks: np.ndarray) -> list[Candidate]:
+        """Return more candidates, given the risks of this branch's so far; none to end it."""
+
+
+class Structure:
+    """The caller's grid, whose points have equal prior weight and may each be tuned further."""
+
+    def __init__(
+        self, estimator: BaseEstimator, param_grid: ParamGrid | None, autotune: bool, sample: Sample
+    ) -> None:
+        self._branches: list[Branch] = []
+        self._owners: list[int] = []
+        if param_grid is None:
+            self._branches.append(Lattice(estimator, {}, 1, sample))
+            return
+        grid = ParameterGrid(param_grid)
+        n_points = sum(math.prod(map(len, each.values())) for each in grid.param_grid)
+        if not n_points:
+            raise ValueError("param_grid is empty. Pass None for the automatic structure.")
+        if n_points > _LARGEST_GRID:
+            raise ValueError(
+                f"param_grid has {n_points:,} points, and the limit is {_LARGEST_GRID:,}. Use "
+                "fewer values, leave C, alpha and gamma to autotune=True, or sample the grid with "
+                "RandomizedSearchCV."
+            )
+        for params in grid:
+            point = _GridPoint(Candidate.of(estimator, params, n_points))
+            self._branches.append(_tuned(point, estimator, sample) if autotune else point)
+
+    @property
+    def examples(self) -> list[Candidate]:
+        return [branch.example for branch in self._branches]
+
+    @property
+    def is_automatic(self) -> bool:
+        return any(not isinstance(branch, _GridPoint) for branch in self._branches)
+
+    @property
+    def gains_from_pilot(self) -> bool:
+        return any(isinstance(each, Lattice) and each.has_valley for each in self._branches)
+
+    def follow(self, pilot: Structure, risks: np.ndarray) -> None:
+        """Start from where the same structure ended on fewer rows, given its candidates' risks."""
+        owners = np.array(pilot._owners)
+        for i, (own, guide) in enumerate(zip(self._branches, pilot._branches, strict=True)):
+            if isinstance(own, Lattice) and isinstance(guide, Lattice) and own.has_valley:
+                self._branches[i] = ValleyWalk(own, guide, risks[owners == i])
+
+    def _gather(self, proposals: list[list[Candidate]]) -> list[Candidate]:
+        self._owners += [i for i, candidates in enumerate(proposals) for _ in candidates]
+        return list(itertools.chain.from_iterable(proposals))
+
+    def first_round(self, criterion: Criterion) -> list[Candidate]:
+        return self._gather([branch.first_round(criterion) for branch in self._branches])
+
+    def next_round(self, risks: np.ndarray) -> list[Candidate]:
+        """Return more candidates, given the risks of all so far; none to end the search."""
+        if not self.is_automatic:
+            return []
+        owners = np.array(self._owners)
+        proposals = [each.next_round(risks[owners == i]) for i, each in enumerate(self._branches)]
+        return self._gather(proposals)
+
+
+@dataclass(frozen=True)
+class _GridPoint:
+    example: Candidate
+
+    def first_round(self, criterion: Criterion) -> list[Candidate]:
+        return [self.example]
+
+    def next_round(self, risks: np.ndarray) -> list[Candidate]:
+        return []
+
+
+def _tuned(point: _GridPoint, estimator: BaseEstimator, sample: Sample) -> Branch:
+    """A point without a machine stays as it is. So does a bad one, which then fails in its fit."""
+    try:
+        return Lattice(estimator, point.example.params, point.example.union_bound_factor, sample)
+    except ValueError:
+        return point

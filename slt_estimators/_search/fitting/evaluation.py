@@ -1,0 +1,197 @@
+"""Evaluate a round of candidates, one job for each path and fold."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..._lazy import cached_property
+from ..._progress import Progress
+from ..._runtime.jobs import Failure, Jobs
+from ..candidates.candidate import Candidate, group_into_paths
+from ..data.sample import Sample, Split
+from ..intervals.residuals import Predicted
+from ..ranking.criteria import FOLDS, Criterion
+from ..ranking.estimates import Context, Estimate
+from .paths import Fit, fit_path
+from .sharing import SharedKernel, has_one_kernel
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One fit of a candidate, on all the training rows or on one fold.
+
+    Attributes
+    ----------
+    amplitude : float
+        The most that a machine's f can stray from its intercept at a typical row.
+    left_out : tuple of Predicted
+        For prediction intervals.
+    """
+
+    estimate: Estimate
+    fit_seconds: float = 0.0
+    score_seconds: float = 0.0
+    converged: bool = True
+    amplitude: float = math.nan
+    failure: Failure | None = None
+    left_out: tuple[Predicted, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A candidate's trials under one criterion. If there are finalists, one of them wins."""
+
+    candidate: Candidate
+    criterion: Criterion
+    trials: list[Trial]
+    is_finalist: bool = False
+
+    def mean(self, of: Callable[[Trial], float]) -> float:
+        return sum(map(of, self.trials)) / len(self.trials)
+
+    @property
+    def risk(self) -> float:
+        return self.mean(lambda trial: trial.estimate.risk)
+
+    @property
+    def left_out(self) -> list[Predicted]:
+        return [each for trial in self.trials for each in trial.left_out]
+
+    @property
+    def failures(self) -> list[Failure]:
+        return [trial.failure for trial in self.trials if trial.failure is not None]
+
+    @property
+    def batch_risks(self) -> np.ndarray | None:
+        """The terms of the risk, over the batches of every trial."""
+        found = [each for t in self.trials if (each := t.estimate.batch_risks) is not None]
+        return np.concatenate(found) / len(found) if len(found) == len(self.trials) else None
+
+
+@dataclass(frozen=True)
+class JobInputs:
+    """What every job reads: the rows to train on, and those that are held out."""
+
+    training: Sample
+    validation: Sample | None
+    context: Context
+
+
+class _Ticker:
+    """Reports progress from inside a job. In another process it does nothing."""
+
+    def __init__(self, progress: Progress | None = None) -> None:
+        self.progress = progress
+        self.count = 0
+
+    def tick(self) -> None:
+        self.count += 1
+        if self.progress is not None:
+            self.progress.finished("candidate")
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Ticker, ()
+
+
+@dataclass(frozen=True)
+class _Job:
+    path: list[Candidate]
+    criterion: Criterion
+    fold: Split | None
+    kernel: SharedKernel | None
+    ticker: _Ticker = field(default_factory=_Ticker)
+
+
+def _run_job(inputs: JobInputs, job: _Job) -> list[Trial]:
+    training = inputs.training
+    test = inputs.validation
+    if job.fold is not None:
+        training, test = training.divide(job.fold)
+    context = inputs.context
+
+    def visit(fit: Fit) -> Trial:
+        began = time.perf_counter()
+        found = job.criterion.estimate(fit, context, test)
+        trial = Trial(replace(found, predictions=None), fit.seconds, time.perf_counter() - began)
+        if (
+            context.wants_predictions
+            and found.predictions is not None
+            and job.criterion.leaves_rows_out
+        ):
+            rows = np.arange(training.n) if job.fold is None else job.fold[1]
+            kept = Predicted.some_of(rows, found.predictions, inputs.training.n)
+            trial = replace(trial, left_out=(kept,))
+        job.ticker.tick()
+        if fit.solution is None:
+            return trial
+        return replace(trial, converged=fit.solution.converged, amplitude=fit.solution.amplitude)
+
+    origin = (job.kernel, job.fold[0]) if job.kernel and job.fold else None
+    results = fit_path(job.path, training, visit, job.criterion.reads_leave_one_out, origin)
+    return [_failed(each, context) if isinstance(each, Exception) else each for each in results]
+
+
+def _failed(error: Exception, context: Context) -> Trial:
+    error_score = context.metric.scorers.error_score
+    if isinstance(error_score, str):
+        raise error
+    return Trial(Estimate(context.metric.risk_of(error_score), {}), failure=Failure.of(error))
+
+
+@dataclass
+class CandidateRunner:
+    """Runs rounds of candidates on the workers."""
+
+    jobs: Jobs[JobInputs]
+    training: Sample
+    make_folds: Callable[[], list[Split]]
+    progress: Progress
+    n_proposed: int = 0
+
+    @cached_property
+    def folds(self) -> list[Split]:
+        return self.make_folds()
+
+    def _shared_kernel(self, candidate: Candidate, n_folds: int) -> SharedKernel | None:
+        if n_folds > 1 and has_one_kernel(candidate.layers, self.training):
+            return SharedKernel(self.training, n_folds)
+        return None
+
+    def evaluate(
+        self, candidates: list[Candidate], criterion: Criterion, which_folds: slice = slice(None)
+    ) -> list[Outcome]:
+        """Return the candidates' outcomes in order; only some, if a callback stops the search."""
+        self.n_proposed += len(candidates)
+        self.progress.set_total(self.n_proposed)
+        folds: list[Split | None] = [*self.folds[which_folds]] if criterion.uses_folds else [None]
+        paths = group_into_paths(candidates)
+        if self.jobs.in_parallel and self.progress.callbacks is None:
+            paths.reverse()  # later kernels tend to take longer, and should not wait
+        tickers = [_Ticker(self.progress) for _ in paths]
+        jobs = []
+        for positions, ticker in zip(paths, tickers, strict=True):
+            path = [candidates[i] for i in positions]
+            kernel = self._shared_kernel(path[0], len(folds))
+            jobs += [_Job(path, criterion, fold, kernel) for fold in folds[:-1]]
+            jobs.append(_Job(path, criterion, folds[-1], kernel, ticker))
+
+        results = self.jobs.map(_run_job, jobs)
+        outcomes = {}
+        for positions, ticker in zip(paths, tickers, strict=True):
+            by_fold = list(itertools.islice(results, len(folds)))
+            for position, trials in zip(positions, zip(*by_fold, strict=True), strict=True):
+                used = FOLDS if trials[0].estimate.by_folds else criterion
+                outcomes[position] = Outcome(candidates[position], used, list(trials))
+            while ticker.count < len(positions):
+                ticker.tick()
+            if self.progress.stopped:
+                break
+        else:
+            next(results, None)  # lets joblib wind up
+        return [outcomes[position] for position in sorted(outcomes)]

@@ -1,0 +1,186 @@
+"""Fit candidates. Those that differ only in a machine's settings share steps and one problem."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from ..._lazy import cached_property
+from ..._learning.learner import Learner
+from ..._machines.inputs import check_weights
+from ..._machines.scales import of_unlike_columns
+from ..._machines.tunable import Tunable
+from ..._problems.interface import LeftOut, SupervisedSolution, drop_single
+from ..._progress import Progress
+from ..._runtime.stop import checkpoint
+from ..._runtime.threads import thread_pool
+from ..._typing import ArrayLike
+from ..candidates.candidate import Candidate
+from ..candidates.recorder import fit_steps
+from ..candidates.wrappers import Layers, configure, take_apart, with_model
+from ..data.sample import Sample, as_columns
+from .sharing import SharedKernel
+
+Result = TypeVar("Result")
+#: What a fold shares with the others, and its rows among theirs.
+Origin = tuple[SharedKernel, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted candidate.
+
+    Attributes
+    ----------
+    sample : Sample
+        What it was fitted on.
+    seconds : float
+    build : callable
+        Returns the fitted estimator. Most criteria read only the solution, and so never call it.
+    solution : Solution or None
+        That of its machine, if it ends in one.
+    target_wrappers : list of TransformedTargetRegressor
+        Those around that machine, fitted.
+    """
+
+    candidate: Candidate
+    sample: Sample
+    seconds: float
+    build: Callable[[], BaseEstimator]
+    solution: SupervisedSolution | None = None
+    target_wrappers: Sequence[BaseEstimator] = ()
+
+    @cached_property
+    def estimator(self) -> BaseEstimator:
+        return self.build()
+
+    @cached_property
+    def layers(self) -> Layers:
+        return take_apart(self.estimator)
+
+    def warnings(self) -> list[Warning]:
+        machine = self.layers.model
+        if self.solution is None:
+            return []
+        found = self.solution.warnings(type(machine).__name__)
+        return found + of_unlike_columns(machine.kernel_, self.solution.problem.training)
+
+    def _for_every_copy(self, values: np.ndarray) -> np.ndarray:
+        return values if self.sample.first_copy is None else values[self.sample.first_copy]
+
+    def _in_callers_terms(self, predictions: np.ndarray) -> np.ndarray:
+        """Undo the transformers of y, and the merging of copies."""
+        for wrapper in reversed(self.target_wrappers):
+            columns = wrapper.transformer_.inverse_transform(as_columns(predictions))
+            predictions = drop_single(np.asarray(columns))
+        return self._for_every_copy(predictions)
+
+    @cached_property
+    def training_predictions(self) -> np.ndarray:
+        solution = self.solution
+        has_same_rows = solution is not None and solution.problem.training.n == self.sample.n
+        if solution is not None and has_same_rows and self.candidate.layers.predicts_as_solved:
+            return self._in_callers_terms(solution.predictions())
+        return self.estimator.predict(self.sample.X)
+
+    def training_decisions(self) -> np.ndarray | None:
+        """Return ``decision_function`` on the training rows, if the solution knows it."""
+        solution = self.solution
+        layers = self.candidate.layers
+        is_bare = not layers.prefix and layers.predicts_as_solved and self.sample.first_copy is None
+        return solution.decision_values() if solution is not None and is_bare else None
+
+    def leave_one_out(self) -> LeftOut:
+        assert self.solution is not None
+        found = self.solution.leave_one_out()
+        margins = None if found.margins is None else self._for_every_copy(found.margins)
+        return replace(
+            found, predictions=self._in_callers_terms(found.predictions), margins=margins
+        )
+
+
+def _attempt(action: Callable[[], Result]) -> Result | Exception:
+    """A candidate may fail in any way. ``error_score`` decides what becomes of that."""
+    try:
+        return action()
+    except Exception as error:
+        return error
+
+
+def fit_path(
+    path: list[Candidate],
+    sample: Sample,
+    visit: Callable[[Fit], Result],
+    leave_one_out: bool = False,
+    origin: Origin | None = None,
+) -> list[Result | Exception]:
+    """Fit each candidate of one path, and return ``visit(fit)`` or the error that stopped it."""
+    machines = [machine for each in path if (machine := each.layers.machine) is not None]
+    if not machines:
+        return [_attempt(partial(_fit_whole, each, sample, visit)) for each in path]
+    errors = [_attempt(machine.check_parameters) for machine in machines]
+    valid = [(c, m) for c, m, error in zip(path, machines, errors, strict=True) if error is None]
+    found = (
+        _attempt(partial(_fit_machines, valid, sample, visit, leave_one_out, origin))
+        if valid
+        else []
+    )
+    results = iter([found] * len(valid) if isinstance(found, Exception) else found)
+    return [next(results) if error is None else error for error in errors]
+
+
+def _fit_whole(candidate: Candidate, sample: Sample, visit: Callable[[Fit], Result]) -> Result:
+    checkpoint()
+    began = time.perf_counter()
+    estimator = configure(candidate.estimator, {})
+    estimator.fit(*sample.arguments, **sample.fit_params)
+    return visit(Fit(candidate, sample, time.perf_counter() - began, lambda: estimator))
+
+
+def _merge_copies(sample_weight: ArrayLike | None, first_copy: np.ndarray) -> np.ndarray:
+    """Move every copy's weight to the first. The fit is the same, and leaves them out together."""
+    n = len(first_copy)
+    return np.bincount(first_copy, check_weights(sample_weight, n), n)
+
+
+def _fit_machines(
+    path: list[tuple[Candidate, Tunable]],
+    sample: Sample,
+    visit: Callable[[Fit], Result],
+    leave_one_out: bool,
+    origin: Origin | None,
+) -> list[Result | Exception]:
+    began = time.perf_counter()
+    shell, (X, y, weight) = fit_steps(path[0][0].estimator, sample)
+    if sample.first_copy is not None:
+        weight = _merge_copies(weight, sample.first_copy)
+    target_wrappers = take_apart(shell).target_wrappers
+    first = path[0][1]
+    with thread_pool(first.estimator.n_jobs):
+        stated = first.state_problem(X, y, weight, Learner(known=sample.learned))
+        problem = stated.problem
+        if origin is not None and (whole := origin[0].take(first)) is not None:
+            problem.share_kernel(whole, origin[1])
+        if leave_one_out or len(path) > 1:  # a single fit goes exactly as the machine's own would
+            problem.plan([machine.settings for _, machine in path], leave_one_out)
+        shared_seconds = (time.perf_counter() - began) / len(path)
+        solution = None
+
+        def build(machine: Tunable, solution: SupervisedSolution) -> BaseEstimator:
+            return with_model(shell, machine.fitted(stated, solution))
+
+        def fit(candidate: Candidate, machine: Tunable) -> Result:
+            nonlocal solution
+            began = time.perf_counter()
+            solution = problem.solve(machine.settings, Progress(), start=solution)
+            seconds = time.perf_counter() - began + shared_seconds
+            builder = partial(build, machine, solution)
+            return visit(Fit(candidate, sample, seconds, builder, solution, target_wrappers))
+
+        return [_attempt(partial(fit, *each)) for each in path]

@@ -1,0 +1,79 @@
+"""Run a structure's rounds of candidates to the end, and check the finalists."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+from ..._progress import Progress
+from ..._runtime.jobs import Jobs
+from ..plan import Plan
+from ..ranking.criteria import FOLDS, LEAVE_ONE_OUT, Criterion
+from ..ranking.winner import comparable_risks
+from . import finalists
+from .evaluation import CandidateRunner, JobInputs, Outcome
+
+#: An exact leave-one-out costs the cube of the rows. So from the second number of rows on, the
+#: kernel is first located on the first number, at an eighth of the cost or less.
+_PILOT_ROWS = 800
+_FEWEST_PILOTED_ROWS = 1600
+
+
+def run_rounds(plan: Plan, progress: Progress) -> tuple[list[Outcome], Criterion]:
+    """Return every candidate's outcome, and the criterion that was used in the end."""
+    if _needs_pilot(plan):
+        _run_pilot(plan)
+    with _jobs(plan) as jobs:
+        runner = CandidateRunner(jobs, plan.inputs.training, plan.make_folds, progress)
+        outcomes, criterion = _exhaust(plan, runner)
+        if plan.checks_finalists and not (criterion.uses_folds or progress.stopped):
+            finalists.check(outcomes, runner)
+    return outcomes, criterion
+
+
+def _jobs(plan: Plan) -> Jobs[JobInputs]:
+    machines = [candidate.layers.machine for candidate in plan.structure.examples]
+    frees_gil = all(each is not None and not each.kernel.is_users_code for each in machines)
+    return Jobs(plan.inputs, plan.n_jobs, frees_gil, plan.pre_dispatch)
+
+
+def _exhaust(plan: Plan, runner: CandidateRunner) -> tuple[list[Outcome], Criterion]:
+    criterion = plan.criterion
+    candidates = plan.structure.first_round(criterion)
+    outcomes = runner.evaluate(candidates, criterion)
+    if plan.may_turn_to_folds and all(outcome.criterion.uses_folds for outcome in outcomes):
+        criterion = FOLDS
+        outcomes = runner.evaluate(candidates, criterion)
+    while not runner.progress.stopped:
+        if not (more := plan.structure.next_round(comparable_risks(outcomes))):
+            break
+        outcomes += runner.evaluate(more, criterion)
+    return outcomes, criterion
+
+
+def _needs_pilot(plan: Plan) -> bool:
+    machines = [candidate.layers.machine for candidate in plan.structure.examples]
+    are_exact = all(each is not None and each.is_exact for each in machines)
+    is_large = int(np.count_nonzero(plan.inputs.training.weight)) >= _FEWEST_PILOTED_ROWS
+    is_cubic = plan.criterion == LEAVE_ONE_OUT and are_exact
+    return is_cubic and is_large and plan.structure.gains_from_pilot
+
+
+def _run_pilot(plan: Plan) -> None:
+    training = plan.inputs.training
+    rows = np.flatnonzero(training.weight)
+    if training.first_copy is not None:
+        rows = rows[np.unique(training.first_copy[rows], return_index=True)[1]]
+    rows = np.sort(np.random.default_rng(0).permutation(rows)[:_PILOT_ROWS])
+    few = training.subset(rows, rows)
+    pilot = replace(
+        plan, inputs=JobInputs(few, None, plan.context), structure=plan.make_structure(few)
+    )
+    # Its warnings would be about these few rows.
+    with warnings.catch_warnings(action="ignore"), _jobs(pilot) as jobs:
+        outcomes, _ = _exhaust(pilot, CandidateRunner(jobs, few, list, Progress()))
+    risks = comparable_risks(outcomes)
+    if np.isfinite(risks).any():
+        plan.structure.follow(pilot.structure, risks)

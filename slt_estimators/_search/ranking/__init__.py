@@ -1,0 +1,1 @@
+"""Choose the winner: a *criterion* estimates each fit's risk."""

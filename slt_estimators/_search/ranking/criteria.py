@@ -1,0 +1,246 @@
+"""The criteria: each turns one fitted candidate into an estimate of its risk."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import is_classifier
+
+from ..._machines.spec import ZERO_ONE
+from ...bounds._vc import log_growth_of, regression_factor
+from ..data.sample import Sample
+from ..fitting.paths import Fit
+from .capacity import (
+    Capacity,
+    degrees_of_freedom,
+    estimated_capacity,
+    margin_capacity,
+    training_error,
+)
+from .estimates import (
+    Context,
+    Estimate,
+    free_capacity,
+    from_bound,
+    from_training_rows,
+    ranked_by,
+    with_losses,
+    with_risk,
+)
+from .metric import Metric
+
+#: A name, or a function ``(fitted, X, y) -> risk``.
+CriterionArgument = str | Callable[..., float]
+
+#: The slope of the sigmoid that turns a left-out margin into a smooth count of errors.
+_SMOOTHING = 5.0
+#: Degrees of freedom within this share of n are n, but for rounding.
+_INTERPOLATES = 1e-9
+
+#: Factors on the training error, from the number of rows and the degrees of freedom, ``df < n``.
+FACTORS: dict[str, Callable[[int, float], float]] = {
+    "gcv": lambda n, df: 1 / (1 - df / n) ** 2,
+    "fpe": lambda n, df: (n + df) / (n - df),
+    "mdl": lambda n, df: n ** (df / n),
+    "vc": regression_factor,
+}
+
+
+@dataclass(frozen=True)
+class Criterion(ABC):
+    """A way to rank.
+
+    Attributes
+    ----------
+    name : str
+        As in ``criterion=`` and ``cv_results_``.
+    description : str
+        For a reader who does not know the name.
+    """
+
+    name: str
+    description: str
+
+    #: Whether each candidate is fitted on every fold.
+    uses_folds: ClassVar[bool] = False
+    #: Whether it chooses on the certificate's rows, which then has to pay for every candidate.
+    uses_held_out_rows: ClassVar[bool] = False
+    #: Whether its risk comes from predictions for training rows, each made without that row.
+    leaves_rows_out: ClassVar[bool] = False
+    #: Whether it asks each solution for its left-out values or its degrees of freedom.
+    reads_leave_one_out: ClassVar[bool] = False
+    #: Whether it is a theorem about a machine's training rows.
+    is_bound: ClassVar[bool] = False
+    #: Whether ``capacity=`` can stand in for a formula, so that it ranks any model.
+    takes_capacity: ClassVar[bool] = False
+
+    @abstractmethod
+    def estimate(self, fit: Fit, context: Context, test: Sample | None) -> Estimate:
+        """``test`` has the rows of the fold, or those held out, if there are any."""
+
+    @property
+    def argument(self) -> CriterionArgument:
+        """The value of ``criterion_``."""
+        return self.name
+
+    @property
+    def scores_unseen_rows(self) -> bool:
+        """Whether it only calls the scorer, and so serves any model."""
+        return self.uses_folds or self.uses_held_out_rows
+
+    def is_rate(self, classifier: bool) -> bool:
+        """Whether its risk is a probability, which says nothing once it reaches 1."""
+        return self.is_bound
+
+
+class _OnUnseenRows(Criterion):
+    def estimate(self, fit: Fit, context: Context, test: Sample | None) -> Estimate:
+        assert test is not None
+        metric = context.metric
+        is_ranked = context.ranks_by_rows and test.weight.any()
+        predictions = None
+        if context.scores_predictions and (is_ranked or context.wants_predictions):
+            predictions = np.asarray(fit.estimator.predict(test.X))
+
+        if predictions is not None and _is_plain_accuracy(fit, metric, test):
+            scores = metric.scores_of(predictions, test)
+        else:
+            scores = metric.scorers(fit.estimator, test)
+        risk = metric.risk_of(metric.main_score(scores))
+        estimate = from_training_rows(fit, context)
+        estimate = replace(estimate, risk=risk, scores=scores, predictions=predictions)
+
+        if predictions is None or not is_ranked:
+            return estimate
+        return ranked_by(predictions, estimate, test, context)
+
+
+def _is_plain_accuracy(fit: Fit, metric: Metric, test: Sample) -> bool:
+    """Whether the score follows from a machine's predictions, with no call of the scorer."""
+    is_accuracy = metric.loss == ZERO_ONE and not metric.has_several
+    return is_accuracy and fit.solution is not None and not test.score_params
+
+
+class _OnFolds(_OnUnseenRows):
+    uses_folds = True
+    leaves_rows_out = True
+
+
+class _OnHeldOutRows(_OnUnseenRows):
+    uses_held_out_rows = True
+
+
+class _LeaveOneOut(Criterion):
+    leaves_rows_out = True
+    reads_leave_one_out = True
+
+    def estimate(self, fit: Fit, context: Context, test: Sample | None) -> Estimate:
+        metric = context.metric
+        left_out = fit.leave_one_out()
+        estimate = replace(
+            from_training_rows(fit, context),
+            scores=metric.scores_of(left_out.predictions, fit.sample),
+            by_folds=left_out.by_folds,
+            predictions=left_out.predictions,
+        )
+        if not metric.is_plain:
+            return ranked_by(left_out.predictions, estimate, fit.sample, context)
+        losses = metric.losses(left_out.predictions, fit.sample)
+        share = fit.sample.weight / fit.sample.weight.sum()
+        standard_error = float(np.linalg.norm(share * (losses - share @ losses)))
+        estimate = replace(estimate, standard_error=standard_error / metric.risk_per_score)
+        if left_out.margins is None:
+            return ranked_by(left_out.predictions, estimate, fit.sample, context)
+        estimate = replace(estimate, error_rate=float(share @ losses))
+        return with_losses(estimate, expit(-_SMOOTHING * left_out.margins), fit.sample)
+
+
+class _Factor(Criterion):
+    reads_leave_one_out = True
+    takes_capacity = True
+
+    def estimate(self, fit: Fit, context: Context, test: Sample | None) -> Estimate:
+        n = int(np.count_nonzero(fit.sample.weight))
+        estimate = from_training_rows(fit, context)
+        df = degrees_of_freedom(fit) if context.capacity is None else estimate.capacity
+        factor = FACTORS[self.name](n, df) if df < n * (1 - _INTERPOLATES) else math.inf
+        risk = math.inf if factor == math.inf else estimate.empirical_risk * factor
+        return with_risk(replace(estimate, capacity=df), risk, context)
+
+
+class _VCDimension(_Factor):
+    def is_rate(self, classifier: bool) -> bool:
+        return classifier
+
+    def estimate(self, fit: Fit, context: Context, test: Sample | None) -> Estimate:
+        if not is_classifier(fit.estimator):
+            return super().estimate(fit, context, test)
+        n = fit.sample.n
+        if context.capacity is not None:
+            size = free_capacity(fit, context)
+            capacity = Capacity(log_growth_of(size, n))
+            risk = training_error(fit)
+        else:
+            capacity, risk = margin_capacity(fit) or (estimated_capacity(fit), training_error(fit))
+            size = capacity.vc_dimension(n)
+        terms = context.terms.split(fit.candidate.union_bound_factor)
+        return from_bound(capacity.bound(risk, n, terms), size, fit, context)
+
+
+class _Bound(Criterion):
+    is_bound = True
+
+    def estimate(self, fit: Fit, context: Context, test: Sample | None) -> Estimate:
+        theorem = fit.candidate.theorem(self.name)
+        assert theorem is not None
+        proof = theorem.apply(fit.solution, context.terms.split(fit.candidate.union_bound_factor))
+        return from_bound(proof.bound, free_capacity(fit, context), fit, context)
+
+
+@dataclass(frozen=True)
+class CallersCriterion(Criterion):
+    function: Callable[..., float]
+
+    @property
+    def argument(self) -> CriterionArgument:
+        return self.function
+
+    def estimate(self, fit: Fit, context: Context, test: Sample | None) -> Estimate:
+        risk = float(self.function(fit.estimator, fit.sample.X, fit.sample.y))
+        return with_risk(from_training_rows(fit, context), risk, context)
+
+
+SPANS = _LeaveOneOut("span", "leave-one-out, estimated from one fit")
+LEAVE_ONE_OUT = _LeaveOneOut("loo", "leave-one-out")
+VC = _VCDimension("vc", "the VC dimension")
+HELD_OUT = _OnHeldOutRows("holdout", "the score on held-out rows")
+FOLDS = _OnFolds("cv", "cross-validation")
+CRITERIA: dict[str, Criterion] = {
+    criterion.name: criterion
+    for criterion in (
+        SPANS,
+        LEAVE_ONE_OUT,
+        _Factor("gcv", "generalised cross-validation"),
+        _Factor("fpe", "Akaike's final prediction error"),
+        _Factor("mdl", "minimum description length"),
+        VC,
+        _Bound("compression", "the compression bound"),
+        _Bound("pac_bayes", "the PAC-Bayes bound"),
+        _Bound("rademacher", "the Rademacher bound"),
+        HELD_OUT,
+        FOLDS,
+    )
+}
+
+
+def criterion_for(argument: CriterionArgument) -> Criterion | None:
+    """Return what ``criterion=`` names, or None for ``"auto"``."""
+    if callable(argument):
+        return CallersCriterion("callable", "your function", argument)
+    return CRITERIA.get(argument)

@@ -1,0 +1,174 @@
+"""The caller's ``scoring``: one scorer or several, called as ``GridSearchCV`` calls them."""
+
+from __future__ import annotations
+
+import traceback
+import warnings
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import TypeAlias
+
+import numpy as np
+import sklearn
+from scipy.stats import rankdata
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.metrics import check_scoring
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import process_routing
+
+from ..._typing import MatrixLike
+from ..data.sample import Params, Sample, as_columns
+
+Scorer: TypeAlias = Callable[..., float | Mapping[str, float]]
+ScoringArgument: TypeAlias = str | Scorer | Collection[str] | Mapping[str, str | Scorer] | None
+#: From each metric's name to its score.
+Scores: TypeAlias = dict[str, float]
+
+#: The name of the only metric, in the columns of ``cv_results_``.
+SINGLE = "score"
+
+
+class NotKnown(Exception):
+    """A scorer asked `KnownPredictions` for something else."""
+
+
+class KnownPredictions(BaseEstimator):
+    """Gives a scorer predictions that are known already.
+
+    It has the estimator's other response methods only to refuse them, since a scorer that lists
+    several would otherwise fall back on ``predict`` in silence.
+    """
+
+    def __init__(self, like: BaseEstimator, sample: Sample, predictions: np.ndarray) -> None:
+        self.like = like
+        self.sample = sample
+        self.predictions = predictions
+        if is_classifier(like):
+            self.classes_ = np.unique(as_columns(sample.y))
+        for name in ("decision_function", "predict_proba", "predict_log_proba"):
+            if hasattr(like, name):
+                setattr(self, name, self.fit)
+
+    def fit(self, *arguments: object) -> None:
+        raise NotKnown
+
+    def predict(self, X: MatrixLike) -> np.ndarray:
+        if X is not self.sample.X:
+            raise NotKnown
+        return self.predictions
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.like)
+
+
+class KnownDecisions(KnownPredictions):
+    """Knows ``decision_function`` too."""
+
+    def __init__(
+        self, like: BaseEstimator, sample: Sample, predictions: np.ndarray, decisions: np.ndarray
+    ) -> None:
+        super().__init__(like, sample, predictions)
+        self.decisions = decisions
+        del self.decision_function
+
+    def decision_function(self, X: MatrixLike) -> np.ndarray:
+        return self.decisions
+
+
+def by_name(scoring: ScoringArgument) -> dict[str, str | Scorer | None]:
+    if isinstance(scoring, Mapping):
+        return dict(scoring)
+    if isinstance(scoring, list | tuple | set):
+        return {name: name for name in scoring}
+    return {SINGLE: scoring}  # type: ignore[dict-item]
+
+
+def lists_several(scoring: ScoringArgument) -> bool:
+    return isinstance(scoring, Mapping | list | tuple | set)
+
+
+@dataclass(frozen=True)
+class Scorers:
+    """Every metric of a search.
+
+    Attributes
+    ----------
+    scoring : str, callable, list, dict or None
+    error_score : float or "raise"
+        What a scorer that fails gives.
+    """
+
+    scoring: ScoringArgument
+    error_score: float | str = "raise"
+
+    def __call__(self, fitted: BaseEstimator, sample: Sample) -> Scores:
+        scores: Scores = {}
+        for name, scoring in by_name(self.scoring).items():
+            params = self._params_for(name, fitted, sample)
+            try:
+                found: float | Mapping[str, float] | None = None
+                if scoring == "roc_auc" and not params:
+                    found = _binary_auc(fitted, sample)
+                if found is None:
+                    found = _call(check_scoring(fitted, scoring), fitted, sample, params)
+            except Exception:  # as in GridSearchCV, a scorer may fail in any way
+                if isinstance(self.error_score, str):
+                    raise
+                message = f"Scoring failed, and gave {self.error_score}:\n{traceback.format_exc()}"
+                warnings.warn(message, stacklevel=2)
+                found = self.error_score
+            named = found if isinstance(found, Mapping) and name == SINGLE else {name: found}
+            scores |= {key: _as_score(value, key) for key, value in named.items()}
+        return scores
+
+    def _params_for(self, name: str, fitted: BaseEstimator, sample: Sample) -> Params:
+        is_routed = sklearn.get_config()["enable_metadata_routing"] and sample.score_params
+        if not (is_routed and lists_several(self.scoring)):
+            return sample.score_params
+        together = check_scoring(fitted, self.scoring)
+        return process_routing(together, "score", **sample.score_params)[name].score
+
+
+def _binary_auc(fitted: BaseEstimator, sample: Sample) -> float | None:
+    """Return the ROC AUC from the ranks, or None to leave anything unusual to scikit-learn.
+
+    Its scorer checks the labels several times over, which takes as long as fitting a small fold.
+    """
+    if not (is_classifier(fitted) and hasattr(fitted, "decision_function")):
+        return None
+    y = np.asarray(sample.y)
+    classes = np.unique(y)
+    if y.ndim != 1 or len(classes) != 2 or not np.array_equal(classes, fitted.classes_):
+        return None
+    decisions = np.asarray(fitted.decision_function(sample.X))
+    if decisions.shape != y.shape or not np.isfinite(decisions).all():
+        return None
+    ranks = rankdata(decisions)[y == classes[1]]
+    n_positive = len(ranks)
+    return float(ranks.mean() - (n_positive + 1) / 2) / (len(y) - n_positive)
+
+
+def _call(
+    scorer: Scorer, fitted: BaseEstimator, sample: Sample, params: Params
+) -> float | Mapping[str, float]:
+    """Only a call can tell whether a scorer takes weights: its metric is not public."""
+    try:
+        return scorer(fitted, *sample.arguments, **params)
+    except TypeError as error:
+        if "sample_weight" not in params or "argument 'sample_weight'" not in str(error):
+            raise
+    warnings.warn(
+        f"The scoring {scorer} does not support sample_weight, so its scores are unweighted.",
+        stacklevel=2,
+    )
+    others = {name: value for name, value in params.items() if name != "sample_weight"}
+    return scorer(fitted, *sample.arguments, **others)
+
+
+def _as_score(value: object, name: str) -> float:
+    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+        value = value.item()
+    if not isinstance(value, Real):
+        raise ValueError(f"scoring must return a number; got {value!r} for {name!r}.")
+    return float(value)
