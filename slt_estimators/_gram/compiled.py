@@ -101,7 +101,8 @@ class CompiledEvaluator(KernelEvaluator[Points]):
             self.shift = np.asarray(embedded.sum(axis=0)).ravel() / n
         self.anchors = self._as_points(embedded)
 
-        may_expand = len(views) == 1 and not has_cusp and self._expansion_keeps_digits()
+        reads_whole_rows = all(factor.width in (0, width) for factor in self.factors)
+        may_expand = reads_whole_rows and not has_cusp and self._expansion_keeps_digits()
         self.is_accurate = may_expand or not self._is_sparse
         if may_expand and (self._is_sparse or width > costs.WIDEST_DIFFERENCES):
             self.factors = [
@@ -225,10 +226,9 @@ def _place_factors(terms: Sequence[Term], widths: dict[int, int]) -> list[Factor
     for term in terms:
         own = []
         for part in term.parts:
-            factor = part._factor()
-            assert factor is not None
             view = _view_of(part)
-            own.append(factor._replace(first=firsts[view], width=widths[view], starts_term=False))
+            for factor in part._factors(widths[view]):
+                own.append(factor._replace(first=firsts[view] + factor.first, starts_term=False))
         first, *others = own or [Factor(DOT, POLY, degree=0)]
         factors += [first._replace(starts_term=True, weight=term.weight), *others]
     return factors

@@ -44,10 +44,11 @@ class Observations(NamedTuple):
 
 
 class Gradient(NamedTuple):
-    """Of F, in each term's log amplitude and in its embedded rows."""
+    """Of F, in each term's log amplitude, mapped rows and penalties."""
 
     log_amplitudes: np.ndarray
-    embedded: list[np.ndarray]
+    mapped: list[np.ndarray]
+    penalties: list[np.ndarray]
 
 
 def n_matrices(n_terms: int) -> int:
@@ -110,11 +111,14 @@ class Evidence:
         twice_W = self._inverse
         core.subtract_product(twice_W, thin, thin.T)
         log_amplitudes = []
-        embedded = []
+        mapped = []
+        penalties = []
         for term, U, values in self._by_term():
             log_amplitudes.append(term.amplitude * np.vdot(twice_W, values) / 2)
-            embedded.append(term.pulls(np.multiply(twice_W, values, out=self._scratch), U))
-        return Gradient(np.array(log_amplitudes), embedded)
+            weights = np.multiply(twice_W, values, out=self._scratch)
+            mapped.append(term.pulls(weights, U))
+            penalties.append(term.pulls_on_penalties(weights, U) / 2)
+        return Gradient(np.array(log_amplitudes), mapped, penalties)
 
     def signal_variance(self) -> float:
         """Return the prior's variance of a row's value, around the mean of all."""
@@ -122,7 +126,7 @@ class Evidence:
         return sum(term.amplitude * (1 - float(values.mean())) for term, values in pairs)
 
     def slopes_of_mean(self, coef: np.ndarray) -> list[np.ndarray]:
-        """Return the gradient of ``K @ coef`` at each row, in each term's embedded space."""
+        """Return the gradient of ``K @ coef`` at each row, in each term's mapped space."""
         return [
             term.pulls(np.multiply(values, coef, out=self._scratch), U)
             for term, U, values in self._by_term()

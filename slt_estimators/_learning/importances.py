@@ -25,15 +25,17 @@ def column_effects(
     features = evidence.features
     directions, sizes, _ = np.linalg.svd(evidence.coef, full_matrices=False)
     coef = np.ascontiguousarray((directions * sizes)[:, :_MOST_TARGETS])
-    moves = np.roll(features, 1, axis=0) - features
+    shuffled = np.roll(features, 1, axis=0)
+    moves = shuffled - features
 
     squares = np.zeros(n_columns)
+    n_mapped = len(evidence.terms[0].projection)
     for of_target in coef.T:
         checkpoint()
         in_terms = zip(evidence.slopes_of_mean(of_target), evidence.terms, strict=True)
         slopes = sum(project(embedded, term.projection.T) for embedded, term in in_terms)
         changes = np.zeros((n_columns, len(features)))
-        np.add.at(changes, columns, (slopes * moves).T)
+        np.add.at(changes, columns[:n_mapped], (slopes * moves[:, :n_mapped]).T)
         squares += (changes**2).mean(axis=1)
 
     def mean_at(rows: np.ndarray) -> np.ndarray:
@@ -42,8 +44,9 @@ def column_effects(
 
     some = slice(_SHUFFLED_ROWS)
     unmoved = mean_at(features[some])
-    for column in np.argsort(-squares)[:_SHUFFLED_COLUMNS]:
+    leading = np.argsort(-squares)[:_SHUFFLED_COLUMNS]
+    for column in np.union1d(leading, columns[n_mapped:]):  # a code has no slope
         checkpoint()
-        moved = mean_at(features[some] + moves[some] * (columns == column))
+        moved = mean_at(np.where(columns == column, shuffled[some], features[some]))
         squares[column] = ((moved - unmoved) ** 2).sum(axis=1).mean()
     return np.sqrt(squares)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -37,16 +37,15 @@ class Examples(NamedTuple):
 
     Attributes
     ----------
+    encoder : TableEncoder
     table : ndarray of shape (n, n_columns)
-    names : sequence of str
-        The columns', for error messages.
     y : ndarray of shape (n, n_targets), or class numbers of shape (n,)
     weight : ndarray of shape (n,)
     are_classes : bool
     """
 
+    encoder: TableEncoder
     table: np.ndarray
-    names: Sequence[str]
     y: np.ndarray
     weight: np.ndarray
     are_classes: bool
@@ -71,12 +70,9 @@ def learn_kernel(
     report: Callable[[float], bool],
 ) -> TableKernel:
     """Return the kernel. ``report`` gets the share done, and returns True to stop there."""
-    encoder = TableEncoder(examples.table, examples.names)
-    width = len(encoder.columns)
-    kept = slice(most_examples(width, budget))
-    features = encoder.transform(examples.table[kept])
-    y, weight = examples.y[kept], examples.weight[kept]
-    n = len(features)
+    encoder, table, y, weight, _ = examples
+    features = encoder.transform(table)
+    n, width = features.shape
     size = min(n, options.batch_size, _most_in_batch(width, budget))
     if examples.are_classes:
         likelihood = likelihoods.for_classes(y, weight, in_one_batch=size == n)
@@ -84,13 +80,13 @@ def learn_kernel(
     else:
         recipe = recipes.FOR_TARGETS
         likelihood = likelihoods.for_targets(y, weight)
-    n_columns = len(examples.names)
+    n_columns = len(encoder.names)
     equal_shares = np.full(n_columns, 1 / n_columns)
     if not (_varies(features) and _varies(likelihood.Y)):
         return TableKernel(encoder, [GaussianTerm(1.0, np.zeros(width))], equal_shares)
 
-    starts = starts_for(features, encoder.kinds, likelihood.Y[:size], recipe)
-    parameters = Parameters(starts, encoder.columns, encoder.kinds, recipe)
+    starts = starts_for(features, encoder.roles, likelihood.Y[:size], recipe)
+    parameters = Parameters(starts, encoder.columns, encoder.roles, recipe)
     vector = np.zeros(len(parameters.spreads))
     adam = Adam(parameters.spreads)
     room = make_room(len(starts), size)

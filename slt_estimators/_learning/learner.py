@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import joblib
 import numpy as np
-from sklearn.utils import check_random_state
 
 from .._learning.learn import Examples, learn_kernel, most_examples
-from .._problems.rows import TrainingSet, merge_rows
+from .._problems.bases.choice import BasisSpec
+from .._problems.rows import TrainingSet, merge_rows, row_keys
 from .._problems.targets import Labels, Targets
 from .._progress import Progress
-from .._typing import Seed
-from ..kernels._base import Kernel
+from .._tables.kinds import FEW_VALUES, counts_rows
+from .._tables.table import Column, Table
+from ..kernels._encoder import TableEncoder
 from ..kernels._learned import LearnedKernel, TableKernel
-from ..kernels._tables import as_codes
 
-#: Rows are equal by chance if no column has more values than this, and their combinations number
-#: at most so many times the distinct rows.
-_FEW_VALUES = 32
+#: Rows are equal by chance if every column has few values, and their combinations number at most
+#: so many times the distinct rows.
 _CROWDED = 1000
+#: A column that counts the rows is worth a warning from this importance on.
+_TELLING_COUNTER = 0.2
+#: Mixes the columns' hashes, so that their order counts.
+_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -39,54 +44,26 @@ class Learner:
 
     def learn(
         self,
-        options: Kernel,
-        training: TrainingSet,
+        options: LearnedKernel,
+        table: Table,
+        weight: np.ndarray,
         targets: Targets,
-        random_state: Seed,
-        budget: float,
-    ) -> TableKernel:
-        assert isinstance(options, LearnedKernel)
-        assert training.column_names is not None
-        seed = (
-            0 if random_state is None else int(check_random_state(random_state).randint(2**31 - 1))
+        spec: BasisSpec,
+    ) -> tuple[TrainingSet, TableKernel]:
+        """Return the rows as they were read, and their kernel."""
+        seed = spec.draw_seed()
+        training = _read(table, weight, targets, options)
+        spec.require_memory(training)
+        budget = spec.budget
+        examples, keys = _choose_examples(training, targets, seed, budget)
+        key = joblib.hash(
+            (options.get_params(), keys, examples.encoder, *examples[2:], seed, budget)
         )
-        merged = merge_rows(training, targets.y)
-        random = np.random.default_rng(seed)
-        most = most_examples(training.X.shape[1], budget)
-        row_weight = np.ones(len(merged))
-        if isinstance(targets, Labels):
-            row_weight = targets.class_weight[targets.y[merged.index]]
-        chosen = random.permutation(np.flatnonzero(row_weight))[:most]
-        rows = merged.index[chosen]
-        if _repeat_by_chance(training.X[rows], targets.y[rows], merged.weight[chosen]):
-            chosen = _draw_repeats(chosen, merged.weight[chosen], most, random)
-            rows = merged.index[chosen]
-        else:
-            row_weight = row_weight * merged.weight
-        examples = Examples(
-            training.X[rows],
-            training.column_names,
-            targets.y[rows],
-            row_weight[chosen],
-            isinstance(targets, Labels),
-        )
-        key = joblib.hash((options.get_params(), merged.keys[chosen], *examples[1:], seed, budget))
         if key not in self.known:
             self.known[key] = learn_kernel(options, examples, seed, budget, self.progress.learning)
-        return self.known[key]
-
-
-def _repeat_by_chance(table: np.ndarray, y: np.ndarray, weight: np.ndarray) -> bool:
-    """Whether distinct rows stand for separate observations, as in a table of a few categories.
-
-    Each repeat is then evidence. A copy of a measured row is not: it would pass for noiseless data.
-    """
-    if (weight % 1).any() or weight.max() == 1:
-        return False
-    cells = np.sort(np.column_stack([as_codes(table), y]), axis=0)
-    n_values = 1 + (cells[1:] != cells[:-1]).sum(axis=0)
-    is_crowded = np.log(n_values).sum() <= np.log(_CROWDED * len(cells))
-    return bool(is_crowded and n_values.max() <= _FEW_VALUES)
+        kernel = self.known[key]
+        cautions = [*training.cautions, *_of_counters(table, kernel, options)]
+        return replace(training, cautions=cautions), kernel
 
 
 def _draw_repeats(
@@ -96,3 +73,90 @@ def _draw_repeats(
     if counts.sum() > most:
         return random.choice(rows, most, p=counts / counts.sum())
     return random.permutation(rows.repeat(counts.astype(int)))
+
+
+def _read(
+    table: Table, weight: np.ndarray, targets: Targets, options: LearnedKernel
+) -> TrainingSet:
+    """Fit the encoder on the distinct rows that count, so that weights equal repeats."""
+    counts = weight * (_class_factors(targets) > 0)
+    rows = _distinct_rows(table.columns, targets.y, counts)
+    encoder = TableEncoder(table, rows, options.column_kinds)
+    pairs = list(zip(table.columns, encoder.readers, strict=True))
+    ignored = {each.name: "ignored" for each, reader in pairs if reader.kind == "ignored"}
+    if ignored:  # an ID may have hidden copies
+        others = [each for each in table.columns if each.name not in ignored]
+        if len(fewer := _distinct_rows(others, targets.y, counts)) != len(rows):
+            encoder = TableEncoder(table, fewer, {**(options.column_kinds or {}), **ignored})
+    cautions = encoder.cautions_of_training(table)
+    return TrainingSet(encoder.tidy(table), weight, encoder=encoder, cautions=cautions)
+
+
+def _distinct_rows(columns: Sequence[Column], y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """A row that was observed again is returned twice, so that its words do not pass for rare."""
+    keys = row_keys(y.reshape(len(y), -1).astype(float))
+    for column in columns:
+        keys = keys * _ODD_MULTIPLIER + row_keys(column.codes()[:, None])
+    counted = np.flatnonzero(weight)
+    _, first, group = np.unique(keys[counted], return_index=True, return_inverse=True)
+    rows = counted[first]
+    counts = np.bincount(group, weight[counted])
+    if _repeat_by_chance((column.codes()[rows] for column in columns), y[rows], counts):
+        return rows.repeat(np.minimum(counts, 2).astype(int))
+    return rows
+
+
+def _class_factors(targets: Targets) -> np.ndarray:
+    if isinstance(targets, Labels):
+        return targets.class_weight[targets.y]
+    return np.ones(len(targets.y))
+
+
+def _choose_examples(
+    training: TrainingSet, targets: Targets, seed: int, budget: float
+) -> tuple[Examples, np.ndarray]:
+    """Return the examples, and a hash of each."""
+    encoder = training.encoder
+    assert encoder is not None
+    merged = merge_rows(training, targets.y)
+    random = np.random.default_rng(seed)
+    most = most_examples(max(len(encoder.roles), len(encoder.names)), budget)
+    row_weight = _class_factors(targets)[merged.index]
+    chosen = random.permutation(np.flatnonzero(row_weight))[:most]
+    rows = merged.index[chosen]
+    if _repeat_by_chance(encoder.codes(training.X[rows]).T, targets.y[rows], merged.weight[chosen]):
+        chosen = _draw_repeats(chosen, merged.weight[chosen], most, random)
+        rows = merged.index[chosen]
+    else:
+        row_weight = row_weight * merged.weight
+    are_classes = isinstance(targets, Labels)
+    examples = Examples(encoder, training.X[rows], targets.y[rows], row_weight[chosen], are_classes)
+    return examples, merged.keys[chosen]
+
+
+def _repeat_by_chance(columns: Iterable[np.ndarray], y: np.ndarray, weight: np.ndarray) -> bool:
+    """Whether distinct rows stand for separate observations, as in a table of a few categories.
+
+    Each repeat is then evidence. A copy of a measured row is not: it would pass for noiseless data.
+    """
+    if (weight % 1).any() or weight.max() == 1:
+        return False
+    every_column = itertools.chain(columns, y.reshape(len(y), -1).T)
+    n_values = np.array([len(np.unique(each)) for each in every_column])
+    is_crowded = np.log(n_values).sum() <= np.log(_CROWDED * len(y))
+    return bool(is_crowded and n_values.max() <= FEW_VALUES)
+
+
+def _of_counters(table: Table, kernel: TableKernel, options: LearnedKernel) -> Iterator[Warning]:
+    """In a file that is sorted by its target, a row's number foretells it, and a new row's not."""
+    given = options.column_kinds or {}
+    for j in np.flatnonzero(kernel.importances > _TELLING_COUNTER).tolist():
+        column = table.columns[j]
+        is_guessed = kernel.encoder.kinds[j] == "number" and not {j, column.name} & given.keys()
+        numbers = column.numbers
+        if is_guessed and len(table.columns) > 1 and numbers is not None and counts_rows(numbers):
+            yield UserWarning(
+                f"{column} seems to count the rows, and the model relies on it. If it is an ID, "
+                f"pass LearnedKernel(column_kinds={{{column.name!r}: 'ignored'}}). "
+                "If not, pass 'number'."
+            )

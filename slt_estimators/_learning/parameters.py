@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels._encoder import N_KINDS
+from .._tables.reader import Role
 from ..kernels._terms import ProjectedTerm
 from .evidence import Gradient
 from .recipes import Recipe
 
 #: The prior's standard deviations: of a term's log amplitude, of the log of all its scales
-#: together, and of those of one kind of feature.
+#: together, and of those of one role.
 _AMPLITUDE_SPREAD = 2.0
 _TERM_SPREAD = 2.0
 _KIND_SPREAD = 1.0
@@ -29,6 +29,7 @@ class Start(NamedTuple):
     kind : type
     amplitude : float
     scales : ndarray of shape (n_features,)
+        For a code, its penalty.
     has_own_scales : bool
         False keeps the ratios of its scales.
     is_mixed : bool
@@ -55,13 +56,13 @@ class _Places:
 class Parameters:
     """Maps one vector to the terms of a kernel.
 
-    A log scale is a sum of parts: for the term, for the kind of feature, for its column in all
+    A log scale is a sum of parts: for the term, for the feature's role, for its column in all
     terms, and for the feature in this term. So a column's features tend to matter together.
 
     Parameters
     ----------
     starts : list of Start
-    columns, kinds : ndarray of shape (n_features,)
+    columns, roles : ndarray of shape (n_features,)
         As in `TableEncoder`.
     recipe : Recipe
 
@@ -72,12 +73,13 @@ class Parameters:
     """
 
     def __init__(
-        self, starts: list[Start], columns: np.ndarray, kinds: np.ndarray, recipe: Recipe
+        self, starts: list[Start], columns: np.ndarray, roles: np.ndarray, recipe: Recipe
     ) -> None:
         self.starts = starts
         self.recipe = recipe
         self.spreads = np.empty(0)
         width = len(columns)
+        self._n_mapped = n_mapped = int(np.count_nonzero(roles != Role.CODE))
         column_spread = recipe.spread * _COLUMN_CORRELATION**0.5
         feature_spread = recipe.spread * (1 - _COLUMN_CORRELATION) ** 0.5
         of_column = self._add(columns.max() + 1, column_spread)[columns]
@@ -85,11 +87,11 @@ class Parameters:
         for start in starts:
             parts = [self._add(1, _TERM_SPREAD).repeat(width)]
             if start.has_own_scales:
-                of_kind = self._add(N_KINDS, _KIND_SPREAD)[kinds]
-                parts += [of_kind, of_column, self._add(width, feature_spread)]
+                of_role = self._add(len(Role), _KIND_SPREAD)[roles]
+                parts += [of_role, of_column, self._add(width, feature_spread)]
             mixing = None
             if start.is_mixed:
-                mixing = self._add(width**2, recipe.mixing_spread).reshape(width, width)
+                mixing = self._add(n_mapped**2, recipe.mixing_spread).reshape(n_mapped, -1)
             self._places.append(_Places(self._add(1, _AMPLITUDE_SPREAD), parts, mixing))
 
     def _add(self, count: int, spread: float) -> np.ndarray:
@@ -111,7 +113,7 @@ class Parameters:
         """Return each term's map of the features: a vector of scales, or a matrix."""
         found = []
         for t, places in enumerate(self._places):
-            projection = self._scales(vector, t)
+            projection = self._scales(vector, t)[: self._n_mapped]
             if places.mixing is not None:
                 projection = projection[:, None] * (np.eye(len(projection)) + vector[places.mixing])
             found.append(projection)
@@ -119,7 +121,10 @@ class Parameters:
 
     def terms(self, vector: np.ndarray) -> list[ProjectedTerm]:
         parts = zip(self.starts, self.amplitudes(vector), self.projections(vector), strict=True)
-        return [start.kind(amplitude, projection) for start, amplitude, projection in parts]
+        return [
+            start.kind(amplitude, projection, self._scales(vector, t)[self._n_mapped :].tolist())
+            for t, (start, amplitude, projection) in enumerate(parts)
+        ]
 
     def prior_cost(self, vector: np.ndarray) -> float:
         """Return the negative log prior, which is 0 at the start and shaped like Student's t."""
@@ -134,15 +139,18 @@ class Parameters:
         """Return the evidence's gradient in the vector."""
         total = np.zeros(len(vector))
         projections = self.projections(vector)
+        features = features[:, : self._n_mapped]
         for t, places in enumerate(self._places):
+            scales, penalties = np.split(self._scales(vector, t), [self._n_mapped])
             total[places.amplitude] = gradient.log_amplitudes[t]
             if places.mixing is None:
-                in_projection = np.einsum("ij,ij->j", features, gradient.embedded[t])
+                in_projection = np.einsum("ij,ij->j", features, gradient.mapped[t])
                 in_log_scales = in_projection * projections[t]
             else:
-                in_projection = features.T @ gradient.embedded[t]
+                in_projection = features.T @ gradient.mapped[t]
                 in_log_scales = (in_projection * projections[t]).sum(axis=1)
-                total[places.mixing] = self._scales(vector, t)[:, None] * in_projection
+                total[places.mixing] = scales[:, None] * in_projection
+            in_log_scales = np.append(in_log_scales, penalties * gradient.penalties[t])
             for part in places.log_scales:
                 total += np.bincount(part, in_log_scales, len(vector))
         return total

@@ -7,7 +7,7 @@ from scipy.linalg import eigh
 from sklearn.metrics.pairwise import euclidean_distances
 
 from .._runtime.stop import checkpoint
-from ..kernels._encoder import RANK
+from .._tables.reader import Role
 from ..kernels._terms import GaussianTerm, LaplacianTerm
 from .parameters import Start
 from .recipes import Recipe
@@ -22,6 +22,8 @@ _AMPLITUDES = np.geomspace(1e-2, 1e6, 25)
 _SPREAD = 3.0
 #: A mixing matrix has as many entries as its features squared. A batch cannot settle more.
 _MOST_MIXED_FEATURES = 48
+#: Two rows that differ in a code start out about this much less alike.
+_FIRST_PENALTY = 0.05
 
 
 def _mean_squared_distance(features: np.ndarray) -> float:
@@ -51,7 +53,7 @@ def best_rbf(features: np.ndarray, Y: np.ndarray) -> tuple[float, float]:
 
 
 def starts_for(
-    features: np.ndarray, kinds: np.ndarray, Y: np.ndarray, recipe: Recipe
+    features: np.ndarray, roles: np.ndarray, Y: np.ndarray, recipe: Recipe
 ) -> list[Start]:
     """Return the terms. Y belongs to the first rows.
 
@@ -59,7 +61,7 @@ def starts_for(
     on standardised columns, so that the sum can fall back on that where scales do not help.
     """
     width = features.shape[1]
-    is_plain = kinds != RANK
+    is_plain = (roles != Role.RANK) & (roles != Role.CODE)
     gamma, amplitude = best_rbf(features[: len(Y), is_plain], Y)
     isotropic = Start(GaussianTerm, amplitude / 2, is_plain * gamma**0.5, has_own_scales=False)
 
@@ -67,7 +69,7 @@ def starts_for(
     smooth = Start(
         GaussianTerm,
         recipe.smooth_share * amplitude / 2,
-        np.full(width, (gamma * plain_share) ** 0.5),
+        np.where(roles == Role.CODE, _FIRST_PENALTY, (gamma * plain_share) ** 0.5),
         is_mixed=recipe.mixing_spread > 0 and width <= _MOST_MIXED_FEATURES,
     )
 
@@ -75,6 +77,6 @@ def starts_for(
     rough = Start(
         LaplacianTerm,
         min(amplitude / 2, recipe.rough_amplitude),
-        np.full(width, recipe.rough_distance / mean_distance),
+        np.where(roles == Role.CODE, _FIRST_PENALTY, recipe.rough_distance / mean_distance),
     )
     return [smooth, rough, isotropic]

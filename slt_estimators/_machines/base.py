@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Generic, Self, TypeVar
 
@@ -22,6 +23,7 @@ from .._checks import (
     is_number,
 )
 from .._gram.outputs import IsClear
+from .._notebook import Summarised, summary_of_columns
 from .._problems.bases.choice import BasisSpec
 from .._problems.expansion import Expansion, Finish, as_is
 from .._problems.interface import Solution
@@ -30,12 +32,13 @@ from .._progress import Progress, track
 from .._runtime.memory import budget_of
 from .._runtime.threads import thread_pool
 from .._state import VersionedEstimator
+from .._tables.table import Table
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Rows
 from ..kernels._base import Kernel
 from ..kernels._inner_product import LinearKernel
 from ..kernels._learned import TableKernel
 from ..kernels._registry import export_kernels, import_kernels
-from .inputs import check_rows, check_symmetric, check_table, check_weights
+from .inputs import check_rows, check_symmetric, check_table
 from .kernel_argument import KernelArgument
 
 Solved = TypeVar("Solved", bound=Solution)
@@ -46,7 +49,9 @@ def one_or_many(values: np.ndarray) -> float | np.ndarray:
     return float(values[0]) if len(values) == 1 else np.array(values, dtype=float)
 
 
-class KernelMachine(CallbackSupportMixin, VersionedEstimator, Generic[Solved], metaclass=ABCMeta):
+class KernelMachine(
+    CallbackSupportMixin, Summarised, VersionedEstimator, Generic[Solved], metaclass=ABCMeta
+):
     """Fits functions ``f = sum_i c_i K(x, x_i) + b``."""
 
     kernel: str | Kernel | KernelFunction
@@ -106,28 +111,35 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, Generic[Solved], m
         with thread_pool(self.n_jobs), track(self, X, y) as progress:
             solution = solve(progress)
             self._store(solution)
-            return solution.warnings(type(self).__name__)
+            return [*solution.problem.training.cautions, *solution.warnings(type(self).__name__)]
 
-    def _training_set(self, X: MatrixLike, sample_weight: ArrayLike | None) -> TrainingSet:
+    def _validated(self, X: MatrixLike) -> Rows | Table:
+        """Check the rows of a fit, which sets ``n_features_in_``."""
         kernel = self._kernel_argument()
         if kernel.reads_tables:
-            table = check_table(self, X, reset=True)
-            names = list(map(repr, getattr(X, "columns", range(table.shape[1]))))
-            return TrainingSet(table, check_weights(sample_weight, len(table)), column_names=names)
+            return check_table(self, X, reset=True)
         rows = check_rows(self, X, reset=True, objects=kernel.is_users_code)
         if kernel.is_precomputed and rows.shape[0] != rows.shape[1]:
             raise ValueError(
                 f"With kernel='precomputed', X must be square; got shape {rows.shape}."
             )
-        return TrainingSet(rows, check_weights(sample_weight, rows.shape[0]), kernel.is_precomputed)
+        return rows
+
+    def _training_set(self, rows: Rows | Table, weight: np.ndarray) -> TrainingSet:
+        """Return validated rows as a kernel that is not to be learned reads them."""
+        if not isinstance(rows, Table):
+            return TrainingSet(rows, weight, self._kernel_argument().is_precomputed)
+        assert isinstance(self.kernel, TableKernel)
+        encoder = self.kernel.encoder
+        return TrainingSet(encoder.tidy(rows), weight, False, encoder, encoder.cautions(rows))
 
     def _kernel_argument(self) -> KernelArgument:
         return KernelArgument(self.kernel, self.gamma, self.degree, self.coef0)
 
-    def _basis_spec(self, X: MatrixLike, training: TrainingSet) -> BasisSpec:
+    def _basis_spec(self) -> BasisSpec:
         """Return the space of all the rows' kernel functions."""
         return BasisSpec(
-            kernel=self._kernel_argument().for_input(X, training.X).kernel,
+            kernel=self.kernel,
             gamma=self.gamma,
             degree=self.degree,
             coef0=self.coef0,
@@ -135,8 +147,10 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, Generic[Solved], m
             may_take_long=self.max_iter == -1,
         )
 
-    def _checked_basis_spec(self, X: MatrixLike, training: TrainingSet) -> BasisSpec:
-        spec = self._basis_spec(X, training)
+    def _basis_spec_for(self, X: MatrixLike, training: TrainingSet) -> BasisSpec:
+        """Return it for rows that pass its checks. A function gets frames if X was one."""
+        kernel = self._kernel_argument().for_input(X, training.X).kernel
+        spec = replace(self._basis_spec(), kernel=kernel)
         spec.require_memory(training)
         if training.is_gram:
             check_symmetric(training.X)
@@ -164,7 +178,11 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, Generic[Solved], m
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         if isinstance(self.kernel_, TableKernel):
-            return check_table(self, X, reset=False)
+            table = check_table(self, X, reset=False)
+            rows = self.kernel_.encoder.tidy(table)
+            for warning in self.kernel_.encoder.cautions(table):
+                warnings.warn(warning, stacklevel=3)
+            return rows
         return check_rows(self, X, reset=False, objects=self._kernel_argument().is_users_code)
 
     def _evaluate(
@@ -181,6 +199,9 @@ class KernelMachine(CallbackSupportMixin, VersionedEstimator, Generic[Solved], m
         if type(self.kernel_) is not LinearKernel:
             raise AttributeError("coef_ is only available with the linear kernel.")
         return self._expansion().linear_weights().T.copy()
+
+    def _summary(self) -> dict[str, str]:
+        return summary_of_columns(getattr(getattr(self, "kernel_", None), "column_kinds", {}))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "dual_coef_" in self.__dict__

@@ -15,7 +15,6 @@ from .._checks import invalid_parameter
 from .._problems.calibration import Calibration
 from .._problems.decisions import DecisionRule
 from .._problems.interface import SupervisedSolution
-from .._problems.rows import TrainingSet
 from .._problems.targets import ClassWeight, Labels, check_class_weight
 from .._runtime.memory import require_result
 from .._typing import ArrayLike, MatrixLike
@@ -58,13 +57,13 @@ class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
         check_class_weight(self.class_weight)
         super()._check_parameters()
 
-    def _read_targets(self, y: ArrayLike | None, training: TrainingSet) -> Labels:
-        classes, labels = check_labels(self, y, training.n)
+    def _read_targets(self, y: ArrayLike | None, weight: np.ndarray) -> Labels:
+        classes, labels = check_labels(self, y, len(weight))
         k = len(classes)
-        warn_of_quantity(k, training.n)
-        n_bytes = _BYTES_PER_ENTRY * k * training.n + self._bytes_per_pair * (k * (k - 1) // 2)
+        warn_of_quantity(k, len(weight))
+        n_bytes = _BYTES_PER_ENTRY * k * len(weight) + self._bytes_per_pair * (k * (k - 1) // 2)
         require_result(n_bytes, f"{k:,} classes", "If y is a quantity, use a regressor.")
-        return Labels.of(classes, labels, training.weight, self.class_weight)
+        return Labels.of(classes, labels, weight, self.class_weight)
 
     def _scores(self, X: MatrixLike) -> np.ndarray:
         queries = self._queries(X)

@@ -13,9 +13,9 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from .._tables.table import Table
 from .._typing import MatrixLike, Rows
 from ..kernels._rows import as_rows
-from ..kernels._tables import as_table
 
 #: Below this many entries, scikit-learn's validation takes longer than a prediction.
 _SMALL_INPUT = 10**5
@@ -73,13 +73,13 @@ def check_rows(estimator: BaseEstimator, X: MatrixLike, *, reset: bool, objects:
     return validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=dtype)
 
 
-def check_table(estimator: BaseEstimator, X: MatrixLike, *, reset: bool) -> np.ndarray:
-    """Return X as `as_table` does, once its shape and its column names have been checked."""
-    table = as_table(X)
-    check_array(np.broadcast_to(False, table.shape), estimator=estimator)
-    validate_data(
-        estimator, X if hasattr(X, "shape") else table, reset=reset, skip_check_array=True
-    )
+def check_table(estimator: BaseEstimator, X: MatrixLike, *, reset: bool) -> Table:
+    """Return X's columns, once its shape and their names have been checked."""
+    table = Table.of(X)
+    of_same_shape = np.broadcast_to(False, table.shape)
+    check_array(of_same_shape, estimator=estimator)
+    named = X if hasattr(X, "shape") else of_same_shape
+    validate_data(estimator, named, reset=reset, skip_check_array=True)
     return table
 
 

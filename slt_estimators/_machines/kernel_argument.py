@@ -9,6 +9,7 @@ import numpy as np
 
 from .._certificates.premises import HARMLESS, Case, Fact
 from .._problems.rows import TrainingSet
+from .._tables.table import Table
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Rows
 from ..kernels._adapters import frame_kernel
 from ..kernels._base import ConstantKernel, Kernel, ProductKernel, SumKernel, is_builtin
@@ -73,8 +74,10 @@ class KernelArgument:
         parts = self.kernel._parts() if isinstance(self.kernel, Kernel) else [self.kind]
         return any(getattr(part, "_non_negative", False) for part in parts)
 
-    def for_input(self, X: MatrixLike, rows: Rows) -> KernelArgument:
+    def for_input(self, X: MatrixLike, rows: Rows | Table) -> KernelArgument:
         """Return the argument with which a function gets frames, if X was one and it takes them."""
+        if isinstance(rows, Table):
+            return self
         return replace(self, kernel=frame_kernel(self.kernel, X, rows) or self.kernel)
 
     def resolve(self) -> Kernel:
@@ -105,13 +108,13 @@ class KernelArgument:
             if np.ndim(part.get_params(deep=False).get("gamma", [])) == 0
         }
 
-    def measure(self, training: TrainingSet) -> Scales:
+    def measure(self, X: Rows | Table, weight: np.ndarray) -> Scales:
         """Return the scales that depend on X and the weights alone."""
         gammas = {}
-        weight = float(training.weight[training.weight > 0].mean())
-        size = _LEARNED_SIZE / weight
-        if not self.reads_tables:
-            rows = TypicalRows.of(training)
+        mean_weight = float(weight[weight > 0].mean())
+        size = _LEARNED_SIZE / mean_weight
+        if not isinstance(X, Table):
+            rows = TypicalRows.of(TrainingSet(X, weight, self.is_precomputed))
             kernel = self.resolve()
             for name, part in self._with_gamma(kernel).items():
                 gammas[name] = rows.natural_gamma(part)
@@ -120,9 +123,9 @@ class KernelArgument:
         return Scales(
             gammas=gammas,
             kernel=size,
-            weight=weight,
-            total_weight=training.total_weight,
-            n_features=count_columns(training.X),
+            weight=mean_weight,
+            total_weight=float(weight.sum()),
+            n_features=len(X.columns) if isinstance(X, Table) else count_columns(X),
         )
 
     def axes(self, scales: Scales) -> list[Axis]:

@@ -154,7 +154,7 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
             weight = check_weights(sample_weight, len(Y))
             training = TrainingSet(rows, weight, isinstance(self.kernel_, PrecomputedKernel))
             centres, seen = restore_centres(self._expansion(), self._system)
-            basis = self._basis_spec(X, training).continue_basis(training, centres, seen)
+            basis = self._basis_spec().continue_basis(training, centres, seen)
             problem = RidgeProblem(basis, training, Y, self.fit_intercept, seen.weight)
             return problem.solve(self._settings(), progress)
 

@@ -13,6 +13,7 @@ from .._problems.novelty import NoveltyProblem, NoveltySolution
 from .._progress import Progress
 from .._typing import ArrayLike, KernelFunction, MatrixLike
 from ..kernels._base import Kernel
+from .inputs import check_weights
 from .support_vectors import SupportVectorModel
 
 
@@ -85,8 +86,9 @@ class KernelOneClassSVM(OutlierMixin, SupportVectorModel[NoveltySolution]):
                 "'rbf', or the kernel_ of a machine that had them."
             )
         self._forget()
-        training = self._training_set(X, sample_weight)
-        spec = self._checked_basis_spec(X, training)
+        rows = self._validated(X)
+        training = self._training_set(rows, check_weights(sample_weight, rows.shape[0]))
+        spec = self._basis_spec_for(X, training)
         settings = Settings(1.0, None, None, self.tol, self.max_iter, shrinking=self.shrinking)
         return NoveltyProblem(spec, training, self.nu).solve(settings, progress)
 

@@ -20,10 +20,11 @@ from .._problems.interface import Problem, Settings, SupervisedSolution
 from .._problems.rows import TrainingSet
 from .._problems.targets import Targets
 from .._progress import Progress
+from .._tables.table import Table
 from .._typing import ArrayLike, MatrixLike, Seed
-from ..kernels._learned import TableKernel
+from ..kernels._learned import LearnedKernel, TableKernel
 from .base import KernelMachine, one_or_many
-from .inputs import check_targets
+from .inputs import check_targets, check_weights
 from .spec import MachineSpec
 
 Solved = TypeVar("Solved", bound=SupervisedSolution)
@@ -55,8 +56,8 @@ class PenalisedMachine(KernelMachine[Solved]):
     def _spec(self) -> MachineSpec:
         """Return what this machine offers to a search."""
 
-    def _read_targets(self, y: ArrayLike | None, training: TrainingSet) -> Targets:
-        return Targets(check_targets(self, y, training.n))
+    def _read_targets(self, y: ArrayLike | None, weight: np.ndarray) -> Targets:
+        return Targets(check_targets(self, y, len(weight)))
 
     def _solve(
         self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, progress: Progress
@@ -71,18 +72,22 @@ class PenalisedMachine(KernelMachine[Solved]):
         self, X: MatrixLike, y: ArrayLike | None, sample_weight: ArrayLike | None, learner: Learner
     ) -> Problem[Solved]:
         """Validate the data, which sets ``n_features_in_``; learn the kernel; state the problem."""
-        training = self._training_set(X, sample_weight)
-        targets = self._read_targets(y, training)
-        spec = self._checked_basis_spec(X, training)
+        rows = self._validated(X)
+        weight = check_weights(sample_weight, rows.shape[0])
+        targets = self._read_targets(y, weight)
         if self._kernel_argument().is_learned:
             options = self._kernel_argument().resolve()
-            kernel = learner.learn(options, training, targets, self.random_state, spec.budget)
-            spec = replace(spec, kernel=kernel)
+            assert isinstance(options, LearnedKernel) and isinstance(rows, Table)
+            training, kernel = learner.learn(options, rows, weight, targets, self._basis_spec())
+            spec = replace(self._basis_spec(), kernel=kernel)
+        else:
+            training = self._training_set(rows, weight)
+            spec = self._basis_spec_for(X, training)
         return self._state_problem(spec, training, targets)
 
-    def _basis_spec(self, X: MatrixLike, training: TrainingSet) -> BasisSpec:
+    def _basis_spec(self) -> BasisSpec:
         return replace(
-            super()._basis_spec(X, training),
+            super()._basis_spec(),
             has_intercept=self.fit_intercept,
             n_centers=self.n_centers,
             random_state=self.random_state,

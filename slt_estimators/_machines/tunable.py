@@ -12,7 +12,7 @@ from sklearn.base import clone, is_regressor
 from .._learning.learner import Learner
 from .._problems.interface import Problem, Settings, SupervisedSolution
 from .._typing import ArrayLike, MatrixLike
-from .inputs import check_targets
+from .inputs import check_targets, check_weights
 from .kernel_argument import KernelArgument
 from .penalised import PenalisedMachine
 from .scales import Scales, target_spread
@@ -63,17 +63,18 @@ class Tunable:
         self.estimator._check_parameters()
 
     def check_rows(self, X: MatrixLike) -> None:
-        clone(self.estimator)._training_set(X, None)
+        clone(self.estimator)._validated(X)
 
     def measure(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Scales:
         """Validate the data as ``fit`` would, and return its scales."""
         self.check_parameters()
-        training = clone(self.estimator)._training_set(X, sample_weight)
-        scales = self.kernel.for_input(X, training.X).measure(training)
+        rows = clone(self.estimator)._validated(X)
+        weight = check_weights(sample_weight, rows.shape[0])
+        scales = self.kernel.for_input(X, rows).measure(rows, weight)
         if not is_regressor(self.estimator):
             return scales
-        Y = check_targets(self.estimator, y, training.n)
-        return replace(scales, target=target_spread(Y, training.weight))
+        Y = check_targets(self.estimator, y, len(weight))
+        return replace(scales, target=target_spread(Y, weight))
 
     def state_problem(
         self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, learner: Learner

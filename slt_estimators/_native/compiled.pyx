@@ -29,6 +29,7 @@ cdef extern from "dispatch.h" nogil:
         int metric, shape, degree, starts_term
         index first, width
         double gamma, coef0, weight
+        const double *penalties
 
     ctypedef struct slt_kernel:
         int n_factors

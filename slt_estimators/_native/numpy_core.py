@@ -24,6 +24,7 @@ from .operands import (
     combine,
     is_free,
     losses,
+    mismatches,
     routed_product,
 )
 
@@ -210,6 +211,8 @@ def _measure(factor: Factor, a: Points, b: Points) -> np.ndarray:
     if not sp.issparse(A):
         A = A[:, factor.first : factor.first + factor.width]
         B = B[:, factor.first : factor.first + factor.width]
+    if factor.penalties is not None:
+        return mismatches(A, B, factor.penalties)
     if factor.metric in (SQUARED, ABSOLUTE):
         return cdist(A, B, "sqeuclidean" if factor.metric == SQUARED else "cityblock")
     products = sp.csr_array(A @ B.T).toarray() if sp.issparse(A) else A @ B.T

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,8 +13,9 @@ import scipy.sparse as sp
 from .._typing import Rows
 
 #: What a factor measures between two rows: their inner product; their squared distance, from that
-#: and their norms or else from differences; or the sum of the absolute differences.
-DOT, EXPANDED, SQUARED, ABSOLUTE = range(4)
+#: and their norms or else from differences; the sum of the absolute differences; or the sum of a
+#: penalty for each column in which they differ.
+DOT, EXPANDED, SQUARED, ABSOLUTE, UNEQUAL = range(5)
 #: What it makes of that measure.
 LINEAR, POLY, SIGMOID, EXP, MATERN = range(5)
 MOST_FACTORS = 16
@@ -35,6 +37,8 @@ class Factor(NamedTuple):
     starts_term : bool
     weight : float
         That of the term which it starts.
+    penalties : array of double, or None
+        For ``UNEQUAL``. Unlike an ndarray, the standard array lets factors be compared.
     """
 
     metric: int
@@ -46,6 +50,7 @@ class Factor(NamedTuple):
     width: int = 0
     starts_term: bool = True
     weight: float = 1.0
+    penalties: array[float] | None = None
 
     def apply(self, measures: np.ndarray) -> np.ndarray:
         """Return the factor's values for its measures."""
@@ -59,6 +64,14 @@ class Factor(NamedTuple):
         with np.errstate(over="ignore", invalid="ignore"):
             affine = self.gamma * measures + self.coef0
             return affine**self.degree if self.shape == POLY else np.tanh(affine)
+
+
+def mismatches(A: np.ndarray, B: np.ndarray, penalties: Iterable[float]) -> np.ndarray:
+    """Return the measure ``UNEQUAL`` for each pair of rows."""
+    total = np.zeros((len(A), len(B)))
+    for a, b, penalty in zip(A.T, B.T, penalties, strict=True):
+        total += penalty * (a[:, None] != b)
+    return total
 
 
 def combine(factors: Sequence[Factor], measures: Sequence[np.ndarray]) -> np.ndarray:

@@ -60,6 +60,7 @@ cdef class _Scratch:
 
 cdef void _read_kernel(factors, const slt_rows *rows, slt_kernel *kernel) except *:
     cdef int i
+    cdef const double[::1] penalties
     if not 0 < len(factors) <= SLT_MOST_FACTORS:
         raise ValueError("The kernel has too many factors.")
     kernel.n_factors = len(factors)
@@ -67,7 +68,12 @@ cdef void _read_kernel(factors, const slt_rows *rows, slt_kernel *kernel) except
         if rows.starts == NULL and f.first + f.width > rows.width:
             raise ValueError("A factor reads columns that the rows lack.")
         kernel.factors[i] = slt_factor(f.metric, f.shape, f.degree, f.starts_term, f.first, f.width,
-                                       f.gamma, f.coef0, f.weight)
+                                       f.gamma, f.coef0, f.weight, NULL)
+        if f.penalties is not None:  # the caller's factors keep them alive
+            penalties = f.penalties
+            if penalties.shape[0] != f.width or rows.starts != NULL:
+                raise ValueError("A factor on codes needs dense rows, and a penalty for each column.")
+            kernel.factors[i].penalties = &penalties[0]
 
 
 def kernel_block(factors, a, b, floating[:, :] out):

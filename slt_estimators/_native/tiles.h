@@ -106,6 +106,19 @@ static TARGET void NAME(dense_sums)(int metric, int n_rows, const real *const *r
 #undef FOR_METRIC
 }
 
+/* out[lane] = the sum of the penalties of the columns k in which row[k] and lines[k][lane] differ. */
+INLINE void NAME(mismatches)(const slt_factor *factor, const real *row, const real *lines, real *out)
+{
+    vec sum[PANEL / LANES] = {ALL(0)};
+    for (ptrdiff_t k = 0; k < factor->width; k++) {
+        const vec code = ALL(row[k]), penalty = ALL((real)factor->penalties[k]);
+        UNROLLED for (int v = 0; v < PANEL / LANES; v++)
+            sum[v] += PICK(code != LOAD(lines + k * PANEL + v * LANES), penalty, ALL(0));
+    }
+    UNROLLED for (int v = 0; v < PANEL / LANES; v++)
+        STORE(out + v * LANES, sum[v]);
+}
+
 INLINE void NAME(sparse_dots)(const slt_rows *rows, ptrdiff_t row, const real *lines,
                               const int32_t *slot, real *out)
 {
@@ -133,7 +146,11 @@ INLINE void NAME(measure)(const slt_factor *factor, const real *panel, const int
             group[r] = (const real *)rows->values + row * rows->width + factor->first;
         }
         const real *lines = panel + (factor->first + 1) * PANEL;
-        NAME(dense_sums)(factor->metric, n_rows, group, lines, factor->width, raw);
+        if (factor->metric == SLT_UNEQUAL)
+            for (int r = 0; r < n_rows; r++)
+                NAME(mismatches)(factor, group[r], lines, raw + r * PANEL);
+        else
+            NAME(dense_sums)(factor->metric, n_rows, group, lines, factor->width, raw);
     }
     for (int r = 0; r < n_rows && factor->metric == SLT_EXPANDED; r++) {
         const real norm = ((const real *)rows->norms)[first + r];
@@ -206,7 +223,7 @@ static TARGET void NAME(tile)(const slt_kernel *kernel, const real *panel, const
     int n_terms = 0;
     for (int f = 0; f < kernel->n_factors; f++) {
         const slt_factor *factor = factors + f;
-        const int has_same_raw = f && factor->metric == factor[-1].metric
+        const int has_same_raw = f && !factor->penalties && factor->metric == factor[-1].metric
                                  && factor->first == factor[-1].first
                                  && factor->width == factor[-1].width;
         const int ends_term = f + 1 == kernel->n_factors || factor[1].starts_term;

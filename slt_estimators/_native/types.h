@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { SLT_DOT, SLT_EXPANDED, SLT_SQUARED, SLT_ABSOLUTE };
+enum { SLT_DOT, SLT_EXPANDED, SLT_SQUARED, SLT_ABSOLUTE, SLT_UNEQUAL };
 enum { SLT_LINEAR, SLT_POLY, SLT_SIGMOID, SLT_EXP, SLT_MATERN };
 
 /* Rows are taken a panel at a time, one to each lane of this many bytes of vectors. */
@@ -17,6 +17,7 @@ typedef struct {
     int metric, shape, degree, starts_term;
     ptrdiff_t first, width;
     double gamma, coef0, weight;
+    const double *penalties;
 } slt_factor;
 
 typedef struct {

@@ -18,8 +18,8 @@ from .._native.operands import Points
 from .._runtime.partition import slices
 from .._runtime.stop import checkpoint
 from .._typing import Rows
+from ..kernels._encoder import TableEncoder
 from ..kernels._rows import as_rows
-from ..kernels._tables import as_codes
 
 #: X is converted to float64 so many entries at a time, since it may be a large memory map.
 _ENTRIES_PER_BLOCK = 2**19
@@ -39,14 +39,17 @@ class TrainingSet:
         Not negative, and not all zero.
     is_gram : bool
         Whether X is a precomputed Gram matrix.
-    column_names : sequence of str, or None
-        Set if X is a raw table, which may hold words and missing values.
+    encoder : TableEncoder or None
+        Set if X holds a table's tidy cells, which may be words or gaps.
+    cautions : sequence of Warning
+        What the user should know of how it was read.
     """
 
     X: Rows
     weight: np.ndarray
     is_gram: bool = False
-    column_names: Sequence[str] | None = None
+    encoder: TableEncoder | None = None
+    cautions: Sequence[Warning] = ()
 
     @property
     def n(self) -> int:
@@ -59,9 +62,9 @@ class TrainingSet:
     @cached_property
     def keys(self) -> np.ndarray:
         """A hash of each row."""
-        if self.column_names is not None:
+        if self.encoder is not None:
             parts = row_blocks(self.X, self.n)
-            return np.concatenate([row_keys(as_codes(self.X[part])) for part in parts])
+            return np.concatenate([row_keys(self.encoder.codes(self.X[part])) for part in parts])
         return row_keys(np.arange(self.n) if self.is_gram else self.X)
 
 
@@ -138,7 +141,10 @@ def merge_rows(training: TrainingSet, Y: np.ndarray) -> MergedRows:
         rows = order[suspects[part]]
         before = order[suspects[part] - 1]
         differs_in_y = (Y[rows] != Y[before]).reshape(len(rows), -1).any(axis=1)
-        a, b = (X[i] if training.column_names is None else as_codes(X[i]) for i in (rows, before))
+        a, b = (
+            X[i] if training.encoder is None else training.encoder.codes(X[i])
+            for i in (rows, before)
+        )
         is_first[suspects[part]] = ((a != b).sum(axis=1) > 0) | differs_in_y
 
     starts = np.flatnonzero(is_first)

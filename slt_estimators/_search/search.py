@@ -8,10 +8,8 @@ from collections.abc import Callable
 from typing import Self
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.metrics import check_scoring
-from sklearn.utils import estimator_html_repr
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -20,6 +18,7 @@ from .._callbacks import CallbackSupportMixin, with_callbacks
 from .._checks import (
     check_fraction,
 )
+from .._notebook import Summarised
 from .._progress import track
 from .._typing import MatrixLike, Seed
 from .candidates.structure import ParamGrid
@@ -38,10 +37,10 @@ from .parameters import check_parameters, check_refit, checked_index
 from .plan import Plan, make_plan
 from .ranking import diagnosis
 from .ranking.criteria import Criterion, CriterionArgument
-from .ranking.results import Table, metric_names, tabulate
+from .ranking.results import Results, metric_names, tabulate
 from .ranking.scorers import SINGLE, Scorer, Scorers, ScoringArgument, by_name, lists_several
 from .ranking.winner import best_index, rank
-from .summary import summary_html
+from .summary import summary_of_search
 
 
 def _has_intervals(search: SRMSearchCV) -> bool:
@@ -50,7 +49,7 @@ def _has_intervals(search: SRMSearchCV) -> bool:
     return True
 
 
-class SRMSearchCV(CallbackSupportMixin, Delegate):
+class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
     """Choose a model by structural risk minimisation, and bound the winner's error.
 
     It reads like :class:`~sklearn.model_selection.GridSearchCV`, but needs one fit for each
@@ -151,7 +150,7 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
         scoring: ScoringArgument = None,
         n_jobs: int | None = None,
         pre_dispatch: int | str = "2*n_jobs",
-        refit: bool | str | Callable[[Table], int] = True,
+        refit: bool | str | Callable[[Results], int] = True,
         return_train_score: bool = False,
         error_score: float | str = np.nan,
         random_state: Seed = None,
@@ -319,20 +318,8 @@ class SRMSearchCV(CallbackSupportMixin, Delegate):
         """Route metadata to the estimator's ``fit``, the scorer and the splitter."""
         return make_router(type(self).__name__, self._base(), self.scoring, self.cv)
 
-    @property
-    def _repr_html_(self) -> Callable[[], str]:
-        """Like scikit-learn's, it is absent unless ``display="diagram"``."""
-        if get_config()["display"] != "diagram":
-            raise AttributeError("_repr_html_ is defined only with display='diagram'.")
-        return self._as_html
-
-    def _as_html(self) -> str:
-        summary = summary_html(self) if hasattr(self, "cv_results_") else ""
-        return summary + estimator_html_repr(self)
-
-    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
-        html = {"text/html": self._as_html()} if hasattr(self, "_repr_html_") else {}
-        return {"text/plain": repr(self), **html}
+    def _summary(self) -> dict[str, str]:
+        return summary_of_search(self) if hasattr(self, "cv_results_") else {}
 
     def _migrate(self, version: int) -> None:
         if version < 2:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from html import escape
 from typing import TYPE_CHECKING
 
 from .._checks import is_number
+from .._notebook import summary_of_columns
+from .candidates.wrappers import take_apart
 from .ranking.criteria import criterion_for
 
 if TYPE_CHECKING:
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
 
 #: A parameter may be a whole estimator or an array. Its text is cut to so many characters.
 _LONGEST_VALUE = 120
-_CELL = "text-align: left; vertical-align: top; padding: 2px 12px 2px 0"
 
 
 def _value(value: object) -> str:
@@ -21,7 +21,7 @@ def _value(value: object) -> str:
     return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 3] + "..."
 
 
-def _rows(search: SRMSearchCV) -> dict[str, str]:
+def summary_of_search(search: SRMSearchCV) -> dict[str, str]:
     rows = {}
     if hasattr(search, "best_params_"):
         chosen = ", ".join(f"{name}={_value(value)}" for name, value in search.best_params_.items())
@@ -37,14 +37,5 @@ def _rows(search: SRMSearchCV) -> dict[str, str]:
     if search.score_bound_ is not None:
         confidence = f"{100 * search.confidence_level:g}% confidence"
         rows["Score bound"] = f"at least {search.score_bound_:.4g}, with {confidence}"
-    return rows
-
-
-def summary_html(search: SRMSearchCV) -> str:
-    """Return a table of the winner, the criterion, the score and the certificate."""
-    lines = (
-        f'<tr><th style="{_CELL}">{name}</th><td style="{_CELL}">{escape(text)}</td></tr>'
-        for name, text in _rows(search).items()
-    )
-    # These two classes keep Jupyter from reading dollar signs in the text as mathematics.
-    return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(lines)}</table>'
+    winner = take_apart(getattr(search, "best_estimator_", None)).model
+    return rows | summary_of_columns(getattr(getattr(winner, "kernel_", None), "column_kinds", {}))

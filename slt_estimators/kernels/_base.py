@@ -122,6 +122,12 @@ class BuiltinKernel(Kernel):
         """The kernel as the compiled core evaluates it, if it can."""
         return None
 
+    def _factors(self, width: int) -> list[Factor]:
+        """Those whose product is the kernel, on embedded rows of this width."""
+        factor = self._factor()
+        assert factor is not None
+        return [factor._replace(width=width)]
+
     def _terms(self) -> list[Term] | None:
         return [Term(1.0, (self,))] if is_builtin(self) and self._factor() else None
 

@@ -1,178 +1,172 @@
-"""From a table's columns to features of about unit size, by scikit-learn's transformers."""
+"""From a table to features of about unit size, with one reader for each column."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import partial
 
 import numpy as np
-from sklearn import config_context
-from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, StandardScaler
 
-from .._fences import Fences
 from .._state import Versioned
-from ._tables import is_number, is_present, numbers, words
+from .._tables.categories import CategoryReader
+from .._tables.dates import DateReader
+from .._tables.format_2 import from_format_2
+from .._tables.kinds import kind_of, refuse_nested
+from .._tables.numbers import NumberReader
+from .._tables.reader import IgnoredReader, Reader
+from .._tables.table import Column, Table
+from .._tables.text import TextReader
+from .._typing import MatrixLike
 
-#: What a feature holds: a number's value, its rank, or an indicator of a word or a missing value.
-N_KINDS = 3
-VALUE, RANK, INDICATOR = range(N_KINDS)
-
-#: A column keeps at most so many of its commonest words. The rest share one indicator.
-_MOST_WORDS = 32
-#: A column of more words than that is one of numbers if this share of them read as numbers.
-_NUMERALS = 0.9
-#: A value is taken as it is within so many standard deviations, and then bends towards the second.
-STRAIGHT = 3.0
-FURTHEST = 6.0
-_N_QUANTILES = 128
 #: Ranks double the features, which the rows of a wider table can no longer tell apart.
 _MOST_RANKED_COLUMNS = 96
+#: The indicators of one category, and of all together. Each costs as much time as a number does.
+_MOST_INDICATORS = 32
+_MOST_INDICATORS_IN_ALL = 512
+_FEWEST_INDICATORS = 2
 
 
 class TableEncoder(Versioned):
-    """Fitted on construction, to a sample of the rows.
+    """Fitted on construction.
 
     Parameters
     ----------
-    table : ndarray of shape (n_rows, n_columns)
-        From `as_table`.
-    names : sequence of str
-        How error messages call the columns.
+    table : Table
+    rows : ndarray of int, optional
+        Those to fit on.
+    given_kinds : mapping, optional
+        From some columns' names or positions to their kinds.
 
     Attributes
     ----------
-    columns, kinds : ndarray of shape (n_features,)
-        Each feature's column, and what it holds.
+    names : list
+        The columns' labels in a frame, or else their positions.
+    readers : list of Reader
+    kinds : list of str
     """
 
-    def __init__(self, table: np.ndarray, names: Sequence[str]) -> None:
-        self.names = list(names)
-        has_words = np.array([self._holds_words(table, j) for j in range(table.shape[1])])
-        self.numeric = np.flatnonzero(~has_words)
-        self.verbal = np.flatnonzero(has_words)
-        self.takes_words = np.ones(len(self.numeric), dtype=bool)
-        with config_context(transform_output="default"):
-            columns = [*self._fit_numbers(table), self._fit_words(table)]
-        self.columns = np.concatenate(columns)
-        self.kinds = np.repeat([VALUE, RANK, INDICATOR, INDICATOR], list(map(len, columns)))
+    def __init__(
+        self,
+        table: Table,
+        rows: np.ndarray | None = None,
+        given_kinds: Mapping[Hashable, str] | None = None,
+    ) -> None:
+        self.names = [name if isinstance(name, str | int) else str(name) for name in table.names]
+        given = _by_position(given_kinds or {}, table.names)
 
-    def _holds_words(self, table: np.ndarray, j: int) -> bool:
-        if table.dtype != object:
-            return False
-        present = table[is_present(table[:, j]), j]
-        n_numbers = sum(map(is_number, present))
-        n_strings = sum(isinstance(value, str | bytes) for value in present)
-        if 2 * (n_numbers + n_strings) < len(present):
-            kind = next(
-                type(v) for v in present if not (is_number(v) or isinstance(v, str | bytes))
-            )
-            raise ValueError(
-                f"Column {self.names[j]} holds values of type {kind.__name__}, and a learned "
-                "kernel reads numbers, words and booleans. Convert the column, or drop it."
-            )
-        if n_numbers >= n_strings:
-            return False
-        has_many = len(set(words(present))) > _MOST_WORDS
-        return not (has_many and np.isfinite(numbers(present)).mean() >= _NUMERALS)
+        def columns() -> Iterator[Column]:
+            return (each if rows is None else each.take(rows) for each in table.columns)
 
-    def _numbers(self, table: np.ndarray) -> np.ndarray:
-        """A word among numbers, such as "?", counts as missing if the training rows had one too."""
-        cells = table[:, self.numeric]
-        values = numbers(cells)
-        for j in self.numeric[np.isinf(values).any(axis=0)]:
-            raise ValueError(f"Column {self.names[j]} holds infinity. Replace it, perhaps by NaN.")
-        is_word = np.isnan(values) & is_present(cells)
-        is_mostly_words = 2 * is_word.sum(axis=0) > len(table) + 1
-        for j in self.numeric[is_mostly_words & ~self.takes_words]:
-            raise ValueError(f"Column {self.names[j]} held numbers in training, and now has words.")
-        return values
-
-    def _fit_numbers(self, table: np.ndarray) -> list[np.ndarray]:
-        values = self._numbers(table)
-        is_missing = np.isnan(values)
-        self.takes_words = (is_missing & is_present(table[:, self.numeric])).any(axis=0)
-        self.takes_words |= is_missing.all(axis=0)
-        self.flagged = np.flatnonzero(is_missing.any(axis=0) & ~is_missing.all(axis=0))
-        n_steps = (np.diff(np.sort(values, axis=0), axis=0) > 0).sum(axis=0)
-        self.varying = np.flatnonzero(n_steps > 0)
-        self.ranked = np.flatnonzero((n_steps > 1) & (len(self.varying) <= _MOST_RANKED_COLUMNS))
-        if len(self.varying):
-            varying = values[:, self.varying]
-            fences = Fences.around(varying, np.ones(len(values)))
-            self.origin = fences.median
-            self.unit = fences.distance
-            is_typical = ~fences.is_outside(varying)
-            self.scaler = StandardScaler().fit(np.where(is_typical, self._in_units(values), np.nan))
-        if len(self.ranked):
-            self._fit_ranks(values[:, self.ranked])
-        return [self.numeric[each] for each in (self.varying, self.ranked, self.flagged)]
-
-    def _fit_ranks(self, values: np.ndarray) -> None:
-        """Keep the transformers' result at each distinct quantile, to interpolate between.
-
-        The transformer itself jumps at a tied value, so rounding to float32 would move a row far.
-        """
-        ranker = QuantileTransformer(n_quantiles=min(_N_QUANTILES, len(values)), subsample=None)
-        scaler = StandardScaler().fit(ranker.fit_transform(values))
-        levels = scaler.transform(ranker.transform(ranker.quantiles_))
-        distinct = [np.unique(column, return_index=True) for column in ranker.quantiles_.T]
-        self.knots = [knots for knots, _ in distinct]
-        self.levels = [levels[first, j] for j, (_, first) in enumerate(distinct)]
-
-    def _in_units(self, values: np.ndarray) -> np.ndarray:
-        """Squares of these cannot overflow, however large or small the column's own units."""
-        with np.errstate(over="ignore"):
-            return ((values[:, self.varying] - self.origin) / self.unit).clip(-1e100, 1e100)
-
-    def _fit_words(self, table: np.ndarray) -> np.ndarray:
-        if not len(self.verbal):
-            return self.verbal
-        self.one_hot = OneHotEncoder(
-            handle_unknown="infrequent_if_exist",
-            min_frequency=2,
-            max_categories=_MOST_WORDS,
-            sparse_output=False,
-        ).fit(words(table[:, self.verbal]))
-        widths = [
-            len(known) - (0 if rare is None else len(rare) - 1)
-            for known, rare in zip(
-                self.one_hot.categories_, self.one_hot.infrequent_categories_, strict=True
-            )
+        kinds = []
+        n_words = []
+        for j, column in enumerate(columns()):
+            if given.get(j) != "ignored":
+                refuse_nested(column)
+            kinds.append(given.get(j) or kind_of(column))
+            n_words.append(len(column.distinct) if kinds[-1] == "category" else 0)
+        is_ranked = kinds.count("number") + kinds.count("date") <= _MOST_RANKED_COLUMNS
+        makers: dict[str, Callable[[Column], Reader]] = {
+            "number": partial(NumberReader, is_ranked=is_ranked),
+            "date": partial(DateReader, is_ranked=is_ranked),
+            "category": partial(CategoryReader, most_indicators=_indicators_each(n_words)),
+            "text": TextReader,
+            "ignored": lambda column: IgnoredReader(),
+        }
+        self.readers = [makers[kind](each) for kind, each in zip(kinds, columns(), strict=True)]
+        self.kinds = [
+            reader.kind if reader.roles or j in given or column.is_categorical else "ignored"
+            for j, (reader, column) in enumerate(zip(self.readers, table.columns, strict=True))
         ]
-        return np.repeat(self.verbal, widths)
 
-    def vocabularies(self) -> Iterator[tuple[list[str | None], np.ndarray]]:
-        """Yield each verbal column's known words, and their indicators followed by any other's."""
-        owners = self.columns[np.isin(self.columns, self.verbal)]
-        for j, column in enumerate(self.verbal):
-            known = self.one_hot.categories_[j].tolist()
-            cells = np.full((len(known) + 1, len(self.verbal)), None)
-            cells[:, j] = [*known, "".join(filter(None, known)) + "?"]
-            with config_context(transform_output="default"):
-                yield known, self.one_hot.transform(cells)[:, owners == column]
+    @property
+    def order(self) -> np.ndarray:
+        """The readers' features, laid end to end, are taken in this order."""
+        return np.argsort(self._unsorted_roles, kind="stable")
 
-    def transform(self, table: np.ndarray) -> np.ndarray:
-        """Return the features. A missing number is the mean, and an unseen word a rare one."""
-        if table.shape[1] != len(self.names):
+    @property
+    def _unsorted_roles(self) -> np.ndarray:
+        return np.array([role for reader in self.readers for role in reader.roles], dtype=int)
+
+    @property
+    def roles(self) -> np.ndarray:
+        """Each feature's `Role`."""
+        return np.sort(self._unsorted_roles)
+
+    @property
+    def columns(self) -> np.ndarray:
+        """Each feature's column."""
+        widths = [len(reader.roles) for reader in self.readers]
+        return np.repeat(np.arange(len(widths)), widths)[self.order]
+
+    @property
+    def has_names(self) -> bool:
+        return all(isinstance(name, str) for name in self.names)
+
+    def _pairs(self, table: Table) -> list[tuple[Reader, Column]]:
+        if len(table.columns) != len(self.names):
             raise ValueError(
-                f"X has {table.shape[1]} columns, but the kernel was learned on {len(self.names)}."
+                f"X has {len(table.columns)} columns, but the kernel was learned on "
+                f"{len(self.names)}."
             )
-        if not len(table):
-            return np.empty((0, len(self.columns)))
-        values = self._numbers(table)
-        parts = []
-        with config_context(transform_output="default", assume_finite=True):
-            if len(self.varying):
-                parts.append(_bend(self.scaler.transform(self._in_units(values))))
-            if len(self.ranked):
-                ranks = map(np.interp, values[:, self.ranked].T, self.knots, self.levels)
-                parts.append(_bend(np.column_stack(list(ranks))))
-            parts.append(np.isnan(values[:, self.flagged]))
-            if len(self.verbal):
-                parts.append(self.one_hot.transform(words(table[:, self.verbal])))
-        return np.nan_to_num(np.hstack(parts, dtype=float), copy=False)
+        if self.has_names and all(isinstance(name, str) for name in table.names):
+            for own, name in zip(self.names, table.names, strict=True):
+                if own != name:
+                    raise ValueError(
+                        f"X has the column {name!r} where the kernel was learned on {own!r}. Pass "
+                        f"the columns {self.names}, in that order."
+                    )
+        return list(zip(self.readers, table.columns, strict=True))
+
+    def _pairs_in_use(self, table: Table) -> list[tuple[Reader, Column]]:
+        return [(reader, column) for reader, column in self._pairs(table) if reader.roles]
+
+    def tidy(self, table: Table) -> np.ndarray:
+        """Return the rows as an array of tidy cells. One that is tidy already is not copied."""
+        cells = []
+        for reader, column in self._pairs(table):
+            is_constant = isinstance(reader, NumberReader) and column.numbers is column.given
+            cells.append((reader if reader.roles or is_constant else IgnoredReader()).tidy(column))
+        is_unchanged = all(a is b.given for a, b in zip(cells, table.columns, strict=True))
+        if table.array is not None and is_unchanged:
+            return table.array
+        has_words = any(each.dtype == object for each in cells)
+        return np.stack(cells, axis=1, dtype=object if has_words else float)
+
+    def transform(self, X: MatrixLike | Table) -> np.ndarray:
+        """Return the features."""
+        table = Table.of(X)
+        parts = [reader.features(column) for reader, column in self._pairs_in_use(table)]
+        return np.hstack([np.empty((table.n_rows, 0)), *parts]).take(self.order, axis=1)
+
+    def codes(self, X: np.ndarray) -> np.ndarray:
+        """Return finite floats for each column, which are equal only where the features are."""
+        pairs = self._pairs(Table.of(X))
+        return np.column_stack([(r if r.roles else IgnoredReader()).codes(c) for r, c in pairs])
+
+    def cautions(self, table: Table) -> list[Warning]:
+        """Return what the user should know of how new rows are read."""
+        pairs = self._pairs_in_use(table)
+        return [UserWarning(text) for reader, column in pairs for text in reader.cautions(column)]
+
+    def cautions_of_training(self, table: Table) -> list[Warning]:
+        pairs = self._pairs_in_use(table)
+        return [UserWarning(text) for r, column in pairs for text in r.cautions_of_training(column)]
+
+    def _migrate(self, version: int) -> None:
+        if version < 3:
+            self.__dict__ = from_format_2(self.__dict__)
 
 
-def _bend(z: np.ndarray) -> np.ndarray:
-    straight = z.clip(-STRAIGHT, STRAIGHT)
-    room = FURTHEST - STRAIGHT
-    return straight + room * np.tanh((z - straight) / room)
+def _by_position(kinds: Mapping[Hashable, str], names: list[Hashable]) -> dict[int, str]:
+    positions: dict[Hashable, int] = {j: j for j in range(len(names))}
+    positions |= {name: j for j, name in enumerate(names)}
+    if unknown := [name for name in kinds if name not in positions]:
+        raise ValueError(f"column_kinds names {unknown}, which X lacks. Its columns are {names}.")
+    return {positions[name]: kind for name, kind in kinds.items()}
+
+
+def _indicators_each(n_words: list[int]) -> int:
+    """Return the most indicators that each category can have, within the limit on all."""
+    limits = range(_MOST_INDICATORS, _FEWEST_INDICATORS, -1)
+    fitting = (n for n in limits if np.minimum(n_words, n).sum() <= _MOST_INDICATORS_IN_ALL)
+    return next(fitting, _FEWEST_INDICATORS)

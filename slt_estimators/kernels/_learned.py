@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import reduce
 from operator import add
 
 import numpy as np
 
-from .._checks import check_integer
+from .._checks import check_integer, check_option, invalid_parameter
+from .._tables.kinds import KINDS
 from .._typing import MatrixLike, Rows
 from ._base import BuiltinKernel, Kernel
 from ._encoder import TableEncoder
 from ._rows import count_rows
-from ._tables import as_table
 from ._terms import GaussianTerm, LaplacianTerm, ProjectedTerm
 
 
@@ -29,11 +29,21 @@ class LearnedKernel(BuiltinKernel):
         The steps of learning. 0 leaves every column an equal say.
     batch_size : int, default=700
         The rows that one step reads. Its time grows as their cube.
+    column_kinds : dict, optional
+        From some columns' names or positions to ``"number"``, ``"category"``, ``"date"``,
+        ``"text"`` or ``"ignored"``. The others are read as their types and cells suggest.
     """
 
-    def __init__(self, n_steps: int = 60, batch_size: int = 700) -> None:
+    def __init__(
+        self,
+        n_steps: int = 60,
+        batch_size: int = 700,
+        *,
+        column_kinds: Mapping[Hashable, str] | None = None,
+    ) -> None:
         self.n_steps = n_steps
         self.batch_size = batch_size
+        self.column_kinds = column_kinds
 
     @property
     def positive_definite(self) -> bool | None:
@@ -42,6 +52,15 @@ class LearnedKernel(BuiltinKernel):
     def _check(self) -> None:
         check_integer("n_steps", self.n_steps, 0)
         check_integer("batch_size", self.batch_size, 10)
+        if not isinstance(self.column_kinds, Mapping | None):
+            expected = "None, or a dict from columns to their kinds"
+            raise invalid_parameter("column_kinds", self.column_kinds, expected)
+        for name, kind in (self.column_kinds or {}).items():
+            check_option(f"column_kinds[{name!r}]", kind, KINDS)
+
+    def _migrate(self, version: int) -> None:
+        if version < 3:
+            self.column_kinds = None
 
     def _read(self, X: MatrixLike) -> Rows:
         raise ValueError(
@@ -73,8 +92,13 @@ class TableKernel(BuiltinKernel):
         self.terms = terms
         self.importances = importances
 
+    @property
+    def column_kinds(self) -> dict[Hashable, str]:
+        """How each column is read: as a number, a category, a date or text, or else ignored."""
+        return dict(zip(self.encoder.names, self.encoder.kinds, strict=True))
+
     def _read(self, X: MatrixLike) -> Rows:
-        return self.encoder.transform(as_table(X))
+        return self.encoder.transform(X)
 
     def _on_features(self) -> Kernel:
         """The kernel of the rows that `_read` returns."""

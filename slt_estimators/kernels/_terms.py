@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from array import array
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from .._native import core
-from .._native.operands import ABSOLUTE, EXP, EXPANDED, SQUARED, Factor, Points
+from .._native.operands import ABSOLUTE, EXP, EXPANDED, SQUARED, UNEQUAL, Factor, Points, mismatches
 from .._typing import Rows
 from ._base import BuiltinKernel, Term
 
@@ -19,42 +21,62 @@ def project(X: np.ndarray, projection: np.ndarray) -> np.ndarray:
 
 
 class ProjectedTerm(BuiltinKernel):
-    """``amplitude * exp(-D)``, for a distance D between rows after a linear map.
+    """``amplitude * exp(-D)``, where D is a distance between rows after a linear map.
+
+    The last features may be categories' codes. Each adds its penalty to D where two rows differ.
 
     Parameters
     ----------
     amplitude : float
-    projection : ndarray of shape (n_features,) or (n_features, n_features)
-        A scale for each feature, or a matrix.
+    projection : ndarray of shape (n_mapped,) or (n_mapped, n_mapped)
+        A scale for each of the other features, or a matrix.
+    penalties : sequence of float
     """
 
     _embeds = True
-    #: D, as SciPy names it and as the core does.
+    #: The distance, as SciPy names it and as the core does.
     _scipy_metric: str
     _metric: int
 
-    def __init__(self, amplitude: float, projection: np.ndarray) -> None:
+    def __init__(
+        self, amplitude: float, projection: np.ndarray, penalties: Sequence[float] = ()
+    ) -> None:
         self.amplitude = amplitude
         self.projection = projection
+        self.penalties = penalties
 
     @abstractmethod
-    def pulls(self, weights: np.ndarray, embedded: np.ndarray) -> np.ndarray:
-        """Return, for each embedded row u_i, ``-amplitude * sum_k weights[i, k] dD[i, k]/du_i``."""
+    def _pulls(self, weights: np.ndarray, mapped: np.ndarray) -> np.ndarray:
+        """Return, for each mapped row u_i, ``sum_k weights[i, k] dD[i, k]/du_i``."""
 
-    def _embed(self, X: Rows) -> Rows:
-        return project(X, self.projection)
+    def _split(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return X[:, : len(self.projection)], X[:, len(self.projection) :]
+
+    def _embed(self, X: Rows) -> np.ndarray:
+        others, codes = self._split(X)
+        mapped = project(others, self.projection)
+        return np.hstack([mapped, codes]) if len(self.penalties) else mapped
 
     def _factor(self) -> Factor:
-        return Factor(self._metric, EXP)
+        return Factor(self._metric, EXP, width=len(self.projection))
+
+    def _factors(self, width: int) -> list[Factor]:
+        if not len(self.penalties):
+            return [self._factor()]
+        penalties = array("d", self.penalties)
+        on_codes = Factor(UNEQUAL, EXP, first=len(self.projection), width=len(penalties))
+        return [self._factor(), on_codes._replace(starts_term=False, penalties=penalties)]
 
     def _terms(self) -> list[Term]:
         return [Term(self.amplitude, (self,))]
 
     def _between(self, A: Rows, B: Rows) -> np.ndarray:
-        return self.amplitude * np.exp(-cdist(A, B, self._scipy_metric))
+        (A, a_codes), (B, b_codes) = self._split(A), self._split(B)
+        distances = cdist(A, B, self._scipy_metric) + mismatches(a_codes, b_codes, self.penalties)
+        return self.amplitude * np.exp(-distances)
 
     def _in_learning(self, width: int) -> list[Factor]:
-        return [self._factor()._replace(width=width)]
+        return self._factors(width)
 
     def fill(self, embedded: np.ndarray, out: np.ndarray) -> None:
         """Write ``exp(-D)`` for all pairs of embedded rows."""
@@ -66,6 +88,15 @@ class ProjectedTerm(BuiltinKernel):
         pair = Points.of(queries), Points.of(embedded)
         return self.amplitude * core.kernel_product(self._in_learning(pair[0].width), *pair, coef)
 
+    def pulls(self, weights: np.ndarray, embedded: np.ndarray) -> np.ndarray:
+        """Return, for each mapped row u_i, ``-amplitude * sum_k weights[i, k] dD[i, k]/du_i``."""
+        return -self.amplitude * self._pulls(weights, self._split(embedded)[0])
+
+    def pulls_on_penalties(self, weights: np.ndarray, embedded: np.ndarray) -> np.ndarray:
+        """Return, for each penalty p, ``-amplitude * sum weights dD/dp`` over all pairs."""
+        codes = self._split(embedded)[1].T
+        return -self.amplitude * np.array([np.vdot(weights, c[:, None] != c) for c in codes])
+
 
 class GaussianTerm(ProjectedTerm):
     """D is the squared distance, so its functions are smooth."""
@@ -73,12 +104,12 @@ class GaussianTerm(ProjectedTerm):
     _scipy_metric = "sqeuclidean"
     _metric = SQUARED
 
-    def pulls(self, weights: np.ndarray, embedded: np.ndarray) -> np.ndarray:
-        return 2 * self.amplitude * (weights @ embedded - weights.sum(axis=1)[:, None] * embedded)
+    def _pulls(self, weights: np.ndarray, mapped: np.ndarray) -> np.ndarray:
+        return 2 * (weights.sum(axis=1)[:, None] * mapped - weights @ mapped)
 
     def _in_learning(self, width: int) -> list[Factor]:
         """Features of about unit size lose no digits that matter to the faster expansion."""
-        return [Factor(EXPANDED, EXP, width=width)]
+        return self._factors(width) if len(self.penalties) else [Factor(EXPANDED, EXP, width=width)]
 
 
 class LaplacianTerm(ProjectedTerm):
@@ -87,5 +118,5 @@ class LaplacianTerm(ProjectedTerm):
     _scipy_metric = "cityblock"
     _metric = ABSOLUTE
 
-    def pulls(self, weights: np.ndarray, embedded: np.ndarray) -> np.ndarray:
-        return -self.amplitude * core.signed_sums(weights, embedded)
+    def _pulls(self, weights: np.ndarray, mapped: np.ndarray) -> np.ndarray:
+        return core.signed_sums(weights, mapped)

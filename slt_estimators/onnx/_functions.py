@@ -15,10 +15,10 @@ from ..kernels._learned import TableKernel
 from ..kernels._rows import as_rows, dense
 from ._graph import NotExportable, Tensor
 from ._kernels import embed, kernel_matrix
-from ._tables import Table, features_of
+from ._tables import Inputs, features_of
 
 
-def outputs_of(expansion: Expansion, table: Table) -> Tensor:
+def outputs_of(expansion: Expansion, inputs: Inputs) -> Tensor:
     """Return f, of shape (n, n_outputs)."""
     kernel = expansion.kernel
     if isinstance(kernel, PrecomputedKernel):
@@ -27,15 +27,15 @@ def outputs_of(expansion: Expansion, table: Table) -> Tensor:
         type(kernel) is CosineKernel and expansion.weights is not None
     ):
         assert isinstance(kernel, BuiltinKernel)
-        X = embed(kernel, table.numbers(), table.n_columns)
+        X = embed(kernel, inputs.numbers(), inputs.n_columns)
         return X @ dense(expansion.linear_weights()) + expansion.intercept
 
     if isinstance(kernel, TableKernel):
-        X = features_of(kernel, table)
+        X = features_of(kernel.encoder, inputs)
         anchors = kernel._read(expansion.vectors)
         kernel = kernel._on_features()
     else:
-        X = table.numbers()
+        X = inputs.numbers()
         is_numeric = expansion.vectors.dtype != object
         anchors = dense(as_rows(expansion.vectors)) if is_numeric else expansion.vectors
     if not len(anchors):

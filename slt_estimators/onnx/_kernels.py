@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import reduce
 from operator import add, mul
 
@@ -11,6 +12,7 @@ from onnx import TensorProto, helper
 from .._native.operands import ABSOLUTE, DOT, EXP, LINEAR, MATERN, POLY, Factor
 from ..kernels._base import BuiltinKernel, Kernel
 from ..kernels._inner_product import CosineKernel, MercerKernel
+from ..kernels._terms import ProjectedTerm
 from ._graph import NotExportable, Tensor, integers
 
 
@@ -25,7 +27,7 @@ def kernel_matrix(kernel: Kernel, X: Tensor, anchors: np.ndarray) -> Tensor:
         )
     products = []
     for weight, parts in terms:
-        factors = [_one_factor(part, X, anchors) for part in parts]
+        factors = [factor for part in parts for factor in _factors_of(part, X, anchors)]
         ones = [] if factors else [X @ np.zeros(anchors.T.shape) + 1]
         products.append(reduce(mul, factors + ones) * weight)
     return reduce(add, products)
@@ -38,17 +40,27 @@ def embed(kernel: BuiltinKernel, X: Tensor, width: int) -> Tensor:
         return X / lengths.at_least(np.finfo(float).tiny)
     if not kernel._embeds:
         return X
-    projection = getattr(kernel, "projection", None)
-    if projection is not None and projection.ndim == 2:
-        return X @ projection
+    if isinstance(kernel, ProjectedTerm) and kernel.projection.ndim == 2:
+        return X @ kernel._embed(np.eye(width))
     return X * kernel._embed(np.ones((1, width)))
 
 
-def _one_factor(kernel: BuiltinKernel, X: Tensor, anchors: np.ndarray) -> Tensor:
-    factor = kernel._factor()
-    assert factor is not None
+def _factors_of(kernel: BuiltinKernel, X: Tensor, anchors: np.ndarray) -> Iterator[Tensor]:
     X = embed(kernel, X, anchors.shape[1])
     anchors = kernel._embed(anchors)
+    for factor in kernel._factors(anchors.shape[1]):
+        own = factor.first + np.arange(factor.width)
+        is_whole = factor.width == anchors.shape[1]
+        yield _one_factor(factor, X if is_whole else X.take(own), anchors[:, own])
+
+
+def _one_factor(factor: Factor, X: Tensor, anchors: np.ndarray) -> Tensor:
+    if factor.penalties is not None:
+        mismatches = (
+            (X.take([j]) - anchors[:, j]).apply("Abs").exceeds(0) * penalty
+            for j, penalty in enumerate(factor.penalties)
+        )
+        return _shape(factor, reduce(add, mismatches))
     if factor.metric == DOT:
         return _shape(factor, X @ anchors.T)
     if factor.metric == ABSOLUTE:

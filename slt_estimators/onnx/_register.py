@@ -28,7 +28,7 @@ from .._search.search import SRMSearchCV
 from ._decisions import Decision, by_rule
 from ._functions import outputs_of
 from ._graph import LEAST_OPSET, Graph, NotExportable, Tensor, integers
-from ._tables import Table
+from ._tables import Inputs
 
 Parsers = Mapping[type, Callable[..., list[Variable]]] | None
 
@@ -127,7 +127,7 @@ def _convert(scope: Scope, operator: Operator, container: ModelComponentContaine
         raise NotExportable("it was fitted on objects, with a kernel written in Python.")
     graph = Graph(scope, container)
     numbers = outputs_of(
-        machine._expansion(), Table(graph, operator.inputs, machine.n_features_in_)
+        machine._expansion(), Inputs(graph, operator.inputs, machine.n_features_in_)
     )
     if not is_regressor(machine):
         labels, (winners, numbers) = _decide(machine, numbers)

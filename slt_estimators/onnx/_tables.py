@@ -9,13 +9,12 @@ import numpy as np
 from skl2onnx.common._topology import Variable
 from skl2onnx.common.data_types import StringTensorType
 
-from ..kernels._encoder import FURTHEST, STRAIGHT, TableEncoder
-from ..kernels._learned import TableKernel
-from ..kernels._tables import numbers
+from .._tables.categories import CategoryReader
+from .._tables.numbers import NumberReader
+from .._tables.reader import Role
+from .._tables.spelling import GAP_MARKS, as_number
+from ..kernels._encoder import TableEncoder
 from ._graph import Graph, NotExportable, Tensor
-
-#: ONNX has no missing string, so these stand for one. The last two are what ``astype(str)`` gives.
-_MISSING_WORDS = ("", "nan", "None")
 
 
 class _Input(NamedTuple):
@@ -24,7 +23,7 @@ class _Input(NamedTuple):
     columns: np.ndarray
 
 
-class Table:
+class Inputs:
     """The inputs side by side: one tensor for an array, or one for each column of a DataFrame."""
 
     def __init__(self, graph: Graph, inputs: Sequence[Variable], n_columns: int) -> None:
@@ -54,75 +53,82 @@ class Table:
                 )
         return self.graph.join(parts)
 
-    def places(self, column: int, known: Sequence[str | None]) -> Tensor:
-        """Return where each of a column's words is among those known, or else their number."""
-        tensor, has_words, columns = next(each for each in self._inputs if column in each.columns)
-        cells = tensor.take(column - columns[0])
-        missing = known.index(None) if None in known else len(known)
-        if has_words:
-            places = dict.fromkeys(_MISSING_WORDS, missing)
-            places |= {word: i for i, word in enumerate(known) if word is not None}
-            return cells.apply(
-                "LabelEncoder",
-                op_domain="ai.onnx.ml",
-                op_version=2,
-                keys_strings=list(places),
-                values_int64s=list(places.values()),
-                default_int64=len(known),
-            )
-        # Categories that are numbers, matched to float32's digits.
-        values = numbers(np.array(known, dtype=object))
-        cells = cells.cast().with_axis(1)
-        room = np.nan_to_num(abs(values) * (values % 1 != 0)) * np.finfo(np.float32).eps
-        is_equal = (cells - values).apply("Abs").apply("LessOrEqual", room).cast()
-        is_missing = cells.apply("IsNaN", op_version=13).cast() * (
-            np.arange(len(known) + 1) == missing
-        )
-        matches = self.graph.join([is_equal, is_equal.take([0]) * 0 + 0.5]) + is_missing
-        return matches.argmax()
+    def column(self, position: int) -> tuple[Tensor, bool]:
+        """Return one column's cells, and whether they are strings."""
+        tensor, has_words, columns = next(each for each in self._inputs if position in each.columns)
+        return tensor.take(position - columns[0]), has_words
 
 
-def features_of(kernel: TableKernel, table: Table) -> Tensor:
-    """`TableKernel._read`."""
-    encoder = kernel.encoder
+def features_of(encoder: TableEncoder, inputs: Inputs) -> Tensor:
+    """`TableEncoder.transform`."""
     parts = []
-    if len(encoder.varying):
-        values, is_present = _present(table.numbers(encoder.numeric[encoder.varying]))
-        in_units = (values - encoder.origin) / encoder.unit
-        parts.append(_bend((in_units - encoder.scaler.mean_) / encoder.scaler.scale_) * is_present)
-    if len(encoder.ranked):
-        values, is_present = _present(table.numbers(encoder.numeric[encoder.ranked]))
-        parts.append(_bend(_ranks(encoder, values)) * is_present)
-    if len(encoder.flagged):
-        parts.append(table.numbers(encoder.numeric[encoder.flagged]).apply("IsNaN").cast())
-    for column, (known, indicators) in zip(
-        encoder.verbal.tolist(), encoder.vocabularies(), strict=True
-    ):
-        parts.append(table.graph.apply("Gather", indicators, table.places(column, known), axis=0))
-    return table.graph.join(parts)
+    for position, (name, reader) in enumerate(zip(encoder.names, encoder.readers, strict=True)):
+        if not reader.roles:
+            continue
+        if isinstance(reader, NumberReader):
+            parts += _of_numbers(reader, inputs.numbers(np.array([position])))
+        elif isinstance(reader, CategoryReader):
+            parts.append(_of_category(reader, *inputs.column(position)))
+        else:
+            raise NotExportable(
+                f"column {name!r} is of the kind {reader.kind!r}, which a graph cannot read. Turn "
+                "it into numbers before the fit, or ignore it with LearnedKernel(column_kinds=...)."
+            )
+    if not parts:
+        raise NotExportable("it ignores every column, and so predicts a constant.")
+    return inputs.graph.join(parts).take(encoder.order)
 
 
-def _present(values: Tensor) -> tuple[Tensor, Tensor]:
-    is_missing = values.apply("IsNaN")
-    return values.replace(is_missing, 0), is_missing.apply("Not").cast()
+def _of_numbers(reader: NumberReader, cells: Tensor) -> list[Tensor]:
+    """`NumberReader.features`."""
+    is_gap = cells.apply("IsNaN")
+    values = cells.replace(is_gap, 0)
+
+    def clipped(z: Tensor) -> Tensor:
+        linear = z.clip(-reader.linear_up_to, reader.linear_up_to)
+        room = reader.saturation - reader.linear_up_to
+        return (linear + ((z - linear) / room).apply("Tanh") * room).replace(is_gap, 0)
+
+    found = []
+    if Role.VALUE in reader.roles:
+        in_units = (values - reader.origin) / reader.unit
+        found.append(clipped((in_units - reader.mean) / reader.deviation))
+    if Role.RANK in reader.roles:  # linear interpolation, as a sum of ramps
+        ramps = ((values - reader.knots[:-1]) / np.diff(reader.knots)).clip(0, 1)
+        found.append(clipped(ramps @ np.diff(reader.levels)[:, None] + reader.levels[0]))
+    if Role.GAP in reader.roles:
+        found.append(is_gap.cast())
+    return found
 
 
-def _bend(z: Tensor) -> Tensor:
-    straight = z.clip(-STRAIGHT, STRAIGHT)
-    room = FURTHEST - STRAIGHT
-    return straight + ((z - straight) / room).apply("Tanh") * room
+def _of_category(reader: CategoryReader, cells: Tensor, are_strings: bool) -> Tensor:
+    """`CategoryReader.features`."""
+    places = _places_of_strings(reader, cells) if are_strings else _places_of_numbers(reader, cells)
+    every_place = np.arange(len(reader.words) + 1)
+    return cells.graph.apply("Gather", reader.features_of(every_place), places, axis=0)
 
 
-def _ranks(encoder: TableEncoder, values: Tensor) -> Tensor:
-    """Linear interpolation, as a sum of ramps. Columns of fewer knots are padded with flat ones."""
-    shape = (len(encoder.knots), max(map(len, encoder.knots)) - 1)
-    starts = np.zeros(shape)
-    widths = np.ones(shape)
-    rises = np.zeros(shape)
-    for j, (knots, levels) in enumerate(zip(encoder.knots, encoder.levels, strict=True)):
-        own = slice(len(knots) - 1)
-        starts[j, own] = knots[:-1]
-        widths[j, own] = np.diff(knots)
-        rises[j, own] = np.diff(levels)
-    ramps = ((values.with_axis(2) - starts) / widths).clip(0, 1)
-    return (ramps * rises).sum(2) + [levels[0] for levels in encoder.levels]
+def _places_of_strings(reader: CategoryReader, cells: Tensor) -> Tensor:
+    """A graph cannot fold any spelling, so it lists the usual ones. ONNX has no missing string."""
+    words = [*filter(None, reader.words), *sorted(GAP_MARKS), "NaN"]
+    cases = (str, str.lower, str.upper, str.title, str.capitalize)
+    spellings = list(dict.fromkeys(case(word) for word in words for case in cases))
+    return cells.apply(
+        "LabelEncoder",
+        op_domain="ai.onnx.ml",
+        op_version=2,
+        keys_strings=spellings,
+        values_int64s=list(map(reader.place, spellings)),
+        default_int64=len(reader.words),
+    )
+
+
+def _places_of_numbers(reader: CategoryReader, cells: Tensor) -> Tensor:
+    """Categories that are numbers or booleans, matched to float32's digits."""
+    values = np.array([as_number(word) for word in reader.words])
+    cells = cells.cast().with_axis(1)
+    room = np.nan_to_num(abs(values) * (values % 1 != 0)) * np.finfo(np.float32).eps
+    is_equal = (cells - values).apply("Abs").apply("LessOrEqual", room).cast()
+    is_gap = cells.apply("IsNaN").cast() * (np.arange(len(values) + 1) == reader.place(None))
+    matches = cells.graph.join([is_equal, is_equal.take([0]) * 0 + 0.5]) + is_gap
+    return matches.argmax()

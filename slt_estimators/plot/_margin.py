@@ -150,9 +150,10 @@ class MarginDisplay:
         check_integer("grid_resolution", grid_resolution, 2)
         y = np.ravel(y)
         slicer = Slicer(X)
-        if len(slicer.table) != len(y):
+        if slicer.table.n_rows != len(y):
             raise ValueError(
-                f"MarginDisplay needs a target for each of {len(slicer.table)} rows; got {len(y)}."
+                f"MarginDisplay needs a target for each of {slicer.table.n_rows} rows; got "
+                f"{len(y)}."
             )
         if isinstance(estimator, SRMSearchCV):
             kept = np.delete(np.arange(len(y)), estimator.validation_indices_)

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from .._checks import invalid_parameter, is_integer
 from .._search.data.sample import take
+from .._tables.table import Table
 from .._typing import MatrixLike
 from ..kernels._rows import dense
-from ..kernels._tables import as_table, is_number, is_present, numbers
 
 #: The grid reaches this share of a column's range beyond its ends.
 _PADDING = 0.05
@@ -22,7 +21,7 @@ class Slicer:
 
     def __init__(self, X: MatrixLike) -> None:
         self.X = dense(X) if hasattr(X, "toarray") else X
-        self.table = as_table(self.X)
+        self.table = Table.of(self.X)
         self.labels = list(getattr(X, "column_names", getattr(X, "columns", [])))
         self.names = [str(each) for each in self.labels or (f"x{j}" for j in range(self.width))]
 
@@ -30,15 +29,12 @@ class Slicer:
     def width(self) -> int:
         return self.table.shape[1]
 
-    def _present(self, column: int) -> np.ndarray:
-        return self.table[is_present(self.table[:, column]), column]
-
     def is_numeric(self, column: int) -> bool:
-        cells = self._present(column)
-        return len(cells) > 0 and (cells.dtype != object or all(map(is_number, cells)))
+        own = self.table.columns[column]
+        return not (own.is_categorical or own.numbers is None or np.isnan(own.numbers).all())
 
     def values(self, columns: Sequence[int]) -> np.ndarray:
-        return numbers(self.table[:, columns])
+        return np.column_stack([np.asarray(self.table.columns[j].numbers, float) for j in columns])
 
     def position(self, feature: int | str) -> int:
         """Return the column of numbers that a name or a position stands for."""
@@ -55,26 +51,29 @@ class Slicer:
         return column
 
     def axis(self, column: int, resolution: int) -> np.ndarray:
-        values = self._present(column).astype(float)
+        values = self.values([column])
+        values = values[~np.isnan(values)]
         padding = _PADDING * np.ptp(values) or 1
         return np.linspace(values.min() - padding, values.max() + padding, resolution)
 
     def _typical_row(self, column: int) -> int:
         """Return a row that has the column's median, or its commonest word."""
-        rows = np.flatnonzero(is_present(self.table[:, column]))
-        cells = self.table[rows, column]
         if self.is_numeric(column):
-            return int(rows[cells.astype(float).argsort()[len(rows) // 2]])
-        counts = Counter(cells)
-        return int(max(rows, key=lambda row: counts[self.table[row, column]], default=0))
+            values = self.values([column])[:, 0]
+            return int(values.argsort()[np.count_nonzero(~np.isnan(values)) // 2])
+        own = self.table.columns[column]
+        counts = own.counts * [cell is not None for cell in own.distinct]
+        return int(counts[own.index].argmax())
 
     def grid(self, columns: Sequence[int], axes: Sequence[np.ndarray]) -> MatrixLike:
         """Return every combination of the axes' values, in X's own kind of container."""
         varied = dict(zip(columns, (each.ravel() for each in np.meshgrid(*axes)), strict=True))
         n = len(varied[columns[0]])
         if not self.labels:
-            typical = self.table[list(map(self._typical_row, range(self.width))), range(self.width)]
-            grid = np.tile(typical if typical.dtype == object else typical.astype(float), (n, 1))
+            typical = [
+                each.given[self._typical_row(j)] for j, each in enumerate(self.table.columns)
+            ]
+            grid = np.tile(np.array(typical, object if self.table.array is None else float), (n, 1))
             grid[:, columns] = np.column_stack(list(varied.values()))
             return grid
         cells = {}

@@ -12,7 +12,7 @@ from slt_estimators._learning.evidence import Evidence, Observations, make_room,
 from slt_estimators._learning.likelihoods import Probit
 from slt_estimators._learning.parameters import Parameters, Start
 from slt_estimators._learning.recipes import FOR_TARGETS, FOR_TWO_CLASSES
-from slt_estimators.kernels._encoder import INDICATOR, RANK, VALUE
+from slt_estimators._tables.reader import Role
 from slt_estimators.kernels._terms import GaussianTerm, LaplacianTerm
 
 N = 25
@@ -55,14 +55,14 @@ def test_the_value_is_the_density_of_the_contrasts():
 @pytest.mark.parametrize(("scales", "mixing"), [(False, False), (True, False), (True, True)])
 def test_the_gradient_in_every_parameter(shape, scales, mixing, seen):
     random = np.random.default_rng(0)
-    features = random.normal(size=(N, 4))
+    features = np.c_[random.normal(size=(N, 4)), random.integers(5, size=N)]
     features[1] = features[0]
     starts = [
-        Start(shape, 2.0, np.full(4, 0.5), scales, mixing),
-        Start(GaussianTerm, 1.0, np.ones(4)),
+        Start(shape, 2.0, np.full(5, 0.5), scales, mixing),
+        Start(GaussianTerm, 1.0, np.ones(5)),
     ]
-    kinds = np.array([VALUE, RANK, RANK, INDICATOR])
-    parameters = Parameters(starts, np.array([0, 0, 1, 2]), kinds, FOR_TARGETS)
+    roles = np.array([Role.VALUE, Role.RANK, Role.RANK, Role.INDICATOR, Role.CODE])
+    parameters = Parameters(starts, np.array([0, 0, 1, 2, 2]), roles, FOR_TARGETS)
     vector = 0.3 * parameters.spreads * random.normal(size=len(parameters.spreads))
 
     def evidence(at):
@@ -75,7 +75,7 @@ def test_the_gradient_in_every_parameter(shape, scales, mixing, seen):
 @pytest.mark.parametrize("recipe", [FOR_TWO_CLASSES, FOR_TARGETS])
 def test_the_gradient_of_the_prior(recipe):
     starts = [Start(GaussianTerm, 1.0, np.ones(2))]
-    parameters = Parameters(starts, np.arange(2), np.array([VALUE, RANK]), recipe)
+    parameters = Parameters(starts, np.arange(2), np.array([Role.VALUE, Role.RANK]), recipe)
     vector = np.random.default_rng(0).normal(size=len(parameters.spreads))
     expected = differences(parameters.prior_cost, vector)
     assert_allclose(parameters.prior_gradient(vector), expected, atol=1e-6)

@@ -1,5 +1,8 @@
 """A learned kernel takes a table as it is."""
 
+import re
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -10,6 +13,7 @@ from helpers import Network
 from numpy.testing import assert_allclose
 
 from slt_estimators import KernelSVC, SRMSearchCV
+from slt_estimators._runtime import memory
 from slt_estimators.kernels import LearnedKernel
 
 
@@ -66,13 +70,14 @@ def test_thousands_of_distinct_words_give_few_features():
     frame["town"] = "town " + frame["town"].astype(str)
     model = Network(kernel=LearnedKernel(10, 100), n_centers=100).fit(frame, y)
     assert len(model.kernel_.encoder.columns) < 50
+    assert model.kernel_.column_kinds["id"] == "ignored"
     assert model.score(frame, y) > 0.9
 
 
 @pytest.mark.parametrize(
     "column",
-    [pd.date_range("2020-01-01", periods=120), [[1, 2]] * 120, [{}] * 120, [np.inf] + [1.0] * 119],
-    ids=["dates", "lists", "dicts", "infinity"],
+    [[[1, 2]] * 120, [{}] * 120, [np.inf] + [1.0] * 119],
+    ids=["lists", "dicts", "infinity"],
 )
 def test_a_column_that_cannot_be_used_is_named(column):
     X, y = shop()
@@ -133,3 +138,83 @@ def test_copies_of_measured_rows_are_not():
     once = network().fit(pd.DataFrame(X), y)
     thrice = network().fit(pd.concat([pd.DataFrame(X)] * 3), np.tile(y, 3))
     assert_allclose(thrice.predict(pd.DataFrame(X)), once.predict(pd.DataFrame(X)), atol=1e-6)
+
+
+def test_a_category_of_many_values_is_compared_by_its_code():
+    effects = np.random.default_rng(0).normal(size=150)
+    which = np.random.default_rng(1).integers(150, size=1200)
+    frame = pd.DataFrame({"town": which, "noise": np.cos(np.arange(1200))})
+    kernel = LearnedKernel(30, 300, column_kinds={"town": "category"})
+    model = Network(kernel=kernel).fit(frame[:900], effects[which[:900]])
+    assert model.score(frame[900:], effects[which[900:]]) > 0.95
+    assert model.feature_importances_[0] > 0.9
+    K = model.kernel_(frame[900:], model.X_fit_)
+    assert_allclose(K @ model.dual_coef_ + model.intercept_, model.predict(frame[900:]), atol=1e-6)
+
+
+def test_dates_give_their_trend_and_cycles_and_text_its_words():
+    random = np.random.default_rng(0)
+    at = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(20_000, size=700), "h")
+    notes = [" ".join(random.choice(["fine", "so", "it", "was", "bad"], 7)) for _ in at]
+    frame = pd.DataFrame({"at": at, "note": notes})
+    y = at.year + np.cos(at.dayofyear / 58) + (at.hour < 12) + (at.dayofweek > 4)
+    y = y.to_numpy() + frame["note"].str.count("bad").to_numpy()
+    model = Network(kernel=LearnedKernel(30)).fit(frame[:500], y[:500])
+    assert model.score(frame[500:], y[500:]) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("name", "ids"), [("customer_id", np.arange(240)), ("ref", [f"R-{i}" for i in range(240)])]
+)
+def test_an_id_does_no_harm_even_in_a_sorted_file_with_copies(name, ids):
+    X, y = shop()
+    order = y.argsort().repeat(2)
+    frame = pd.DataFrame(X).iloc[order]
+    model = network().fit(frame.assign(**{name: ids}), y[order])
+    expected = network().fit(frame.assign(**{name: 0}), y[order]).predict(frame.assign(**{name: 0}))
+    assert_allclose(model.predict(frame.assign(**{name: "new"})), expected, atol=1e-6)
+
+
+def test_a_counter_that_the_model_relies_on_is_named():
+    X, y = shop()
+    frame = pd.DataFrame({"line": np.arange(120), "noise": X["noise"]})
+    with pytest.warns(UserWarning, match="'line' seems to count the rows") as seen:
+        network().fit(frame, np.sort(y))
+    assert seen[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        Network(kernel=LearnedKernel(15, column_kinds={"line": "number"})).fit(frame, np.sort(y))
+
+
+@pytest.mark.parametrize("kinds", [{"absent": "text"}, {"size": "float"}, ["size"]])
+def test_bad_column_kinds(kinds):
+    X, y = shop()
+    with pytest.raises(ValueError, match="column_kinds"):
+        Network(kernel=LearnedKernel(column_kinds=kinds)).fit(pd.DataFrame(X), y)
+
+
+def test_a_reused_kernel_checks_the_names_and_the_words():
+    X, y = shop()
+    frame = pd.DataFrame(X)
+    kernel = network().fit(frame, y).kernel_
+    with pytest.raises(ValueError, match="'noise' where the kernel was learned on 'colour'"):
+        Network(kernel=kernel).fit(frame.iloc[:, ::-1], y)
+    with pytest.warns(UserWarning, match="'colour' is missing or unknown"):
+        Network(kernel=kernel).fit(frame.assign(colour=["x", "y"] * 60), y)
+
+
+@pytest.mark.parametrize("searched", [False, True])
+def test_the_notebook_shows_each_columns_kind_as_text(searched):
+    X, y = shop()
+    model = SRMSearchCV(network(), {}) if searched else network()
+    html = model.fit(pd.DataFrame(X).rename(columns={"colour": "<b>"}), y)._repr_html_()
+    assert re.search("Categories</th><td[^>]*>&lt;b&gt;</td>", html)
+
+
+def test_many_columns_of_words_stay_narrow_and_too_many_rows_are_refused(monkeypatch):
+    random = np.random.default_rng(0)
+    words = np.char.add("w", random.integers(40, size=(400, 150)).astype(str))
+    model = Network(kernel=LearnedKernel(1, 50)).fit(words, random.normal(size=400))
+    assert len(model.kernel_.encoder.roles) < 6 * 150
+    monkeypatch.setattr(memory, "_free_memory", lambda: 10 * memory.MB)
+    with pytest.raises(ValueError, match=r"features of 400 rows needs.*n_centers"):
+        model.fit(words, random.normal(size=400))

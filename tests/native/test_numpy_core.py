@@ -1,5 +1,7 @@
 """The compiled core against its NumPy version."""
 
+from array import array
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -20,6 +22,7 @@ from slt_estimators._native.operands import (
     POLY,
     SIGMOID,
     SQUARED,
+    UNEQUAL,
     Factor,
     Points,
     Routing,
@@ -41,6 +44,7 @@ FACTORS = [
     Factor(SQUARED, MATERN, 0.3, degree=0),
     Factor(SQUARED, MATERN, 0.3, degree=1),
     Factor(ABSOLUTE, EXP, 0.1),
+    Factor(UNEQUAL, EXP),
 ]
 
 
@@ -70,6 +74,8 @@ def random_kernel(random, width, sparse):
         first = 0 if sparse or factor.metric == EXPANDED else random.integers(width)
         starts_term = i == 0 or random.random() < 0.5
         weight = random.choice([1.0, 0.4]) if starts_term else 1.0
+        if factor.metric == UNEQUAL:
+            factor = factor._replace(penalties=array("d", random.random(width - first)))
         factors.append(
             factor._replace(
                 first=first, width=width - first, starts_term=starts_term, weight=weight

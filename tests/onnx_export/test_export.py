@@ -144,6 +144,20 @@ def test_a_raw_table():
     assert_allclose(run(model, typed)[0][:, 0], model.predict(frame), atol=1e-4)
 
 
+def test_a_category_of_many_values_in_another_letter_case():
+    which = np.random.default_rng(0).integers(60, size=200)
+    frame = pd.DataFrame({"town": [f"Town{i}" for i in which], "size": np.cos(np.arange(200))})
+    model = Network(kernel=LEARNED).fit(frame, np.sin(which) + frame["size"])
+    typed = frame.assign(town=frame["town"].str.upper().astype(object))
+    assert_allclose(run(model, typed)[0][:, 0], model.predict(frame), atol=1e-8)
+
+
+def test_dates_are_refused_by_name():
+    frame = pd.DataFrame({"day": [f"2020-01-{i:02}" for i in range(1, 29)]}, dtype=object)
+    with pytest.raises(ValueError, match="'day' is of the kind 'date'"):
+        to_onnx(Network(kernel=LEARNED).fit(frame, np.arange(28)), frame)
+
+
 def test_no_tensor_has_the_rows_the_support_vectors_and_the_features():
     X, y = wave(53, 7)
     graph = to_onnx(Network(kernel=kernels.LaplacianKernel() + kernels.RBFKernel()).fit(X, y), X)

@@ -21,6 +21,8 @@ from .interface import Basis
 
 #: An exact fit holds X's rows as they are, shifted, and again as support vectors.
 _COPIES_OF_X = 3
+#: It holds a table's features once for each term of the kernel, and those joined and shifted.
+_COPIES_OF_FEATURES = 12
 #: One pass over the Gram matrix of more rows takes minutes, and a fit takes many passes.
 _MOST_EXACT_ROWS = 500_000
 #: A fit on centres holds so many matrices of their number squared.
@@ -49,6 +51,11 @@ class BasisSpec:
     n_centers: int | ArrayLike | None = None
     random_state: Seed = None
 
+    def draw_seed(self) -> int:
+        if self.random_state is None:
+            return 0
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
     def require_memory(self, training: TrainingSet) -> None:
         """Refuse a fit that cannot be held, before any work is done on the rows."""
         if self.n_centers is not None:
@@ -57,6 +64,11 @@ class BasisSpec:
             n_bytes = _MATRICES_OF_CENTRES * 8 * count**2
             advice = "Lower n_centers or raise cache_size."
             require(n_bytes, self.budget, f"A fit with n_centers={count:,}", advice)
+        elif training.encoder is not None:
+            width = len(training.encoder.roles)
+            what = f"An exact fit on the {width:,} features of {training.n:,} rows"
+            advice = "Set n_centers, or drop or ignore some columns."
+            require_result(_COPIES_OF_FEATURES * 8 * width * training.n, what, advice)
         elif not training.is_gram and training.X.dtype != object:
             n_bytes = _COPIES_OF_X * 8 * training.X.size
             advice = "Set n_centers, which reads X in blocks."
@@ -118,10 +130,9 @@ class BasisSpec:
     def _choose_centres(self, n_centers: int | ArrayLike, training: TrainingSet) -> np.ndarray:
         """Return the rows named, or a draw from the distinct rows that have weight."""
         if is_integer(n_centers):
-            seed = 0
-            if self.random_state is not None:
-                seed = check_random_state(self.random_state).randint(2**31 - 1)
-            odd = np.random.default_rng(seed).integers(2**63, dtype=np.uint64) | np.uint64(1)
+            odd = np.random.default_rng(self.draw_seed()).integers(
+                2**63, dtype=np.uint64
+            ) | np.uint64(1)
             rows = np.flatnonzero(training.weight)
             shuffled_keys = (training.keys[rows] + np.uint64(1)) * odd
             return rows[np.unique(shuffled_keys, return_index=True)[1][:n_centers]]

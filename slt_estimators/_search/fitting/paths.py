@@ -68,8 +68,9 @@ class Fit:
         machine = self.layers.model
         if self.solution is None:
             return []
-        found = self.solution.warnings(type(machine).__name__)
-        return found + of_unlike_columns(machine.kernel_, self.solution.problem.training)
+        training = self.solution.problem.training
+        found = [*training.cautions, *self.solution.warnings(type(machine).__name__)]
+        return found + of_unlike_columns(machine.kernel_, training)
 
     def _for_every_copy(self, values: np.ndarray) -> np.ndarray:
         return values if self.sample.first_copy is None else values[self.sample.first_copy]

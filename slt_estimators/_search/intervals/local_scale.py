@@ -12,9 +12,10 @@ from scipy.linalg import eigh
 
 from ..._fences import Fences
 from ..._state import Versioned
+from ..._tables.reader import Role
+from ..._tables.table import Table
 from ..._typing import MatrixLike
-from ...kernels._encoder import RANK, TableEncoder
-from ...kernels._tables import as_table
+from ...kernels._encoder import TableEncoder
 
 #: Bumps are centred at these standardised ranks, which lie within the square root of 3.
 _BUMPS = np.linspace(-1.6, 1.6, 5)
@@ -28,10 +29,6 @@ _RIDGES = 4.0 ** np.arange(-5, 6)
 #: The fit is to the square roots of the sizes, which are nearly normal. It never falls below this
 #: share of their mean, or a row could get an interval of no width.
 _LEAST_ROOT = 0.35
-
-
-def _encoder_for(table: np.ndarray) -> TableEncoder:
-    return TableEncoder(table, [str(j) for j in range(table.shape[1])])
 
 
 class LocalScale(Versioned):
@@ -53,11 +50,11 @@ class LocalScale(Versioned):
     def __init__(self, X: MatrixLike | None, predictions: np.ndarray, sizes: np.ndarray) -> None:
         self.bumps = _BUMPS
         self.bump_width = _BUMP_WIDTH
-        self.of_predictions = _encoder_for(predictions[:, :_MOST_PREDICTIONS])
+        self.of_predictions = TableEncoder(Table.of(predictions[:, :_MOST_PREDICTIONS]))
         self.of_columns = None
-        with suppress(ValueError):  # sparse rows, texts, images or dates are no table
-            if X is not None and 0 < (table := as_table(X)).shape[1] <= _MOST_FEATURES:
-                encoder = _encoder_for(table)
+        with suppress(ValueError):  # sparse rows, lists of texts and images are no table
+            if X is not None and 0 < (table := Table.of(X)).shape[1] <= _MOST_FEATURES:
+                encoder = TableEncoder(table)
                 self.of_columns = encoder if len(encoder.columns) <= _MOST_FEATURES else None
 
         fences = Fences.around(sizes, np.ones(len(sizes)))
@@ -80,19 +77,22 @@ class LocalScale(Versioned):
             self.bumps = np.linspace(-1.6, 1.6, 5)
             self.bump_width = 0.8
 
-    def _expand(self, encoder: TableEncoder, table: np.ndarray) -> np.ndarray:
+    def _expand(self, encoder: TableEncoder, table: Table) -> np.ndarray:
         features = encoder.transform(table)
-        ranks = features[:, encoder.kinds == RANK, None]
+        ranks = features[:, encoder.roles == Role.RANK, None]
         bumps = np.exp(-(((ranks - self.bumps) / self.bump_width) ** 2) / 2)
-        return np.hstack([features, bumps.reshape(len(table), -1)])
+        return np.hstack(
+            [features[:, encoder.roles != Role.CODE], bumps.reshape(len(features), -1)]
+        )
 
     def _features(self, X: MatrixLike | None, predictions: np.ndarray) -> np.ndarray:
         usable = np.where(np.isfinite(predictions), predictions, np.nan)
         usable = usable[:, : len(self.of_predictions.names)]
-        features = self._expand(self.of_predictions, usable)
+        features = self._expand(self.of_predictions, Table.of(usable))
         if self.of_columns is None or X is None:
             return features
-        return np.hstack([features, self._expand(self.of_columns, as_table(X))])
+        table = Table.of(X).in_order_of(self.of_columns.names)
+        return np.hstack([features, self._expand(self.of_columns, table)])
 
     def __call__(self, X: MatrixLike | None, predictions: np.ndarray) -> np.ndarray:
         """Return the scale of each row and target, which is positive."""

@@ -11,7 +11,7 @@ from .estimates import Context
 from .scorers import SINGLE, Scores
 from .winner import ranks_of
 
-Table = dict[str, np.ndarray | list[dict[str, object]]]
+Results = dict[str, np.ndarray | list[dict[str, object]]]
 
 
 def metric_names(outcomes: list[Outcome]) -> list[str]:
@@ -30,9 +30,9 @@ def _parameter_column(name: str, params: list[dict[str, object]]) -> np.ma.Maske
     return column
 
 
-def tabulate(outcomes: list[Outcome], ranks: np.ndarray, context: Context) -> Table:
+def tabulate(outcomes: list[Outcome], ranks: np.ndarray, context: Context) -> Results:
     """Return ``GridSearchCV``'s columns and our own. ``ranks`` are those of the main metric."""
-    table: Table = {}
+    table: Results = {}
 
     def per_trial(read: Callable[[Trial], float]) -> np.ndarray:
         return np.array([[read(trial) for trial in each.trials] for each in outcomes], dtype=float)

@@ -1,0 +1,5 @@
+"""Read a raw table as its user means it.
+
+`table` takes any container apart into columns, `kinds` says what each holds, and one `Reader` for
+each kind turns cells into features. Readers keep plain arrays and vocabularies, and are saved.
+"""

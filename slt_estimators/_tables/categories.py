@@ -1,0 +1,150 @@
+"""Columns of words or codes, with any number of values."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+
+import numpy as np
+
+from .._lazy import cached_property
+from .reader import Reader, Role, share_with_one_more
+from .spelling import as_word, is_gap, meaning
+from .table import Column
+
+#: Codes are so far apart. They are then exact in float32, and small beside the other features.
+CODE_STEP = 2.0**-20
+
+
+def count_words(column: Column) -> Counter[str | None]:
+    counts: Counter[str | None] = Counter()
+    for cell, count in zip(column.distinct, column.counts.tolist(), strict=True):
+        counts[as_word(cell)] += count
+    return counts
+
+
+def number_indicators(has_own: np.ndarray) -> np.ndarray:
+    """Return `CategoryReader.indicator`. An unseen word is a rare one, if there are any."""
+    of_others = -1 if has_own.all() else has_own.sum()
+    return np.append(np.where(has_own, has_own.cumsum() - 1, of_others), of_others)
+
+
+class CategoryReader(Reader):
+    """The commonest words get an indicator each, and the others share one.
+
+    If that leaves words that cannot be told apart, the column also gives its code, and how common
+    its word is. Neither needs the targets, and both take one number however many words there are.
+
+    Parameters
+    ----------
+    column : Column
+    most_indicators : int
+
+    Attributes
+    ----------
+    words : list of str or None
+        The vocabulary. The arrays have one more entry, for any other word.
+    indicator : ndarray of int
+        Which indicator each word sets, or -1.
+    commonness : ndarray
+        The standardised logarithm of each word's count. Only with a code.
+    code_step : float
+    """
+
+    kind = "category"
+
+    def __init__(self, column: Column, most_indicators: int) -> None:
+        counted = count_words(column)
+        self.words = sorted(counted, key=lambda word: (meaning(word), word or ""))
+        counts = np.array([counted[word] for word in self.words])
+        n_unknown = int((counts == 1).sum()) + counted[None]
+        self.usual_unknown = share_with_one_more(min(n_unknown, len(column)), len(column))
+
+        has_own = counts > 1
+        if has_own.sum() + (not has_own.all()) > most_indicators:
+            has_own[np.argsort(-counts, kind="stable")[most_indicators - 1 :]] = False
+        self.indicator = number_indicators(has_own)
+        n_indicators = self.indicator.max() + 1
+        self.roles = [Role.INDICATOR.value] * (n_indicators if n_indicators > 1 else 0)
+
+        if (counts[~has_own] > 1).any():
+            logs = np.log(np.append(counts, 1))
+            mean = np.average(logs[:-1], weights=counts)
+            deviation = np.average((logs[:-1] - mean) ** 2, weights=counts) ** 0.5
+            self.commonness = (logs - mean) / max(deviation, 1.0)
+            self.code_step = CODE_STEP
+            self.roles += [Role.VALUE.value, Role.CODE.value]
+
+    @cached_property
+    def _places(self) -> dict[Hashable, int]:
+        return {word: place for place, word in enumerate(self.words)}
+
+    @cached_property
+    def _by_meaning(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for place, word in enumerate(self.words):
+            places[meaning(word)].append(place)
+        return dict(places)
+
+    def _readings(self, cell: Hashable) -> list[int]:
+        """Return the words that a cell may be, the likeliest first. A number has lost its zeros."""
+        if (cell is None or isinstance(cell, str)) and cell in self._places:
+            return [self._places[cell]]
+        word = as_word(cell)
+        alike = self._by_meaning.get(meaning(word), [])
+        if word not in self._places:
+            return alike[:1] if is_gap(word) and None in self._places else alike
+        own = self._places[word]
+        others = [
+            each for each in alike if each != own and (self.words[each] or "").startswith("0")
+        ]
+        return [own] if isinstance(cell, str) else [own, *others]
+
+    def place(self, cell: Hashable) -> int:
+        """Return where a cell's word is in the vocabulary, or else the vocabulary's length."""
+        return next(iter(self._readings(cell)), len(self.words))
+
+    def tidy(self, column: Column) -> np.ndarray:
+        def spelt(cell: Hashable) -> str | None:
+            place = self.place(cell)
+            return self.words[place] if place < len(self.words) else as_word(cell)
+
+        return column.map(spelt)
+
+    def codes(self, column: Column) -> np.ndarray:
+        return column.map(self.place, float) * bool(self.roles)
+
+    def features_of(self, places: np.ndarray) -> np.ndarray:
+        indicators = self.indicator[places, None] == np.arange(self.roles.count(Role.INDICATOR))
+        if Role.CODE not in self.roles:
+            return indicators.astype(float)
+        return np.column_stack([indicators, self.commonness[places], places * self.code_step])
+
+    def features(self, column: Column) -> np.ndarray:
+        return self.features_of(column.map(self.place, np.intp))
+
+    def cautions(self, column: Column) -> Iterator[str]:
+        readings = list(map(self._readings, column.distinct))
+        for cell, places in zip(column.distinct, readings, strict=True):
+            if len(places) > 1:
+                first, second = (self.words[place] for place in places[:2])
+                yield (
+                    f"{column} holds {cell!r}, which is read as {first!r} but may mean {second!r}: "
+                    "training had both. Write it as it was written then."
+                )
+                break
+        unseen = [
+            cell for cell, places in zip(column.distinct, readings, strict=True) if not places
+        ]
+        if len(unseen) != 1 or unseen == [None]:  # one new word is normal
+            is_unknown = [not places or self.words[places[0]] is None for places in readings]
+            yield from self._of_lost_values(column, np.array(is_unknown, dtype=bool)[column.index])
+
+    def cautions_of_training(self, column: Column) -> Iterator[str]:
+        alike = next((places for places in self._by_meaning.values() if len(places) > 1), None)
+        if alike and not column.is_categorical:
+            first, second = (self.words[place] for place in alike[:2])
+            yield (
+                f"{column} holds both {first!r} and {second!r}, which are kept apart. If they mean "
+                "the same, spell them alike. If not, give the column a categorical type."
+            )

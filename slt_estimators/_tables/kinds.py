@@ -1,0 +1,132 @@
+"""Tell what kind of column this is. A declared type is trusted, and otherwise the cells count."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Hashable
+from functools import partial
+
+import numpy as np
+
+from .moments import as_moment
+from .spelling import as_number, decimal_mark_of, is_gap
+from .table import LARGEST_EXACT, Column, Nested
+from .text import tokens_of
+
+KINDS = ("number", "category", "date", "text", "ignored")
+#: A column of no more distinct values can be a category, whatever else they might be.
+FEW_VALUES = 32
+#: A column is of numbers or dates despite other words, if those are so few different ones, such as
+#: "refused", or if this share of its cells can be read.
+_FEW_STRAY_WORDS = 3
+_READABLE_SHARE = 0.9
+#: Dates are recognised on so many distinct cells, since parsing the others takes long.
+_CELLS_TRIED = 500
+#: Text has at least this many words in a cell on average, and this share of distinct cells. With
+#: more words than the third number, it is text however often it repeats.
+_WORDS_IN_TEXT = 1.5
+_DISTINCT_TEXT = 0.5
+_WORDS_IN_PROSE = 6
+#: Words are identifiers if this share of the rows have one of their own.
+_DISTINCT_IDENTIFIERS = 0.98
+#: Whole numbers that are all different count the rows, if measurements in their range would have
+#: repeated so many times.
+_EXPECTED_REPEATS = 5
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(^|[\W_])(u?u?id|key|idx|row|row[_ ]?(id|num|number)))$|[a-z](Id|ID)$"
+    r"|^(index|Unnamed: \d+|__index_level_\d+__|)$"
+)
+_PADDED_CODE = re.compile(r"0\d+")
+
+
+def kind_of(column: Column) -> str:
+    """Return one of `KINDS`."""
+    if column.is_categorical:
+        return "category"
+    if column.numbers is not None:
+        return _kind_of_numbers(column, column.numbers)
+    is_present = np.array([not is_gap(cell) for cell in column.distinct])
+    cells = list(itertools.compress(column.distinct, is_present))
+    counts = column.counts[is_present]
+
+    mark = decimal_mark_of(cells) or "."
+    numbers = np.array([as_number(cell, mark) for cell in cells])
+    if _is_mostly(~np.isnan(numbers), counts) and not _are_padded_codes(cells):
+        return _kind_of_numbers(column, column.map(partial(as_number, decimal_mark=mark), float))
+    tried = sorted(range(len(cells)), key=lambda i: str(cells[i]))[
+        :: len(cells) // _CELLS_TRIED + 1
+    ]
+    if _is_mostly(np.array([as_moment(cells[i]) is not None for i in tried]), counts[tried]):
+        return "date"
+    return _kind_of_words(cells, counts)
+
+
+def refuse_nested(column: Column) -> None:
+    """Refuse lists and the like, unless they are strays among other values."""
+    cells = column.distinct if column.numbers is None else []
+    nested = [place for place, cell in enumerate(cells) if isinstance(cell, Nested)]
+    present = [place for place, cell in enumerate(cells) if cell is not None]
+    if nested and 2 * column.counts[nested].sum() > column.counts[present].sum():
+        raise ValueError(
+            f"{column} holds cells such as {cells[nested[0]]}, and a learned kernel reads "
+            "numbers, categories, dates and text. Spread it over columns, join its words, or "
+            "ignore it with LearnedKernel(column_kinds=...)."
+        )
+
+
+def _is_mostly(is_readable: np.ndarray, counts: np.ndarray) -> bool:
+    if is_readable.all():
+        return True
+    has_few_strays = np.count_nonzero(~is_readable) <= _FEW_STRAY_WORDS
+    is_common = counts[is_readable].sum() >= _READABLE_SHARE * counts.sum()
+    return bool(is_readable.sum() > FEW_VALUES and (has_few_strays or is_common))
+
+
+def _are_padded_codes(cells: list[Hashable]) -> bool:
+    return any(isinstance(cell, str) and _PADDED_CODE.fullmatch(cell.strip()) for cell in cells)
+
+
+def counts_rows(numbers: np.ndarray) -> bool:
+    """Whether these are whole numbers that never repeat, where measurements would."""
+    n = len(numbers)
+    if n <= FEW_VALUES or not _are_distinct_integers(numbers):
+        return False
+    return bool(n * n / 2 > _EXPECTED_REPEATS * np.ptp(numbers.astype(float)))
+
+
+def _are_distinct_integers(numbers: np.ndarray) -> bool:
+    is_whole = np.isfinite(numbers).all() and not (numbers % 1).any()
+    return bool(is_whole and len(np.unique(numbers)) == len(numbers))
+
+
+def _kind_of_numbers(column: Column, numbers: np.ndarray) -> str:
+    """A counter may be a time or a dose, so only its name can make it an identifier."""
+    is_named_so = isinstance(column.name, str) and _IDENTIFIER_NAME.search(column.name.strip())
+    if is_named_so and len(numbers) > FEW_VALUES and _are_distinct_integers(numbers):
+        return "ignored"
+    floats = numbers.astype(float)
+    is_long = np.isfinite(floats) & (abs(floats) >= LARGEST_EXACT)
+    if is_long.any() and len(np.unique(floats[is_long])) < len(np.unique(column.index[is_long])):
+        return "category"  # as floats, they would run together
+    return "number"
+
+
+def _kind_of_words(cells: list[Hashable], counts: np.ndarray) -> str:
+    if len(cells) <= FEW_VALUES:
+        return "category"
+    n_words = np.mean([_count_words(cell) for cell in cells])
+    distinct_share = len(cells) / counts.sum()
+    if n_words > _WORDS_IN_PROSE or (
+        n_words >= _WORDS_IN_TEXT and distinct_share >= _DISTINCT_TEXT
+    ):
+        return "text"
+    return "ignored" if distinct_share >= _DISTINCT_IDENTIFIERS else "category"
+
+
+def _count_words(cell: Hashable) -> int:
+    """The groups of an identifier such as "4f-a9-07" are no words."""
+    text = str(cell).strip()
+    if text.isascii() and " " not in text:
+        return 1
+    return sum(token.isalpha() for token in tokens_of(text))

@@ -1,0 +1,151 @@
+"""What numbers and dates share: one float for each cell, which enters as a value and a rank."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Hashable, Iterator
+from typing import ClassVar
+
+import numpy as np
+
+from .._fences import Fences
+from .reader import Reader, Role, share_with_one_more
+from .spelling import is_gap
+from .table import Column, as_codes
+
+#: Values are linear up to `_LINEAR_UP_TO` standard deviations, and saturate at `_SATURATION`.
+_LINEAR_UP_TO = 3.0
+_SATURATION = 6.0
+_N_QUANTILES = 128
+#: Squares of this cannot overflow.
+_LARGEST = 1e100
+
+
+class QuantityReader(Reader):
+    """Its features are a standardised value, a standardised rank, and a flag on gaps.
+
+    Attributes
+    ----------
+    origin, unit, mean, deviation : float
+        The value is ``((x - origin) / unit - mean) / deviation``, which cannot overflow.
+    linear_up_to, saturation : float
+        How it is softly clipped.
+    knots, levels : ndarray
+        The rank is interpolated between these, so that rounding to float32 moves it little.
+    takes_words : bool
+        Whether training had cells that could not be read, so that more are no surprise.
+    """
+
+    #: What its cells are, in the plural.
+    _noun: ClassVar[str]
+    origin = mean = 0.0
+    unit = deviation = 1.0
+
+    @abstractmethod
+    def _parse(self, column: Column) -> np.ndarray:
+        """Return each row's float, or NaN."""
+
+    def _fit(self, column: Column, is_ranked: bool) -> None:
+        self.takes_words = True
+        values = self._values(column)
+        present = np.sort(values[~np.isnan(values)])
+        self.takes_words = bool(self._is_word(column, values).any()) or not len(present)
+        self.usual_unknown = share_with_one_more(len(values) - len(present), len(values))
+        self.linear_up_to = _LINEAR_UP_TO
+        self.saturation = _SATURATION
+        n_steps = np.count_nonzero(present[1:] > present[:-1])
+        self.roles = []
+        if n_steps:
+            self._fit_value(present)
+            self.roles.append(Role.VALUE.value)
+        if n_steps > 1 and is_ranked:
+            self._fit_rank(present)
+            self.roles.append(Role.RANK.value)
+        if 0 < len(present) < len(values):
+            self.roles.append(Role.GAP.value)
+
+    def _fit_value(self, present: np.ndarray) -> None:
+        fences = Fences.around(present[:, None], np.ones(len(present)))
+        self.origin = fences.median.item()
+        self.unit = fences.distance.item()
+        typical = self._in_units(present[~fences.is_outside(present)])
+        self.mean = float(typical.mean())
+        self.deviation = float(typical.std()) or 1.0
+
+    def _fit_rank(self, present: np.ndarray) -> None:
+        """Tied values get the middle of their ranks, but the ends get 0 and 1."""
+        shares = np.linspace(0, 1, min(_N_QUANTILES, len(present)))
+        self.knots, group = np.unique(np.quantile(present, shares), return_inverse=True)
+        levels = np.bincount(group, shares) / np.bincount(group)
+        levels[[0, -1]] = 0, 1
+        ranks = np.interp(present, self.knots, levels)
+        self.levels = (levels - ranks.mean()) / ranks.std()
+
+    def _in_units(self, values: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return ((values - self.origin) / self.unit).clip(-_LARGEST, _LARGEST)
+
+    def _clip_softly(self, z: np.ndarray) -> np.ndarray:
+        linear = z.clip(-self.linear_up_to, self.linear_up_to)
+        room = self.saturation - self.linear_up_to
+        return linear + room * np.tanh((z - linear) / room)
+
+    def _is_word(self, column: Column, values: np.ndarray) -> np.ndarray:
+        """Mark the rows that could not be read, and are no gap."""
+        is_word = np.isnan(values)
+        if column.numbers is not None:
+            return is_word & ~np.isnan(column.numbers)
+        places, of_row = np.unique(column.index[is_word], return_inverse=True)
+        are_words = np.array([not is_gap(column.distinct[place]) for place in places], dtype=bool)
+        is_word[is_word] = are_words[of_row]
+        return is_word
+
+    def _values(self, column: Column) -> np.ndarray:
+        values = self._parse(column)
+        if np.isinf(values).any():
+            raise ValueError(f"{column} holds infinity. Replace it, perhaps by NaN.")
+        if not self.takes_words and 2 * self._is_word(column, values).sum() > len(column) + 1:
+            raise ValueError(
+                f"{column} held {self._noun} in training, and now has cells such as "
+                f"{self._a_word(column, values)!r}. Convert it."
+            )
+        return values
+
+    def _a_word(self, column: Column, values: np.ndarray) -> Hashable:
+        return column.distinct[column.index[self._is_word(column, values).argmax()]]
+
+    def _of_words(self, column: Column) -> Iterator[str]:
+        values = self._values(column)
+        if n_words := int(self._is_word(column, values).sum()):
+            yield (
+                f"{column} holds {self._noun}, but not in {n_words:,} of its rows, which count as "
+                f"gaps. One of them holds {self._a_word(column, values)!r}. Convert those, or set "
+                "them to None."
+            )
+
+    def cautions(self, column: Column) -> Iterator[str]:
+        if not self.takes_words:
+            yield from self._of_words(column)
+        yield from self._of_lost_values(column, np.isnan(self._values(column)))
+
+    def cautions_of_training(self, column: Column) -> Iterator[str]:
+        return self._of_words(column)
+
+    def codes(self, column: Column) -> np.ndarray:
+        return as_codes(self._values(column))
+
+    def _features_of(self, values: np.ndarray) -> list[np.ndarray]:
+        found = []
+        if Role.VALUE in self.roles:
+            found.append(self._clip_softly((self._in_units(values) - self.mean) / self.deviation))
+        if Role.RANK in self.roles:
+            found.append(self._clip_softly(np.interp(values, self.knots, self.levels)))
+        if Role.GAP in self.roles:
+            found.append(np.isnan(values))
+        return found
+
+    def features(self, column: Column) -> np.ndarray:
+        """A gap gets the mean."""
+        found = np.array(self._features_of(self._values(column)), dtype=float)
+        found[np.isnan(found)] = 0
+        return found.reshape(len(self.roles), len(column)).T

@@ -1,0 +1,116 @@
+"""What the reader of one column does, whatever its kind."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import bdtrc
+
+from .._lazy import cached_property
+from .._state import Versioned
+from .table import Column
+
+#: A column has lost its values if chance would make so many unknown less often than this.
+_LEAST_CHANCE = 1e-3
+#: Fewer rows say nothing of a column as a whole.
+_FEWEST_ROWS = 5
+
+
+class Role(IntEnum):
+    """What a feature holds. An encoder sorts the features in this order, which is saved."""
+
+    #: A number of about unit size.
+    VALUE = 0
+    RANK = 1
+    #: 1 for a gap among numbers, and 1 for a word.
+    GAP = 2
+    INDICATOR = 3
+    #: A place in a cycle, or a direction among texts.
+    COORDINATE = 4
+    #: A category's code. Only whether two are equal has a meaning.
+    CODE = 5
+
+
+class Reader(Versioned, ABC):
+    """Reads one column. It is fitted on construction.
+
+    *Tidy* cells have one spelling, which no other row bears on, so they can be read in any pieces.
+
+    Attributes
+    ----------
+    roles : list of int
+        The `Role` of each feature. A column that says nothing has none.
+    usual_unknown : float
+        The share of new rows in which the column is expected to be a gap, or unknown.
+    """
+
+    kind: ClassVar[str]
+    roles: list[int]
+    usual_unknown: float = 1.0
+
+    @abstractmethod
+    def tidy(self, column: Column) -> np.ndarray:
+        """Return tidy cells: numbers, or strings and None. Raises if they cannot be read."""
+
+    @abstractmethod
+    def features(self, column: Column) -> np.ndarray:
+        """Return an array of shape (n, len(roles))."""
+
+    @abstractmethod
+    def codes(self, column: Column) -> np.ndarray:
+        """Return finite floats that are equal only where the features are."""
+
+    def cautions(self, column: Column) -> Iterator[str]:
+        """Yield what the user should know of how these cells are read."""
+        yield from ()
+
+    def cautions_of_training(self, column: Column) -> Iterator[str]:
+        """The same for the cells that it was fitted on."""
+        yield from ()
+
+    def _of_lost_values(self, column: Column, is_unknown: np.ndarray) -> Iterator[str]:
+        n = len(column)
+        n_unknown = int(is_unknown.sum())
+        is_most = n >= _FEWEST_ROWS and n_unknown > n * (1 + self.usual_unknown) / 2
+        if is_most and bdtrc(n_unknown - 1, n, self.usual_unknown) < _LEAST_CHANCE:
+            example = column.distinct[column.index[is_unknown.argmax()]]
+            yield (
+                f"{column} is missing or unknown in {n_unknown:,} of {n:,} rows, far more than in "
+                f"training. One of them holds {example!r}. Write its values as they were written "
+                "then, or fit again on rows like these."
+            )
+
+    def __getstate__(self) -> dict[str, object]:
+        """Look-up tables are made again on first use."""
+        state = super().__getstate__()
+        is_cached = {
+            name: isinstance(getattr(type(self), name, None), cached_property) for name in state
+        }
+        return {name: value for name, value in state.items() if not is_cached[name]}
+
+
+def share_with_one_more(count: float, n: int) -> float:
+    """Laplace's rule of succession: what has not been seen may still come."""
+    return (count + 1) / (n + 2)
+
+
+class IgnoredReader(Reader):
+    """Its column may hold anything."""
+
+    kind = "ignored"
+
+    def __init__(self) -> None:
+        self.roles = []
+
+    def tidy(self, column: Column) -> np.ndarray:
+        return np.full(len(column), np.nan)
+
+    def features(self, column: Column) -> np.ndarray:
+        return np.empty((len(column), 0))
+
+    def codes(self, column: Column) -> np.ndarray:
+        return np.zeros(len(column))

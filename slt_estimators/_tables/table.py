@@ -1,0 +1,188 @@
+"""A table from any container, column by column, with each column's declared type."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import scipy.sparse as sp
+
+from .._lazy import cached_property
+from .._typing import MatrixLike
+
+#: pandas's markers of a gap, which are neither None nor NaN.
+_GAP_TYPES = ("NAType", "NaTType")
+#: float64 holds every integer below this.
+LARGEST_EXACT = 2**53
+#: Stands for a gap where rows are compared. No measurement is likely to equal it.
+_GAP_CODE = -7.390851332151607e137
+
+
+class NotDenseError(TypeError, ValueError):
+    """scikit-learn refuses sparse input with a TypeError, and its checks expect one."""
+
+
+@dataclass(frozen=True)
+class Nested:
+    """Stands for a cell that holds a list, a dict or the like."""
+
+    type_name: str
+
+    def __repr__(self) -> str:
+        return f"<{self.type_name}>"
+
+
+def _plain(cell: object) -> Hashable:
+    """Return a cell as one of Python's own values, and a gap as None."""
+    if type(cell) is str:
+        return cell
+    if isinstance(cell, np.datetime64 | np.timedelta64):
+        return cell.astype(f"{cell.dtype.kind}8[us]").item()  # finer units would give integers
+    if isinstance(cell, np.generic):
+        cell = cell.item()
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    if isinstance(cell, tuple | complex) or not isinstance(cell, Hashable):
+        return Nested(type(cell).__name__)
+    is_nan = isinstance(cell, float) and math.isnan(cell)
+    return None if is_nan or type(cell).__name__ in _GAP_TYPES else cell
+
+
+def _as_numbers(cells: np.ndarray) -> np.ndarray | None:
+    """Return objects as floats, if they are all numbers or None, and none loses a digit."""
+    types = set(map(type, cells)) - {type(None)}
+    if np.timedelta64 in types or not all(issubclass(each, Real | np.bool_) for each in types):
+        return None
+    numbers = cells.astype(float)
+    has_integers = any(issubclass(each, Integral) for each in types)
+    return None if has_integers and (abs(numbers) >= LARGEST_EXACT).any() else numbers
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column, as it was given.
+
+    Attributes
+    ----------
+    name : hashable
+        Its label in a frame, or else its position.
+    given : ndarray of shape (n,)
+    is_categorical : bool
+        Whether its type declares that.
+    """
+
+    name: Hashable
+    given: np.ndarray
+    is_categorical: bool = False
+
+    def __len__(self) -> int:
+        return len(self.given)
+
+    def __str__(self) -> str:
+        return f"Column {self.name!r}"
+
+    def take(self, rows: np.ndarray) -> Column:
+        return replace(self, given=self.given[rows])
+
+    @cached_property
+    def numbers(self) -> np.ndarray | None:
+        """The cells, if they are all numbers. A gap is NaN."""
+        kind = self.given.dtype.kind
+        return self.given if kind in "biuf" else _as_numbers(self.given) if kind == "O" else None
+
+    @cached_property
+    def _factorised(self) -> tuple[list[Hashable], np.ndarray]:
+        if self.given.dtype != object:
+            distinct, index = np.unique(self.given, return_inverse=True)
+            return list(map(_plain, distinct)), index
+        cells = self.given.tolist()
+        if not set(map(type, cells)) <= {str, type(None)}:
+            cells = list(map(_plain, cells))
+        places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+        return list(places), np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
+
+    @property
+    def distinct(self) -> list[Hashable]:
+        """Its different cells. Work that is done in Python is done once for each of these."""
+        return self._factorised[0]
+
+    @property
+    def index(self) -> np.ndarray:
+        """Each row's place among `distinct`."""
+        return self._factorised[1]
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many rows hold each of `distinct`."""
+        return np.bincount(self.index, minlength=len(self.distinct))
+
+    def map(self, function: Callable[[Hashable], object], dtype: type = object) -> np.ndarray:
+        """Return a function's value for each row."""
+        return np.fromiter(map(function, self.distinct), dtype, len(self.distinct))[self.index]
+
+    def codes(self) -> np.ndarray:
+        """Return finite floats that are equal where the cells are."""
+        return self.index.astype(float) if self.numbers is None else as_codes(self.numbers)
+
+
+def as_codes(numbers: np.ndarray) -> np.ndarray:
+    """Return finite floats that are equal where the numbers are, gaps included."""
+    return np.nan_to_num(numbers.astype(float), False, _GAP_CODE, -_GAP_CODE, 2 * _GAP_CODE)
+
+
+@dataclass(frozen=True)
+class Table:
+    """The columns; and the array that they are views of, if X was one of numbers."""
+
+    columns: Sequence[Column]
+    n_rows: int
+    array: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, X: MatrixLike | Table) -> Table:
+        if isinstance(X, Table):
+            return X
+        if sp.issparse(X):
+            raise NotDenseError("A learned kernel takes a dense table, not sparse rows. Use 'rbf'.")
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        if isinstance(frame, nw.DataFrame):
+            return cls([_column_of(frame.get_column(name)) for name in frame.columns], len(frame))
+        array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+        if array.dtype.kind == "c":
+            raise ValueError("Complex data not supported.")
+        if array.ndim != 2:
+            raise ValueError(
+                f"Expected a 2D table, one row per sample; got shape {array.shape}. Reshape your "
+                "data."
+            )
+        columns = [Column(j, cells) for j, cells in enumerate(array.T)]
+        return cls(columns, len(array), array if array.dtype.kind in "biuf" else None)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_rows, len(self.columns)
+
+    @property
+    def names(self) -> list[Hashable]:
+        return [column.name for column in self.columns]
+
+    def in_order_of(self, names: Sequence[Hashable]) -> Table:
+        """Return the columns that have these names, if it has them all."""
+        by_name = dict(zip(self.names, self.columns, strict=True))
+        if not by_name.keys() >= set(names):
+            return self
+        return Table([by_name[name] for name in names], self.n_rows)
+
+
+def _column_of(series: nw.Series) -> Column:
+    """An array would turn integers beside a null into floats, and lose Arrow's null categories."""
+    dtype = series.dtype
+    is_whole = dtype in (nw.Int64, nw.Int32, nw.Int16, nw.Int8, nw.Boolean)
+    if dtype.is_float() or (is_whole and not series.null_count()):
+        return Column(series.name, series.to_numpy())
+    cells = np.fromiter(series.to_list(), object, len(series))
+    return Column(series.name, cells, is_categorical=dtype in (nw.Categorical, nw.Enum))

@@ -1,0 +1,102 @@
+"""Columns of free text, as the leading directions of their TF-IDF vectors."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Hashable, Iterator
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from .._lazy import cached_property
+from .reader import Reader, Role, share_with_one_more
+from .spelling import as_word, fold, is_gap
+from .table import Column
+
+#: A token is a word, or one character of a script that has no spaces, or an emoji.
+_SINGLE = r"\u3040-\u30ff\u3400-\u9fff\u2600-\u27bf\U0001f300-\U0001faff"
+_TOKEN = re.compile(rf"[{_SINGLE}]|[^\W{_SINGLE}]+")
+#: Each direction gets a scale of its own, and a batch cannot settle many more.
+_N_DIRECTIONS = 32
+#: Rarer tokens hardly move those directions, and would only add to a saved model.
+_MOST_TOKENS = 4000
+#: Directions are found from at most so many texts.
+_MOST_TEXTS = 10_000
+#: Below this share of the first, a singular value is rounding.
+_ROUNDING = 1e-8
+
+
+def tokens_of(cell: Hashable) -> list[str]:
+    return [] if is_gap(cell) else _TOKEN.findall(fold(str(cell)))
+
+
+def _checksum(tokens: list[str]) -> float:
+    data = " ".join(tokens).encode()
+    return float(zlib.crc32(data) + (zlib.adler32(data) % 2**20 << 32))
+
+
+class TextReader(Reader):
+    """Latent semantic analysis (Deerwester and others, 1990).
+
+    Attributes
+    ----------
+    tokens : list of str
+    idf : ndarray of shape (n_tokens,)
+    directions : ndarray of shape (n_tokens, n_features)
+    centre : ndarray of shape (n_features,)
+    """
+
+    kind = "text"
+
+    def __init__(self, column: Column) -> None:
+        texts = sorted(map(tokens_of, column.distinct), key=_checksum)[:_MOST_TEXTS]
+        counts = Counter(token for text in texts for token in set(text))
+        telling = [token for token, count in counts.items() if 1 < count < len(texts)]
+        self.tokens = sorted(telling, key=lambda token: (-counts[token], token))[:_MOST_TOKENS]
+        self.idf = 1 + np.log(len(texts) / np.array([counts[token] for token in self.tokens]))
+        self.roles = []
+        if not self.tokens:
+            return
+        vectors = self._tf_idf(texts)
+        _, sizes, directions = randomized_svd(vectors, _N_DIRECTIONS, random_state=0)
+        directions = directions[sizes > _ROUNDING * sizes[0]].T
+        coordinates = vectors @ directions
+        self.directions = directions / (coordinates.std(axis=0).max() or 1.0)
+        self.centre = (vectors @ self.directions).mean(axis=0)
+        self.roles = [Role.COORDINATE.value] * len(self.centre)
+        self.usual_unknown = share_with_one_more(self._is_unknown(column).sum(), len(column))
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {token: place for place, token in enumerate(self.tokens)}
+
+    def _tf_idf(self, texts: list[list[str]]) -> sp.csr_array:
+        places = [[self._places[each] for each in text if each in self._places] for text in texts]
+        starts = np.cumsum([0, *map(len, places)])
+        flat = np.array([place for text in places for place in text], dtype=np.intp)
+        counts = sp.csr_array((np.ones(len(flat)), flat, starts), (len(texts), len(self.tokens)))
+        counts.sum_duplicates()
+        counts.data = (1 + np.log(counts.data)) * self.idf[counts.indices]
+        return normalize(counts)
+
+    def _is_unknown(self, column: Column) -> np.ndarray:
+        return column.map(lambda cell: self._places.keys().isdisjoint(tokens_of(cell)), bool)
+
+    def tidy(self, column: Column) -> np.ndarray:
+        return column.map(as_word)
+
+    def codes(self, column: Column) -> np.ndarray:
+        return column.map(lambda cell: _checksum(tokens_of(cell)), float) * bool(self.roles)
+
+    def features(self, column: Column) -> np.ndarray:
+        if not (self.roles and len(column)):
+            return np.empty((len(column), len(self.roles)))
+        vectors = self._tf_idf(list(map(tokens_of, column.distinct)))
+        return (vectors @ self.directions - self.centre)[column.index]
+
+    def cautions(self, column: Column) -> Iterator[str]:
+        return self._of_lost_values(column, self._is_unknown(column))
