@@ -1,9 +1,11 @@
 """Fast kernel machines and structural risk minimisation for scikit-learn."""
 
 from . import bounds, kernels, plot
+from ._machines.logistic import KernelLogisticRegression
 from ._machines.network import RegularizationNetworkRegressor
 from ._machines.network_classifier import RegularizationNetworkClassifier
 from ._machines.one_class import KernelOneClassSVM
+from ._machines.poisson import KernelPoissonRegressor
 from ._machines.quantile import KernelQuantileRegressor
 from ._machines.svc import KernelSVC
 from ._machines.svr import EpsilonSVR
@@ -14,7 +16,9 @@ __version__ = "1.0.0"
 
 __all__ = [
     "EpsilonSVR",
+    "KernelLogisticRegression",
     "KernelOneClassSVM",
+    "KernelPoissonRegressor",
     "KernelQuantileRegressor",
     "KernelSVC",
     "RegularizationNetworkClassifier",

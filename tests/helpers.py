@@ -6,9 +6,12 @@ import numpy as np
 from scipy.optimize import LinearConstraint, minimize
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.linear_model import PoissonRegressor
 
 from slt_estimators import (
     EpsilonSVR,
+    KernelLogisticRegression,
+    KernelPoissonRegressor,
     KernelQuantileRegressor,
     KernelSVC,
     RegularizationNetworkClassifier,
@@ -25,6 +28,8 @@ MACHINES = {
     "network": Network,
     "quantile": KernelQuantileRegressor,
     "network_classifier": RegularizationNetworkClassifier,
+    "logistic": KernelLogisticRegression,
+    "poisson": KernelPoissonRegressor,
 }
 
 # Two small problems on which every formula has a known value.
@@ -47,11 +52,17 @@ def wave(n=80, d=2, noise=0.1, seed=0):
 
 
 def data_for(make, n=80, seed=0, k=2):
-    return blobs(n, k, seed=seed) if is_classifier(make()) else wave(n, 3, seed=seed)
+    if is_classifier(make()):
+        return blobs(n, k, seed=seed)
+    X, y = wave(n, 3, seed=seed)
+    return X, 4 * np.exp(y) if make is KernelPoissonRegressor else y
 
 
 def output(model, X):
-    return getattr(model, "decision_function", model.predict)(X)
+    """Return f."""
+    winner = getattr(model, "best_estimator_", model)
+    found = getattr(model, "decision_function", model.predict)(X)
+    return np.log(found) if isinstance(winner, KernelPoissonRegressor | PoissonRegressor) else found
 
 
 def gaussian(A, B, gamma=0.5):

@@ -20,7 +20,8 @@ LAYERS = """
 """.split()  # noqa: SIM905
 
 PUBLIC = {
-    "": "EpsilonSVR KernelOneClassSVM KernelQuantileRegressor KernelSVC "
+    "": "EpsilonSVR KernelLogisticRegression KernelOneClassSVM KernelPoissonRegressor "
+    "KernelQuantileRegressor KernelSVC "
     "RegularizationNetworkClassifier RegularizationNetworkRegressor SRMSearchCV bounds kernels "
     "plot search_space",
     "plot": "FeatureImportanceDisplay IntervalDisplay MarginDisplay StructuralRiskDisplay",
@@ -84,6 +85,7 @@ def test_problems_and_certificates_know_no_estimators_and_raise_no_warnings():
 def test_the_search_names_no_machine_but_its_default():
     own = {"svc", "svr", "network", "svm", "classification", "regression", "ridge"}
     own |= {"network_classifier", "one_vs_rest", "one_class", "novelty", "quantile"}
+    own |= {"logistic", "poisson", "smooth"}
     used = [name for layer, name in IMPORTS if layer == "_search" and name[0] == "slt_estimators"]
     assert [name[-1] for name in used if own & set(name)] == ["KernelSVC"]
 

@@ -52,7 +52,7 @@ class Features(ABC):
         """Return ``Phi[rows] @ weights``, for weights of shape (dim,) or (dim, n_outputs)."""
 
     @abstractmethod
-    def combine(self, coef: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def combine(self, coef: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """Return ``Phi[rows].T @ coef``, for coef of shape (len(rows),) or with more columns."""
 
     @abstractmethod
@@ -97,7 +97,9 @@ class MatrixFeatures(Features):
         parts = pieces(len(matrix), costs.STREAMED_ENTRY * weights.size)
         return np.concatenate(parallel_map(lambda i: matrix[i] @ weights, parts))
 
-    def combine(self, coef: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def combine(self, coef: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        if rows is None:
+            return (coef.T @ self.matrix).T
         total = np.zeros((self.dim, *coef.shape[1:]))
         for i in self.parts(len(rows)):
             total += self.matrix[rows[i]].T @ coef[i]
@@ -178,7 +180,7 @@ class CentreFeatures(Features):
             out[part] = blocks.product(self.evaluator, points, self.centres, coef)
         return check_finite(out, self.evaluator.kernel)
 
-    def combine(self, coef: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def combine(self, coef: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         total = np.zeros((self.dim, *coef.shape[1:]))
         for part, points in self._prepared(rows):
             total += blocks.product(self.evaluator, self.centres, points, coef[part])

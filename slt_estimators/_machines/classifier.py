@@ -6,14 +6,13 @@ from abc import abstractmethod
 from typing import TypeVar
 
 import numpy as np
-from scipy.special import log_expit
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from .._checks import invalid_parameter
 from .._problems.calibration import Calibration
-from .._problems.decisions import DecisionRule
+from .._problems.decisions import DecisionRule, log_probabilities
 from .._problems.interface import SupervisedSolution
 from .._problems.targets import ClassWeight, Labels, check_class_weight
 from .._runtime.memory import require_result
@@ -87,7 +86,7 @@ class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
         scores = self._scores(X)
         if not self._rule().is_calibrated:
             raise NotFittedError("This model was fitted with probability=False. Fit it again.")
-        return scores if scores.ndim == 2 else log_expit(np.column_stack([-scores, scores]))
+        return log_probabilities(scores)
 
     @available_if(_wants_probability)
     def predict_proba(self, X: MatrixLike) -> np.ndarray:

@@ -27,6 +27,7 @@ from .docstrings import documented
 from .inputs import check_targets, check_weights
 from .kept_smoothers import remembered
 from .ridge import PATH, RidgeMachine
+from .scales import with_gross_targets_named
 from .spec import SQUARED, MachineSpec
 
 
@@ -110,6 +111,7 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
     def _state_problem(
         self, spec: BasisSpec, training: TrainingSet, targets: Targets
     ) -> RidgeProblem:
+        training = with_gross_targets_named(training, targets.y)
         rows = np.flatnonzero(training.weight)
         basis = spec.make_basis(training, rows, training.weight[rows])
         return RidgeProblem(basis, training, targets.y, self.fit_intercept)

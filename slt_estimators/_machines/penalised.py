@@ -25,6 +25,7 @@ from .._typing import ArrayLike, MatrixLike, Seed
 from ..kernels._learned import LearnedKernel, TableKernel
 from .base import KernelMachine, one_or_many
 from .inputs import check_targets, check_weights
+from .scales import target_spread
 from .spec import MachineSpec
 
 Solved = TypeVar("Solved", bound=SupervisedSolution)
@@ -58,6 +59,14 @@ class PenalisedMachine(KernelMachine[Solved]):
 
     def _read_targets(self, y: ArrayLike | None, weight: np.ndarray) -> Targets:
         return Targets(check_targets(self, y, len(weight)))
+
+    def _target_scale(self, targets: Targets, weight: np.ndarray) -> float:
+        """Return `Scales.target`."""
+        return target_spread(targets.y, weight)
+
+    def _mean(self, f: np.ndarray) -> np.ndarray:
+        """Return a regressor's predictions. ONNX export calls this on its own kind of array."""
+        return f
 
     def _solve(
         self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, progress: Progress

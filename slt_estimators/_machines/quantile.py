@@ -16,7 +16,7 @@ from .._problems.targets import Targets
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
 from .docstrings import documented
-from .spec import Loss, MachineSpec
+from .spec import PATH_OF_C, Loss, MachineSpec
 from .svm_regressor import SupportVectorRegressor
 
 
@@ -99,7 +99,7 @@ class KernelQuantileRegressor(SupportVectorRegressor):
         return MachineSpec(
             loss=Loss(partial(_pinball, q), partial(_pinball_of_best_constant, q), power=1),
             axes=self._axes,
-            path={"C": 1, "max_norm": 1, "lam": -1},
+            path=PATH_OF_C,
             adjustments=self._adjustments,
             leave_one_out="span",
             suits_leave_one_out=self._suits_spans,

@@ -6,7 +6,7 @@ Outliers and missing-value codes are left out, since one 9999 would otherwise se
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -29,6 +29,8 @@ _ROUNDING = 1e-12
 _SATURATED = 1e-7
 #: A column that spreads this much more than the median one has a thousand times its say.
 _UNLIKE_SPREAD = 30
+#: More outliers than this share of the rows are a long tail, which learning has seen enough of.
+_FEW_OUTLIERS = 0.05
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Scales:
     kernel : float
         The variance of the rows in feature space, at those gammas.
     target : float
-        The standard deviation of y, or 1 for a classifier.
+        The standard deviation of y, the mean of counts, or 1 for a classifier.
     weight, total_weight : float
         The mean and the sum of the sample weights.
     """
@@ -151,3 +153,26 @@ def of_unlike_columns(kernel: Kernel, training: TrainingSet) -> list[Warning]:
         "scale the columns: put a StandardScaler before the machine, in a pipeline."
     )
     return [UserWarning(message)]
+
+
+def with_gross_targets_named(training: TrainingSet, Y: np.ndarray) -> TrainingSet:
+    """A learned kernel suits the other rows, so it lets f chase these wherever they lead."""
+    if training.encoder is None:
+        return training
+    fences = Fences.around(Y, training.weight)
+    squares = training.weight[:, None] * (Y - fences.median) ** 2
+    is_outside = fences.is_outside(Y) & (squares > 0)
+    are_few = is_outside.sum(axis=0) <= max(_FEW_OUTLIERS * training.n, 1)
+    are_gross = are_few & (2 * (squares * is_outside).sum(axis=0) > squares.sum(axis=0))
+    if not are_gross.any():
+        return training
+    target = are_gross.argmax()
+    row = squares[:, target].argmax()
+    message = (
+        f"y holds {Y[row, target]:.10g} in row {row}, where its median is "
+        f"{fences.median[target]:.4g}. "
+        f"Such values, in {is_outside[:, target].sum():,} of {training.n:,} rows, outweigh all the "
+        "others, and can ruin the fit. If they are errors or codes for a gap, drop those rows. If "
+        "not, transform y, or use EpsilonSVR or KernelQuantileRegressor."
+    )
+    return replace(training, cautions=[*training.cautions, UserWarning(message)])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,15 +29,15 @@ class Loss:
         The names of scorers that give that score.
     negated_scorer : str or None
         The name of the one that gives minus the mean loss.
-    power : int
-        For a regressor, that of y's units which the loss has.
+    power : int or None
+        For a regressor, that of the size of a miss which the loss is, if it is one.
     """
 
     per_row: Callable[[np.ndarray, np.ndarray], np.ndarray]
     baseline: Callable[[np.ndarray, np.ndarray], np.ndarray]
     same_scorers: tuple[str, ...] = ()
     negated_scorer: str | None = None
-    power: int = 2
+    power: int | None = 2
 
 
 def _is_wrong(y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
@@ -113,12 +113,33 @@ def doublings(value: float, below: int, above: int) -> tuple[float, float, float
     return value / 2**below, value, value * 2**above
 
 
+def axis_of_C(typical: float, scales: Scales) -> Axis:
+    """At the typical C, one row of unit weight can move f by about as much as f varies."""
+    return Axis(
+        "C",
+        centre=exponent(typical / scales.weight),
+        origin=0,
+        first_offsets=(-2, 0, 2, 4, 6),
+        reach=16,
+        usual=doublings(typical, below=4, above=9),
+    )
+
+
+def settled_near(axis: Axis, centre: int) -> Axis:
+    """A learned kernel has set the scale, and has seen the rows that a wider search leaves out."""
+    return replace(axis, centre=centre, first_offsets=(-1, 0, 1), reach=1, is_settled=True)
+
+
 class DataShape(NamedTuple):
     """A regression has no classes."""
 
     n_rows: int
     n_features: int
     n_classes: int
+
+
+#: `MachineSpec.path`, for a machine whose penalty is C.
+PATH_OF_C = {"C": 1, "max_norm": 1, "lam": -1}
 
 
 def _nothing(scales: Scales) -> dict[str, object]:
@@ -145,6 +166,8 @@ class MachineSpec:
         From the `Scales` to other parameters that the automatic structure sets.
     leave_one_out : {"span", "loo"} or None
         The criterion under which ``Solution.leave_one_out`` is offered.
+    leaves_out_scores : bool
+        Whether that has `LeftOut.scores`, so that it serves scores of rankings and probabilities.
     suits_leave_one_out : callable
         From the data's shape to whether ``"auto"`` should take it.
     criteria : tuple of str
@@ -163,6 +186,7 @@ class MachineSpec:
     path: Mapping[str, int] = field(default_factory=dict)
     adjustments: Callable[[Scales], dict[str, object]] = _nothing
     leave_one_out: str | None = None
+    leaves_out_scores: bool = False
     suits_leave_one_out: Callable[[DataShape], bool] = _always
     criteria: tuple[str, ...] = ()
     bounds: tuple[Theorem, ...] = ()

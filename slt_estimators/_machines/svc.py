@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from .._certificates import theorems
@@ -22,7 +20,7 @@ from .base import one_or_many
 from .classifier import CalibratedOnRequest
 from .docstrings import documented
 from .scales import Scales
-from .spec import ZERO_ONE, Axis, DataShape, MachineSpec
+from .spec import PATH_OF_C, ZERO_ONE, Axis, DataShape, MachineSpec, settled_near
 from .svm import SupportVectorMachine
 
 #: A learned kernel is in units of the noise. On 14 tables, a C within a doubling of 2 to this power
@@ -155,7 +153,7 @@ class KernelSVC(
         return MachineSpec(
             loss=ZERO_ONE,
             axes=self._axes,
-            path={"C": 1, "max_norm": 1, "lam": -1},
+            path=PATH_OF_C,
             leave_one_out="span",
             suits_leave_one_out=self._suits_spans,
             criteria=("vc",),
@@ -173,10 +171,7 @@ class KernelSVC(
         if not self._kernel_argument().is_learned:
             return axes
         (of_C,) = axes
-        near = (-1, 0, 1)
-        return [
-            replace(of_C, centre=_LEARNED_C_EXPONENT, first_offsets=near, reach=1, is_settled=True)
-        ]
+        return [settled_near(of_C, _LEARNED_C_EXPONENT)]
 
     def _suits_spans(self, shape: DataShape) -> bool:
         """Spans overstate the error at a large C, and a row has to survive all of its pairs."""

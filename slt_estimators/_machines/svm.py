@@ -16,7 +16,7 @@ from ..kernels._inner_product import SigmoidKernel
 from .base import one_or_many
 from .penalised import PenalisedMachine
 from .scales import Scales
-from .spec import Axis, DataShape, doublings, exponent
+from .spec import Axis, DataShape, axis_of_C
 from .support_vectors import SupportVectorModel
 
 Solved = TypeVar("Solved", bound=SupervisedSVMSolution)
@@ -47,17 +47,10 @@ class SupportVectorMachine(SupportVectorModel[Solved], PenalisedMachine[Solved])
         return self._expansion() if has_same_rows and self.n_centers is None else None
 
     def _axes(self, scales: Scales) -> list[Axis]:
-        """The kernel's axes and C, which makes a bounded coefficient move f by about y's spread."""
-        C = scales.target / scales.kernel
-        axis = Axis(
-            "C",
-            centre=exponent(C / scales.weight),
-            origin=0,
-            first_offsets=(-2, 0, 2, 4, 6),
-            reach=16,
-            usual=doublings(C, below=4, above=9),
-        )
-        return [*self._kernel_argument().axes(scales), axis]
+        return [
+            *self._kernel_argument().axes(scales),
+            axis_of_C(scales.target / scales.kernel, scales),
+        ]
 
     def _suits_spans(self, shape: DataShape) -> bool:
         """Free support vectors soon span a low-rank kernel's features, and every span is then 0."""

@@ -16,7 +16,7 @@ from .._typing import ArrayLike, KernelFunction, Seed
 from ..kernels._base import Kernel
 from .docstrings import documented
 from .scales import Scales
-from .spec import SQUARED, Axis, MachineSpec, doublings, exponent
+from .spec import PATH_OF_C, SQUARED, Axis, MachineSpec, doublings, exponent
 from .svm_regressor import SupportVectorRegressor
 
 #: A typical half-width of the tube, as a share of y's standard deviation.
@@ -111,7 +111,7 @@ class EpsilonSVR(SupportVectorRegressor):
         return MachineSpec(
             loss=SQUARED,
             axes=self._axes,
-            path={"epsilon": -1, "C": 1, "max_norm": 1, "lam": -1},
+            path={"epsilon": -1, **PATH_OF_C},
             adjustments=self._adjustments,
             leave_one_out="span",
             suits_leave_one_out=self._suits_spans,

@@ -12,10 +12,10 @@ from sklearn.base import clone, is_regressor
 from .._learning.learner import Learner
 from .._problems.interface import Problem, Settings, SupervisedSolution
 from .._typing import ArrayLike, MatrixLike
-from .inputs import check_targets, check_weights
+from .inputs import check_weights
 from .kernel_argument import KernelArgument
 from .penalised import PenalisedMachine
-from .scales import Scales, target_spread
+from .scales import Scales
 from .spec import MachineSpec
 
 
@@ -73,8 +73,8 @@ class Tunable:
         scales = self.kernel.for_input(X, rows).measure(rows, weight)
         if not is_regressor(self.estimator):
             return scales
-        Y = check_targets(self.estimator, y, len(weight))
-        return replace(scales, target=target_spread(Y, weight))
+        targets = self.estimator._read_targets(y, weight)
+        return replace(scales, target=self.estimator._target_scale(targets, weight))
 
     def state_problem(
         self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, learner: Learner

@@ -6,9 +6,14 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_expit, log_softmax
 
 from .._gram.outputs import IsClear
+
+
+def log_probabilities(scores: np.ndarray) -> np.ndarray:
+    """Return a column for each class, given calibrated scores."""
+    return scores if scores.ndim == 2 else log_expit(np.column_stack([-scores, scores]))
 
 
 class DecisionRule(ABC):

@@ -37,6 +37,10 @@ class Settings:
     epsilon: float = 0.0
     shrinking: bool = True
 
+    def C(self, total_weight: float) -> float:
+        """Return the weight of the summed loss beside ``|f|^2 / 2``."""
+        return float(self.penalty) if self.lam is None else 1 / (2 * self.lam * total_weight)
+
     def stopping(self, report: Report = silent) -> Stopping:
         max_iter = _NO_LIMIT if self.max_iter == -1 else int(self.max_iter)
         return Stopping(self.tol, max_iter, report, self.shrinking)
@@ -54,11 +58,14 @@ class LeftOut:
         For a classifier, positive where the prediction is right.
     by_folds : bool
         Whether folds stood in for spans: too few free support vectors, or too many for memory.
+    scores : ndarray of shape (n,) or (n, n_classes), or None
+        Log-odds or log-probabilities, for a classifier whose loss gives those.
     """
 
     predictions: np.ndarray
     margins: np.ndarray | None = None
     by_folds: bool = False
+    scores: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -127,6 +134,10 @@ class SupervisedSolution(Solution):
         """The most that f can stray from its intercept at a typical row: ``|f| sqrt(K(x, x))``."""
         typical_length = math.sqrt(float(np.median(abs(self.problem.basis.diagonal))))
         return float(np.linalg.norm(self.objective.norm)) * typical_length
+
+    def probability_scores(self) -> np.ndarray | None:
+        """Return `LeftOut.scores` for the rows as they were fitted."""
+        return None
 
     def decision_values(self) -> np.ndarray | None:
         """Return what ``decision_function`` gives on the caller's rows, if that is known."""

@@ -284,11 +284,11 @@ class SVMProblem(Problem[Solved]):
         self, settings: Settings, progress: Progress, start: Solved | Expansion | None = None
     ) -> Solved:
         progress.set_total(len(self.unit))
-        if settings.max_norm is None and self._C(settings) == np.inf:
+        if settings.max_norm is None and settings.C(self.training.total_weight) == np.inf:
             dual, C = self._solve_without_loss(settings, progress)
             binds = np.ones(len(C), dtype=bool)
         elif settings.max_norm is None:
-            C = np.full(len(self.unit), self._C(settings))
+            C = np.full(len(self.unit), settings.C(self.training.total_weight))
             dual = self._solve_penalised(C, settings, progress, start)
             binds = np.ones(len(C), dtype=bool)
         else:
@@ -298,11 +298,6 @@ class SVMProblem(Problem[Solved]):
         if not (solution.converged or progress.stopped or np.isfinite(dual.decisions).all()):
             raise ValueError("The fit overflowed. Scale the features, or lower C, gamma or degree.")
         return solution
-
-    def _C(self, settings: Settings) -> float:
-        if settings.lam is None:
-            return float(settings.penalty)
-        return 1 / (2 * settings.lam * self.training.total_weight)
 
     def _solve_penalised(
         self,

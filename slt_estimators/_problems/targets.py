@@ -19,6 +19,10 @@ class Targets:
     y: np.ndarray
 
 
+class Counts(Targets):
+    """One column that is never negative, and whose variance grows with its mean."""
+
+
 @dataclass(frozen=True)
 class Labels(Targets):
     """y has each row's position among the sorted classes.

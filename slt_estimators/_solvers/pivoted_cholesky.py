@@ -37,12 +37,15 @@ class LowRank:
         The diagonal of the difference.
     complete : bool
         Whether that difference is all rounding.
+    is_indefinite : bool
+        Whether K was found to be.
     """
 
     factor: np.ndarray
     pivots: np.ndarray
     residual: np.ndarray
     complete: bool
+    is_indefinite: bool
 
 
 def pivoted_cholesky(gram: Gram, max_rank: int) -> LowRank:
@@ -75,7 +78,9 @@ def pivoted_cholesky(gram: Gram, max_rank: int) -> LowRank:
 
     is_indefinite = (residual < -_INDEFINITE * gram.largest).any()
     complete = not (chance.any() or is_indefinite)
-    return LowRank(factor[:, : len(pivots)], pivots, residual.clip(0), complete)
+    return LowRank(
+        factor[:, : len(pivots)], pivots, residual.clip(0), complete, bool(is_indefinite)
+    )
 
 
 def _unspanned(residual: np.ndarray, gram: Gram) -> np.ndarray:

@@ -66,8 +66,11 @@ class Tensor:
     graph: Graph
     name: str
 
-    #: Makes NumPy leave ``array * tensor`` to this class.
-    __array_ufunc__ = None
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object) -> Tensor:
+        """Lets code that is written for arrays, such as a link function, write a graph."""
+        if ufunc in (np.exp, np.log, np.sqrt, np.tanh) and method == "__call__":
+            return self.apply(ufunc.__name__.title())
+        return NotImplemented
 
     def apply(self, operator: str, *others: Tensor | ArrayLike, **attributes: object) -> Tensor:
         return self.graph.apply(operator, self, *others, **attributes)  # type: ignore[arg-type]

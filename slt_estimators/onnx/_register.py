@@ -129,7 +129,9 @@ def _convert(scope: Scope, operator: Operator, container: ModelComponentContaine
     numbers = outputs_of(
         machine._expansion(), Inputs(graph, operator.inputs, machine.n_features_in_)
     )
-    if not is_regressor(machine):
+    if is_regressor(machine):
+        numbers = machine._mean(numbers)
+    else:
         labels, (winners, numbers) = _decide(machine, numbers)
         graph.apply("Gather", labels, winners, axis=0, output=operator.outputs[0].full_name)
     last = operator.outputs[-1]

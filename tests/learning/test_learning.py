@@ -1,6 +1,7 @@
 """What a learned kernel finds, what it costs, and how a search uses it."""
 
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from slt_estimators import (
     EpsilonSVR,
+    KernelPoissonRegressor,
     KernelQuantileRegressor,
     KernelSVC,
     RegularizationNetworkClassifier,
@@ -187,3 +189,11 @@ def test_learning_stays_within_cache_size(shape, lessons):
 def test_verbose_shows_the_learning(capsys):
     Network(kernel=LearnedKernel(2), verbose=1).fit(X, y)
     assert "learning the kernel" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("make", [Network, KernelPoissonRegressor])
+def test_a_gross_target_is_named(make):
+    with pytest.warns(UserWarning, match="y holds 9999 in row 7"):
+        make(kernel=LearnedKernel(2)).fit(X, np.where(np.arange(200) == 7, 9999, y))
+    with warnings.catch_warnings(action="error"):
+        make(kernel=LearnedKernel(2)).fit(X, np.exp(y / 5))

@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse as sp
 from helpers import A_X, A_Y, B_X, B_Y, Network, blobs, data_for, gaussian, output, wave
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import xlogy
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, WhiteKernel
@@ -15,6 +16,8 @@ from sklearn.svm import SVC, SVR
 
 from slt_estimators import (
     EpsilonSVR,
+    KernelLogisticRegression,
+    KernelPoissonRegressor,
     KernelQuantileRegressor,
     KernelSVC,
     RegularizationNetworkClassifier,
@@ -86,6 +89,8 @@ def test_reported_terms_are_the_functionals(make, intercept):
         EpsilonSVR: abs(y - f) - 0.1,
         Network: (y - f) ** 2,
         KernelQuantileRegressor: abs(y - f) / 2,
+        KernelLogisticRegression: np.logaddexp(0, f) - y * f,
+        KernelPoissonRegressor: np.exp(f) - y * f + xlogy(y, abs(y)) - y,
         RegularizationNetworkClassifier: (2 * y - 1 - f) ** 2,
     }[make]
     risk, norm = np.average(loss.clip(0), weights=weight), np.sqrt(c @ gaussian(basis, basis) @ c)

@@ -5,7 +5,14 @@ from helpers import Network
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV, kernels
+from slt_estimators import (
+    EpsilonSVR,
+    KernelLogisticRegression,
+    KernelPoissonRegressor,
+    KernelSVC,
+    SRMSearchCV,
+    kernels,
+)
 
 
 @parametrize_with_checks(
@@ -16,6 +23,9 @@ from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV, kernels
         KernelSVC(n_centers=30, tol=1e-9),
         KernelSVC(kernel="precomputed"),
         KernelSVC(lam=1e-3, fit_intercept=False, break_ties=False, gamma="variance"),
+        KernelLogisticRegression(),
+        KernelLogisticRegression(kernel="linear", class_weight="balanced"),
+        KernelPoissonRegressor(),
         EpsilonSVR(),
         EpsilonSVR(kernel=kernels.RBFKernel(0.1) + kernels.MaternKernel(), warm_start=True),
         EpsilonSVR(max_norm=6.0, kernel="laplacian"),

@@ -16,7 +16,9 @@ from sklearn.preprocessing import StandardScaler
 import slt_estimators.onnx  # noqa: F401
 from slt_estimators import (
     EpsilonSVR,
+    KernelLogisticRegression,
     KernelOneClassSVM,
+    KernelPoissonRegressor,
     KernelQuantileRegressor,
     KernelSVC,
     RegularizationNetworkClassifier,
@@ -156,6 +158,21 @@ def test_dates_are_refused_by_name():
     frame = pd.DataFrame({"day": [f"2020-01-{i:02}" for i in range(1, 29)]}, dtype=object)
     with pytest.raises(ValueError, match="'day' is of the kind 'date'"):
         to_onnx(Network(kernel=LEARNED).fit(frame, np.arange(28)), frame)
+
+
+@pytest.mark.parametrize(("k", "class_weight"), [(2, None), (4, None), (3, {1: 0})])
+def test_logistic(k, class_weight):
+    X, y = blobs(90, k)
+    model = KernelLogisticRegression(class_weight=class_weight).fit(X, y)
+    labels, probabilities = run(model, X)
+    assert_array_equal(labels, model.predict(X))
+    assert_allclose(probabilities, model.predict_proba(X), atol=1e-9)
+
+
+def test_poisson():
+    X, y = wave()
+    model = KernelPoissonRegressor().fit(X, np.exp(y))
+    assert_allclose(run(model, X)[0][:, 0], model.predict(X))
 
 
 def test_no_tensor_has_the_rows_the_support_vectors_and_the_features():

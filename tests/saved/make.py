@@ -15,7 +15,9 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from slt_estimators import (
     EpsilonSVR,
+    KernelLogisticRegression,
     KernelOneClassSVM,
+    KernelPoissonRegressor,
     KernelQuantileRegressor,
     KernelSVC,
     RegularizationNetworkClassifier,
@@ -71,6 +73,8 @@ def fitted_models():
         ),
         "network_classifier": (RegularizationNetworkClassifier(probability=True), X, labels),
         "quantile": (KernelQuantileRegressor(0.8), X, y),
+        "logistic": (KernelLogisticRegression(), X, labels),
+        "poisson": (KernelPoissonRegressor(n_centers=6), X, y + 1),
         "one_class": (KernelOneClassSVM(), X, None),
         "learned": (Network(kernel=kernels.LearnedKernel(5)), table, y),
         "learned_search": (

@@ -130,6 +130,9 @@ class CentresBasis(Basis):
     def operator_bytes(self, n_rows: np.ndarray) -> np.ndarray:
         return 8.0 * n_rows * (n_rows + self.features.dim)
 
+    def coordinates(self) -> CentreFeatures:
+        return self.features
+
     def ridge_solver(
         self, Y: np.ndarray, weight: np.ndarray, least_alpha: float, report: Report
     ) -> RidgeSolver:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._gram.compiled import bind
 from ..._gram.evaluators import KernelEvaluator, Prepared
-from ..._gram.features import linear_features
+from ..._gram.features import Features, linear_features
 from ..._gram.matrix import Gram, StoredGram, open_gram
 from ..._lazy import cached_property
 from ..._native.operands import PANEL, RowSource, routed_product
@@ -162,16 +162,20 @@ class ExactBasis(Basis):
     def operator_bytes(self, n_rows: np.ndarray) -> np.ndarray:
         return 8.0 * n_rows**2
 
+    def coordinates(self) -> Gram | Features:
+        features = linear_features(self.evaluator, self.points, self.budget)
+        if features is not None and features.dim < features.n:
+            return features
+        return Gram(self.evaluator, self.points, self.budget)
+
     def ridge_solver(
         self, Y: np.ndarray, weight: np.ndarray, least_alpha: float, report: Report
     ) -> RidgeSolver:
-        """Work in a linear kernel's features if there are fewer of them than rows."""
-        features = linear_features(self.evaluator, self.points, self.budget)
-        if features is not None and features.dim < features.n:
-            moments = gather_moments(features, Y, weight, report)
-            return FeatureSolver(features, Y, weight, moments, self.has_intercept)
-        gram = Gram(self.evaluator, self.points, self.budget)
-        return GramSolver(gram, Y, weight, self.has_intercept)
+        coordinates = self.coordinates()
+        if isinstance(coordinates, Gram):
+            return GramSolver(coordinates, Y, weight, self.has_intercept)
+        moments = gather_moments(coordinates, Y, weight, report)
+        return FeatureSolver(coordinates, Y, weight, moments, self.has_intercept)
 
     def posterior(self, solver: RidgeSolver, alpha: float) -> Posterior:
         shift = self.evaluator.shift if self.evaluator.linear else None

@@ -8,6 +8,8 @@ from typing import NamedTuple, Protocol, TypedDict
 import numpy as np
 
 from ..._gram.evaluators import KernelEvaluator
+from ..._gram.features import Features
+from ..._gram.matrix import Gram
 from ..._native.operands import RowSource
 from ..._solvers.ridge.interface import Posterior, RidgeSolver
 from ..._solvers.stopping import Report
@@ -105,6 +107,13 @@ class Basis(ABC):
     @abstractmethod
     def operator_bytes(self, n_rows: np.ndarray) -> np.ndarray:
         """Return the most memory that operators on so many rows could use."""
+
+    @abstractmethod
+    def coordinates(self) -> Gram | Features:
+        """Return the Gram matrix, or features if they are fewer than the rows.
+
+        A new solver needs no more than this.
+        """
 
     @abstractmethod
     def ridge_solver(

@@ -16,7 +16,7 @@ from .wrappers import find_machine, take_apart, with_model
 #: The arguments of a machine's ``fit``: X, y and ``sample_weight``.
 Data = tuple[MatrixLike, ArrayLike, ArrayLike | None]
 
-_RESPONSES = ("predict", "decision_function", "predict_proba", "predict_log_proba")
+RESPONSE_METHODS = ("predict", "decision_function", "predict_proba", "predict_log_proba")
 
 
 class _Recorder(BaseEstimator):
@@ -24,7 +24,7 @@ class _Recorder(BaseEstimator):
 
     def __init__(self, machine: BaseEstimator) -> None:
         self.machine = machine
-        for name in _RESPONSES:
+        for name in RESPONSE_METHODS:
             if hasattr(machine, name):
                 setattr(self, name, _refuse)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
@@ -25,6 +25,7 @@ from ..candidates.candidate import Candidate
 from ..candidates.recorder import fit_steps
 from ..candidates.wrappers import Layers, configure, take_apart, with_model
 from ..data.sample import Sample, as_columns
+from ..ranking.scorers import Responses
 from .sharing import SharedKernel
 
 Result = TypeVar("Result")
@@ -90,20 +91,23 @@ class Fit:
             return self._in_callers_terms(solution.predictions())
         return self.estimator.predict(self.sample.X)
 
-    def training_decisions(self) -> np.ndarray | None:
-        """Return ``decision_function`` on the training rows, if the solution knows it."""
+    def training_responses(self) -> Responses | None:
+        """Return ``decision_function`` on the training rows too, if the solution knows it."""
         solution = self.solution
         layers = self.candidate.layers
-        is_bare = not layers.prefix and layers.predicts_as_solved and self.sample.first_copy is None
-        return solution.decision_values() if solution is not None and is_bare else None
+        if solution is None or layers.prefix or not layers.predicts_as_solved:
+            return None
+        if (scores := solution.probability_scores()) is not None:
+            return Responses(self.training_predictions, self._for_every_copy(scores), True)
+        decisions = solution.decision_values() if self.sample.first_copy is None else None
+        return None if decisions is None else Responses(self.training_predictions, decisions)
 
     def leave_one_out(self) -> LeftOut:
         assert self.solution is not None
         found = self.solution.leave_one_out()
         margins = None if found.margins is None else self._for_every_copy(found.margins)
-        return replace(
-            found, predictions=self._in_callers_terms(found.predictions), margins=margins
-        )
+        scores = None if found.scores is None else self._for_every_copy(found.scores)
+        return LeftOut(self._in_callers_terms(found.predictions), margins, found.by_folds, scores)
 
 
 def _attempt(action: Callable[[], Result]) -> Result | Exception:

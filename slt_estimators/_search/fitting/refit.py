@@ -36,7 +36,12 @@ def terms_for(winner: Outcome, context: Context) -> Terms:
     Neither a risk from the held-out rows nor a bound may set it.
     """
     loss = context.metric.loss
-    if winner.criterion.leaves_rows_out and loss is not None and 0 < winner.risk < math.inf:
+    if (
+        winner.criterion.leaves_rows_out
+        and loss is not None
+        and loss.power
+        and 0 < winner.risk < math.inf
+    ):
         return replace(context.terms, typical_miss=2 * winner.risk ** (1 / loss.power))
     return context.terms
 

@@ -110,10 +110,14 @@ class CriterionChoice:
             return f"each {varied[0]} is another loss, unless error_tolerance is given"
         return None
 
+    def _scores_left_out_probabilities(self) -> bool:
+        have_them = all(each.spec and each.spec.leaves_out_scores for each in self.candidates)
+        return have_them and self.context.metric.reads_responses_only(self.sample)
+
     def _leave_one_out_obstacle(self) -> str | None:
         if not treats_rows_alike(self.sample, self.cv):
             return "leaving out single rows ignores groups and time"
-        if not self.context.scores_predictions:
+        if not (self.context.scores_predictions or self._scores_left_out_probabilities()):
             return (
                 "it serves scores of predicted labels or values, not of rankings or probabilities"
             )

@@ -13,8 +13,10 @@ from scipy.special import expit
 from sklearn.base import is_classifier
 
 from ..._machines.spec import ZERO_ONE
+from ..._problems.decisions import log_probabilities
+from ..._problems.interface import LeftOut
 from ...bounds._vc import log_growth_of, regression_factor
-from ..data.sample import Sample
+from ..data.sample import Sample, as_columns
 from ..fitting.paths import Fit
 from .capacity import (
     Capacity,
@@ -34,6 +36,7 @@ from .estimates import (
     with_risk,
 )
 from .metric import Metric
+from .scorers import Responses
 
 #: A name, or a function ``(fitted, X, y) -> risk``.
 CriterionArgument = str | Callable[..., float]
@@ -109,7 +112,7 @@ class _OnUnseenRows(Criterion):
             predictions = np.asarray(fit.estimator.predict(test.X))
 
         if predictions is not None and _is_plain_accuracy(fit, metric, test):
-            scores = metric.scores_of(predictions, test)
+            scores = metric.scores_of(Responses(predictions), test)
         else:
             scores = metric.scorers(fit.estimator, test)
         risk = metric.risk_of(metric.main_score(scores))
@@ -143,22 +146,35 @@ class _LeaveOneOut(Criterion):
     def estimate(self, fit: Fit, context: Context, test: Sample | None) -> Estimate:
         metric = context.metric
         left_out = fit.leave_one_out()
+        responses = Responses(left_out.predictions, left_out.scores, are_calibrated=True)
+        scores = metric.scores_of(responses, fit.sample)
         estimate = replace(
             from_training_rows(fit, context),
-            scores=metric.scores_of(left_out.predictions, fit.sample),
+            scores=scores,
             by_folds=left_out.by_folds,
             predictions=left_out.predictions,
         )
+        if not context.scores_predictions:
+            return replace(estimate, risk=metric.risk_of(metric.main_score(scores)))
         if not metric.is_plain:
             return ranked_by(left_out.predictions, estimate, fit.sample, context)
         losses = metric.losses(left_out.predictions, fit.sample)
         share = fit.sample.weight / fit.sample.weight.sum()
         standard_error = float(np.linalg.norm(share * (losses - share @ losses)))
         estimate = replace(estimate, standard_error=standard_error / metric.risk_per_score)
-        if left_out.margins is None:
+        if (smoothed := _smoothed_errors(left_out, fit.sample)) is None:
             return ranked_by(left_out.predictions, estimate, fit.sample, context)
         estimate = replace(estimate, error_rate=float(share @ losses))
-        return with_losses(estimate, expit(-_SMOOTHING * left_out.margins), fit.sample)
+        return with_losses(estimate, smoothed, fit.sample)
+
+
+def _smoothed_errors(left_out: LeftOut, sample: Sample) -> np.ndarray | None:
+    """A count of errors has ties and jumps. Probabilities have half their Brier score instead."""
+    if left_out.scores is not None:
+        labels = as_columns(sample.y)
+        misses = np.exp(log_probabilities(left_out.scores)) - (labels == np.unique(labels))
+        return (misses**2).sum(axis=1) / 2
+    return None if left_out.margins is None else expit(-_SMOOTHING * left_out.margins)
 
 
 class _Factor(Criterion):

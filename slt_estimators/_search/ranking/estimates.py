@@ -15,7 +15,7 @@ from ...bounds._result import RiskBound
 from ..data.sample import Sample, as_columns
 from ..fitting.paths import Fit
 from .metric import Metric
-from .scorers import SINGLE, KnownDecisions, Scores
+from .scorers import SINGLE, Responses, Scores
 
 #: The rows' losses are kept as so many sums, which give a standard error to within 5%.
 _N_BATCHES = 256
@@ -86,15 +86,11 @@ class Estimate:
 def from_training_rows(fit: Fit, context: Context) -> Estimate:
     """Return the parts of an estimate that do not depend on the criterion."""
     metric = context.metric
+    may_read_solution = metric.are_all_named and not context.wants_training_scores
     if context.scores_predictions:
-        scores = metric.scores_of(fit.training_predictions, fit.sample)
-    elif (
-        metric.are_all_named
-        and not context.wants_training_scores
-        and (decisions := fit.training_decisions()) is not None
-    ):
-        known = KnownDecisions(fit.estimator, fit.sample, fit.training_predictions, decisions)
-        scores = metric.scorers(known, fit.sample)
+        scores = metric.scores_of(Responses(fit.training_predictions), fit.sample)
+    elif may_read_solution and (responses := fit.training_responses()) is not None:
+        scores = metric.scores_of(responses, fit.sample)
     else:
         scores = metric.scorers(fit.estimator, fit.sample)
     risk = metric.risk_of(metric.main_score(scores))

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from ..._machines.spec import SQUARED, ZERO_ONE, Loss
 from ..candidates.wrappers import take_apart
 from ..data.sample import Sample, as_columns
-from .scorers import SINGLE, KnownPredictions, Scorer, Scorers, Scores, by_name
+from .scorers import SINGLE, KnownResponses, Responses, Scorer, Scorers, Scores, by_name
 
 
 def _default_loss(estimator: BaseEstimator, sample: Sample) -> Loss | None:
@@ -108,22 +108,35 @@ class Metric:
         by_target = self.loss.per_row(as_columns(sample.y), as_columns(predictions))
         return (by_target * self.target_weights).mean(axis=1)
 
-    def scores_of(self, predictions: np.ndarray, sample: Sample) -> Scores:
-        """Return every metric's score of known predictions."""
+    def scores_of(self, responses: Responses, sample: Sample) -> Scores:
+        """Return every metric's score of known responses."""
         if self.is_plain and not self.has_several:
-            return {SINGLE: self.score_of(self.risk_of_predictions(predictions, sample))}
-        return self.scorers(KnownPredictions(self.estimator, sample, predictions), sample)
+            return {SINGLE: self.score_of(self.risk_of_predictions(responses.predictions, sample))}
+        return self.scorers(KnownResponses(self.estimator, sample, responses), sample)
 
     def risk_of_predictions(self, predictions: np.ndarray, sample: Sample) -> float:
         if self.is_plain:
             return float(np.average(self.losses(predictions, sample), weights=sample.weight))
-        return self.risk_of(self.main_score(self.scores_of(predictions, sample)))
+        return self.risk_of(self.main_score(self.scores_of(Responses(predictions), sample)))
 
     def reads_predictions_only(self, sample: Sample) -> bool:
         """Whether every scorer can do with predicted labels or values. Tried on perfect ones."""
-        strict = replace(self, scorers=Scorers(self.scorers.scoring))
+        perfect = np.squeeze(as_columns(sample.y))
+        if self._can_score(Responses(perfect), sample):
+            return True
+        has_zeros = is_regressor(self.estimator) and not np.all(perfect)  # a deviance refuses them
+        return has_zeros and self._can_score(Responses(np.ones(perfect.shape)), sample)
+
+    def reads_responses_only(self, sample: Sample) -> bool:
+        """Whether every scorer can do with a classifier's labels, decisions and probabilities."""
+        labels = as_columns(sample.y)[:, 0]
+        k = len(np.unique(labels))
+        even = np.zeros(sample.n) if k == 2 else np.full((sample.n, k), -np.log(k))
+        return self._can_score(Responses(labels, even, are_calibrated=True), sample)
+
+    def _can_score(self, responses: Responses, sample: Sample) -> bool:
         try:
-            strict.scores_of(np.squeeze(as_columns(sample.y)), sample)
+            replace(self, scorers=Scorers(self.scorers.scoring)).scores_of(responses, sample)
         except Exception:  # a caller's scorer may ask the stand-in for anything
             return False
         return True

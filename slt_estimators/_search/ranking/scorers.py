@@ -17,7 +17,9 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import process_routing
 
+from ..._problems.decisions import log_probabilities
 from ..._typing import MatrixLike
+from ..candidates.recorder import RESPONSE_METHODS
 from ..data.sample import Params, Sample, as_columns
 
 Scorer: TypeAlias = Callable[..., float | Mapping[str, float]]
@@ -30,50 +32,67 @@ SINGLE = "score"
 
 
 class NotKnown(Exception):
-    """A scorer asked `KnownPredictions` for something else."""
+    """A scorer asked `KnownResponses` for something else."""
 
 
-class KnownPredictions(BaseEstimator):
-    """Gives a scorer predictions that are known already.
+@dataclass(frozen=True)
+class Responses:
+    """What a model's methods return for some rows, as far as that is known.
 
-    It has the estimator's other response methods only to refuse them, since a scorer that lists
-    several would otherwise fall back on ``predict`` in silence.
+    Attributes
+    ----------
+    predictions : ndarray
+    decisions : ndarray or None
+    are_calibrated : bool
+        Whether the decisions are log-odds or log-probabilities, and so give probabilities too.
     """
 
-    def __init__(self, like: BaseEstimator, sample: Sample, predictions: np.ndarray) -> None:
+    predictions: np.ndarray
+    decisions: np.ndarray | None = None
+    are_calibrated: bool = False
+
+    def of(self, method: str) -> np.ndarray:
+        if method == "predict":
+            return self.predictions
+        if self.decisions is not None and method == "decision_function":
+            return self.decisions
+        if self.decisions is None or not self.are_calibrated:
+            raise NotKnown
+        logs = log_probabilities(self.decisions)
+        return logs if method == "predict_log_proba" else np.exp(logs)
+
+
+class KnownResponses(BaseEstimator):
+    """Gives a scorer responses that are known already.
+
+    It has all of the estimator's response methods, if only to refuse them, since a scorer that
+    lists several would otherwise fall back on ``predict`` in silence.
+    """
+
+    def __init__(self, like: BaseEstimator, sample: Sample, responses: Responses) -> None:
         self.like = like
         self.sample = sample
-        self.predictions = predictions
+        self.responses = responses
         if is_classifier(like):
             self.classes_ = np.unique(as_columns(sample.y))
-        for name in ("decision_function", "predict_proba", "predict_log_proba"):
+        for name in RESPONSE_METHODS:
             if hasattr(like, name):
-                setattr(self, name, self.fit)
+                setattr(self, name, self._method(name))
+
+    def _method(self, name: str) -> Callable[[MatrixLike], np.ndarray]:
+        def respond(X: MatrixLike) -> np.ndarray:
+            if X is not self.sample.X:
+                raise NotKnown
+            return self.responses.of(name)
+
+        respond.__name__ = name  # which scorers read
+        return respond
 
     def fit(self, *arguments: object) -> None:
         raise NotKnown
 
-    def predict(self, X: MatrixLike) -> np.ndarray:
-        if X is not self.sample.X:
-            raise NotKnown
-        return self.predictions
-
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.like)
-
-
-class KnownDecisions(KnownPredictions):
-    """Knows ``decision_function`` too."""
-
-    def __init__(
-        self, like: BaseEstimator, sample: Sample, predictions: np.ndarray, decisions: np.ndarray
-    ) -> None:
-        super().__init__(like, sample, predictions)
-        self.decisions = decisions
-        del self.decision_function
-
-    def decision_function(self, X: MatrixLike) -> np.ndarray:
-        return self.decisions
 
 
 def by_name(scoring: ScoringArgument) -> dict[str, str | Scorer | None]:

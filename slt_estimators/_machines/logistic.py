@@ -1,0 +1,114 @@
+"""Kernel logistic regression."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._problems.bases.choice import BasisSpec
+from .._problems.decisions import Link
+from .._problems.logistic import LogisticProblem, LogisticSolution, log_odds_link
+from .._problems.rows import TrainingSet
+from .._problems.targets import ClassWeight, Labels, Targets
+from .._typing import ArrayLike, KernelFunction, Seed
+from ..kernels._base import Kernel
+from .classifier import KernelClassifier
+from .docstrings import documented
+from .smooth import SmoothMachine
+from .spec import PATH_OF_C, ZERO_ONE, MachineSpec
+
+
+@documented
+class KernelLogisticRegression(KernelClassifier[LogisticSolution], SmoothMachine[LogisticSolution]):
+    """Predicts probabilities: the loss is the log loss of a sigmoid, or for more classes a softmax.
+
+    With ``kernel="linear"`` it is :class:`sklearn.linear_model.LogisticRegression`. With
+    ``kernel="learned"`` it takes a raw table, and needs no search.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The weight of the summed loss beside ``norm(f)^2 / 2``.
+    class_weight : dict or "balanced", optional
+        Factors on the rows' losses, which the probabilities then reflect. A class of zero weight is
+        never predicted.
+    tol : float, default=1e-3
+        Newton's method stops once a step moves f by no more than this at any training row.
+    max_iter : int, default=100
+        The most Newton steps. -1 allows 1000.
+    warm_start : bool, default=False
+        Whether an exact fit on the same rows starts from the last one.
+    <common parameters>
+
+    Attributes
+    ----------
+    classes_, class_weight_ : ndarray of shape (n_classes,)
+    X_fit_, dual_coef_, intercept_, support_
+        As in :class:`RegularizationNetworkRegressor`, with an output for each class. Two classes
+        have one, the log-odds of ``classes_[1]``.
+    n_iter_ : int
+        The Newton steps.
+    <common attributes>
+
+    Examples
+    --------
+    >>> from slt_estimators import KernelLogisticRegression
+    >>> model = KernelLogisticRegression(10).fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+    >>> model.predict_proba([[4.5]]).round(1)
+    array([[0.1, 0.9]])
+    """
+
+    _private_state = (*SmoothMachine._private_state, "_live")
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        kernel: str | Kernel | KernelFunction = "rbf",
+        gamma: str | ArrayLike = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        lam: float | None = None,
+        max_norm: float | None = None,
+        fit_intercept: bool = True,
+        n_centers: int | ArrayLike | None = None,
+        class_weight: ClassWeight = None,
+        tol: float = 1e-3,
+        max_iter: int = 100,
+        cache_size: float = 1024,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep_arguments(locals())
+
+    def _state_problem(
+        self, spec: BasisSpec, training: TrainingSet, targets: Targets
+    ) -> LogisticProblem:
+        assert isinstance(targets, Labels)
+        return LogisticProblem(spec, training, targets)
+
+    def _store(self, solution: LogisticSolution) -> None:
+        super()._store(solution)
+        targets = solution.problem.targets
+        self.classes_ = targets.classes
+        self.class_weight_ = targets.class_weight
+        self._live = targets.is_live
+
+    def _rule(self) -> Link:
+        return log_odds_link(self._live)
+
+    def _spec(self) -> MachineSpec:
+        return MachineSpec(
+            loss=ZERO_ONE,
+            axes=self._axes,
+            path=PATH_OF_C,
+            leave_one_out="loo",
+            leaves_out_scores=True,
+            suits_leave_one_out=self._has_room_for_leave_one_out,
+        )
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """The weights, of shape (1, n_features) or (n_classes, n_features). Linear kernel only."""
+        return self._linear_weights()

@@ -1,0 +1,108 @@
+"""Smooth convex losses. Targets Y and outputs f both have shape (n, n_outputs)."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, log_expit, logit, logsumexp, softmax, xlogy
+
+from ..._runtime.linalg import EPS
+
+#: A mean is held between e to the minus this and e to this, so that it is positive and finite.
+LARGEST_LOG_MEAN = 700.0
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """Each row's Hessian, ``diag(diagonal) - outer(diagonal, shares)``. None stands for 0."""
+
+    diagonal: np.ndarray
+    shares: np.ndarray | None = None
+
+    def scaled(self, weight: np.ndarray) -> Curvature:
+        return Curvature(weight[:, None] * self.diagonal, self.shares)
+
+    def times(self, V: np.ndarray) -> np.ndarray:
+        if self.shares is not None:
+            V = V - (self.shares * V).sum(axis=1, keepdims=True)
+        return self.diagonal * V
+
+    def summed(self) -> np.ndarray:
+        """Return the sum of the rows' Hessians."""
+        if self.shares is None:
+            return np.diag(self.diagonal.sum(axis=0))
+        between = self.diagonal.T @ self.shares
+        np.fill_diagonal(between, 0)  # its terms would cancel where a share is nearly 1
+        return np.diag(between.sum(axis=1)) - between
+
+    def of_each_output(self) -> np.ndarray:
+        """Return what each output meets if the others yield as its gradient pushes them.
+
+        It is exact for a row that is torn between two classes, or among all alike.
+        """
+        if self.shares is None:
+            return self.diagonal
+        rest = np.maximum(1 - self.shares, EPS)
+        squares = (self.shares**2).sum(axis=1, keepdims=True) - self.shares**2
+        return self.diagonal * (rest + (squares / rest).clip(0, rest))
+
+
+class SmoothLoss(ABC):
+    @abstractmethod
+    def values(self, Y: np.ndarray, f: np.ndarray) -> np.ndarray:
+        """Return each row's loss, which is 0 for a perfect fit."""
+
+    @abstractmethod
+    def derivatives(self, Y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Curvature]:
+        """Return the gradient in f, and the Hessian."""
+
+    @abstractmethod
+    def best_constant(self, mean: np.ndarray) -> np.ndarray:
+        """Return the constant f that suits targets of this mean."""
+
+
+class Logistic(SmoothLoss):
+    """``ln(1 + e^f) - y f``, for y of 0 or 1."""
+
+    def values(self, Y: np.ndarray, f: np.ndarray) -> np.ndarray:
+        return -log_expit((2 * Y - 1) * f)[:, 0]
+
+    def derivatives(self, Y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Curvature]:
+        sign = 2 * Y - 1
+        miss = expit(-sign * f)
+        return -sign * miss, Curvature(miss * expit(sign * f))
+
+    def best_constant(self, mean: np.ndarray) -> np.ndarray:
+        return logit(mean.clip(EPS, 1 - EPS))
+
+
+class Softmax(SmoothLoss):
+    """``ln sum(e^f) - y'f``, for y that marks one class."""
+
+    def values(self, Y: np.ndarray, f: np.ndarray) -> np.ndarray:
+        leads = f - (Y * f).sum(axis=1, keepdims=True)
+        return np.logaddexp(0, logsumexp(np.where(Y > 0, -np.inf, leads), axis=1))
+
+    def derivatives(self, Y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Curvature]:
+        p = softmax(f, axis=1)
+        of_others = p * (1 - Y)
+        return of_others - Y * of_others.sum(axis=1, keepdims=True), Curvature(p, p)
+
+    def best_constant(self, mean: np.ndarray) -> np.ndarray:
+        return np.log(mean) - np.log(mean).mean()
+
+
+class Poisson(SmoothLoss):
+    """Half the deviance, ``e^f - y f + y ln y - y``."""
+
+    def values(self, Y: np.ndarray, f: np.ndarray) -> np.ndarray:
+        return (np.exp(f.clip(max=LARGEST_LOG_MEAN)) - Y * f + xlogy(Y, Y) - Y)[:, 0]
+
+    def derivatives(self, Y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Curvature]:
+        mean = np.exp(f.clip(max=LARGEST_LOG_MEAN))
+        return mean - Y, Curvature(mean)
+
+    def best_constant(self, mean: np.ndarray) -> np.ndarray:
+        return np.log(mean)

@@ -1,0 +1,224 @@
+"""Newton's method for::
+
+    minimise  sum_i weight_i loss(y_i, f(x_i) + b) + |f|^2 / 2
+
+where the weights include C. Each step comes from preconditioned conjugate gradients, with the
+intercept eliminated, and is halved until the objective falls.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._runtime.stop import checkpoint
+from ..stopping import Stopping
+from .losses import Curvature, SmoothLoss
+from .spaces import Preconditioner, Space
+
+#: Conjugate gradients cut the residual by this factor. Nearer the optimum, by the root of the last
+#: step, down to the second number.
+_LOOSEST_FORCING = 0.2
+_TIGHTEST_FORCING = 0.01
+#: After so many of their steps the preconditioner is made afresh, and after the second number from
+#: more pivots. They stop at the third.
+_STALE_STEPS = 6
+_SLOW_STEPS = 40
+_MOST_STEPS = 300
+#: A step must gain this share of what its slope promises (Armijo's rule).
+_LEAST_GAIN = 1e-4
+_MOST_HALVINGS = 60
+#: The relative rounding error of the objective.
+_ROUNDING = 1e-14
+#: An eigenvalue below this share of the largest is 0.
+_SINGULAR = 1e-12
+#: A squared norm that is negative by this share of its terms is no rounding error.
+_INDEFINITE = 1e-4
+
+
+@dataclass(frozen=True)
+class SmoothFit:
+    """A function, and how the search for it ended.
+
+    Attributes
+    ----------
+    coordinates : ndarray of shape (space.size, n_outputs)
+    values : ndarray of shape (n, n_outputs)
+        At the rows, without the intercept.
+    intercept : ndarray of shape (n_outputs,)
+    last_step : float
+        The most that the last Newton step, at its full length, would move f at a row.
+    """
+
+    coordinates: np.ndarray
+    values: np.ndarray
+    intercept: np.ndarray
+    n_iter: int = 0
+    last_step: float = math.inf
+    converged: bool = False
+
+    @property
+    def outputs(self) -> np.ndarray:
+        return self.values + self.intercept
+
+    def moved(self, step: SmoothFit, length: float) -> SmoothFit:
+        return SmoothFit(
+            self.coordinates + length * step.coordinates,
+            self.values + length * step.values,
+            self.intercept + length * step.intercept,
+        )
+
+
+@dataclass(frozen=True)
+class SmoothObjective:
+    space: Space
+    loss: SmoothLoss
+    Y: np.ndarray
+    weight: np.ndarray
+    has_intercept: bool
+
+    def summed_loss(self, fit: SmoothFit) -> float:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return float(self.weight @ self.loss.values(self.Y, fit.outputs))
+
+    def squared_norm(self, fit: SmoothFit) -> float:
+        return max(self.space.inner(fit.coordinates, fit.coordinates, fit.values), 0.0)
+
+    def __call__(self, fit: SmoothFit) -> float:
+        return self.summed_loss(fit) + self.squared_norm(fit) / 2
+
+    def derivatives(self, fit: SmoothFit) -> tuple[np.ndarray, Curvature]:
+        """Return those of the summed loss, at each row."""
+        gradient, curvature = self.loss.derivatives(self.Y, fit.outputs)
+        return self.weight[:, None] * gradient, curvature.scaled(self.weight)
+
+    def best_constant(self) -> SmoothFit:
+        n, n_outputs = self.Y.shape
+        intercept = np.zeros(n_outputs)
+        if self.has_intercept:
+            intercept = self.loss.best_constant(np.average(self.Y, axis=0, weights=self.weight))
+        return SmoothFit(
+            np.zeros((self.space.size, n_outputs)), np.zeros((n, n_outputs)), intercept
+        )
+
+
+class _Step(NamedTuple):
+    """Newton's direction, the objective's slope along it, and the work that it took."""
+
+    direction: SmoothFit
+    slope: float
+    n_products: int
+
+
+def minimise(
+    objective: SmoothObjective, stopping: Stopping, start: SmoothFit | None = None
+) -> SmoothFit:
+    """Take steps until one moves f by no more than ``tol`` at any row.
+
+    Raises ``LinAlgError`` if the kernel turns out to be indefinite.
+    """
+    fit = objective.best_constant()
+    if start is not None and objective(start) < objective(fit):
+        fit = start
+    value = objective(fit)
+    last_step = math.inf
+    n_products = _STALE_STEPS
+    n_iter = 0
+    converged = False
+    while n_iter < stopping.max_iter and not converged:
+        gradient, curvature = objective.derivatives(fit)
+        if n_products >= _SLOW_STEPS:
+            objective.space.widen()
+        if n_products >= _STALE_STEPS:
+            precondition = objective.space.preconditioner(
+                curvature.of_each_output(), objective.has_intercept
+            )
+        forcing = float(np.clip(last_step**0.5, _TIGHTEST_FORCING, _LOOSEST_FORCING))
+        step = _newton_step(objective, fit, gradient, curvature, precondition, forcing)
+        n_products = step.n_products
+        n_iter += 1
+        last_step = float(abs(step.direction.outputs).max())
+
+        rounding = _ROUNDING * (value + float(np.vdot(abs(gradient), abs(fit.outputs))))
+        is_settled = last_step <= stopping.tol or abs(step.slope) <= _ROUNDING * rounding
+        converged = is_settled and n_products < _MOST_STEPS
+        found = _line_search(objective, fit, step, value + rounding)
+        if found is None:
+            converged = abs(step.slope) <= rounding or converged
+            break
+        fit, value = found
+        if stopping.report(last_step, stopping.tol):
+            break
+    return replace(fit, n_iter=n_iter, last_step=last_step, converged=converged)
+
+
+def _line_search(
+    objective: SmoothObjective, fit: SmoothFit, step: _Step, ceiling: float
+) -> tuple[SmoothFit, float] | None:
+    for n_halvings in range(_MOST_HALVINGS):
+        length = 0.5**n_halvings
+        trial = fit.moved(step.direction, length)
+        if (value := objective(trial)) <= ceiling + _LEAST_GAIN * length * step.slope:
+            return trial, value
+    return None
+
+
+def _newton_step(
+    objective: SmoothObjective,
+    fit: SmoothFit,
+    gradient: np.ndarray,
+    curvature: Curvature,
+    precondition: Preconditioner,
+    forcing: float,
+) -> _Step:
+    space = objective.space
+    # The softmax ignores a shift of all outputs, so this matrix is singular.
+    of_intercept = (
+        np.linalg.pinv(curvature.summed(), _SINGULAR, hermitian=True) * objective.has_intercept
+    )
+
+    floor = _INDEFINITE * float(abs(gradient).sum())
+
+    def with_best_intercept(pulls: np.ndarray) -> np.ndarray:
+        return pulls - curvature.times(of_intercept @ pulls.sum(axis=0))
+
+    def preconditioned(residual: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        found = precondition(residual)
+        if curvature.shares is not None:  # and a shift would only add to the penalty
+            found -= found.mean(axis=1, keepdims=True)
+        values = space.values(found)
+        size = space.inner(residual, found, values)
+        if size < -_INDEFINITE * space.inner(abs(residual), abs(found), abs(values)) - floor:
+            raise np.linalg.LinAlgError("The kernel is indefinite.")
+        return found, values, size
+
+    residual = -fit.coordinates - space.represent(with_best_intercept(gradient))
+    direction, along, size = preconditioned(residual)
+    goal = forcing**2 * size
+    total = np.zeros_like(direction)
+    total_values = np.zeros_like(along)
+    n_products = 0
+    while size > max(goal, 0) and n_products < _MOST_STEPS:
+        checkpoint()
+        image = direction + space.represent(with_best_intercept(curvature.times(along)))
+        bend = space.inner(image, direction, along)
+        if not bend > 0:
+            break
+        total += size / bend * direction
+        total_values += size / bend * along
+        residual = residual - size / bend * image
+        found, values, new_size = preconditioned(residual)
+        direction = found + new_size / size * direction
+        along = values + new_size / size * along
+        size = new_size
+        n_products += 1
+
+    shift = -of_intercept @ (gradient + curvature.times(total_values)).sum(axis=0)
+    step = SmoothFit(total, total_values, shift)
+    slope = float(np.vdot(gradient, step.outputs)) + space.inner(
+        fit.coordinates, total, total_values
+    )
+    return _Step(step, slope, n_products)
