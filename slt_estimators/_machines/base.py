@@ -147,10 +147,10 @@ class KernelMachine(
             may_take_long=self.max_iter == -1,
         )
 
-    def _basis_spec_for(self, X: MatrixLike, training: TrainingSet) -> BasisSpec:
-        """Return it for rows that pass its checks. A function gets frames if X was one."""
+    def _fitted_to(self, spec: BasisSpec, X: MatrixLike, training: TrainingSet) -> BasisSpec:
+        """Return that for rows that pass its checks. A function gets frames if X was one."""
         kernel = self._kernel_argument().for_input(X, training.X).kernel
-        spec = replace(self._basis_spec(), kernel=kernel)
+        spec = replace(spec, kernel=kernel)
         spec.require_memory(training)
         if training.is_gram:
             check_symmetric(training.X)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
+from .._problems.bases.automatic import AutomaticSize
 from .._problems.expansion import Expansion
 from .._problems.interface import drop_single
+from .._problems.leaves import Leaves
 from .._problems.ridge import RidgeSolution
-from .._problems.smooth import SmoothSolution
+from .._problems.smooth_solution import SmoothSolution
 from .._runtime.memory import budget_of
 from .._solvers.ridge.reduction import reduction_bytes
 from .base import one_or_many
@@ -20,6 +23,12 @@ Solved = TypeVar("Solved", bound=RidgeSolution | SmoothSolution)
 
 
 class DenseMachine(PenalisedMachine[Solved]):
+    _private_state: tuple[str, ...] = ("_weights", "_leaves")
+    _leaves: Leaves | None = None
+
+    def _automatic_size(self) -> AutomaticSize:
+        return replace(super()._automatic_size(), is_dense=True)
+
     def _store(self, solution: Solved) -> None:
         super()._store(solution)
         expansion = solution.expansion
@@ -29,6 +38,8 @@ class DenseMachine(PenalisedMachine[Solved]):
         self.n_iter_ = solution.n_iter
         if expansion.on_centres:
             self.support_ = expansion.support
+        if expansion.leaves is not None:
+            self._leaves = expansion.leaves
 
     def _expansion(self) -> Expansion:
         n_vectors = len(self.dual_coef_)
@@ -41,11 +52,12 @@ class DenseMachine(PenalisedMachine[Solved]):
             np.atleast_1d(self.intercept_),
             self._weights,
             on_centres=on_centres,
+            leaves=self._leaves,
         )
 
     def _has_room_for_leave_one_out(self, shape: DataShape) -> bool:
         n_rows, n_features, _ = shape
-        if self.n_centers is not None or self._kernel_argument().has_few_features(
+        if not self._is_exact_on(shape) or self._kernel_argument().has_few_features(
             n_rows, n_features
         ):
             return True

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._certificates.premises import HARMLESS, Case, Fact
+from .._gram.evaluators import WIDEST_LINEAR
 from .._problems.rows import TrainingSet
 from .._tables.table import Table
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Rows
@@ -95,6 +96,12 @@ class KernelArgument:
     def has_few_features(self, n_rows: int, n_features: int) -> bool:
         """Whether the solvers can work on explicit features, which are fewer than the rows."""
         return self.kind in (LinearKernel, CosineKernel, MercerKernel) and n_features < n_rows
+
+    def is_linear_in_few(self, n_features: int) -> bool:
+        """Whether an exact fit takes time linear in the rows."""
+        return (
+            self.kind in (LinearKernel, CosineKernel, MercerKernel) and n_features <= WIDEST_LINEAR
+        )
 
     def _with_gamma(self, kernel: Kernel) -> dict[str, Kernel]:
         """Return each part that has one gamma, under the machine's name for that parameter."""

@@ -13,6 +13,7 @@ from .._typing import ArrayLike, KernelFunction, Seed
 from ..kernels._base import Kernel
 from .classifier import KernelClassifier
 from .docstrings import documented
+from .penalised import Centers
 from .smooth import SmoothMachine
 from .spec import PATH_OF_C, ZERO_ONE, MachineSpec
 
@@ -70,7 +71,7 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution], SmoothMachine
         lam: float | None = None,
         max_norm: float | None = None,
         fit_intercept: bool = True,
-        n_centers: int | ArrayLike | None = None,
+        n_centers: Centers = None,
         class_weight: ClassWeight = None,
         tol: float = 1e-3,
         max_iter: int = 100,

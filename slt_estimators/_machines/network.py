@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
@@ -26,14 +27,15 @@ from ..kernels._base import Kernel
 from .docstrings import documented
 from .inputs import check_targets, check_weights
 from .kept_smoothers import remembered
+from .penalised import Centers
 from .ridge import PATH, RidgeMachine
-from .scales import with_gross_targets_named
-from .spec import SQUARED, MachineSpec
+from .scales import Scales, with_gross_targets_named
+from .spec import SQUARED, Axis, MachineSpec, settled_near
 
 
 def _has_centres(network: RegularizationNetworkRegressor) -> bool:
-    if network.n_centers is None:
-        raise AttributeError("partial_fit is available only with n_centers.")
+    if network.n_centers is None or network._is_automatic:
+        raise AttributeError("partial_fit is available only with a number or rows as n_centers.")
     return True
 
 
@@ -79,7 +81,7 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
     array([3.])
     """
 
-    _private_state = ("_weights", "_system")
+    _private_state = (*RidgeMachine._private_state, "_system")
 
     def __init__(
         self,
@@ -92,7 +94,7 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
         lam: float | None = None,
         max_norm: float | None = None,
         fit_intercept: bool = True,
-        n_centers: int | ArrayLike | None = None,
+        n_centers: Centers = None,
         tol: float = 1e-6,
         max_iter: int = 1000,
         cache_size: float = 1024,
@@ -119,6 +121,12 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
     def _store(self, solution: RidgeSolution) -> None:
         super()._store(solution)
         self._system = solution.saved_system
+
+    def _axes(self, scales: Scales) -> list[Axis]:
+        axes = super()._axes(scales)
+        if not self._kernel_argument().is_learned:
+            return axes
+        return [settled_near(replace(axes[0], sweep=()), 0)]
 
     def _spec(self) -> MachineSpec:
         return MachineSpec(

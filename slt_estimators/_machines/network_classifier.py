@@ -14,6 +14,7 @@ from .._typing import ArrayLike, KernelFunction, Seed
 from ..kernels._base import Kernel
 from .classifier import CalibratedOnRequest
 from .docstrings import documented
+from .penalised import Centers
 from .ridge import PATH, RidgeMachine
 from .spec import ZERO_ONE, MachineSpec
 
@@ -57,7 +58,7 @@ class RegularizationNetworkClassifier(
     array(['b'], dtype='<U1')
     """
 
-    _private_state = ("_weights", "_live", "_slope", "_offsets")
+    _private_state = (*RidgeMachine._private_state, "_live", "_slope", "_offsets")
 
     def __init__(
         self,
@@ -70,7 +71,7 @@ class RegularizationNetworkClassifier(
         lam: float | None = None,
         max_norm: float | None = None,
         fit_intercept: bool = True,
-        n_centers: int | ArrayLike | None = None,
+        n_centers: Centers = None,
         class_weight: ClassWeight = None,
         probability: bool | str = False,
         tol: float = 1e-6,

@@ -88,7 +88,7 @@ class KernelOneClassSVM(OutlierMixin, SupportVectorModel[NoveltySolution]):
         self._forget()
         rows = self._validated(X)
         training = self._training_set(rows, check_weights(sample_weight, rows.shape[0]))
-        spec = self._basis_spec_for(X, training)
+        spec = self._fitted_to(self._basis_spec(), X, training)
         settings = Settings(1.0, None, None, self.tol, self.max_iter, shrinking=self.shrinking)
         return NoveltyProblem(spec, training, self.nu).solve(settings, progress)
 

@@ -14,20 +14,24 @@ from sklearn.utils.validation import check_is_fitted
 from .._certificates.premises import HARMLESS, Case, Fact
 from .._checks import check_flag, check_positive, invalid_parameter, is_integer
 from .._learning.learner import Learner
+from .._problems.bases.automatic import AutomaticSize
 from .._problems.bases.choice import BasisSpec
 from .._problems.expansion import Expansion
 from .._problems.interface import Problem, Settings, SupervisedSolution
 from .._problems.rows import TrainingSet
 from .._problems.targets import Targets
 from .._progress import Progress
+from .._runtime.memory import MB
 from .._tables.table import Table
 from .._typing import ArrayLike, MatrixLike, Seed
 from ..kernels._learned import LearnedKernel, TableKernel
 from .base import KernelMachine, one_or_many
 from .inputs import check_targets, check_weights
 from .scales import target_spread
-from .spec import MachineSpec
+from .spec import DataShape, MachineSpec
 
+#: ``n_centers``: a count, row indices, ``"auto"`` or None.
+Centers = int | str | ArrayLike | None
 Solved = TypeVar("Solved", bound=SupervisedSolution)
 
 
@@ -43,7 +47,7 @@ class PenalisedMachine(KernelMachine[Solved]):
     lam: float | None
     max_norm: float | None
     fit_intercept: bool
-    n_centers: int | ArrayLike | None
+    n_centers: Centers
     warm_start: bool
     random_state: Seed
 
@@ -84,23 +88,43 @@ class PenalisedMachine(KernelMachine[Solved]):
         rows = self._validated(X)
         weight = check_weights(sample_weight, rows.shape[0])
         targets = self._read_targets(y, weight)
+        spec = self._sized_basis_spec(int(np.count_nonzero(weight)), rows.shape[-1])
         if self._kernel_argument().is_learned:
             options = self._kernel_argument().resolve()
             assert isinstance(options, LearnedKernel) and isinstance(rows, Table)
-            training, kernel = learner.learn(options, rows, weight, targets, self._basis_spec())
-            spec = replace(self._basis_spec(), kernel=kernel)
+            training, kernel = learner.learn(options, rows, weight, targets, spec)
+            spec = replace(spec, kernel=kernel)
         else:
             training = self._training_set(rows, weight)
-            spec = self._basis_spec_for(X, training)
+            spec = self._fitted_to(spec, X, training)
         return self._state_problem(spec, training, targets)
 
     def _basis_spec(self) -> BasisSpec:
         return replace(
             super()._basis_spec(),
             has_intercept=self.fit_intercept,
-            n_centers=self.n_centers,
+            n_centers=None if self._is_automatic else self.n_centers,
             random_state=self.random_state,
         )
+
+    @property
+    def _is_automatic(self) -> bool:
+        return isinstance(self.n_centers, str)
+
+    def _automatic_size(self) -> AutomaticSize:
+        return AutomaticSize(self.cache_size * MB)
+
+    def _sized_basis_spec(self, n_rows: int, n_features: int) -> BasisSpec:
+        """Return the space for so many rows, with ``n_centers="auto"`` worked out."""
+        spec = self._basis_spec()
+        kernel = self._kernel_argument()
+        if not self._is_automatic or kernel.is_precomputed or kernel.is_linear_in_few(n_features):
+            return spec
+        size = self._automatic_size()
+        return replace(spec, n_centers=size.n_centres(n_rows), has_leaves=size.is_dense)
+
+    def _is_exact_on(self, shape: DataShape) -> bool:
+        return self._sized_basis_spec(shape.n_rows, shape.n_features).n_centers is None
 
     def _settings(self) -> Settings:
         penalty = getattr(self, self._penalty)
@@ -139,9 +163,11 @@ class PenalisedMachine(KernelMachine[Solved]):
     def _check_centres(self) -> None:
         if self.n_centers is None or (is_integer(self.n_centers) and self.n_centers > 0):
             return
+        if self._is_automatic and self.n_centers == "auto":
+            return
         rows = np.asarray(self.n_centers)
         if rows.ndim != 1 or not rows.size or rows.dtype.kind not in "iu":
-            expected = "None, a positive integer or row indices"
+            expected = "None, 'auto', a positive integer or row indices"
             raise invalid_parameter("n_centers", self.n_centers, expected)
 
     def _replacements_of_penalty(self) -> dict[str, object]:
@@ -165,10 +191,25 @@ class PenalisedMachine(KernelMachine[Solved]):
             *("cache_size", "n_jobs", "warm_start", "random_state", "verbose"),
         )
         facts = dict.fromkeys(harmless, HARMLESS) | self._kernel_argument().facts(self.kernel_)
-        for name in ("max_norm", "n_centers"):
-            if getattr(self, name) is not None:
+        for name, value in (("max_norm", self.max_norm), ("n_centers", self.n_centers_)):
+            if value is not None:
                 facts[name] = Fact(Case.NOT_REBUILT_BY_SUPPORT, f"{name} depends on all the rows")
+        if self.n_leaves_:
+            facts["n_centers"] = Fact(Case.UNLISTED, "with leaves, f is not one kernel function")
         return facts
+
+    @property
+    def n_centers_(self) -> int | None:
+        """The number of centres, or None if the fit is exact."""
+        check_is_fitted(self)
+        expansion = self._expansion()
+        return len(expansion.support) if expansion.on_centres else None
+
+    @property
+    def n_leaves_(self) -> int:
+        """The number of leaves that ``n_centers="auto"`` fitted after its centres."""
+        check_is_fitted(self)
+        return len(self._expansion().leaves or ())
 
     @property
     def feature_importances_(self) -> np.ndarray:

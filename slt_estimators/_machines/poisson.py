@@ -16,6 +16,7 @@ from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
 from .docstrings import documented
 from .inputs import check_targets
+from .penalised import Centers
 from .scales import with_gross_targets_named
 from .smooth import SmoothMachine
 from .spec import PATH_OF_C, Loss, MachineSpec
@@ -76,7 +77,7 @@ class KernelPoissonRegressor(RegressorMixin, SmoothMachine[PoissonSolution]):
         lam: float | None = None,
         max_norm: float | None = None,
         fit_intercept: bool = True,
-        n_centers: int | ArrayLike | None = None,
+        n_centers: Centers = None,
         tol: float = 1e-3,
         max_iter: int = 100,
         cache_size: float = 1024,

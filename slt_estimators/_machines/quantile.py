@@ -16,6 +16,7 @@ from .._problems.targets import Targets
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
 from .docstrings import documented
+from .penalised import Centers
 from .spec import PATH_OF_C, Loss, MachineSpec
 from .svm_regressor import SupportVectorRegressor
 
@@ -69,7 +70,7 @@ class KernelQuantileRegressor(SupportVectorRegressor):
         lam: float | None = None,
         max_norm: float | None = None,
         fit_intercept: bool = True,
-        n_centers: int | ArrayLike | None = None,
+        n_centers: Centers = None,
         shrinking: bool = True,
         tol: float = 1e-3,
         max_iter: int = 10_000_000,

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TypeVar
 
 from .._checks import check_positive
+from .._problems.bases.automatic import AutomaticSize
 from .._problems.expansion import Expansion
 from .._problems.interface import Problem
-from .._problems.smooth import SmoothSolution
+from .._problems.smooth_solution import SmoothSolution
 from .dense import DenseMachine
 from .scales import Scales
 from .spec import Axis, axis_of_C, settled_near
@@ -17,7 +19,6 @@ Solved = TypeVar("Solved", bound=SmoothSolution)
 
 class SmoothMachine(DenseMachine[Solved]):
     _penalty = "C"
-    _private_state: tuple[str, ...] = ("_weights",)
 
     C: float
 
@@ -25,8 +26,11 @@ class SmoothMachine(DenseMachine[Solved]):
         check_positive("C", self.C)
         super()._check_parameters()
 
+    def _automatic_size(self) -> AutomaticSize:
+        return replace(super()._automatic_size(), stores_features=True)
+
     def _start_for(self, problem: Problem[Solved]) -> Expansion | None:
-        return self._expansion() if self.n_centers is None else None
+        return self._expansion() if self.n_centers_ is None else None
 
     def _axes(self, scales: Scales) -> list[Axis]:
         kernel = self._kernel_argument()

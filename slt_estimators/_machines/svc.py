@@ -19,6 +19,7 @@ from ..kernels._base import Kernel
 from .base import one_or_many
 from .classifier import CalibratedOnRequest
 from .docstrings import documented
+from .penalised import Centers
 from .scales import Scales
 from .spec import PATH_OF_C, ZERO_ONE, Axis, DataShape, MachineSpec, settled_near
 from .svm import SupportVectorMachine
@@ -102,7 +103,7 @@ class KernelSVC(
         lam: float | None = None,
         max_norm: float | None = None,
         fit_intercept: bool = True,
-        n_centers: int | ArrayLike | None = None,
+        n_centers: Centers = None,
         class_weight: ClassWeight = None,
         decision_function_shape: str = "ovr",
         break_ties: bool = True,

@@ -44,7 +44,7 @@ class SupportVectorMachine(SupportVectorModel[Solved], PenalisedMachine[Solved])
 
     def _start_for(self, problem: Problem[Solved]) -> Expansion | None:
         has_same_rows = self.shape_fit_ == problem.training.X.shape
-        return self._expansion() if has_same_rows and self.n_centers is None else None
+        return self._expansion() if has_same_rows and self.n_centers_ is None else None
 
     def _axes(self, scales: Scales) -> list[Axis]:
         return [
@@ -55,8 +55,8 @@ class SupportVectorMachine(SupportVectorModel[Solved], PenalisedMachine[Solved])
     def _suits_spans(self, shape: DataShape) -> bool:
         """Free support vectors soon span a low-rank kernel's features, and every span is then 0."""
         kernel = self._kernel_argument()
-        has_low_rank = (
-            kernel.dimension(shape.n_features) < shape.n_rows or self.n_centers is not None
+        has_low_rank = kernel.dimension(shape.n_features) < shape.n_rows or not self._is_exact_on(
+            shape
         )
         return not has_low_rank and kernel.kind is not SigmoidKernel
 

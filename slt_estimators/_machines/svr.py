@@ -15,6 +15,7 @@ from .._problems.targets import Targets
 from .._typing import ArrayLike, KernelFunction, Seed
 from ..kernels._base import Kernel
 from .docstrings import documented
+from .penalised import Centers
 from .scales import Scales
 from .spec import PATH_OF_C, SQUARED, Axis, MachineSpec, doublings, exponent
 from .svm_regressor import SupportVectorRegressor
@@ -81,7 +82,7 @@ class EpsilonSVR(SupportVectorRegressor):
         lam: float | None = None,
         max_norm: float | None = None,
         fit_intercept: bool = True,
-        n_centers: int | ArrayLike | None = None,
+        n_centers: Centers = None,
         shrinking: bool = True,
         tol: float = 1e-3,
         max_iter: int = 10_000_000,

@@ -38,6 +38,10 @@ class Tunable:
         return self.estimator.n_centers is None
 
     @property
+    def has_fixed_centres(self) -> bool:
+        return not (self.is_exact or self.estimator._is_automatic)
+
+    @property
     def predicts_as_solved(self) -> bool:
         """Whether its predictions and score are its solution's, not a subclass's own."""
         kind = type(self.estimator)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import BuiltinKernel, Kernel, is_builtin
 from ..kernels._inner_product import LinearKernel
 from ..kernels._rows import as_rows
+from .leaves import Leaves
 
 #: ``finish(f, rows)`` makes the result for ``X[rows]`` from f, which has a column for each output.
 Finish = Callable[[np.ndarray, slice], np.ndarray]
@@ -67,6 +68,8 @@ class Expansion:
     layout : Layout
     on_centres : bool
         Whether the x_i were chosen beforehand, so that ``coef`` holds no dual variables.
+    leaves : Leaves or None
+        What is added to the functions of those centres.
     """
 
     kernel: Kernel
@@ -77,6 +80,7 @@ class Expansion:
     weights: np.ndarray | None = None
     layout: Layout = field(default_factory=Layout)
     on_centres: bool = False
+    leaves: Leaves | None = None
 
     @property
     def anchors(self) -> Rows:
@@ -111,6 +115,13 @@ class Expansion:
         is_clear : callable, optional
             If given, f may be computed in float32 first, and in float64 where this says no.
         """
+        if self.leaves is not None:
+            local = np.empty((X.shape[0], len(self.intercept)))
+            with thread_pool(n_jobs):
+                for rows, function in self.by_leaf(X, budget):
+                    local[rows] = function.evaluate(X[rows], budget, n_jobs)
+            centres = replace(self, leaves=None)
+            return centres.evaluate(X, budget, n_jobs, lambda f, i: finish(f + local[i], i), width)
         width = max(width, len(self.intercept))
         chunk_size = min(_CHUNK_SHARE * budget, _LARGEST_CHUNK) / 8
         if self._is_best_as_weights(budget):
@@ -131,6 +142,18 @@ class Expansion:
             )
         with thread_pool(n_jobs):
             return self._by_kernel(X, finish, chunk_size, width, is_clear)
+
+    def by_leaf(self, X: Rows, budget: float) -> Iterator[tuple[np.ndarray, Expansion]]:
+        """Yield the rows of X that fall in each leaf, and the function that it adds."""
+        if self.leaves is None:
+            return
+        of_row = self.leaves.leaf_of(self.kernel, self.vectors, X, budget)
+        for leaf in np.unique(of_row):
+            anchors, coef = self.leaves.function(leaf, self.vectors)
+            function = Expansion(
+                self.kernel, np.arange(len(coef)), anchors, coef, 0 * self.intercept
+            )
+            yield np.flatnonzero(of_row == leaf), function
 
     def _is_best_as_product(self, X: Rows) -> bool:
         """Whether X is a precomputed block that is read faster whole than by columns."""

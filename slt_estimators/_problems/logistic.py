@@ -11,7 +11,8 @@ from .bases.choice import BasisSpec
 from .decisions import Link
 from .interface import LeftOut
 from .rows import TrainingSet
-from .smooth import SmoothProblem, SmoothSolution
+from .smooth import SmoothProblem
+from .smooth_solution import SmoothSolution
 from .targets import Labels
 
 

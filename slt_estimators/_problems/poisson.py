@@ -7,7 +7,8 @@ import numpy as np
 from .._solvers.smooth.losses import LARGEST_LOG_MEAN, Poisson
 from .bases.choice import BasisSpec
 from .rows import TrainingSet
-from .smooth import SmoothProblem, SmoothSolution
+from .smooth import SmoothProblem
+from .smooth_solution import SmoothSolution
 from .targets import Targets
 
 

@@ -14,8 +14,10 @@ from .._lazy import cached_property
 from .._progress import Progress
 from .._solvers.norm_constraint import fit_in_ball
 from .._solvers.ridge.interface import LeaveOneOut, Posterior, RidgeFit, RidgeSolver
+from .._solvers.ridge.on_features import FeatureSolver
 from .._solvers.stopping import Report, Stopping, silent
 from .bases.interface import Basis, RowCoefficients, SavedSystem
+from .bases.leaves import LeavesBasis
 from .expansion import Expansion, Layout
 from .interface import (
     LeftOut,
@@ -26,6 +28,7 @@ from .interface import (
     drop_single,
     slack_ball_warning,
 )
+from .ridge_leaves import LeavesSolver, RidgeFitWithLeaves
 from .rows import TrainingSet
 
 #: ``max_norm`` is met to this share, with alpha in this range.
@@ -85,7 +88,19 @@ class RidgeSolution(SupervisedSolution):
     @cached_property
     def expansion(self) -> Expansion:
         intercept = self._by_target(fit.intercept for fit in self._fits)
-        return self.problem.basis.expansion(self, intercept)
+        basis = self.problem.basis
+        expansion = basis.expansion(self, intercept)
+        if not isinstance(basis, LeavesBasis):
+            return expansion
+        sweeps = [fit.sweep for fit in self._fits if isinstance(fit, RidgeFitWithLeaves)]
+        coef = self._by_target(each.coef for each in sweeps)
+        return basis.with_leaves(
+            expansion, coef, self._by_target(each.near_coef for each in sweeps)
+        )
+
+    @property
+    def _first_solver(self) -> RidgeSolver:
+        return self.solver.on_centres if isinstance(self.solver, LeavesSolver) else self.solver
 
     @property
     def saved_system(self) -> SavedSystem:
@@ -94,7 +109,7 @@ class RidgeSolution(SupervisedSolution):
             "intercept": self.problem.has_intercept,
             "indefinite": any(fit.indefinite for fit in self._fits),
         }
-        system.update(self.problem.basis.saved_system(self.solver))
+        system.update(self.problem.basis.saved_system(self._first_solver))
         return system
 
     @cached_property
@@ -133,7 +148,7 @@ class RidgeSolution(SupervisedSolution):
             yield ConvergenceWarning(
                 f"Conjugate gradients stopped after {fit.n_iter} steps with a relative residual of "
                 f"{fit.relative_residual:.3g}, above tol={self.settings.tol:g}. Raise alpha, "
-                "cache_size or max_iter, scale the features, or set n_centers."
+                "cache_size or max_iter, scale the features, or set n_centers='auto'."
             )
 
     def _on_callers_rows(self, residuals: Iterable[np.ndarray]) -> np.ndarray:
@@ -162,7 +177,7 @@ class RidgeSolution(SupervisedSolution):
 
     def posterior(self, alpha: float) -> Posterior:
         """Return the Gaussian process around the fit, for unweighted rows."""
-        return self.problem.basis.posterior(self.solver, alpha)
+        return self.problem.basis.posterior(self._first_solver, alpha)
 
 
 Solved = TypeVar("Solved", bound=RidgeSolution)
@@ -222,6 +237,8 @@ class SquaredLossProblem(Problem[Solved]):
         rows = self.basis.index
         least_alpha = min(alphas or [0.0])
         solver = self.basis.ridge_solver(self.Y[rows], self.weight[rows], least_alpha, report)
+        if isinstance(self.basis, LeavesBasis) and isinstance(solver, FeatureSolver):
+            solver = LeavesSolver(self.basis, solver)
         solver.plan(alphas, leave_one_out)
         return solver
 

@@ -1,160 +1,32 @@
-"""What the problems of all smooth losses share: Newton's method, and approximate leave-one-out."""
+"""The problem of any smooth loss, which Newton's method solves."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
-from scipy.linalg import LinAlgWarning
-from sklearn.exceptions import ConvergenceWarning
 
-from .._lazy import cached_property
 from .._progress import Progress
+from .._runtime.linalg import jittered_cholesky
 from .._solvers.norm_constraint import fit_in_ball
 from .._solvers.smooth.losses import SmoothLoss
 from .._solvers.smooth.newton import SmoothFit, SmoothObjective, minimise
 from .._solvers.smooth.spaces import RowSpace, space_of
 from .._solvers.stopping import Stopping, silent
 from .bases.choice import BasisSpec
-from .bases.interface import RowCoefficients
-from .expansion import Expansion, Layout
-from .interface import LeftOut, Objective, Problem, Settings, SupervisedSolution, slack_ball_warning
+from .bases.leaves import LeafFit, LeavesBasis, Sweep, influence_in_leaf
+from .expansion import Expansion
+from .interface import Problem, Settings
 from .rows import TrainingSet, merge_rows
+from .smooth_solution import SmoothSolution, floored, left_out_shift
 
 #: ``max_norm`` is met to this share, with C in this range.
 _NORM_ACCURACY = 1e-4
 _RANGE_OF_C = 1e7
-#: Leverages divide by the curvature, so it is held above this share of the largest.
-_LEAST_CURVATURE = 1e-8
-#: ``1 - leverage`` is known no better than this.
-_LEAST_UNEXPLAINED = 1e-12
 #: Without a limit, Newton's method still ends here. It takes about ten steps.
 _MOST_STEPS = 1000
-
-
-@dataclass(frozen=True)
-class SmoothSolution(SupervisedSolution):
-    """A subclass writes `_predict`. ``binds`` is False if the loss is least inside ``max_norm``."""
-
-    problem: SmoothProblem
-    fit: SmoothFit
-    C: float
-    binds: bool
-
-    @abstractmethod
-    def _predict(self, f: np.ndarray) -> np.ndarray:
-        """Return what ``predict`` makes of the outputs."""
-
-    @property
-    def _objective(self) -> SmoothObjective:
-        return self.problem.objective_at(self.C)
-
-    def on_rows(self) -> RowCoefficients:
-        problem = self.problem
-        coef = self.fit.coordinates
-        if not isinstance(problem.space, RowSpace):
-            coef = -self._objective.derivatives(self.fit)[0]
-        merged = problem.merged
-        shares = (merged.share * (merged.group >= 0))[:, None]
-        coef = problem.outputs_from(coef)[merged.group] * shares
-        return RowCoefficients(np.arange(len(coef)), coef, Layout())
-
-    def on_features(self) -> np.ndarray:
-        problem = self.problem
-        weights = self.fit.coordinates
-        if isinstance(problem.space, RowSpace):
-            weights = problem.basis.feature_weights(weights)
-        return problem.outputs_from(weights)
-
-    @cached_property
-    def expansion(self) -> Expansion:
-        return self.problem.basis.expansion(self, self.problem.outputs_from(self.fit.intercept))
-
-    @cached_property
-    def objective(self) -> Objective:
-        scale = self.C * self.problem.training.total_weight
-        risk = self._objective.summed_loss(self.fit) / scale
-        norm = self._objective.squared_norm(self.fit) ** 0.5
-        return Objective(np.array([risk]), np.array([0.5 / scale]), np.array([norm]))
-
-    @property
-    def n_iter(self) -> int:
-        return max(self.fit.n_iter, 1)
-
-    @property
-    def converged(self) -> bool:
-        return self.fit.converged
-
-    def warnings(self, machine_name: str) -> list[Warning]:
-        found: list[Warning] = []
-        if isinstance(self.problem.space, RowSpace) and self.problem.space.is_confined:
-            message = (
-                f"The kernel {self.problem.basis.kernel!r} is indefinite on these rows, so f is "
-                "made of those on which it is not. Use a positive definite kernel, in float64."
-            )
-            found.append(LinAlgWarning(message))
-        if not (self.converged or self.interrupted):
-            message = (
-                f"{machine_name} stopped after {self.fit.n_iter:,} Newton steps (max_iter="
-                f"{self.settings.max_iter}) with f still moving by {self.fit.last_step:.3g}, above "
-                f"tol={self.settings.tol:g}. Scale the features, lower C, or raise max_iter."
-            )
-            found.append(ConvergenceWarning(message))
-        elif not self.binds:
-            found.append(slack_ball_warning(self.settings.max_norm, self.objective.norm.item()))
-        return found
-
-    @cached_property
-    def _outputs(self) -> np.ndarray:
-        """f at each of the caller's rows. It is 0 at those without weight."""
-        problem = self.problem
-        group = problem.merged.group
-        f = problem.outputs_from(self.fit.outputs)[group] * (group >= 0)[:, None]
-        unfitted = np.flatnonzero((group < 0) & (problem.training.weight > 0))
-        if len(unfitted):
-            X = problem.training.X[unfitted]
-            f[unfitted] = self.expansion.evaluate(X, problem.basis.budget, None)
-        return f
-
-    def predictions(self) -> np.ndarray:
-        return self._predict(self._outputs)
-
-    @cached_property
-    def _leverages(self) -> tuple[np.ndarray, np.ndarray]:
-        """Those of the ridge problem that a Newton step is, and its weights, for each output."""
-        problem = self.problem
-        curvature = self._objective.derivatives(self.fit)[1].of_each_output()
-        curvature = np.maximum(curvature, _LEAST_CURVATURE * (curvature.max() or 1.0))
-        if isinstance(problem.space, RowSpace):
-            problem.space.release(room=8 * len(curvature) ** 2)
-        no_targets = np.zeros((len(curvature), 1))
-
-        def of_output(weight: np.ndarray) -> np.ndarray:
-            solver = problem.basis.ridge_solver(no_targets, weight, 1.0, silent)
-            solver.plan([1.0], leave_one_out=True)
-            ridge = solver.solve(1.0, np.arange(1), self.settings.stopping())
-            return solver.leave_one_out(ridge).leverages.clip(0, 1)
-
-        return np.column_stack([of_output(weight) for weight in curvature.T]), curvature
-
-    def _left_out_outputs(self) -> np.ndarray:
-        """Take one Newton step without each row (Rad and Maleki, 2020). Its copies stay in."""
-        problem = self.problem
-        leverages, curvature = self._leverages
-        gradient = self._objective.derivatives(self.fit)[0]
-        group = problem.merged.group
-        own = leverages[group] * (problem.merged.share * (group >= 0))[:, None]
-        shift = (gradient / curvature)[group] * own / np.maximum(1 - own, _LEAST_UNEXPLAINED)
-        return self._outputs + problem.outputs_from(shift)
-
-    def leave_one_out(self) -> LeftOut:
-        return LeftOut(self._predict(self._left_out_outputs()))
-
-    def degrees_of_freedom(self) -> float:
-        return float(self._leverages[0].sum(axis=0).mean())
 
 
 Solved = TypeVar("Solved", bound=SmoothSolution)
@@ -195,6 +67,7 @@ class SmoothProblem(Problem[Solved]):
         self.merged = merge_rows(counted, Y if labels is None else labels)
         self.basis = spec.make_basis(training, self.merged.index, self.merged.weight, labels)
         self.space = space_of(self.basis.coordinates(), Y.shape[1])
+        self._wants_leverages = False
         self._loss = loss
         self._Y = Y[self.merged.index]
         self._weight = self.merged.weight * factors[self.merged.index]
@@ -209,7 +82,7 @@ class SmoothProblem(Problem[Solved]):
         )
 
     def plan(self, path: Sequence[Settings], leave_one_out: bool) -> None:
-        """Its space keeps what solves can share anyway."""
+        self._wants_leverages = leave_one_out
 
     def solve(
         self, settings: Settings, progress: Progress, start: Solved | Expansion | None = None
@@ -221,7 +94,7 @@ class SmoothProblem(Problem[Solved]):
         def solve(C: float) -> tuple[tuple[SmoothFit, float], float]:
             nonlocal last
             objective = self.objective_at(C)
-            last = self._minimise(objective, stopping, last)
+            last = _minimise(objective, stopping, last)
             return (last, C), objective.squared_norm(last) ** 0.5
 
         if settings.max_norm is None:
@@ -232,17 +105,43 @@ class SmoothProblem(Problem[Solved]):
             least = settings.max_norm**2 / (2 * (unit(unit.best_constant()) or 1.0))  # is inside
             ball = settings.max_norm, least, _RANGE_OF_C * least, _NORM_ACCURACY
             (fit, C), binds = fit_in_ball(solve, *ball)
-        return self.solution_type(self, settings, progress.stopped, fit, C, binds)
+        sweep = None
+        if (
+            isinstance(self.basis, LeavesBasis)
+            and settings.max_norm is None
+            and not progress.stopped
+        ):
+            sweep = self._sweep(
+                self.basis, self.objective_at(C), fit, replace(stopping, report=silent)
+            )
+        return self.solution_type(self, settings, progress.stopped, fit, C, binds, sweep)
 
-    def _minimise(
-        self, objective: SmoothObjective, stopping: Stopping, start: SmoothFit | None
-    ) -> SmoothFit:
-        try:
-            return minimise(objective, stopping, start)
-        except np.linalg.LinAlgError:
-            assert isinstance(self.space, RowSpace)
-            self.space.confine()
-            return minimise(objective, stopping)
+    def _sweep(
+        self, basis: LeavesBasis, whole: SmoothObjective, first: SmoothFit, stopping: Stopping
+    ) -> Sweep:
+        outputs = first.outputs
+
+        def solve(rows: np.ndarray, gram: np.ndarray, with_leverages: bool) -> LeafFit:
+            space = RowSpace.of_matrix(gram, outputs.shape[1], basis.budget)
+            objective = SmoothObjective(
+                space, whole.loss, whole.Y[rows], whole.weight[rows], False, outputs[rows]
+            )
+            fit = _minimise(objective, stopping, None)
+            if not with_leverages:
+                return LeafFit(fit.coordinates, fit.values)
+            gradient, curvature = objective.derivatives(fit)
+            precisions = floored(curvature)
+            by_output = [influence_in_leaf(jittered_cholesky(gram, 1 / p), p) for p in precisions.T]
+            influence = np.stack(by_output, axis=-1)
+            shift = left_out_shift(gradient / precisions, influence[0])
+            losses = (
+                objective.summed_loss(replace(fit, values=f))
+                for f in (0 * shift, fit.values + shift)
+            )
+            return LeafFit(fit.coordinates, fit.values, influence, *losses)
+
+        noise = 1 / float(floored(whole.derivatives(first)[1]).mean())
+        return basis.sweep(solve, outputs.shape[1], noise, self._wants_leverages)
 
     def _start_from(self, earlier: Expansion | None) -> SmoothFit | None:
         shape = (self.training.n, self._Y.shape[1])
@@ -250,3 +149,12 @@ class SmoothProblem(Problem[Solved]):
             return None
         coef = self.merged.sum_over_copies(earlier.support, earlier.coef)
         return SmoothFit(coef, self.space.values(coef), earlier.intercept * self.has_intercept)
+
+
+def _minimise(objective: SmoothObjective, stopping: Stopping, start: SmoothFit | None) -> SmoothFit:
+    try:
+        return minimise(objective, stopping, start)
+    except np.linalg.LinAlgError:
+        assert isinstance(objective.space, RowSpace)
+        objective.space.confine()
+        return minimise(objective, stopping)

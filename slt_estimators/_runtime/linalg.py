@@ -85,9 +85,10 @@ def cholesky(A: np.ndarray) -> np.ndarray:
     return A
 
 
-def jittered_cholesky(A: np.ndarray) -> np.ndarray:
-    """Return the factor of a semi-definite matrix, raising its diagonal as little as it takes."""
-    diagonal = np.where(A.diagonal() > 0, A.diagonal(), 1.0)
+def jittered_cholesky(A: np.ndarray, ridge: float | np.ndarray = 0.0) -> np.ndarray:
+    """Factorise a semi-definite matrix plus a ridge, raising the diagonal as little as it takes."""
+    diagonal = A.diagonal() + ridge
+    diagonal = np.where(diagonal > 0, diagonal, 1.0)
     for jitter in _JITTERS:
         trial = A.copy()
         np.fill_diagonal(trial, diagonal * (1 + jitter))

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
 from .._native.operands import Routing
 from .._problems.expansion import Expansion
+from .._problems.leaves import Leaves
+from .._typing import MatrixLike, Rows
 from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import BuiltinKernel
 from ..kernels._inner_product import CosineKernel, LinearKernel
 from ..kernels._learned import TableKernel
 from ..kernels._rows import as_rows, dense
-from ._graph import NotExportable, Tensor
+from ._graph import NotExportable, Tensor, integers
 from ._kernels import embed, kernel_matrix
 from ._tables import Inputs, features_of
 
@@ -32,18 +36,38 @@ def outputs_of(expansion: Expansion, inputs: Inputs) -> Tensor:
 
     if isinstance(kernel, TableKernel):
         X = features_of(kernel.encoder, inputs)
-        anchors = kernel._read(expansion.vectors)
+        read: Callable[[MatrixLike], Rows] = kernel._read
         kernel = kernel._on_features()
     else:
         X = inputs.numbers()
-        is_numeric = expansion.vectors.dtype != object
-        anchors = dense(as_rows(expansion.vectors)) if is_numeric else expansion.vectors
+        read = _as_dense
+    anchors = read(expansion.vectors)
     if not len(anchors):
         return X @ np.zeros((anchors.shape[1], len(expansion.intercept))) + expansion.intercept
     K = kernel_matrix(kernel, X, anchors)
     routing = expansion.layout.routing
     f = K @ expansion.coef if routing is None else _routed(K, expansion.coef, routing)
+    if (leaves := expansion.leaves) is not None:
+        f = f + _of_leaves(leaves, K, kernel_matrix(kernel, X, read(leaves.vectors)))
     return f + expansion.intercept
+
+
+def _as_dense(X: MatrixLike) -> Rows:
+    rows = cast(Rows, X)
+    return rows if rows.dtype == object else dense(as_rows(rows))
+
+
+def _of_leaves(leaves: Leaves, to_centres: Tensor, to_rows: Tensor) -> Tensor:
+    """`Expansion.by_leaf`. The graph computes every leaf's rows, and keeps those of one."""
+    graph = to_rows.graph
+    leaf = graph.apply("Gather", integers(leaves.of_centre), (to_centres + leaves.offsets).argmax())
+    of_rows = integers(np.repeat(np.arange(len(leaves)), np.diff(leaves.starts)))
+    is_own = leaf.with_axis(1).apply("Equal", of_rows).cast()
+    to_near = to_centres.apply(
+        "GatherElements", graph.apply("Gather", integers(leaves.near), leaf), axis=1
+    )
+    of_near = (to_near.with_axis(2) * graph.apply("Gather", leaves.near_coef, leaf)).sum(1)
+    return (to_rows * is_own) @ leaves.coef + of_near
 
 
 def _routed(K: Tensor, coef: np.ndarray, routing: Routing) -> Tensor:

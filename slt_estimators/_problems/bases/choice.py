@@ -15,9 +15,11 @@ from ..._typing import ArrayLike, KernelFunction, Seed
 from ...kernels._base import Kernel
 from ...kernels._registry import resolve_kernel, takes_gamma
 from ..rows import TrainingSet, variances
+from .automatic import MATRICES_OF_CENTRES
 from .centres import Centres, CentresBasis
 from .exact import ExactBasis, PrecomputedBasis
 from .interface import Basis
+from .leaves import LeavesBasis
 
 #: An exact fit holds X's rows as they are, shifted, and again as support vectors.
 _COPIES_OF_X = 3
@@ -25,8 +27,6 @@ _COPIES_OF_X = 3
 _COPIES_OF_FEATURES = 12
 #: One pass over the Gram matrix of more rows takes minutes, and a fit takes many passes.
 _MOST_EXACT_ROWS = 500_000
-#: A fit on centres holds so many matrices of their number squared.
-_MATRICES_OF_CENTRES = 6
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class BasisSpec:
         In bytes.
     may_take_long : bool
         Whether an exact fit may have any number of rows.
+    has_leaves : bool
+        Whether leaves are to follow the centres.
     """
 
     kernel: str | Kernel | KernelFunction
@@ -50,6 +52,7 @@ class BasisSpec:
     has_intercept: bool = True
     n_centers: int | ArrayLike | None = None
     random_state: Seed = None
+    has_leaves: bool = False
 
     def draw_seed(self) -> int:
         if self.random_state is None:
@@ -61,17 +64,17 @@ class BasisSpec:
         if self.n_centers is not None:
             asked = self.n_centers
             count = min(int(asked), training.n) if is_integer(asked) else np.size(asked)
-            n_bytes = _MATRICES_OF_CENTRES * 8 * count**2
+            n_bytes = MATRICES_OF_CENTRES * 8 * count**2
             advice = "Lower n_centers or raise cache_size."
             require(n_bytes, self.budget, f"A fit with n_centers={count:,}", advice)
         elif training.encoder is not None:
             width = len(training.encoder.roles)
             what = f"An exact fit on the {width:,} features of {training.n:,} rows"
-            advice = "Set n_centers, or drop or ignore some columns."
+            advice = "Set n_centers='auto', or drop or ignore some columns."
             require_result(_COPIES_OF_FEATURES * 8 * width * training.n, what, advice)
         elif not training.is_gram and training.X.dtype != object:
             n_bytes = _COPIES_OF_X * 8 * training.X.size
-            advice = "Set n_centers, which reads X in blocks."
+            advice = "Set n_centers to 'auto' or a number, which reads X in blocks."
             require_result(n_bytes, "An exact fit, which copies X,", advice)
 
     def make_basis(
@@ -99,7 +102,8 @@ class BasisSpec:
         support = self._choose_centres(self.n_centers, training)
         if labels is not None:
             support = support[labels[support].argsort(kind="stable")]
-        return CentresBasis(exact, Centres.among(exact, support))
+        kind = LeavesBasis if self.has_leaves else CentresBasis
+        return kind(exact, Centres.among(exact, support))
 
     def _require_time(self, exact: ExactBasis) -> None:
         n = len(exact.index)
@@ -108,8 +112,8 @@ class BasisSpec:
         if linear_features(exact.evaluator, exact.points, self.budget) is None:
             raise TooLargeError(
                 f"An exact fit of {n:,} distinct rows is past the limit of {_MOST_EXACT_ROWS:,}: "
-                "its time grows at least as the square of the rows. Set n_centers, for example to "
-                "1000, or pass max_iter=-1 to lift the limit."
+                "its time grows at least as the square of the rows. Set n_centers='auto', or "
+                "pass max_iter=-1 to lift the limit."
             )
 
     def continue_basis(self, training: TrainingSet, centres: Centres, seen: Moments) -> Basis:

@@ -55,10 +55,14 @@ def _exhaust(plan: Plan, runner: CandidateRunner) -> tuple[list[Outcome], Criter
 
 def _needs_pilot(plan: Plan) -> bool:
     machines = [candidate.layers.machine for candidate in plan.structure.examples]
-    are_exact = all(each is not None and each.is_exact for each in machines)
+    is_costly = all(each is not None and not each.has_fixed_centres for each in machines)
     is_large = int(np.count_nonzero(plan.inputs.training.weight)) >= _FEWEST_PILOTED_ROWS
-    is_cubic = plan.criterion == LEAVE_ONE_OUT and are_exact
-    return is_cubic and is_large and plan.structure.gains_from_pilot
+    return (
+        plan.criterion == LEAVE_ONE_OUT
+        and is_costly
+        and is_large
+        and plan.structure.gains_from_pilot
+    )
 
 
 def _run_pilot(plan: Plan) -> None:

@@ -16,7 +16,9 @@ def has_one_kernel(layers: Layers, sample: Sample) -> bool:
     """Whether every fold's machine sees the same rows through the same kernel."""
     if layers.machine is None or layers.prefix or sample.pairwise:
         return False
-    is_plain = sample.fit_params.keys() <= {"sample_weight"} and layers.machine.is_exact
+    is_plain = (
+        sample.fit_params.keys() <= {"sample_weight"} and not layers.machine.has_fixed_centres
+    )
     return is_plain and layers.machine.kernel.is_fixed
 
 

@@ -46,9 +46,7 @@ class NormalEquations:
         self.origin = moments.mean_x * has_intercept
 
     def factor(self, alpha: float) -> np.ndarray:
-        system = self.sums.xx.copy()
-        np.fill_diagonal(system, system.diagonal() + alpha)
-        return jittered_cholesky(system)
+        return jittered_cholesky(self.sums.xx, alpha)
 
     def leverage(self, factor: np.ndarray, block: np.ndarray) -> np.ndarray:
         """Return ``phi' G^-1 phi`` for each row of features, the intercept's share included."""

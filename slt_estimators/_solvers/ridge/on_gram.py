@@ -77,7 +77,7 @@ class GramSolver(RidgeSolver):
             return self.system.indefinite(alpha)
         if self._uses_reduction:
             return self.system.reduced(alpha)
-        advice = "Raise cache_size, set n_centers, or search with criterion='cv'."
+        advice = "Raise cache_size, set n_centers='auto', or search with criterion='cv'."
         return self.system.factored(alpha, "The exact leave-one-out", advice)
 
     def inverse(self, alpha: float, stopping: Stopping, indefinite: bool = False) -> Inverse:

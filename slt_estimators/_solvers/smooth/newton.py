@@ -74,15 +74,18 @@ class SmoothFit:
 
 @dataclass(frozen=True)
 class SmoothObjective:
+    """``offset`` is a fixed part of f at each row, which is not penalised."""
+
     space: Space
     loss: SmoothLoss
     Y: np.ndarray
     weight: np.ndarray
     has_intercept: bool
+    offset: np.ndarray | float = 0.0
 
     def summed_loss(self, fit: SmoothFit) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
-            return float(self.weight @ self.loss.values(self.Y, fit.outputs))
+            return float(self.weight @ self.loss.values(self.Y, fit.outputs + self.offset))
 
     def squared_norm(self, fit: SmoothFit) -> float:
         return max(self.space.inner(fit.coordinates, fit.coordinates, fit.values), 0.0)
@@ -92,7 +95,7 @@ class SmoothObjective:
 
     def derivatives(self, fit: SmoothFit) -> tuple[np.ndarray, Curvature]:
         """Return those of the summed loss, at each row."""
-        gradient, curvature = self.loss.derivatives(self.Y, fit.outputs)
+        gradient, curvature = self.loss.derivatives(self.Y, fit.outputs + self.offset)
         return self.weight[:, None] * gradient, curvature.scaled(self.weight)
 
     def best_constant(self) -> SmoothFit:

@@ -14,11 +14,14 @@ from functools import partial
 import numpy as np
 
 from ..._gram import blocks
+from ..._gram.evaluators import LookUpEvaluator
 from ..._gram.features import Features, MatrixFeatures
-from ..._gram.matrix import Gram
+from ..._gram.matrix import Gram, StoredGram
 from ..._lazy import cached_property
+from ..._native.operands import RowSource
 from ..._runtime.linalg import multiply, solve_factored, solve_lower
 from ..._runtime.threads import parallel_map
+from ...kernels._adapters import PrecomputedKernel
 from ..pivoted_cholesky import LowRank, pivoted_cholesky
 from ..ridge.moments import gather_moments
 from ..ridge.on_features import NormalEquations
@@ -27,7 +30,7 @@ Preconditioner = Callable[[np.ndarray], np.ndarray]
 
 #: The shares of the budget for a Gram matrix or features that are stored, for the low-rank factor,
 #: and for the preconditioner's Cholesky factors.
-_STORED_SHARE = 0.78
+STORED_SHARE = 0.78
 _LOW_RANK_SHARE = 0.08
 _FACTORS_SHARE = 0.08
 #: A preconditioner sums over so many rows for each of its features. More hardly save a step.
@@ -99,7 +102,7 @@ class FeatureSpace(Space):
     """Features that would be computed on each pass are stored, if they fit."""
 
     def __init__(self, features: Features) -> None:
-        fits = 8 * features.n * features.dim <= _STORED_SHARE / 2 * features.budget
+        fits = 8 * features.n * features.dim <= STORED_SHARE * features.budget
         if fits and not isinstance(features, MatrixFeatures):
             matrix = np.empty((features.n, features.dim))
             for part, block in features.stream():
@@ -137,10 +140,20 @@ class RowSpace(Space):
         self._low_rank: LowRank | None = None
         self.is_confined = False
 
+    @classmethod
+    def of_matrix(cls, matrix: np.ndarray, n_outputs: int, budget: float) -> RowSpace:
+        everyone = np.arange(len(matrix))
+        source = RowSource(everyone, matrix.diagonal(), matrix)
+        space = cls(
+            StoredGram(LookUpEvaluator(PrecomputedKernel()), source, everyone, budget), n_outputs
+        )
+        space._matrix = matrix
+        return space
+
     @cached_property
     def _matrix(self) -> np.ndarray | None:
         gram = self._gram
-        fits = 8 * gram.n**2 <= _STORED_SHARE * gram.budget
+        fits = 8 * gram.n**2 <= STORED_SHARE * gram.budget
         return blocks.symmetric_block(gram.evaluator, gram.points) if fits else None
 
     def release(self, room: float) -> None:
@@ -162,7 +175,7 @@ class RowSpace(Space):
     @property
     def _most_rank(self) -> float:
         is_stored = self._matrix is not None
-        left = self._gram.budget * (_LOW_RANK_SHARE + _STORED_SHARE) - is_stored * 8 * self.size**2
+        left = self._gram.budget * (_LOW_RANK_SHARE + STORED_SHARE) - is_stored * 8 * self.size**2
         return min(self.size, left / (4 * 8 * self.size))
 
     def confine(self) -> None:

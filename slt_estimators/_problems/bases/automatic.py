@@ -1,0 +1,51 @@
+"""What ``n_centers="auto"`` takes. It depends on the rows' number and the parameters alone."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..._solvers.smooth.spaces import STORED_SHARE
+
+#: The most rows for an exact fit of a machine that has a coefficient for each, whose time grows as
+#: their cube, and for an SVM, which works on its support vectors alone.
+_MOST_DENSE_ROWS = 10_000
+_MOST_SVM_ROWS = 50_000
+#: Beyond that, so many centres; or fewer, down to the second number, if their features then fit.
+_CENTRES = 1000
+_FEWEST_CENTRES = 500
+#: The matrices of centres take at most this share of ``cache_size``.
+_CENTRES_SHARE = 1 / 2
+#: A fit on centres holds so many matrices of their number squared.
+MATRICES_OF_CENTRES = 6
+
+
+@dataclass(frozen=True)
+class AutomaticSize:
+    """A rule for one kind of machine.
+
+    Attributes
+    ----------
+    n_bytes : float
+        ``cache_size``. The memory that is free would change from one run to the next.
+    is_dense : bool
+        Whether an exact fit has a coefficient for every row. Leaves then follow the centres.
+    stores_features : bool
+        Whether its solver passes over the rows many times, and is far faster if they are stored.
+    """
+
+    n_bytes: float
+    is_dense: bool = False
+    stores_features: bool = False
+
+    def n_centres(self, n_rows: int) -> int | None:
+        """Return None for an exact fit."""
+        that_fit = STORED_SHARE * self.n_bytes / (8 * n_rows)
+        if n_rows <= (min(_MOST_DENSE_ROWS, that_fit) if self.is_dense else _MOST_SVM_ROWS):
+            return None
+        wanted = (
+            that_fit
+            if self.stores_features and _FEWEST_CENTRES <= that_fit < _CENTRES
+            else _CENTRES
+        )
+        affordable = (_CENTRES_SHARE * self.n_bytes / (8 * MATRICES_OF_CENTRES)) ** 0.5
+        return max(int(min(wanted, affordable)), 1)
