@@ -54,6 +54,10 @@ class Progress:
         """Count ``total`` pieces of work in all, instead of following one solver."""
         self._total = total
 
+    def restart(self) -> None:
+        """Count the pieces of work from 0 again."""
+        self._done = 0
+
     def report(self, gap: float, tol: float) -> bool:
         """Report a solver's distance from its goal, or with ``tol=0`` the share of rows left."""
         with self._lock:

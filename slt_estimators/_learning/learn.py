@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from .._progress import Progress
 from .._runtime.stop import checkpoint
 from ..kernels._encoder import TableEncoder
 from ..kernels._learned import LearnedKernel, TableKernel
@@ -51,6 +53,24 @@ class Examples(NamedTuple):
     are_classes: bool
 
 
+class Pace:
+    """Counts the steps, and hurries them if they would outlast so many seconds from now."""
+
+    def __init__(self, progress: Progress, seconds: float) -> None:
+        self._progress = progress
+        self._seconds = seconds
+        self._began = time.monotonic()
+
+    def steps(self, n_steps: int) -> Iterator[float]:
+        """Yield the share of the work that is done before each."""
+        for step in range(n_steps):
+            checkpoint()
+            share_done = max(step / n_steps, (time.monotonic() - self._began) / self._seconds)
+            if share_done >= 1 or self._progress.learning(share_done):
+                return
+            yield share_done
+
+
 def most_examples(width: int, budget: float) -> int:
     """Return how many rows of so many columns or features can be held in half the budget."""
     return int(np.clip(budget / 2 / (8 * _COPIES * max(width, 1)), _FEWEST_ROWS, _MOST_EXAMPLES))
@@ -67,9 +87,9 @@ def learn_kernel(
     examples: Examples,
     seed: int,
     budget: float,
-    report: Callable[[float], bool],
+    pace: Pace,
 ) -> TableKernel:
-    """Return the kernel. ``report`` gets the share done, and returns True to stop there."""
+    """Return the kernel."""
     encoder, table, y, weight, _ = examples
     features = encoder.transform(table)
     n, width = features.shape
@@ -99,15 +119,12 @@ def learn_kernel(
         likelihood.update(rows, evidence)
         return batch, evidence
 
-    for step in range(options.n_steps):
-        checkpoint()
-        if report(step / options.n_steps):
-            break
+    for share_done in pace.steps(options.n_steps):
         batch, evidence = on_a_batch()
         gradient = parameters.pull_back(vector, batch, evidence.gradient())
         gradient *= likelihood.strength * n / size
         gradient += parameters.prior_gradient(vector)
-        vector += _STEP_SIZE * min(1, 2 * (1 - step / options.n_steps)) * adam.direction(gradient)
+        vector += _STEP_SIZE * min(1, 2 * (1 - share_done)) * adam.direction(gradient)
 
     batch, evidence = on_a_batch()
     effects = column_effects(evidence, encoder.columns, n_columns)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -18,6 +19,7 @@ from .._tables.kinds import FEW_VALUES, counts_rows
 from .._tables.table import Column, Table
 from ..kernels._encoder import TableEncoder
 from ..kernels._learned import LearnedKernel, TableKernel
+from .learn import Pace
 
 #: Rows are equal by chance if every column has few values, and their combinations number at most
 #: so many times the distinct rows.
@@ -37,10 +39,20 @@ class Learner:
     known : dict
         Those learned so far, under a hash of all that they depend on. The candidates of a search
         share it, so that each set of rows is learned from once.
+    progress : Progress or None
+    seconds : float
+        Learning is hurried so as to end within this.
+    pinned : TableKernel or None
+        A kernel to return for any rows.
+    cautions : sequence of Warning
+        Those from learning it.
     """
 
-    progress: Progress = field(default_factory=Progress)
+    progress: Progress | None = None
     known: dict[str, TableKernel] = field(default_factory=dict)
+    seconds: float = math.inf
+    pinned: TableKernel | None = None
+    cautions: Sequence[Warning] = ()
 
     def learn(
         self,
@@ -51,6 +63,12 @@ class Learner:
         spec: BasisSpec,
     ) -> tuple[TrainingSet, TableKernel]:
         """Return the rows as they were read, and their kernel."""
+        if self.pinned is not None:
+            encoder = self.pinned.encoder
+            training = TrainingSet(encoder.tidy(table), weight, False, encoder, self.cautions)
+            spec.require_memory(training)
+            return training, self.pinned
+        pace = Pace(self.progress or Progress(), self.seconds)
         seed = spec.draw_seed()
         training = _read(table, weight, targets, options)
         spec.require_memory(training)
@@ -60,7 +78,7 @@ class Learner:
             (options.get_params(), keys, examples.encoder, *examples[2:], seed, budget)
         )
         if key not in self.known:
-            self.known[key] = learn_kernel(options, examples, seed, budget, self.progress.learning)
+            self.known[key] = learn_kernel(options, examples, seed, budget, pace)
         kernel = self.known[key]
         cautions = [*training.cautions, *_of_counters(table, kernel, options)]
         return replace(training, cautions=cautions), kernel

@@ -84,7 +84,12 @@ class PenalisedMachine(KernelMachine[Solved]):
     def _make_problem(
         self, X: MatrixLike, y: ArrayLike | None, sample_weight: ArrayLike | None, learner: Learner
     ) -> Problem[Solved]:
-        """Validate the data, which sets ``n_features_in_``; learn the kernel; state the problem."""
+        return self._state_problem(*self._prepare(X, y, sample_weight, learner))
+
+    def _prepare(
+        self, X: MatrixLike, y: ArrayLike | None, sample_weight: ArrayLike | None, learner: Learner
+    ) -> tuple[BasisSpec, TrainingSet, Targets]:
+        """Validate the data, which sets ``n_features_in_``, and learn the kernel if it is to be."""
         rows = self._validated(X)
         weight = check_weights(sample_weight, rows.shape[0])
         targets = self._read_targets(y, weight)
@@ -97,7 +102,7 @@ class PenalisedMachine(KernelMachine[Solved]):
         else:
             training = self._training_set(rows, weight)
             spec = self._fitted_to(spec, X, training)
-        return self._state_problem(spec, training, targets)
+        return spec, training, targets
 
     def _basis_spec(self) -> BasisSpec:
         return replace(

@@ -11,7 +11,9 @@ from sklearn.base import clone, is_regressor
 
 from .._learning.learner import Learner
 from .._problems.interface import Problem, Settings, SupervisedSolution
+from .._runtime.threads import thread_pool
 from .._typing import ArrayLike, MatrixLike
+from ..kernels._learned import TableKernel
 from .inputs import check_weights
 from .kernel_argument import KernelArgument
 from .penalised import PenalisedMachine
@@ -87,6 +89,15 @@ class Tunable:
         problem = reader._make_problem(X, y, sample_weight, learner)
         of_input = {name: value for name, value in vars(reader).items() if name.endswith("_in_")}
         return StatedProblem(problem, of_input)
+
+    def pin_kernel(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, learner: Learner
+    ) -> Learner:
+        """Return a learner that gives any rows the kernel of these."""
+        with thread_pool(self.estimator.n_jobs):
+            spec, training, _ = copy.copy(self.estimator)._prepare(X, y, sample_weight, learner)
+        assert isinstance(spec.kernel, TableKernel)
+        return replace(learner, pinned=spec.kernel, cautions=training.cautions)
 
     def fitted(self, stated: StatedProblem, solution: SupervisedSolution) -> PenalisedMachine:
         """Return the machine that ``fit`` would have made of this solution."""

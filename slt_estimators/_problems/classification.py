@@ -24,11 +24,28 @@ from .targets import Labels
 _RANKING_KAPPA = 0.1
 #: Spans overstate a large drop, since other rows then step in. It is capped at the margin's width.
 _LARGEST_DROP = 2.0
+#: A fit is nearly constant if it predicts the rarer classes for less than this share of their rows.
+_FEW_TOLD_APART = 0.02
 
 
 @dataclass(frozen=True)
 class ClassificationSolution(SupervisedSVMSolution):
     problem: ClassificationProblem
+    _cure = (
+        "The hinge loss gives up on a class that is nowhere the likelier. Use "
+        "KernelLogisticRegression or class_weight='balanced', or raise C or gamma."
+    )
+
+    @property
+    def _is_nearly_constant(self) -> bool:
+        """Whether hardly any of the rows outside the commonest class are told from it."""
+        problem = self.problem
+        rows = problem.merged.index
+        n_others = [
+            len(rows) - np.bincount(each[rows]).max()
+            for each in (self._training_winners, problem.labels)
+        ]
+        return bool(n_others[0] < _FEW_TOLD_APART * n_others[1])
 
     def on_rows(self) -> RowCoefficients:
         problem = self.problem

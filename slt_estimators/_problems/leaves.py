@@ -1,7 +1,7 @@
 """What a fit on centres leaves unexplained, fitted again within each of some *leaves* of rows.
 
-A row belongs to the leaf of its nearest centre. Each leaf adds a function of its own rows and of the
-centres near them, so the cost of a prediction does not grow with the training rows.
+A row belongs to the leaf of its nearest centre. Each leaf adds a function of its own rows and of
+the centres near them, so the cost of a prediction does not grow with the training rows.
 """
 
 from __future__ import annotations

@@ -19,11 +19,21 @@ from .svm import SupervisedSVMSolution, SVMProblem
 
 #: tol is in y's units, and shrinks in proportion for a target of less than this standard deviation.
 _SMALL_SPREAD = 0.5
+#: A fit is nearly constant if its whole range is below this share of y's mean deviation.
+_FLAT = 0.1
 
 
 @dataclass(frozen=True)
 class RegressionSolution(SupervisedSVMSolution):
     problem: RegressionProblem
+    _cure = (
+        "C and epsilon are in y's units: raise C, lower epsilon, or scale y. A search does that."
+    )
+
+    @property
+    def _is_nearly_constant(self) -> bool:
+        spread = abs(self.dual.batch.joined.target).mean()
+        return bool(np.ptp(self.dual.values) < _FLAT * spread)
 
     def on_rows(self) -> RowCoefficients:
         problem = self.problem

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, Self, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,6 +20,7 @@ from .._solvers.svm.dual import DualProblem, DualSolution
 from .._solvers.svm.operator import KernelOperator
 from .._solvers.svm.solve import FIRST_STAGE_STEPS, FIRST_STAGE_STEPS_PER_ROW
 from .bases.interface import RowCoefficients
+from .dependence import has_signal
 from .expansion import Expansion
 from .interface import (
     Objective,
@@ -183,6 +184,30 @@ class SVMSolution(Solution):
 
 
 class SupervisedSVMSolution(SVMSolution, SupervisedSolution):
+    #: What to do about a fit that is nearly constant.
+    _cure: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def _is_nearly_constant(self) -> bool: ...
+
+    def warnings(self, machine_name: str) -> list[Warning]:
+        found = super().warnings(machine_name)
+        if found or self.interrupted or not self._is_nearly_constant:
+            return found
+        batch = self.dual.batch
+        largest = batch.entries(int(batch.sizes.argmax()))
+        order = self.problem.merged.keys[batch.rows[largest]].argsort()
+        rows = batch.rows[largest][order]
+        if has_signal(
+            lambda i: self.problem.basis.gram_of(rows[i]), batch.joined.target[largest][order]
+        ):
+            message = (
+                f"{machine_name}'s fit is nearly constant, although y depends on X. {self._cure}"
+            )
+            found.append(UserWarning(message))
+        return found
+
     def degrees_of_freedom(self) -> float:
         return float(self.dual.n_free.mean())
 

@@ -48,6 +48,8 @@ def check_parameters(search: SRMSearchCV) -> None:
         check_integer("cv", search.cv, 2)
     if not (is_integer(search.pre_dispatch) or isinstance(search.pre_dispatch, str)):
         raise invalid_parameter("pre_dispatch", search.pre_dispatch, "an int or an expression")
+    if search.time_limit is not None:
+        check_positive("time_limit", search.time_limit)
     check_flag("autotune", search.autotune)
     check_flag("return_train_score", search.return_train_score)
     check_jobs_and_verbosity(search.n_jobs, search.verbose)

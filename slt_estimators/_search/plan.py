@@ -13,6 +13,9 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from .._certificates.theorems import Terms
 from .._fences import Fences
 from .._machines.spec import SQUARED
+from .._problems.bases.choice import MOST_EXACT_ROWS
+from .candidates.candidate import Candidate
+from .candidates.recorder import fit_steps
 from .candidates.structure import Structure
 from .candidates.wrappers import take_apart
 from .data.copies import RowKeys
@@ -55,6 +58,8 @@ class Plan:
         Whether folds check the best candidates that spans found.
     prefers_simpler : bool
         Whether a much simpler candidate wins if it is nearly as good.
+    keeps_partial : bool
+        Whether the candidates so far stand when time is up. The likeliest are then tried first.
     n_jobs, pre_dispatch
         The search's.
     """
@@ -68,6 +73,7 @@ class Plan:
     may_turn_to_folds: bool
     checks_finalists: bool
     prefers_simpler: bool
+    keeps_partial: bool
     n_jobs: int | None
     pre_dispatch: int | str
 
@@ -76,15 +82,23 @@ class Plan:
         return self.inputs.context
 
 
-def make_plan(search: SRMSearchCV, estimator: BaseEstimator, whole: Sample) -> Plan:
+def hold_out(search: SRMSearchCV, whole: Sample) -> HoldOut:
     asked = criterion_for(search.criterion)
     fraction = search.validation_fraction
     if fraction is None and asked is not None and asked.uses_held_out_rows:
         fraction = _DEFAULT_HOLDOUT
-    holdout = HoldOut.of(whole, fraction, search.cv, search.random_state)
+    return HoldOut.of(whole, fraction, search.cv, search.random_state)
+
+
+def make_plan(
+    search: SRMSearchCV, estimator: BaseEstimator, holdout: HoldOut, keeps_partial: bool
+) -> Plan:
+    asked = criterion_for(search.criterion)
     training = holdout.training
     make_structure = partial(Structure, estimator, search.param_grid, search.autotune)
     structure = make_structure(training)
+
+    _require_size(structure.examples, training)
 
     # Otherwise the caller has said how to rank, and gets exactly that.
     are_machines = all(each.layers.machine is not None for each in structure.examples)
@@ -102,7 +116,7 @@ def make_plan(search: SRMSearchCV, estimator: BaseEstimator, whole: Sample) -> P
         search.cv,
         training,
         holdout.kept,
-        whole.n,
+        holdout.whole.n,
         classifier=classifier,
         shuffles=has_free_hand and not classifier,
         most=most_folds(training, classifier, has_free_hand and structure.is_automatic),
@@ -117,9 +131,18 @@ def make_plan(search: SRMSearchCV, estimator: BaseEstimator, whole: Sample) -> P
         may_turn_to_folds=asked is None and not criterion.uses_folds,
         checks_finalists=has_free_hand and criterion == SPANS and is_regressor(estimator),
         prefers_simpler=has_free_hand,
+        keeps_partial=keeps_partial,
         n_jobs=search.n_jobs,
         pre_dispatch=search.pre_dispatch,
     )
+
+
+def _require_size(candidates: list[Candidate], training: Sample) -> None:
+    """Folds may be just within the limit on rows, and so take hours before the refit is refused."""
+    machine = candidates[0].layers.machine
+    are_exact = all(each.layers.machine and each.layers.machine.is_exact for each in candidates)
+    if machine is not None and are_exact and training.n > MOST_EXACT_ROWS:
+        machine.state_problem(*fit_steps(candidates[0].estimator, training)[1], training.learner)
 
 
 def _make_context(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -22,24 +23,22 @@ from .._notebook import Summarised
 from .._progress import track
 from .._typing import MatrixLike, Seed
 from .candidates.structure import ParamGrid
-from .certification.certifier import Certifier, uncertified
-from .certification.facts import facts_of_rows
+from .certification.certifier import uncertified
 from .data.routing import is_routing, make_router, make_sample
 from .data.sample import Params, Sample
 from .data.splits import CV
 from .delegation import Delegate
+from .final import finish
 from .fitting.evaluation import Outcome
-from .fitting.refit import refit_and_certify, terms_for
-from .fitting.rounds import run_rounds
-from .intervals.calibration import calibrate
 from .intervals.conformal import Intervals
 from .parameters import check_parameters, check_refit, checked_index
-from .plan import Plan, make_plan
+from .plan import Plan, hold_out
 from .ranking import diagnosis
-from .ranking.criteria import Criterion, CriterionArgument
+from .ranking.criteria import CriterionArgument
 from .ranking.results import Results, metric_names, tabulate
 from .ranking.scorers import SINGLE, Scorer, Scorers, ScoringArgument, by_name, lists_several
 from .ranking.winner import best_index, rank
+from .schedule import Ranking, Schedule
 from .summary import summary_of_search
 
 
@@ -100,6 +99,9 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
         Draws the held-out rows. None seeds the draw from the data, so it can be repeated.
     verbose : int, default=0
         Whether to show progress.
+    time_limit : float, optional
+        Seconds for the whole of ``fit``, which it overruns by a fifth at most. The search ranks and
+        refits on fewer rows where it must, so its result then depends on the machine's speed.
 
     Attributes
     ----------
@@ -111,7 +113,8 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
         The criterion that was used.
     cv_results_ : dict
         ``GridSearchCV``'s columns, with ``structural_risk`` (the number minimised), its two terms
-        ``empirical_risk`` and ``penalty``, ``capacity``, and each candidate's ``criterion``.
+        ``empirical_risk`` and ``penalty``, ``capacity``, each candidate's ``criterion``, and
+        ``n_rows``, the training rows that it was ranked on.
     risk_bound_ : RiskBound
         The certificate, or the reason that there is none.
     class_risk_bounds_ : dict
@@ -123,6 +126,8 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
         For a regressor, whether the coverage of `predict_interval` is a theorem, or an estimate.
     validation_indices_ : ndarray
         The rows that were held out.
+    n_samples_fit_ : int or None
+        How many rows the winner was fitted on. None if it was saved without that.
 
     Examples
     --------
@@ -155,6 +160,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
         error_score: float | str = np.nan,
         random_state: Seed = None,
         verbose: int = 0,
+        time_limit: float | None = None,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -173,6 +179,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
         self.error_score = error_score
         self.random_state = random_state
         self.verbose = verbose
+        self.time_limit = time_limit
 
     def fit(self, X: MatrixLike, y: MatrixLike | None = None, **params: object) -> Self:
         """Run the search. If this fails or is interrupted, the estimator is as it was before.
@@ -200,13 +207,15 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
     @with_callbacks
     def _fit(self, X: MatrixLike, y: MatrixLike | None, params: Params) -> list[Warning]:
         """Set the fitted attributes, and return what the user should be told."""
-        plan = make_plan(self, self._base(), make_sample(self, self._base(), X, y, params))
-        holdout = plan.holdout
+        began = time.time()
+        holdout = hold_out(self, make_sample(self, self._base(), X, y, params))
+        schedule = Schedule(self, self._base(), holdout, began)
         self.validation_indices_ = holdout.held
-        self._columns = holdout.kept if holdout.whole.pairwise and len(holdout.held) else None
+        self._columns = None
         found = list(holdout.warnings())
         with track(self, X, y) as progress:
-            outcomes, criterion = run_rounds(plan, progress)
+            ranking = schedule.rank(progress)
+            plan, outcomes, criterion, _ = ranking
             self.criterion_ = criterion.argument
             found += diagnosis.of_failures(outcomes)
             if not plan.structure.is_automatic:  # that probes extreme points on purpose
@@ -220,7 +229,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
                 reason = "refit=False returns no model."
                 self.risk_bound_ = uncertified(self._base(), plan.context.terms, reason)
             else:
-                found += self._refit(winner, criterion, plan)
+                found += self._refit(winner, ranking, schedule)
         return found
 
     def _choose(self, outcomes: list[Outcome], plan: Plan) -> Outcome | None:
@@ -230,7 +239,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
         if self.multimetric_:
             check_refit(self, metrics)
         ranks = rank(outcomes, plan.prefers_simpler)
-        self.cv_results_ = tabulate(outcomes, ranks, plan.context)
+        self.cv_results_ = tabulate(outcomes, ranks, plan.context, plan.holdout.training.n)
         self.n_splits_ = len(outcomes[0].trials)
         if self.multimetric_ and not self.refit:
             return None
@@ -246,30 +255,26 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
         self.best_params_ = winner.candidate.params
         return winner
 
-    def _refit(self, winner: Outcome, criterion: Criterion, plan: Plan) -> list[Warning]:
-        holdout = plan.holdout
-        certifier = Certifier(
-            terms_for(winner, plan.context),
-            criterion,
-            plan.context.metric,
-            holdout.validation,
-            list(facts_of_rows(holdout.whole, self.cv)),
-        )
-        began = time.perf_counter()
-        final = refit_and_certify(winner.candidate, holdout.training, certifier)
-        self.refit_time_ = time.perf_counter() - began
-        self.best_estimator_ = final.estimator
-        self.best_params_ = final.params
-        self.risk_bound_ = final.certificate.bound
-        self.class_risk_bounds_ = final.certificate.class_bounds
-        self.score_bound_ = final.certificate.score_bound
+    def _refit(self, winner: Outcome, ranking: Ranking, schedule: Schedule) -> list[Warning]:
+        final = schedule.refit(ranking, partial(finish, winner, ranking, schedule, self.cv))
+        model = final.model
+        holdout = final.holdout
+        self.refit_time_ = final.seconds
+        self.n_samples_fit_: int | None = holdout.training.n
+        self.best_estimator_ = model.estimator
+        self.best_params_ = model.params
+        self.risk_bound_ = model.certificate.bound
+        self.class_risk_bounds_ = model.certificate.class_bounds
+        self.score_bound_ = model.certificate.score_bound
         self._adopt_feature_names()
-        if is_regressor(self):
-            self._intervals = calibrate(final.estimator, winner, holdout, self.cv)
-            self.interval_is_certified_ = isinstance(
-                self._intervals, Intervals
-            ) and certifier.covers_intervals(final.certificate)
-        return final.warnings
+        if holdout.whole.pairwise and len(holdout.kept) < holdout.whole.n:
+            self._columns = holdout.kept
+        if final.intervals is not None:
+            self._intervals = final.intervals
+            self.interval_is_certified_ = final.has_fresh_rows and isinstance(
+                final.intervals, Intervals
+            )
+        return model.warnings
 
     @available_if(_has_intervals)
     def predict_interval(self, X: MatrixLike, coverage: float = 0.9) -> np.ndarray:
@@ -334,3 +339,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
         if version < 2 and hasattr(self, "best_estimator_") and is_regressor(self):
             self._intervals = "it was saved by a release without them, and needs a refit. Call fit."
             self.interval_is_certified_ = False
+        if version < 3:
+            self.time_limit = None
+        if version < 3 and hasattr(self, "best_estimator_"):
+            self.n_samples_fit_ = None

@@ -93,7 +93,7 @@ def test_leaves_win_back_most_of_what_centres_lose(name):
 
 @pytest.mark.parametrize("name", DENSE)
 def test_leave_one_out_and_certificates_with_leaves(name):
-    (X, y), (T, t) = rugged(name, 2500), rugged(name, 3000, 1)
+    (X, y), (T, t) = rugged(name, 2500), rugged(name, 6000, 1)
     search = SRMSearchCV(machine(name), {}).fit(X, y)
     assert search.criterion_ == "loo"
     assert search.best_score_ == pytest.approx(search.score(T, t), abs=0.025)

@@ -130,6 +130,9 @@ class CentresBasis(Basis):
     def operator_bytes(self, n_rows: np.ndarray) -> np.ndarray:
         return 8.0 * n_rows * (n_rows + self.features.dim)
 
+    def gram_of(self, rows: np.ndarray) -> np.ndarray:
+        return self._exact.gram_of(rows)
+
     def coordinates(self) -> CentreFeatures:
         return self.features
 

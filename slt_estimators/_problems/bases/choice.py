@@ -26,7 +26,7 @@ _COPIES_OF_X = 3
 #: It holds a table's features once for each term of the kernel, and those joined and shifted.
 _COPIES_OF_FEATURES = 12
 #: One pass over the Gram matrix of more rows takes minutes, and a fit takes many passes.
-_MOST_EXACT_ROWS = 500_000
+MOST_EXACT_ROWS = 500_000
 
 
 @dataclass(frozen=True)
@@ -107,11 +107,11 @@ class BasisSpec:
 
     def _require_time(self, exact: ExactBasis) -> None:
         n = len(exact.index)
-        if n <= _MOST_EXACT_ROWS or self.may_take_long:
+        if n <= MOST_EXACT_ROWS or self.may_take_long:
             return
         if linear_features(exact.evaluator, exact.points, self.budget) is None:
             raise TooLargeError(
-                f"An exact fit of {n:,} distinct rows is past the limit of {_MOST_EXACT_ROWS:,}: "
+                f"An exact fit of {n:,} distinct rows is past the limit of {MOST_EXACT_ROWS:,}: "
                 "its time grows at least as the square of the rows. Set n_centers='auto', or "
                 "pass max_iter=-1 to lift the limit."
             )

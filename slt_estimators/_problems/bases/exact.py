@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..._gram import blocks
 from ..._gram.compiled import bind
 from ..._gram.evaluators import KernelEvaluator, Prepared
 from ..._gram.features import Features, linear_features
@@ -161,6 +162,9 @@ class ExactBasis(Basis):
 
     def operator_bytes(self, n_rows: np.ndarray) -> np.ndarray:
         return 8.0 * n_rows**2
+
+    def gram_of(self, rows: np.ndarray) -> np.ndarray:
+        return blocks.symmetric_block(*self.bind(self.index[rows]))
 
     def coordinates(self) -> Gram | Features:
         features = linear_features(self.evaluator, self.points, self.budget)

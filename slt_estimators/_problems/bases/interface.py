@@ -109,6 +109,10 @@ class Basis(ABC):
         """Return the most memory that operators on so many rows could use."""
 
     @abstractmethod
+    def gram_of(self, rows: np.ndarray) -> np.ndarray:
+        """Return the full kernel's matrix on a few rows."""
+
+    @abstractmethod
     def coordinates(self) -> Gram | Features:
         """Return the Gram matrix, or features if they are fewer than the rows.
 

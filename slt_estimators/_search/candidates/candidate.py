@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+import numpy as np
 from sklearn.base import BaseEstimator
 
 from ..._certificates.theorems import Theorem
@@ -66,3 +67,15 @@ def group_into_paths(candidates: list[Candidate]) -> list[list[int]]:
         key = position if spec is None else _path_key(candidate, spec)
         paths.setdefault(key, []).append(position)
     return [sorted(path, key=lambda i: _complexity(candidates[i])) for path in paths.values()]
+
+
+def likeliest_first(paths: list[list[int]], candidates: list[Candidate]) -> list[list[int]]:
+    """Order the paths from the middle of each numeric parameter's values outwards."""
+    distances = np.zeros(len(candidates))
+    for name in {name for each in candidates for name in each.params}:
+        values = [each.params.get(name) for each in candidates]
+        ordered = sorted({value for value in values if is_number(value)})
+        middle = (len(ordered) - 1) / 2
+        offsets = {value: abs(place - middle) for place, value in enumerate(ordered)}
+        distances += [offsets[value] if is_number(value) else 0 for value in values]
+    return sorted(paths, key=lambda path: distances[path].min())

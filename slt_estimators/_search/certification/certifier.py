@@ -73,7 +73,7 @@ class Certifier:
     metric : Metric
     held_out : Sample or None
     row_facts : list of Fact
-        From `facts_of_rows`.
+        Of the caller's rows, and of those that the model was fitted on.
     """
 
     terms: Terms

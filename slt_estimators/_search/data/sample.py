@@ -9,8 +9,8 @@ from typing import TypeAlias, cast
 import numpy as np
 import scipy.sparse as sp
 
+from ..._learning.learner import Learner
 from ..._typing import MatrixLike, Rows
-from ...kernels._learned import TableKernel
 from ...kernels._rows import count_rows, dense
 
 Split: TypeAlias = tuple[np.ndarray, np.ndarray]
@@ -50,8 +50,8 @@ class Sample:
         Whether X's columns stand for training rows too.
     first_copy : ndarray of shape (n,) or None
         Each row's first copy, where copies are to be left out together.
-    learned : dict
-        `Learner.known`, which every subset of these rows shares.
+    learner : Learner
+        Every subset of these rows shares it, and so the kernels that it knows.
     """
 
     X: MatrixLike
@@ -61,7 +61,7 @@ class Sample:
     split_params: Params = field(default_factory=dict)
     pairwise: bool = False
     first_copy: np.ndarray | None = None
-    learned: dict[str, TableKernel] = field(default_factory=dict)
+    learner: Learner = field(default_factory=Learner)
 
     @property
     def n(self) -> int:

@@ -13,7 +13,8 @@ import numpy as np
 from ..._lazy import cached_property
 from ..._progress import Progress
 from ..._runtime.jobs import Failure, Jobs
-from ..candidates.candidate import Candidate, group_into_paths
+from ..._runtime.stop import Stopped
+from ..candidates.candidate import Candidate, group_into_paths, likeliest_first
 from ..data.sample import Sample, Split
 from ..intervals.residuals import Predicted
 from ..ranking.criteria import FOLDS, Criterion
@@ -152,6 +153,7 @@ class CandidateRunner:
     training: Sample
     make_folds: Callable[[], list[Split]]
     progress: Progress
+    keeps_partial: bool = False
     n_proposed: int = 0
 
     @cached_property
@@ -166,12 +168,14 @@ class CandidateRunner:
     def evaluate(
         self, candidates: list[Candidate], criterion: Criterion, which_folds: slice = slice(None)
     ) -> list[Outcome]:
-        """Return the candidates' outcomes in order; only some, if a callback stops the search."""
+        """Return the candidates' outcomes in order; only some, if the search is stopped."""
         self.n_proposed += len(candidates)
         self.progress.set_total(self.n_proposed)
         folds: list[Split | None] = [*self.folds[which_folds]] if criterion.uses_folds else [None]
         paths = group_into_paths(candidates)
-        if self.jobs.in_parallel and self.progress.callbacks is None:
+        if self.keeps_partial:
+            paths = likeliest_first(paths, candidates)
+        elif self.jobs.in_parallel and self.progress.callbacks is None:
             paths.reverse()  # later kernels tend to take longer, and should not wait
         tickers = [_Ticker(self.progress) for _ in paths]
         jobs = []
@@ -184,7 +188,13 @@ class CandidateRunner:
         results = self.jobs.map(_run_job, jobs)
         outcomes = {}
         for positions, ticker in zip(paths, tickers, strict=True):
-            by_fold = list(itertools.islice(results, len(folds)))
+            try:
+                by_fold = list(itertools.islice(results, len(folds)))
+            except Stopped:
+                if not self.keeps_partial:
+                    raise
+                self.progress.stopped = True
+                break
             for position, trials in zip(positions, zip(*by_fold, strict=True), strict=True):
                 used = FOLDS if trials[0].estimate.by_folds else criterion
                 outcomes[position] = Outcome(candidates[position], used, list(trials))

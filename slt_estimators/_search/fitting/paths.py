@@ -12,7 +12,6 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ..._lazy import cached_property
-from ..._learning.learner import Learner
 from ..._machines.inputs import check_weights
 from ..._machines.scales import of_unlike_columns
 from ..._machines.tunable import Tunable
@@ -168,7 +167,7 @@ def _fit_machines(
     target_wrappers = take_apart(shell).target_wrappers
     first = path[0][1]
     with thread_pool(first.estimator.n_jobs):
-        stated = first.state_problem(X, y, weight, Learner(known=sample.learned))
+        stated = first.state_problem(X, y, weight, sample.learner)
         problem = stated.problem
         if origin is not None and (whole := origin[0].take(first)) is not None:
             problem.share_kernel(whole, origin[1])

@@ -26,7 +26,9 @@ def run_rounds(plan: Plan, progress: Progress) -> tuple[list[Outcome], Criterion
     if _needs_pilot(plan):
         _run_pilot(plan)
     with _jobs(plan) as jobs:
-        runner = CandidateRunner(jobs, plan.inputs.training, plan.make_folds, progress)
+        runner = CandidateRunner(
+            jobs, plan.inputs.training, plan.make_folds, progress, plan.keeps_partial
+        )
         outcomes, criterion = _exhaust(plan, runner)
         if plan.checks_finalists and not (criterion.uses_folds or progress.stopped):
             finalists.check(outcomes, runner)
@@ -43,9 +45,10 @@ def _exhaust(plan: Plan, runner: CandidateRunner) -> tuple[list[Outcome], Criter
     criterion = plan.criterion
     candidates = plan.structure.first_round(criterion)
     outcomes = runner.evaluate(candidates, criterion)
-    if plan.may_turn_to_folds and all(outcome.criterion.uses_folds for outcome in outcomes):
+    has_no_spans = all(outcome.criterion.uses_folds for outcome in outcomes)
+    if plan.may_turn_to_folds and has_no_spans and (by_folds := runner.evaluate(candidates, FOLDS)):
         criterion = FOLDS
-        outcomes = runner.evaluate(candidates, criterion)
+        outcomes = by_folds
     while not runner.progress.stopped:
         if not (more := plan.structure.next_round(comparable_risks(outcomes))):
             break

@@ -30,7 +30,7 @@ def _parameter_column(name: str, params: list[dict[str, object]]) -> np.ma.Maske
     return column
 
 
-def tabulate(outcomes: list[Outcome], ranks: np.ndarray, context: Context) -> Results:
+def tabulate(outcomes: list[Outcome], ranks: np.ndarray, context: Context, n_rows: int) -> Results:
     """Return ``GridSearchCV``'s columns and our own. ``ranks`` are those of the main metric."""
     table: Results = {}
 
@@ -77,4 +77,5 @@ def tabulate(outcomes: list[Outcome], ranks: np.ndarray, context: Context) -> Re
         table["penalty"] = risk - empirical_risk
     table["structural_risk"] = risk
     table["criterion"] = np.array([outcome.criterion.name for outcome in outcomes])
+    table["n_rows"] = np.full(len(outcomes), n_rows)
     return table

@@ -1,0 +1,64 @@
+"""What a search makes of its winner: the model, its certificate and its intervals."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from typing import NamedTuple
+
+from sklearn.base import is_regressor
+
+from .certification.certifier import Certifier
+from .certification.facts import facts_of_rows
+from .data.holdout import HoldOut
+from .data.ladder import Ladder
+from .data.splits import CV
+from .fitting.evaluation import Outcome
+from .fitting.refit import FinalFit, refit_and_certify, terms_for
+from .intervals.calibration import calibrate
+from .intervals.conformal import Intervals
+from .schedule import Ranking, Schedule
+
+
+class Final(NamedTuple):
+    """The result on one rung.
+
+    Attributes
+    ----------
+    model : FinalFit
+    holdout : HoldOut
+    seconds : float
+        What the refit and its certificate took.
+    intervals : Intervals, str or None
+        For a regressor, they or the reason that there are none.
+    has_fresh_rows : bool
+        Whether the held-out rows can certify those too.
+    """
+
+    model: FinalFit
+    holdout: HoldOut
+    seconds: float
+    intervals: Intervals | str | None
+    has_fresh_rows: bool
+
+
+def finish(
+    winner: Outcome, ranking: Ranking, schedule: Schedule, cv: CV, holdout: HoldOut, rung: int
+) -> Final:
+    context = ranking.plan.context
+    facts = [*facts_of_rows(holdout.whole, cv), *schedule.ladder.facts(rung)]
+    certifier = Certifier(
+        terms_for(winner, context), ranking.criterion, context.metric, holdout.validation, facts
+    )
+    candidate = winner.candidate
+    if schedule.has_limit:
+        n_ways = candidate.union_bound_factor * Ladder.union_bound_factor(rung)
+        candidate = replace(candidate, union_bound_factor=n_ways)
+    began = time.perf_counter()
+    model = refit_and_certify(candidate, holdout.training, certifier)
+    seconds = time.perf_counter() - began
+    intervals = None
+    if is_regressor(model.estimator):
+        ranked_on = replace(ranking.plan.holdout, validation=holdout.validation)
+        intervals = calibrate(model.estimator, winner, ranked_on, cv)
+    return Final(model, holdout, seconds, intervals, certifier.covers_intervals(model.certificate))
