@@ -27,7 +27,7 @@ class Case(Enum):
 
     #: A setting that bears on no premise, or only through the model that is returned.
     HARMLESS = auto()
-    #: ``groups``, or a ``cv`` that may stand for groups or time.
+    #: ``groups``, a ``cv`` that may stand for groups or time, or many copied rows.
     DEPENDENT_ROWS = auto()
     #: Weights that are not all 1, under any name.
     WEIGHTED_ROWS = auto()

@@ -47,6 +47,11 @@ _LARGEST_FLOAT32_EXPONENT = {EXPANDED: 100.0, SQUARED: 1e4, ABSOLUTE: 100.0}
 _MOST_GROWTH = 16
 #: A table's views are held apart, then joined, then shifted.
 _COPIES_OF_VIEWS = 3
+#: A product sums 96 values in float32 before it adds them in float64. Rounding a coefficient, and
+#: summing a kernel's terms, take some more roundoffs.
+_SUMMED_ROUNDINGS = 96 + 2 + MOST_FACTORS
+#: Each row's half of what the exponential and the steps around it lose.
+_SHAPE_ROUNDINGS = 10
 
 
 def _has_cusp(factor: Factor) -> bool:
@@ -57,6 +62,19 @@ def _has_cusp(factor: Factor) -> bool:
 def _reach(factor: Factor, squared_norm: float) -> float:
     """The factor's argument for a row this far from the origin, roughly."""
     return factor.gamma * (squared_norm**0.5 if factor.metric == ABSOLUTE else squared_norm)
+
+
+def _roundings(factor: Factor, n_terms: int | np.ndarray, norms: np.ndarray) -> np.ndarray:
+    """Bound each row's part of the error in a factor's value, in units of float32's roundoff.
+
+    A sum of n terms is off by at most n roundoffs of their absolute sum. For the expanded distance
+    that is of the squared norms. For the others it is of the distance D itself, and ``D |dK/dD|``
+    is at most 1; what is left is the rounding of the rows, times the factor's steepest slope.
+    """
+    if factor.metric == EXPANDED:
+        return _SHAPE_ROUNDINGS + factor.gamma * (n_terms + _SHAPE_ROUNDINGS) * norms
+    slope = factor.gamma * np.sqrt(n_terms) if factor.metric == ABSOLUTE else factor.gamma**0.5
+    return _SHAPE_ROUNDINGS + n_terms / 2 + slope * np.sqrt(norms)
 
 
 class CompiledEvaluator(KernelEvaluator[Points]):
@@ -189,15 +207,18 @@ class CompiledEvaluator(KernelEvaluator[Points]):
                 return None
         return a.in_float32()
 
-    def float32_error(self, a: Points) -> float:
-        """A distance's relative error grows as the root of its terms, and exp makes it absolute."""
+    def float32_errors(self, a: Points) -> np.ndarray | None:
+        """Every factor is a function of a distance, and at most 1, so their errors add."""
         if any(factor.metric == DOT and factor.width for factor in self.factors):
-            return np.inf
-        largest = float(a.norms.max())
-        n_terms = a.width if a.starts is None else np.diff(a.starts).max()
-        growth = sum(1 + _reach(factor, largest) for factor in self.factors) * (1 + n_terms**0.5)
-        size = sum(factor.weight for factor in self.factors if factor.starts_term)
-        return float(np.finfo(np.float32).epsneg) * size * growth
+            return None
+        errors = np.zeros(len(a))
+        for factor in self.factors:
+            if factor.starts_term:
+                weight = factor.weight
+                errors += weight * _SUMMED_ROUNDINGS / 2
+            n_terms = factor.width if a.starts is None else np.diff(a.starts)
+            errors += weight * _roundings(factor, n_terms, a.norms)
+        return float(np.finfo(np.float32).epsneg) * errors
 
     def row_source(self, a: Points) -> RowSource | None:
         if self._is_sparse or self.cost > costs.ROW_BY_ROW_KERNEL:

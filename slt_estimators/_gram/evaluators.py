@@ -126,9 +126,9 @@ class KernelEvaluator(ABC, Generic[Form]):
         """Return the rows in a form whose blocks are float32, if those keep about five digits."""
         return None
 
-    def float32_error(self, a: Form) -> float:
-        """Return the typical error of a float32 kernel value among such rows, if that is known."""
-        return np.inf
+    def float32_errors(self, a: Form) -> np.ndarray | None:
+        """Return each row's e, where float32 gets ``c K(a, b)`` to within ``|c| (e_a + e_b)``."""
+        return None
 
     def row_source(self, a: Form) -> RowSource | None:
         """Return how the core can get rows of ``K(a, a)`` by itself, if it can."""

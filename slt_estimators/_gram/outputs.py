@@ -15,8 +15,8 @@ from .evaluators import KernelEvaluator, Prepared
 #: ``is_clear(f, errors)`` marks the rows whose result no such errors in the outputs could change.
 IsClear = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
-#: A float32 output is trusted to within so many times its typical rounding error.
-_SAFETY = 20
+#: f is in units of the margin. A bound beyond this leaves too many rows to be computed twice.
+_LARGEST_USEFUL_ERROR = 0.5
 
 
 @dataclass(frozen=True)
@@ -41,30 +41,37 @@ class Outputs:
         work = n_queries * len(self.anchors) * self.evaluator.cost
         if n_queries < 2 * PANEL or work < costs.LEAST_SCREENED_WORK or not is_mostly_kernel:
             return self
-        error = self.evaluator.float32_error(self.anchors)
-        if error == np.inf or (rough := self.evaluator.in_float32(self.anchors)) is None:
+        errors = self.evaluator.float32_errors(self.anchors)
+        if errors is None:
             return self
-        squares = routed_product(np.ones((1, len(self.coef))), self.coef**2, self.routing)[0]
+        by_anchor = np.array([np.ones(len(errors)), errors])
+        sizes, of_anchors = routed_product(by_anchor, abs(self.coef), self.routing)
+        is_useful = 2 * np.median(of_anchors) < _LARGEST_USEFUL_ERROR
+        if not is_useful or (rough := self.evaluator.in_float32(self.anchors)) is None:
+            return self
         return _Screened(
-            **vars(self), is_clear=is_clear, rough_anchors=rough, error=error, sizes=squares**0.5
+            **vars(self), is_clear=is_clear, rough_anchors=rough, of_anchors=of_anchors, sizes=sizes
         )
 
 
 @dataclass(frozen=True)
 class _Screened(Outputs):
-    """Rounding errors add like noise, so an output's is a kernel value's times its ``|coef|``."""
+    """An output's error is at most ``of_anchors + sizes * e``, for a query's own e.
+
+    The errors do not average out: a nearly flat kernel rounds all its values the same way.
+    """
 
     is_clear: IsClear
     rough_anchors: Prepared
-    error: float
+    of_anchors: np.ndarray
     sizes: np.ndarray
 
     def __call__(self, queries: Prepared) -> np.ndarray:
         rough = self.evaluator.in_float32(queries)
-        if rough is None:
+        errors = self.evaluator.float32_errors(queries)
+        if rough is None or errors is None:
             return super().__call__(queries)
         f = self._between(rough, self.rough_anchors)
-        error = _SAFETY * max(self.error, self.evaluator.float32_error(queries))
-        unclear = np.flatnonzero(~self.is_clear(f, error * self.sizes))
+        unclear = np.flatnonzero(~self.is_clear(f, self.of_anchors + self.sizes * errors[:, None]))
         f[unclear] = super().__call__(queries[unclear])
         return f

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import joblib
@@ -12,6 +12,7 @@ import numpy as np
 
 from .._learning.learn import Examples, learn_kernel, most_examples
 from .._problems.bases.choice import BasisSpec
+from .._problems.copies import HARMLESS_COPIES, find_first_copies, may_be_id, mix_keys
 from .._problems.rows import TrainingSet, merge_rows, row_keys
 from .._problems.targets import Labels, Targets
 from .._progress import Progress
@@ -26,8 +27,6 @@ from .learn import Pace
 _CROWDED = 1000
 #: A column that counts the rows is worth a warning from this importance on.
 _TELLING_COUNTER = 0.2
-#: Mixes the columns' hashes, so that their order counts.
-_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -102,6 +101,7 @@ def _read(
     encoder = TableEncoder(table, rows, options.column_kinds)
     pairs = list(zip(table.columns, encoder.readers, strict=True))
     ignored = {each.name: "ignored" for each, reader in pairs if reader.kind == "ignored"}
+    ignored |= _ids_of_copies(table, encoder, options, targets.y, rows)
     if ignored:  # an ID may have hidden copies
         others = [each for each in table.columns if each.name not in ignored]
         if len(fewer := _distinct_rows(others, targets.y, counts)) != len(rows):
@@ -110,11 +110,30 @@ def _read(
     return TrainingSet(encoder.tidy(table), weight, encoder=encoder, cautions=cautions)
 
 
+def _ids_of_copies(
+    table: Table, encoder: TableEncoder, options: LearnedKernel, y: np.ndarray, rows: np.ndarray
+) -> dict[Hashable, str]:
+    """Return the counters that are all that tells copied rows apart, whatever their names."""
+    given = options.column_kinds or {}
+    in_use = [(j, each) for j, each in enumerate(table.columns) if encoder.readers[j].roles]
+    ids = {
+        column.name: "ignored"
+        for j, column in in_use
+        if encoder.kinds[j] == "number" and not {j, column.name} & given.keys()
+        if column.numbers is not None and may_be_id(column.numbers[rows])
+    }
+    if not ids:
+        return {}
+    others = (row_keys(each.codes()[rows, None]) for _, each in in_use if each.name not in ids)
+    first_copy = find_first_copies(others, row_keys(y[rows].reshape(len(rows), -1).astype(float)))
+    return ids if np.mean(first_copy != np.arange(len(rows))) > HARMLESS_COPIES else {}
+
+
 def _distinct_rows(columns: Sequence[Column], y: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """A row that was observed again is returned twice, so that its words do not pass for rare."""
     keys = row_keys(y.reshape(len(y), -1).astype(float))
     for column in columns:
-        keys = keys * _ODD_MULTIPLIER + row_keys(column.codes()[:, None])
+        keys = mix_keys(keys, row_keys(column.codes()[:, None]))
     counted = np.flatnonzero(weight)
     _, first, group = np.unique(keys[counted], return_index=True, return_inverse=True)
     rows = counted[first]

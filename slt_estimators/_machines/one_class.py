@@ -26,7 +26,8 @@ class KernelOneClassSVM(OutlierMixin, SupportVectorModel[NoveltySolution]):
     ----------
     nu : float, default=0.5
         In (0, 1]. At most about this share of the training rows falls outside, and at least this
-        share are support vectors.
+        share are support vectors. Rows on the boundary may come out on either side, and a warning
+        says so if that flags many more.
     kernel, gamma, degree, coef0, shrinking, tol, max_iter, cache_size, n_jobs, verbose
         As in :class:`KernelSVC`. ``kernel="learned"`` needs targets, and is refused.
 

@@ -146,7 +146,8 @@ class ClassificationSolution(SupervisedSVMSolution):
         margins[rows] -= problem.table(problem.unit.joined.target)[removal.group] * drop
         winners = self._winners(margins)
         signed = abs(margins.min(axis=1)) * np.where(winners == problem.labels, 1, -1)
-        return LeftOut(problem.classes[winners], signed, bool(needs_folds.any()))
+        own = margins[:, 0] if len(problem.classes) == 2 and not problem.calibration else None
+        return LeftOut(problem.classes[winners], signed, bool(needs_folds.any()), own_scores=own)
 
     def _calibrate(self) -> np.ndarray:
         """Return ``probA_`` and ``probB_``, from each pair's left-out decision values.

@@ -81,3 +81,7 @@ class Link(DecisionRule):
     def winners(self, f: np.ndarray) -> np.ndarray:
         scores = self.scores(f)
         return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+
+
+def of_own_classes(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return scores * (2 * labels - 1) if scores.ndim == 1 else scores[np.arange(len(labels)), labels]

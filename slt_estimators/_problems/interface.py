@@ -60,12 +60,15 @@ class LeftOut:
         Whether folds stood in for spans: too few free support vectors, or too many for memory.
     scores : ndarray of shape (n,) or (n, n_classes), or None
         Log-odds or log-probabilities, for a classifier whose loss gives those.
+    own_scores : ndarray of shape (n,) or None
+        What ``decision_function`` gives a row's own class, where that comes at no cost.
     """
 
     predictions: np.ndarray
     margins: np.ndarray | None = None
     by_folds: bool = False
     scores: np.ndarray | None = None
+    own_scores: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

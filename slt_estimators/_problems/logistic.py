@@ -8,7 +8,7 @@ import numpy as np
 
 from .._solvers.smooth.losses import Logistic, Softmax
 from .bases.choice import BasisSpec
-from .decisions import Link
+from .decisions import Link, of_own_classes
 from .interface import LeftOut
 from .rows import TrainingSet
 from .smooth import SmoothProblem
@@ -34,7 +34,9 @@ class LogisticSolution(SmoothSolution):
 
     def leave_one_out(self) -> LeftOut:
         f = self._left_out_outputs()
-        return LeftOut(self._predict(f), scores=self._link.scores(f))
+        scores = self._link.scores(f)
+        own = of_own_classes(scores, self.problem.targets.y)
+        return LeftOut(self._predict(f), scores=scores, own_scores=own)
 
 
 def log_odds_link(is_live: np.ndarray) -> Link:

@@ -25,6 +25,9 @@ from .svm import SVMProblem, SVMSolution
 _DENSITY_ROWS = 256
 #: What a sum of weights leaves of a row's weight, below this share of it, is rounding.
 _ROUNDING = 1e-9
+#: Flagging this much more than nu, and so many rows more, is worth a warning.
+_EXCESS = 0.05
+_EXCESS_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,22 @@ class NoveltySolution(SVMSolution):
         problem = self.problem
         coef = problem.table(self.dual.coef) + problem.first_coef[:, None]
         return RowCoefficients(*problem.merged.split_among_copies(coef), Layout())
+
+    def warnings(self, machine_name: str) -> list[Warning]:
+        problem = self.problem
+        found = super().warnings(machine_name)
+        f = self.dual.decisions - self.dual.batch.joined.target
+        weight = problem.merged.weight[self.dual.batch.rows]
+        outside = float(np.average(f < _ROUNDING * abs(problem.offset), weights=weight))
+        if not found and outside > problem.nu + max(_EXCESS, _EXCESS_ROWS / problem.training.n):
+            message = (
+                f"{machine_name} flags up to {outside:.0%} of its training rows, although "
+                f"nu={problem.nu:g}. So many lie on the boundary, where rounding decides, as in "
+                "OneClassSVM. That happens with few distinct rows or a large gamma. Lower gamma, "
+                "or flag the rows whose decision_function is below -tol."
+            )
+            found.append(UserWarning(message))
+        return found
 
     def on_features(self) -> np.ndarray:
         problem = self.problem
@@ -54,6 +73,7 @@ class NoveltyProblem(SVMProblem[NoveltySolution]):
 
     def __init__(self, spec: BasisSpec, training: TrainingSet, nu: float) -> None:
         self.training = training
+        self.nu = nu
         self.has_intercept = True
         self.merged = merge_rows(training, np.zeros(training.n, dtype=int))
         weight = self.merged.weight

@@ -122,10 +122,10 @@ class Voting(DecisionRule):
         """Mark the rows in which one class wins all its pairs, by more than each pair's error."""
         k = len(self.is_live)
         if k == 2:
-            return abs(f[:, 0]) > errors[0]
+            return abs(f[:, 0]) > errors[:, 0]
         votes, _ = self._tally(f)
         pairs = _pair_of_column(k)[votes.argmax(axis=0)]
-        is_beyond_error = abs(np.take_along_axis(f, pairs, axis=1)) > errors[pairs]
+        is_beyond_error = np.take_along_axis(abs(f) > errors, pairs, axis=1)
         return (votes.max(axis=0) == k - 1) & is_beyond_error.all(axis=1)
 
 

@@ -12,7 +12,7 @@ from .._solvers.ridge.interface import RidgeSolver
 from .._solvers.stopping import Report
 from .bases.choice import BasisSpec
 from .calibration import Calibration, PairValues, fit_sigmoids, fit_temperature, unit_of_weight
-from .decisions import Link
+from .decisions import Link, of_own_classes
 from .interface import LeftOut, Settings
 from .ridge import RidgeSolution, SquaredLossProblem
 from .rows import TrainingSet, merge_rows
@@ -67,8 +67,12 @@ class OneVsRestSolution(RidgeSolution):
         else:
             is_own = problem.Y > 0
             margins = scores[is_own] - np.where(is_own, -np.inf, scores).max(axis=1)
+        is_final = link.is_calibrated or problem.calibration is None
+        own = of_own_classes(scores, problem.labels) if is_final else None
         size = float(np.average(margins**2, weights=problem.weight)) ** 0.5 or 1.0
-        return LeftOut(self._classes(link.winners(f)), margins * _TYPICAL_MARGIN / size)
+        return LeftOut(
+            self._classes(link.winners(f)), margins * _TYPICAL_MARGIN / size, own_scores=own
+        )
 
     def _calibrate(self) -> Link:
         """What is left out is one unit of weight, so that weights equal repeats."""

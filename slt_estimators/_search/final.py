@@ -1,4 +1,4 @@
-"""What a search makes of its winner: the model, its certificate and its intervals."""
+"""What a search makes of its winner: the model, its certificate and its intervals or sets."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import time
 from dataclasses import replace
 from typing import NamedTuple
 
-from sklearn.base import is_regressor
+from sklearn.base import is_classifier, is_regressor
 
 from .certification.certifier import Certifier
 from .certification.facts import facts_of_rows
@@ -15,8 +15,9 @@ from .data.ladder import Ladder
 from .data.splits import CV
 from .fitting.evaluation import Outcome
 from .fitting.refit import FinalFit, refit_and_certify, terms_for
-from .intervals.calibration import calibrate
-from .intervals.conformal import Intervals
+from .intervals.calibration import intervals_for, sets_for
+from .intervals.regression import Bands
+from .intervals.sets import Sets
 from .schedule import Ranking, Schedule
 
 
@@ -29,8 +30,8 @@ class Final(NamedTuple):
     holdout : HoldOut
     seconds : float
         What the refit and its certificate took.
-    intervals : Intervals, str or None
-        For a regressor, they or the reason that there are none.
+    conformal : Bands, Sets, str or None
+        The intervals or the sets, or the reason that there are none.
     has_fresh_rows : bool
         Whether the held-out rows can certify those too.
     """
@@ -38,7 +39,7 @@ class Final(NamedTuple):
     model: FinalFit
     holdout: HoldOut
     seconds: float
-    intervals: Intervals | str | None
+    conformal: Bands | Sets | str | None
     has_fresh_rows: bool
 
 
@@ -46,7 +47,7 @@ def finish(
     winner: Outcome, ranking: Ranking, schedule: Schedule, cv: CV, holdout: HoldOut, rung: int
 ) -> Final:
     context = ranking.plan.context
-    facts = [*facts_of_rows(holdout.whole, cv), *schedule.ladder.facts(rung)]
+    facts = [*facts_of_rows(holdout, cv), *schedule.ladder.facts(rung)]
     certifier = Certifier(
         terms_for(winner, context), ranking.criterion, context.metric, holdout.validation, facts
     )
@@ -57,8 +58,10 @@ def finish(
     began = time.perf_counter()
     model = refit_and_certify(candidate, holdout.training, certifier)
     seconds = time.perf_counter() - began
-    intervals = None
+    ranked_on = replace(ranking.plan.holdout, validation=holdout.validation)
+    conformal: Bands | Sets | str | None = None
     if is_regressor(model.estimator):
-        ranked_on = replace(ranking.plan.holdout, validation=holdout.validation)
-        intervals = calibrate(model.estimator, winner, ranked_on, cv)
-    return Final(model, holdout, seconds, intervals, certifier.covers_intervals(model.certificate))
+        conformal = intervals_for(model.estimator, winner, ranked_on, cv)
+    elif is_classifier(model.estimator):
+        conformal = sets_for(model.estimator, winner, ranked_on, cv)
+    return Final(model, holdout, seconds, conformal, certifier.covers_intervals(model.certificate))

@@ -14,6 +14,7 @@ from .._certificates.theorems import Terms
 from .._fences import Fences
 from .._machines.spec import SQUARED
 from .._problems.bases.choice import MOST_EXACT_ROWS
+from .._problems.copies import HARMLESS_COPIES
 from .candidates.candidate import Candidate
 from .candidates.recorder import fit_steps
 from .candidates.structure import Structure
@@ -34,9 +35,6 @@ if TYPE_CHECKING:
     from .search import SRMSearchCV
 
 _DEFAULT_HOLDOUT = 0.25
-#: Copies flatter a candidate that interpolates, which typically doubles the error on the other
-#: rows. So they cannot tip the choice until they are about this share of all rows.
-_HARMLESS_COPIES = 0.1
 
 
 @dataclass(frozen=True)
@@ -161,14 +159,14 @@ def _make_context(
         fences = around if has_free_hand and around.is_outside(Y).any() else None
     main = search.refit if isinstance(search.refit, str) else None
     metric = Metric.of(Scorers(search.scoring, search.error_score), main, estimator, training)
-    has_intervals = bool(search.refit) and is_regressor(estimator)
+    metric.check_it_can_work(training)
     return Context(
         metric,
         Terms(search.confidence_level, search.error_tolerance, typical_miss=spread / 2),
         search.capacity,
         scores_predictions=metric.reads_predictions_only(training),
         wants_training_scores=search.return_train_score,
-        wants_predictions=has_intervals and can_keep_predictions(training, n_candidates),
+        wants_predictions=bool(search.refit) and can_keep_predictions(training, n_candidates),
         ranks_by_rows=has_free_hand,
         fences=fences,
     )
@@ -180,5 +178,5 @@ def _with_copies_marked(estimator: BaseEstimator, training: Sample) -> Sample:
     if resamples or training.groups is not None:
         return training
     first_copy = RowKeys.of(training).first_copies()
-    are_many = np.mean(first_copy != np.arange(training.n)) > _HARMLESS_COPIES
+    are_many = np.mean(first_copy != np.arange(training.n)) > HARMLESS_COPIES
     return replace(training, first_copy=first_copy) if are_many else training

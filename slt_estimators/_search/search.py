@@ -6,19 +6,15 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._callbacks import CallbackSupportMixin, with_callbacks
-from .._checks import (
-    check_fraction,
-)
 from .._notebook import Summarised
 from .._progress import track
 from .._typing import MatrixLike, Seed
@@ -27,10 +23,10 @@ from .certification.certifier import uncertified
 from .data.routing import is_routing, make_router, make_sample
 from .data.sample import Params, Sample
 from .data.splits import CV
-from .delegation import Delegate
 from .final import finish
 from .fitting.evaluation import Outcome
-from .intervals.conformal import Intervals
+from .intervals.regression import Bands
+from .intervals.sets import Sets
 from .parameters import check_parameters, check_refit, checked_index
 from .plan import Plan, hold_out
 from .ranking import diagnosis
@@ -40,15 +36,12 @@ from .ranking.scorers import SINGLE, Scorer, Scorers, ScoringArgument, by_name, 
 from .ranking.winner import best_index, rank
 from .schedule import Ranking, Schedule
 from .summary import summary_of_search
+from .uncertainty import Conformal
+
+_SAVED_WITHOUT = "it was saved by a release without them, and needs a refit. Call fit."
 
 
-def _has_intervals(search: SRMSearchCV) -> bool:
-    if not (search.refit and is_regressor(search)):
-        raise AttributeError("predict_interval is available only for a regressor, with refit.")
-    return True
-
-
-class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
+class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal):
     """Choose a model by structural risk minimisation, and bound the winner's error.
 
     It reads like :class:`~sklearn.model_selection.GridSearchCV`, but needs one fit for each
@@ -122,8 +115,9 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
     score_bound_ : float or None
         With held-out rows, a lower confidence bound on the score that was tuned: accuracy, balanced
         accuracy, precision, recall, F1 or ROC AUC.
-    interval_is_certified_ : bool
-        For a regressor, whether the coverage of `predict_interval` is a theorem, or an estimate.
+    interval_is_certified_, set_is_certified_ : bool
+        Whether the coverage of a regressor's `predict_interval`, or of a classifier's
+        `predict_set`, is a theorem, or an estimate.
     validation_indices_ : ndarray
         The rows that were held out.
     n_samples_fit_ : int or None
@@ -138,7 +132,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
     ('span', ['C', 'gamma'], True)
     """
 
-    _private_state = ("_columns", "_intervals")
+    _private_state = ("_columns", "_intervals", "_sets")
 
     def __init__(
         self,
@@ -269,37 +263,14 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
         self._adopt_feature_names()
         if holdout.whole.pairwise and len(holdout.kept) < holdout.whole.n:
             self._columns = holdout.kept
-        if final.intervals is not None:
-            self._intervals = final.intervals
-            self.interval_is_certified_ = final.has_fresh_rows and isinstance(
-                final.intervals, Intervals
-            )
+        is_certified = final.has_fresh_rows and not isinstance(final.conformal, str)
+        if is_regressor(self):
+            self._intervals = cast(Bands | str, final.conformal)
+            self.interval_is_certified_ = is_certified
+        elif is_classifier(self):
+            self._sets = cast(Sets | str, final.conformal)
+            self.set_is_certified_ = is_certified
         return model.warnings
-
-    @available_if(_has_intervals)
-    def predict_interval(self, X: MatrixLike, coverage: float = 0.9) -> np.ndarray:
-        """Return, for each row, a range that holds its y with this probability.
-
-        The probability is an average over new rows and training samples, and promises nothing for
-        one x. It is a theorem if ``interval_is_certified_``, and otherwise an estimate.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-        coverage : float, default=0.9
-            It takes at least ``coverage / (1 - coverage)`` rows that the model did not see. With
-            fewer, the ends are infinite, and a warning says so.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, 2), or (n_samples, n_targets, 2) for several targets
-            The lower and the upper ends. Each target is covered on its own.
-        """
-        check_fraction("coverage", coverage)
-        predictions = self._call("predict", X)
-        if isinstance(self._intervals, str):
-            raise ValueError(f"This search has no prediction intervals: {self._intervals}")
-        return self._intervals.around(predictions, X, self.best_estimator_, coverage)
 
     @property
     def scorer_(self) -> Scorer | dict[str, Scorer]:
@@ -337,9 +308,12 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
             self.score_bound_ = None
             self._adopt_feature_names()
         if version < 2 and hasattr(self, "best_estimator_") and is_regressor(self):
-            self._intervals = "it was saved by a release without them, and needs a refit. Call fit."
+            self._intervals = _SAVED_WITHOUT
             self.interval_is_certified_ = False
         if version < 3:
             self.time_limit = None
         if version < 3 and hasattr(self, "best_estimator_"):
             self.n_samples_fit_ = None
+        if version < 3 and hasattr(self, "best_estimator_") and is_classifier(self):
+            self._sets = _SAVED_WITHOUT
+            self.set_is_certified_ = False

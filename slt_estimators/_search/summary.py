@@ -23,6 +23,8 @@ def _value(value: object) -> str:
 
 def summary_of_search(search: SRMSearchCV) -> dict[str, str]:
     rows = {}
+    winner = take_apart(getattr(search, "best_estimator_", None)).model
+    columns = getattr(getattr(winner, "kernel_", None), "column_kinds", {})
     if hasattr(search, "best_params_"):
         chosen = ", ".join(f"{name}={_value(value)}" for name, value in search.best_params_.items())
         rows["Winner"] = chosen or "the estimator as given"
@@ -33,9 +35,12 @@ def summary_of_search(search: SRMSearchCV) -> dict[str, str]:
         metric = search.refit if search.multimetric_ else search.scoring
         named = f" ({metric})" if isinstance(metric, str) else ""
         rows["Score"] = f"{search.best_score_:.4g}{named}: an estimate, optimistic for having won"
+        if columns and criterion is not None and not criterion.scores_unseen_rows:
+            rows["Score"] += (
+                ", and more so since the kernel was learned on these rows. Pass cv for a fair one"
+            )
     rows["Certificate"] = str(search.risk_bound_)
     if search.score_bound_ is not None:
         confidence = f"{100 * search.confidence_level:g}% confidence"
         rows["Score bound"] = f"at least {search.score_bound_:.4g}, with {confidence}"
-    winner = take_apart(getattr(search, "best_estimator_", None)).model
-    return rows | summary_of_columns(getattr(getattr(winner, "kernel_", None), "column_kinds", {}))
+    return rows | summary_of_columns(columns)

@@ -45,6 +45,8 @@ class RiskBound(Versioned):
         If not certified, the premise that fails and what to change. Otherwise, what is assumed.
     tolerance : float or None
         For a regressor's chance of missing, the size of a miss in y's units.
+    constant_risk : float or None
+        That of the best constant guess, where the labels are known.
     """
 
     upper: float
@@ -57,12 +59,20 @@ class RiskBound(Versioned):
     informative: bool
     reason: str
     tolerance: float | None = None
+    constant_risk: float | None = None
+
+    def _migrate(self, version: int) -> None:
+        self.__dict__.setdefault("constant_risk", None)
 
     def __str__(self) -> str:
         if not self.certified:
             return f"The {self.loss} is not certified: {self.reason}"
         method = self.method.replace("pac_bayes", "PAC-Bayes").replace("vc", "VC")
         cure = "more rows" if self.method == "holdout" else "validation_fraction or more rows"
+        to_beat = 0.5 if self.constant_risk is None else self.constant_risk
+        is_poor = self.loss != BOUNDED_LOSS and self.empirical_risk >= to_beat
+        if is_poor:
+            cure = f"a better model: the measured rate is itself {self.empirical_risk:.0%}"
         percent = math.ceil(round(1000 * self.upper, 9)) / 10
         if self.loss != BOUNDED_LOSS and percent >= 100:
             return (
@@ -76,7 +86,8 @@ class RiskBound(Versioned):
         )
         if self.informative:
             return claim + "."
-        return f"{claim}, which is no better than a constant guess; {cure} would tighten it."
+        advice = f"it takes {cure}" if is_poor else f"{cure} would tighten it"
+        return f"{claim}, which is no better than a constant guess; {advice}."
 
 
 def proved(

@@ -95,8 +95,11 @@ class Certifier:
         else:
             certificate = self._from_held_out_rows(fit, self.held_out)
         bound = certificate.bound
-        informative = bound.certified and bound.upper < _constant_risk(fit.sample, bound.tolerance)
-        return replace(certificate, bound=replace(bound, informative=bool(informative)))
+        to_beat = float(_constant_risk(fit.sample, bound.tolerance))
+        informative = bool(bound.certified and bound.upper < to_beat)
+        return replace(
+            certificate, bound=replace(bound, informative=informative, constant_risk=to_beat)
+        )
 
     def covers_intervals(self, certificate: Certificate) -> bool:
         """Split conformal needs what the hold-out bound does, and a winner chosen on other rows."""

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from ..._certificates.premises import Case, Fact
 from ..candidates.wrappers import Layers
-from ..data.sample import Sample
+from ..data.holdout import HoldOut
 from ..data.splits import CV, treats_rows_alike
 from ..fitting.paths import Fit
 from ..ranking.capacity import is_fixed
@@ -20,7 +20,8 @@ _WEIGHTED = Fact(
 )
 
 
-def facts_of_rows(whole: Sample, cv: CV) -> Iterator[Fact]:
+def facts_of_rows(holdout: HoldOut, cv: CV) -> Iterator[Fact]:
+    whole = holdout.whole
     if not treats_rows_alike(whole, cv):
         yield Fact(
             Case.DEPENDENT_ROWS,
@@ -29,6 +30,7 @@ def facts_of_rows(whole: Sample, cv: CV) -> Iterator[Fact]:
         )
     if whole.is_weighted:
         yield _WEIGHTED
+    yield from holdout.facts()
 
 
 def facts_of_weights(fit: Fit) -> Iterator[Fact]:

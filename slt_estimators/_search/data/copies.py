@@ -8,16 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from ..._problems.copies import find_first_copies, may_be_id
 from ..._problems.rows import row_keys
 from ..._typing import MatrixLike, Rows
 from ...kernels._rows import as_rows
 from .sample import Sample
-
-#: Rows of few possible values repeat by chance, and then half of the columns tell far fewer of them
-#: apart than all do. Copies are suspected if half still tell this share apart.
-_TOLD_APART_BY_HALF = 0.9
-#: Nobody enters every row ten times over, so fewer distinct rows than this are chance too.
-_FEWEST_DISTINCT = 0.1
 
 
 def _digest(data: bytes) -> int:
@@ -47,33 +42,35 @@ def _as_numbers(data: MatrixLike, n: int) -> Rows:
 
 @dataclass(frozen=True)
 class RowKeys:
-    """A hash of each row with its y, from the even columns and from the odd ones."""
+    """A sample's rows as numbers, and a hash of each row's y."""
 
-    even: np.ndarray
-    odd: np.ndarray
+    X: Rows
+    of_targets: np.ndarray
 
     @classmethod
     def of(cls, sample: Sample) -> RowKeys:
         X = _as_numbers(sample.X, sample.n)
-        even = row_keys(X[:, ::2])
-        odd = row_keys(X[:, 1::2]) if X.shape[1] > 1 else np.zeros_like(even)
-        if sample.y is not None:
-            odd = odd + np.uint64(3) * row_keys(_as_numbers(sample.y, sample.n))
-        return cls(even, odd)
-
-    @property
-    def whole(self) -> np.ndarray:
-        return self.even + np.uint64(5) * self.odd
+        if sample.y is None:
+            return cls(X, np.zeros(sample.n, dtype=np.uint64))
+        return cls(X, row_keys(_as_numbers(sample.y, sample.n)))
 
     def seed(self) -> int:
         """Return a seed that changes with any value, and with the order of the rows."""
-        return _digest(self.whole.tobytes()) % 2**32
+        even, odd = _of_halves(self.X)
+        whole = even + np.uint64(5) * (odd + np.uint64(3) * self.of_targets)
+        return _digest(whole.tobytes()) % 2**32
 
     def first_copies(self) -> np.ndarray:
-        """Return each row's first copy. Rows that may be equal by chance count as distinct."""
-        _, firsts, group = np.unique(self.whole, return_index=True, return_inverse=True)
-        by_half = max(len(np.unique(self.even)), len(np.unique(self.odd)))
-        is_chance = by_half < _TOLD_APART_BY_HALF * len(firsts) or len(
-            firsts
-        ) < _FEWEST_DISTINCT * len(group)
-        return np.arange(len(group)) if is_chance else firsts[group]
+        """Return each row's first copy. A copy may have an ID of its own."""
+        X = self.X
+        if isinstance(X, np.ndarray):
+            are_whole = np.flatnonzero(np.trunc(X[0].astype(float)) == X[0])
+            ids = [j for j in are_whole if may_be_id(X[:, j])]
+            X = np.delete(X, ids, axis=1) if 0 < len(ids) < X.shape[1] else X
+        return find_first_copies(_of_halves(X), self.of_targets)
+
+
+def _of_halves(X: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Return a hash of each row's even columns, and of its odd ones."""
+    even = row_keys(X[:, ::2])
+    return even, row_keys(X[:, 1::2]) if X.shape[1] > 1 else np.zeros_like(even)

@@ -104,9 +104,13 @@ class Fit:
     def leave_one_out(self) -> LeftOut:
         assert self.solution is not None
         found = self.solution.leave_one_out()
-        margins = None if found.margins is None else self._for_every_copy(found.margins)
-        scores = None if found.scores is None else self._for_every_copy(found.scores)
-        return LeftOut(self._in_callers_terms(found.predictions), margins, found.by_folds, scores)
+        margins, scores, own = (
+            None if each is None else self._for_every_copy(each)
+            for each in (found.margins, found.scores, found.own_scores)
+        )
+        return LeftOut(
+            self._in_callers_terms(found.predictions), margins, found.by_folds, scores, own
+        )
 
 
 def _attempt(action: Callable[[], Result]) -> Result | Exception:

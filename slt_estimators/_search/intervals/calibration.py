@@ -1,25 +1,27 @@
-"""Set the intervals of a search's winner."""
+"""Set the intervals or the sets of a search's winner."""
 
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 
-from ..._runtime.threads import thread_pool
-from ..._typing import MatrixLike
+from ..._learning.learner import Learner
+from ...kernels._learned import TableKernel
+from ..candidates.wrappers import take_apart
 from ..data.holdout import HoldOut
-from ..data.sample import Sample, as_columns, take
+from ..data.sample import Sample, as_columns
 from ..data.splits import CV, make_folds
 from ..fitting.evaluation import Outcome
 from ..fitting.paths import Fit, fit_path
 from ..ranking.metric import numeric_targets
-from .conformal import Intervals
-from .local_scale import LocalScale
+from .regression import Bands
 from .residuals import Predicted
-from .target_space import TargetSpace
+from .sets import Sets, scores_of_own_classes
 
 #: Where a criterion left no row out, the winner is fitted on so many folds; or on fewer, once they
 #: have left out the second number of rows.
@@ -27,22 +29,56 @@ _N_FOLDS = 5
 _ENOUGH_ROWS = 1000
 
 
-def _predict(X: MatrixLike, fit: Fit) -> np.ndarray:
-    return fit.estimator.predict(X)
-
-
-def calibrate(model: BaseEstimator, winner: Outcome, holdout: HoldOut, cv: CV) -> Intervals | str:
+def intervals_for(model: BaseEstimator, winner: Outcome, holdout: HoldOut, cv: CV) -> Bands | str:
     """Return the intervals, or the reason that there are none. The search stands without them."""
     if numeric_targets(holdout.whole) is None:
         return "y is not made of finite numbers."
     try:
-        parts = winner.left_out or _by_folds(winner, holdout, cv)
-        return _from_predictions(model, Predicted.joined(parts), holdout)
+        parts = winner.left_out or _by_folds(winner, holdout, cv, _predict)
+        return Bands(model, Predicted.joined(parts), holdout.training, holdout.fresh_rows())
     except ValueError as error:  # too few rows for folds, or a y that a transformer refuses
         return f"they could not be calibrated. {error}"
 
 
-def _by_folds(winner: Outcome, holdout: HoldOut, cv: CV) -> list[Predicted]:
+def sets_for(model: BaseEstimator, winner: Outcome, holdout: HoldOut, cv: CV) -> Sets | str:
+    """The same for a classifier."""
+    if not (holdout.whole.has_one_target and hasattr(model, "classes_")):
+        return "they need one label for each row."
+    try:
+        if (held := holdout.fresh_rows()) is not None:
+            own = scores_of_own_classes(model, held)
+            return Sets(model.classes_, as_columns(held.y)[:, 0], own, held.weight)
+        training = _with_kernel_of(model, winner, holdout.training)
+        parts = winner.left_out or _by_folds(
+            winner, replace(holdout, training=training), cv, scores_of_own_classes
+        )
+        rows, own = Predicted.joined(parts)
+        return Sets(
+            model.classes_, as_columns(training.y)[rows, 0], own[:, 0], training.weight[rows]
+        )
+    except ValueError as error:
+        return f"they could not be calibrated. {error}"
+
+
+def _with_kernel_of(model: BaseEstimator, winner: Outcome, training: Sample) -> Sample:
+    """A ranking that learned one kernel is not to be followed by folds that learn five."""
+    layers = take_apart(model)
+    kernel = getattr(layers.model, "kernel_", None)
+    if not isinstance(kernel, TableKernel) or layers.steps or winner.criterion.uses_folds:
+        return training
+    return replace(training, learner=Learner(pinned=kernel))
+
+
+def _predict(model: BaseEstimator, sample: Sample) -> np.ndarray:
+    return model.predict(sample.X)
+
+
+def _by_folds(
+    winner: Outcome,
+    holdout: HoldOut,
+    cv: CV,
+    respond: Callable[[BaseEstimator, Sample], np.ndarray],
+) -> list[Predicted]:
     training = holdout.training
     is_reusable = hasattr(cv, "split") or isinstance(cv, list | tuple)
     folds = make_folds(
@@ -50,7 +86,7 @@ def _by_folds(winner: Outcome, holdout: HoldOut, cv: CV) -> list[Predicted]:
         training,
         holdout.kept,
         holdout.whole.n,
-        classifier=False,
+        classifier=is_classifier(winner.candidate.estimator),
         shuffles=True,
         most=_N_FOLDS,
     )
@@ -58,7 +94,7 @@ def _by_folds(winner: Outcome, holdout: HoldOut, cv: CV) -> list[Predicted]:
     for fold in folds:
         seen, unseen = training.divide(fold)
         with warnings.catch_warnings(action="ignore"):  # the refit has given them
-            (found,) = fit_path([winner.candidate], seen, partial(_predict, unseen.X))
+            (found,) = fit_path([winner.candidate], seen, partial(_respond, respond, unseen))
         if isinstance(found, Exception):
             raise ValueError(f"A fit on a fold failed: {found}")
         parts.append(Predicted.some_of(fold[1], found, len(fold[1])))
@@ -67,29 +103,7 @@ def _by_folds(winner: Outcome, holdout: HoldOut, cv: CV) -> list[Predicted]:
     return parts
 
 
-def _from_predictions(model: BaseEstimator, left_out: Predicted, holdout: HoldOut) -> Intervals:
-    training = holdout.training
-    space = TargetSpace(model)
-    centres = space.forward(left_out.predictions)
-    misses = space.misses(as_columns(training.y)[left_out.rows], centres)
-    weight = training.weight[left_out.rows]
-    is_usable = np.isfinite(misses).all(axis=1) & (weight > 0)
-    if not is_usable.any():
-        raise ValueError("No row that was left out has a finite prediction.")
-    X = None if training.pairwise else take(training.X, left_out.rows[is_usable])
-    with thread_pool(1):
-        scale = LocalScale(X, centres[is_usable], misses[is_usable])
-    scores = np.full(misses.shape, np.inf)
-    scores[is_usable] = misses[is_usable] / scale.take_scales_of_rows()
-    if holdout.validation is not None:
-        scores = _scores(model, scale, holdout.validation)
-        weight = holdout.validation.weight
-    if not weight.any():
-        raise ValueError("The held-out rows have no weight.")
-    return Intervals(scale, scores[weight > 0], weight[weight > 0])
-
-
-def _scores(model: BaseEstimator, scale: LocalScale, held: Sample) -> np.ndarray:
-    space = TargetSpace(model)
-    centres = space.forward(model.predict(held.X))
-    return space.misses(as_columns(held.y), centres) / scale(held.X, centres)
+def _respond(
+    respond: Callable[[BaseEstimator, Sample], np.ndarray], unseen: Sample, fit: Fit
+) -> np.ndarray:
+    return respond(fit.estimator, unseen)

@@ -1,4 +1,4 @@
-"""A regressor's predictions for rows that it did not see, kept from the search for its winner."""
+"""Predictions for rows that a model did not see, kept from the search for its winner."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class Predicted(NamedTuple):
-    """Some of the training rows, and their predictions, of shape (n_rows, n_targets)."""
+    """Some of the training rows, and their predictions, of shape (n_rows, n_targets).
+
+    For a classifier, those are the scores of the rows' own classes.
+    """
 
     rows: np.ndarray
     predictions: np.ndarray

@@ -36,12 +36,6 @@ class TargetSpace:
     def back(self, Z: np.ndarray) -> np.ndarray:
         return self._apply("inverse_transform", self._transformers[::-1], Z)
 
-    def misses(self, Y: np.ndarray, centres: np.ndarray) -> np.ndarray:
-        """Return each y's distance from its centre: infinite, if no interval could hold it."""
-        Z = self.forward(Y)
-        is_reached = _is_close(self.back(Z), as_columns(Y).astype(float))
-        return np.where(is_reached & np.isfinite(centres), abs(Z - centres), np.inf)
-
     def end(self, centres: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Return ``back(centres + steps)``, but no further out than the transformers reach.
 
@@ -59,9 +53,8 @@ class TargetSpace:
     def _is_in_range(self, Z: np.ndarray) -> np.ndarray:
         if not self._transformers:
             return np.ones(Z.shape, dtype=bool)
-        return _is_close(self.forward(self.back(Z)), Z, size=1.0)
+        return _is_close(self.forward(self.back(Z)), Z)
 
 
-def _is_close(found: np.ndarray, wanted: np.ndarray, size: float | None = None) -> np.ndarray:
-    typical = np.median(abs(wanted), axis=0) if size is None else size
-    return abs(found - wanted) <= _ROUND_TRIP * (abs(wanted) + typical)
+def _is_close(found: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    return abs(found - wanted) <= _ROUND_TRIP * (abs(wanted) + 1)

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 from scipy.special import expit
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 
 from ..._machines.spec import ZERO_ONE
 from ..._problems.decisions import log_probabilities
@@ -107,8 +107,9 @@ class _OnUnseenRows(Criterion):
         assert test is not None
         metric = context.metric
         is_ranked = context.ranks_by_rows and test.weight.any()
+        is_kept = context.wants_predictions and is_regressor(metric.estimator)
         predictions = None
-        if context.scores_predictions and (is_ranked or context.wants_predictions):
+        if context.scores_predictions and (is_ranked or is_kept):
             predictions = np.asarray(fit.estimator.predict(test.X))
 
         if predictions is not None and _is_plain_accuracy(fit, metric, test):
@@ -117,7 +118,9 @@ class _OnUnseenRows(Criterion):
             scores = metric.scorers(fit.estimator, test)
         risk = metric.risk_of(metric.main_score(scores))
         estimate = from_training_rows(fit, context)
-        estimate = replace(estimate, risk=risk, scores=scores, predictions=predictions)
+        estimate = replace(
+            estimate, risk=risk, scores=scores, predictions=predictions if is_kept else None
+        )
 
         if predictions is None or not is_ranked:
             return estimate
@@ -152,7 +155,9 @@ class _LeaveOneOut(Criterion):
             from_training_rows(fit, context),
             scores=scores,
             by_folds=left_out.by_folds,
-            predictions=left_out.predictions,
+            predictions=left_out.own_scores
+            if is_classifier(metric.estimator)
+            else left_out.predictions,
         )
         if not context.scores_predictions:
             return replace(estimate, risk=metric.risk_of(metric.main_score(scores)))

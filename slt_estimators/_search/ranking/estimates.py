@@ -68,7 +68,7 @@ class Estimate:
     by_folds : bool
         Whether folds stood in for the criterion.
     predictions : ndarray or None
-        For the rows that were left out, if they are known.
+        For the rows that were left out, if they are known. See `Predicted`.
     """
 
     risk: float

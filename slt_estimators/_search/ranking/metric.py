@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.metrics import get_scorer
 
 from ..._machines.spec import SQUARED, ZERO_ONE, Loss
 from ..candidates.wrappers import take_apart
@@ -28,6 +29,14 @@ def numeric_targets(sample: Sample) -> np.ndarray | None:
     except (TypeError, ValueError):
         return None
     return Y if np.isfinite(Y).all() else None
+
+
+def _trial_responses(sample: Sample) -> Responses:
+    """Return a classifier's: the right labels, and even probabilities."""
+    labels = as_columns(sample.y)[:, 0]
+    k = len(np.unique(labels))
+    even = np.zeros(sample.n) if k == 2 else np.full((sample.n, k), -np.log(k))
+    return Responses(labels, even, are_calibrated=True)
 
 
 @dataclass(frozen=True)
@@ -129,10 +138,24 @@ class Metric:
 
     def reads_responses_only(self, sample: Sample) -> bool:
         """Whether every scorer can do with a classifier's labels, decisions and probabilities."""
-        labels = as_columns(sample.y)[:, 0]
-        k = len(np.unique(labels))
-        even = np.zeros(sample.n) if k == 2 else np.full((sample.n, k), -np.log(k))
-        return self._can_score(Responses(labels, even, are_calibrated=True), sample)
+        return self._can_score(_trial_responses(sample), sample)
+
+    def check_it_can_work(self, sample: Sample) -> None:
+        """Refuse a named score that fails on these targets, however good a model is."""
+        name = self.main_scoring
+        if not (isinstance(name, str) and sample.has_one_target and is_classifier(self.estimator)):
+            return
+        known = KnownResponses(self.estimator, sample, _trial_responses(sample))
+        try:
+            get_scorer(name)(known, sample.X, sample.y)
+        except AttributeError:  # a candidate may have a method that the estimator lacks
+            return
+        except ValueError as error:
+            raise ValueError(
+                f"scoring={name!r} cannot score y for any model: {error} "
+                "Pass sklearn.metrics.make_scorer(metric, pos_label=..., average=...), or "
+                "a score for these classes."
+            ) from None
 
     def _can_score(self, responses: Responses, sample: Sample) -> bool:
         try:
