@@ -11,10 +11,12 @@ from ._machines.svc import KernelSVC
 from ._machines.svr import EpsilonSVR
 from ._search.search import SRMSearchCV
 from ._search.spaces import search_space
+from ._thresholds.classifier import CertifiedThresholdClassifier
 
 __version__ = "1.0.0"
 
 __all__ = [
+    "CertifiedThresholdClassifier",
     "EpsilonSVR",
     "KernelLogisticRegression",
     "KernelOneClassSVM",

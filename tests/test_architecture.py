@@ -16,15 +16,16 @@ ROOT = Path(slt_estimators.__file__).parent
 LAYERS = """
     _typing _lazy _checks _fences _state _callbacks _progress _notebook _native _tables kernels
     _runtime _gram _solvers bounds _problems _learning _certificates _machines _search
-    plot onnx __init__
+    _thresholds plot onnx __init__
 """.split()  # noqa: SIM905
 
 PUBLIC = {
-    "": "EpsilonSVR KernelLogisticRegression KernelOneClassSVM KernelPoissonRegressor "
-    "KernelQuantileRegressor KernelSVC "
+    "": "CertifiedThresholdClassifier EpsilonSVR KernelLogisticRegression KernelOneClassSVM "
+    "KernelPoissonRegressor KernelQuantileRegressor KernelSVC "
     "RegularizationNetworkClassifier RegularizationNetworkRegressor SRMSearchCV bounds kernels "
     "plot search_space",
-    "plot": "FeatureImportanceDisplay IntervalDisplay MarginDisplay StructuralRiskDisplay",
+    "plot": "FeatureImportanceDisplay IntervalDisplay MarginDisplay StructuralRiskDisplay "
+    "ThresholdDisplay",
     "kernels": "Chi2Kernel CosineKernel IntersectionKernel Kernel LaplacianKernel LearnedKernel "
     "LinearKernel MaternKernel MercerKernel PairwiseKernel PolynomialKernel RBFKernel "
     "SigmoidKernel SplineKernel available_kernels get_kernel register_kernel",

@@ -14,11 +14,16 @@ _WEAK_GRADIENT = 0.3
 
 class Adam:
     def __init__(self, spreads: np.ndarray) -> None:
+        self._spreads = spreads
         self._floor = _WEAK_GRADIENT / spreads
         self._reach = np.minimum(2 * spreads, 1)
         self._mean = np.zeros(len(spreads))
         self._square = np.zeros(len(spreads))
         self._count = 0
+
+    def doubt(self) -> np.ndarray:
+        """Return a rough standard deviation of each parameter: less, the steeper its gradients."""
+        return np.minimum(self._spreads, 1) / (1 + np.sqrt(self._square) * self._spreads)
 
     def direction(self, gradient: np.ndarray) -> np.ndarray:
         self._count += 1

@@ -5,9 +5,9 @@ and let ``q = trace(Y' P Y)``. Up to a constant, the negative log evidence for e
 
     F = misfit + ln det Z / 2 + ln(1' Z^-1 1) / 2
 
-If the precisions are known, the misfit is ``q / 2``. Otherwise the common amplitude of signal and
-noise is profiled out, and it is ``(n - 1) / 2 * ln q``. K is then in units of the noise, so that a
-network on it has the evidence's own penalty at ``alpha = 1``.
+If the precisions are known, the misfit is ``q / 2`` over the number of targets. Otherwise the
+common amplitude of signal and noise is profiled out, and it is ``(n - 1) / 2 * ln q``. K is then in
+units of the noise, so that a network on it has the evidence's own penalty at ``alpha = 1``.
 """
 
 from __future__ import annotations
@@ -34,13 +34,13 @@ class Observations(NamedTuple):
     Y : ndarray of shape (n, n_targets)
         Not constant.
     precision : ndarray of shape (n,)
-    is_absolute : bool
-        Whether the precisions are known, and not only their ratios.
+    n_absolute : int
+        If the precisions are known, and not only their ratios, the number of free targets.
     """
 
     Y: np.ndarray
     precision: np.ndarray
-    is_absolute: bool = False
+    n_absolute: int = 0
 
 
 class Gradient(NamedTuple):
@@ -82,6 +82,7 @@ class Evidence:
     ) -> None:
         self.terms = terms
         self.features = features
+        self.seen = seen
         self.embedded = [term._embed(features) for term in terms]
         *self._kernels, Z, self._scratch = room
         Z[:] = 0
@@ -98,12 +99,17 @@ class Evidence:
 
         q = float(np.vdot(seen.Y, self.coef))
         n_free = len(Z) - 1
-        self._misfit_slope = 1.0 if seen.is_absolute else n_free / q
-        misfit = q / 2 if seen.is_absolute else n_free / 2 * np.log(q)
+        self._misfit_slope = 1 / seen.n_absolute if seen.n_absolute else n_free / q
+        misfit = q / 2 / seen.n_absolute if seen.n_absolute else n_free / 2 * np.log(q)
         self.value = misfit + half_log_det + np.log(total) / 2
 
     def _by_term(self) -> Iterator[tuple[ProjectedTerm, np.ndarray, np.ndarray]]:
         return zip(self.terms, self.embedded, self._kernels, strict=True)
+
+    def left_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the mean and the variance of the process at each row, given the other rows."""
+        mean = self.seen.Y - self.coef / self.diagonal[:, None]
+        return mean, np.maximum(1 / self.diagonal - 1 / self.seen.precision, 0)
 
     def gradient(self) -> Gradient:
         """``dF = trace(W dK)``, with ``W = P / 2 - coef coef' dmisfit/dq``. Call this once."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._problems.targets import Counts, Labels, Targets
 from .._progress import Progress
 from .._runtime.stop import checkpoint
 from ..kernels._encoder import TableEncoder
@@ -16,14 +17,21 @@ from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._terms import GaussianTerm
 from . import likelihoods, recipes
 from .adam import Adam
+from .batches import Batches
 from .evidence import Evidence, make_room, n_matrices
 from .importances import column_effects
 from .parameters import Parameters
 from .pure_noise import shrinkage
-from .start import N_TERMS, starts_for
+from .start import N_TERMS, ROUGH, starts_for
 
 #: The first steps change a log scale by about this. From halfway they shrink to nothing.
 _STEP_SIZE = 0.2
+#: For this share of the steps, the kernel is too raw to say which rows are neighbours.
+_RANDOM_START = 0.13
+#: Scales that were fitted to few labels make the kernel too sure of itself. Below so many rows it
+#: shrinks with their square root, but to no less than this.
+_PLENTY_OF_LABELS = 4000
+_MOST_MODESTY = 0.5
 #: The default steps would read each of so many rows four times. More rows add little.
 _MOST_EXAMPLES = 10_000
 #: However small ``cache_size`` or wide the table, learning reads this many rows.
@@ -43,14 +51,18 @@ class Examples(NamedTuple):
     table : ndarray of shape (n, n_columns)
     y : ndarray of shape (n, n_targets), or class numbers of shape (n,)
     weight : ndarray of shape (n,)
-    are_classes : bool
+    task : type
+        The class of the targets.
+    loss_scale : float
+        The factor on the kernel that suits the machine's loss, at its default penalty.
     """
 
     encoder: TableEncoder
     table: np.ndarray
     y: np.ndarray
     weight: np.ndarray
-    are_classes: bool
+    task: type[Targets]
+    loss_scale: float
 
 
 class Pace:
@@ -90,53 +102,67 @@ def learn_kernel(
     pace: Pace,
 ) -> TableKernel:
     """Return the kernel."""
-    encoder, table, y, weight, _ = examples
-    features = encoder.transform(table)
+    encoder = examples.encoder
+    features = encoder.transform(examples.table)
     n, width = features.shape
-    size = min(n, options.batch_size, _most_in_batch(width, budget))
-    if examples.are_classes:
-        likelihood = likelihoods.for_classes(y, weight, in_one_batch=size == n)
-        recipe = recipes.FOR_TWO_CLASSES if likelihood.Y.shape[1] == 1 else recipes.FOR_MORE_CLASSES
-    else:
-        recipe = recipes.FOR_TARGETS
-        likelihood = likelihoods.for_targets(y, weight)
     n_columns = len(encoder.names)
     equal_shares = np.full(n_columns, 1 / n_columns)
-    if not (_varies(features) and _varies(likelihood.Y)):
+    if not (_varies(features) and _varies(examples.y)):
         return TableKernel(encoder, [GaussianTerm(1.0, np.zeros(width))], equal_shares)
 
+    likelihood, recipe = _model_of(examples)
+    size = min(n, options.batch_size, _most_in_batch(width, budget))
     starts = starts_for(features, encoder.roles, likelihood.Y[:size], recipe)
     parameters = Parameters(starts, encoder.columns, encoder.roles, recipe)
     vector = np.zeros(len(parameters.spreads))
     adam = Adam(parameters.spreads)
     room = make_room(len(starts), size)
     random = np.random.default_rng(seed)
+    batches = Batches(features, likelihood, size, random)
+    jitter = recipe.jitter if size == n else 0.0  # batches jitter the gradient themselves
 
-    def on_a_batch() -> tuple[np.ndarray, Evidence]:
-        rows = likelihood.draw(size, random)
-        batch = features[rows]
-        evidence = Evidence(parameters.terms(vector), batch, likelihood.observations(rows), room)
+    def evidence_on(rows: np.ndarray, at: np.ndarray) -> Evidence:
+        seen = likelihood.observations(rows)
+        evidence = Evidence(parameters.terms(at), features[rows], seen, room)
         likelihood.update(rows, evidence)
-        return batch, evidence
+        return evidence
 
     for share_done in pace.steps(options.n_steps):
-        batch, evidence = on_a_batch()
-        gradient = parameters.pull_back(vector, batch, evidence.gradient())
-        gradient *= likelihood.strength * n / size
+        if share_done < _RANDOM_START:
+            rows = batches.at_random()
+        else:
+            rows = batches.of_neighbours(parameters.terms(vector)[ROUGH], recipe.near_share)
+        at = vector + jitter * random.normal(0, adam.doubt())
+        evidence = evidence_on(rows, at)
+        gradient = parameters.pull_back(at, evidence.features, evidence.gradient())
+        gradient *= likelihood.strength * likelihood.multiple(rows)
         gradient += parameters.prior_gradient(vector)
         vector += _STEP_SIZE * min(1, 2 * (1 - share_done)) * adam.direction(gradient)
 
-    batch, evidence = on_a_batch()
+    evidence = evidence_on(batches.at_random(), vector)
     effects = column_effects(evidence, encoder.columns, n_columns)
-    unit = 1 / weight.mean()
-    if size == n and not examples.are_classes:
-        seen = likelihood.observations(np.arange(n))
-        unit *= shrinkage(evidence, seen, likelihood.strength, parameters.prior_cost(vector))
+    unit = likelihood.unit * examples.loss_scale
+    if examples.task is Labels:
+        unit *= np.clip(math.sqrt(n / _PLENTY_OF_LABELS), _MOST_MODESTY, 1)
+    elif size == n:
+        unit *= shrinkage(evidence, likelihood.strength, parameters.prior_cost(vector))
     return TableKernel(
         encoder,
-        [term.set_params(amplitude=unit * term.amplitude) for term in evidence.terms],
+        [term.set_params(amplitude=float(unit * term.amplitude)) for term in evidence.terms],
         effects / effects.sum() if effects.any() else equal_shares,
     )
+
+
+def _model_of(examples: Examples) -> tuple[likelihoods.Gaussian, recipes.Recipe]:
+    y, weight = examples.y, examples.weight
+    if examples.task is Counts:
+        return likelihoods.QuasiPoisson(y, weight), recipes.FOR_TARGETS
+    if examples.task is not Labels:
+        return likelihoods.for_targets(y, weight), recipes.FOR_TARGETS
+    classes = likelihoods.for_classes(y, weight)
+    if not isinstance(classes, likelihoods.Classes):
+        return classes, recipes.FOR_MANY_CLASSES
+    return classes, recipes.FOR_TWO_CLASSES if classes.n_free == 1 else recipes.FOR_MORE_CLASSES
 
 
 def _varies(values: np.ndarray) -> bool:

@@ -60,6 +60,7 @@ class Learner:
         weight: np.ndarray,
         targets: Targets,
         spec: BasisSpec,
+        loss_scale: float,
     ) -> tuple[TrainingSet, TableKernel]:
         """Return the rows as they were read, and their kernel."""
         if self.pinned is not None:
@@ -72,7 +73,7 @@ class Learner:
         training = _read(table, weight, targets, options)
         spec.require_memory(training)
         budget = spec.budget
-        examples, keys = _choose_examples(training, targets, seed, budget)
+        examples, keys = _choose_examples(training, targets, loss_scale, seed, budget)
         key = joblib.hash(
             (options.get_params(), keys, examples.encoder, *examples[2:], seed, budget)
         )
@@ -150,7 +151,7 @@ def _class_factors(targets: Targets) -> np.ndarray:
 
 
 def _choose_examples(
-    training: TrainingSet, targets: Targets, seed: int, budget: float
+    training: TrainingSet, targets: Targets, loss_scale: float, seed: int, budget: float
 ) -> tuple[Examples, np.ndarray]:
     """Return the examples, and a hash of each."""
     encoder = training.encoder
@@ -166,8 +167,8 @@ def _choose_examples(
         rows = merged.index[chosen]
     else:
         row_weight = row_weight * merged.weight
-    are_classes = isinstance(targets, Labels)
-    examples = Examples(encoder, training.X[rows], targets.y[rows], row_weight[chosen], are_classes)
+    table, y = training.X[rows], targets.y[rows]
+    examples = Examples(encoder, table, y, row_weight[chosen], type(targets), loss_scale)
     return examples, merged.keys[chosen]
 
 

@@ -1,11 +1,16 @@
-"""How targets and classes become observations of a Gaussian process."""
+"""How targets, classes and counts become normal observations of a Gaussian process.
+
+Where a row's likelihood is not normal, a normal *site* stands in for it, which `update` refines.
+"""
 
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy.special import log_ndtr
+from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import expit, log_ndtr, softmax
 
 from .._fences import Fences
 from .evidence import Evidence, Observations
@@ -16,11 +21,21 @@ _WEIGHT_RANGE = 30.0
 _DAMPING = 0.7
 #: A row far on its own side says next to nothing. Its site keeps this much, to stay finite.
 _LEAST_PRECISION = 1e-6
-#: Sites start near where they settle under a prior of unit variance.
-_FIRST_PRECISION = 0.4
-_FIRST_MEAN = 1.5
-#: Only so many of the commonest classes get a target, so that memory does not grow with the rest.
+#: A site takes away at most this share of its row's variance, to stay finite.
+_MOST_SHRINKAGE = 0.95
+#: With so much normal noise on each class's function, the largest wins about as often as the
+#: softmax says. So the kernel comes out in the units of a logistic machine.
+_CLASS_NOISE = 1.25**2
+#: Gauss-Hermite quadrature over the noise of a row's own class.
+_NODES, _NODE_WEIGHTS = hermegauss(12)
+#: Only so many of the commonest classes get a function, so that memory does not grow with the rest.
 _MOST_CLASSES = 128
+#: With more classes, one precision for a row understates its own class's so far that the sites
+#: swing. Least squares then learns the better kernel, which this factor turns into log odds.
+_MOST_CLASSES_WITH_SITES = 8
+_LOG_ODDS_PER_NOISE = 10.0
+#: Counts are linearised no further than this from the logarithm of their mean.
+_WIDEST_LOG_RATE = 8.0
 
 
 class Gaussian:
@@ -36,19 +51,21 @@ class Gaussian:
     strength : float
         The evidence of all the targets, as a multiple of that of one. They are seldom independent,
         so it is the square root of their number.
+    unit : float
+        What turns the kernel on Y into the one that suits a machine's default penalty.
+    class_share : ndarray of shape (n,)
+        The share of all rows that are in each row's class, or 1 where there are no classes.
+    n_telling : int
+        The rows that say most of the function: all, or those outside the commonest class.
     """
 
     def __init__(self, Y: np.ndarray, weight: np.ndarray) -> None:
         self.Y = Y
         self.precision = (weight / weight.mean()).clip(1 / _WEIGHT_RANGE, _WEIGHT_RANGE)
         self.strength = math.sqrt(Y.shape[1])
-
-    def draw(self, size: int, random: np.random.Generator) -> np.ndarray:
-        """Return the rows of a batch. They differ in Y, or else they would have no evidence."""
-        rows = random.choice(len(self.Y), size, replace=False)
-        if (self.Y[rows] == self.Y[rows[0]]).all():
-            rows[0] = random.choice(np.flatnonzero((self.Y[rows[0]] != self.Y).any(axis=1)))
-        return rows
+        self.unit = 1 / weight.mean()
+        self.class_share = np.ones(len(Y))
+        self.n_telling = len(Y)
 
     def observations(self, rows: np.ndarray) -> Observations:
         return Observations(self.Y[rows], self.precision[rows])
@@ -56,38 +73,132 @@ class Gaussian:
     def update(self, rows: np.ndarray, evidence: Evidence) -> None:
         """Take note of the posterior on a batch."""
 
+    def multiple(self, rows: np.ndarray) -> float:
+        """Return how many times as much all the rows tell as these do."""
+        return len(self.Y) / len(rows)
 
-class Probit(Gaussian):
-    """Two classes, as the sign of the process plus unit noise. Y is one column of 1 and -1.
 
-    Expectation propagation (Minka, 2001) stands a normal *site* in for each row. Unlike targets of
-    1 and -1, that does not make the kernel pay for rows that lie far on their own side.
+class Classes(Gaussian, ABC):
+    """Classes, by expectation propagation (Minka, 2001).
+
+    Unlike targets of 0 and 1, that does not make the kernel pay for rows that lie far on their own
+    side. A row's functions share one precision, so that one factorisation serves them all.
     """
 
-    def __init__(self, Y: np.ndarray, weight: np.ndarray) -> None:
+    def __init__(
+        self, Y: np.ndarray, weight: np.ndarray, class_share: np.ndarray, log_prior: np.ndarray
+    ) -> None:
         super().__init__(Y, weight)
-        self._site_precision = np.full(len(Y), _FIRST_PRECISION)
-        self._site_shift = self._site_precision * _FIRST_MEAN * Y[:, 0]
+        self.n_free = max(Y.shape[1] - 1, 1)
+        self.strength = math.sqrt(self.n_free)
+        self.class_share = class_share
+        n = len(Y)
+        self.n_telling = round(n * (1 - class_share.max()))
+        self._site_precision, self._site_shift = self._sites(
+            Y, np.tile(log_prior, (n, 1)), np.ones(n)
+        )
+
+    @abstractmethod
+    def derivatives(
+        self, Y: np.ndarray, mean: np.ndarray, variance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the gradient in the mean of each row's log probability, and its mean curvature."""
+
+    def _sites(
+        self, Y: np.ndarray, mean: np.ndarray, variance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the precisions, and the precisions times the means."""
+        slope, curvature = self.derivatives(Y, mean, variance)
+        curvature = np.maximum(curvature, _LEAST_PRECISION)
+        precision = curvature / (1 - np.minimum(curvature * variance, _MOST_SHRINKAGE))
+        return precision, precision[:, None] * (mean + slope / curvature[:, None])
 
     def observations(self, rows: np.ndarray) -> Observations:
         own = self._site_precision[rows]
-        means = self._site_shift[rows] / own
-        return Observations(means[:, None], own * self.precision[rows], is_absolute=True)
+        means = self._site_shift[rows] / own[:, None]
+        return Observations(means, own * self.precision[rows], n_absolute=self.n_free)
 
     def update(self, rows: np.ndarray, evidence: Evidence) -> None:
         """Match the moments of each row's cavity, which is its leave-one-out posterior."""
-        seen = self.observations(rows)
-        sign = self.Y[rows, 0]
-        mean = seen.Y[:, 0] - evidence.coef[:, 0] / evidence.diagonal
-        variance = np.maximum(1 / evidence.diagonal - 1 / seen.precision, 0)
-        spread = np.sqrt(1 + variance)
-        z = sign * mean / spread
-        hazard = np.exp(-(z**2) / 2 - log_ndtr(z)) / math.sqrt(2 * math.pi)
-        shrinkage = (hazard * (z + hazard)).clip(0, 1)
-        precision = np.maximum(shrinkage / (1 + variance * (1 - shrinkage)), _LEAST_PRECISION)
-        site_mean = mean + sign * spread / (z + hazard)
+        precision, shift = self._sites(self.Y[rows], *evidence.left_out())
         self._site_precision[rows] += _DAMPING * (precision - self._site_precision[rows])
-        self._site_shift[rows] += _DAMPING * (precision * site_mean - self._site_shift[rows])
+        self._site_shift[rows] += _DAMPING * (shift - self._site_shift[rows])
+
+    def multiple(self, rows: np.ndarray) -> float:
+        """A row tells more the rarer its class, and a batch may hold most of the rare ones."""
+        surprise = 1 - self.class_share
+        return float(np.clip(surprise.sum() / surprise[rows].sum(), 1, super().multiple(rows)))
+
+
+class Logit(Classes):
+    """Two classes, whose log odds are one function. Y is one column of 1 and 0."""
+
+    def __init__(self, Y: np.ndarray, weight: np.ndarray) -> None:
+        share = Y.mean()
+        class_share = np.where(Y[:, 0], share, 1 - share)
+        super().__init__(Y, weight, class_share, np.log([share / (1 - share)]))
+
+    def derivatives(
+        self, Y: np.ndarray, mean: np.ndarray, variance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Doubt about the log odds about equals a flatter logistic curve (MacKay, 1992)."""
+        spread = np.sqrt(1 + math.pi / 8 * variance)[:, None]
+        p = expit(mean / spread)
+        return (Y - p) / spread, (p * (1 - p) / spread**2)[:, 0]
+
+
+class MultinomialProbit(Classes):
+    """More classes, as the largest of their functions plus noise. Y marks each row's class."""
+
+    def __init__(self, Y: np.ndarray, weight: np.ndarray) -> None:
+        shares = Y.mean(axis=0)
+        super().__init__(Y, weight, Y @ shares, np.log(shares))
+
+    def derivatives(
+        self, Y: np.ndarray, mean: np.ndarray, variance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Given the noise of its own class, a row beats each other class independently."""
+        spread = np.sqrt(_CLASS_NOISE + variance)[:, None]
+        leads = ((mean * Y).sum(axis=1, keepdims=True) - mean) / spread
+        is_other = 1 - Y
+        log_wins = np.transpose([(log_ndtr(leads + u) * is_other).sum(axis=1) for u in _NODES])
+        posterior = softmax(log_wins + np.log(_NODE_WEIGHTS), axis=1)
+        pull = np.zeros(Y.shape)
+        second = np.zeros(len(Y))  # the Laplacian of the probability, over the probability
+        for u, share in zip(_NODES, posterior.T, strict=True):
+            z = leads + u
+            hazard = _hazard(z) * is_other
+            pull += share[:, None] * hazard
+            second += share * (hazard.sum(axis=1) ** 2 - (hazard * (hazard + 2 * z)).sum(axis=1))
+        slope = Y * pull.sum(axis=1, keepdims=True) - pull
+        curvature = ((slope**2).sum(axis=1) - second) / self.n_free
+        return slope / spread, curvature / spread[:, 0] ** 2
+
+
+def _hazard(z: np.ndarray) -> np.ndarray:
+    """Return the normal density over the normal distribution function."""
+    return np.exp(-(z**2) / 2 - log_ndtr(z)) / math.sqrt(2 * math.pi)
+
+
+class QuasiPoisson(Gaussian):
+    """Counts whose variance is an unknown multiple of their mean. The function is the log rate."""
+
+    def __init__(self, Y: np.ndarray, weight: np.ndarray) -> None:
+        mean = float(np.average(Y[:, 0], weights=weight))
+        super().__init__(Y / mean, weight)
+        self.unit /= mean
+        self._log_rates = np.zeros(len(Y))
+
+    def observations(self, rows: np.ndarray) -> Observations:
+        f = self._log_rates[rows, None]
+        rates = np.exp(f)
+        return Observations(f + self.Y[rows] / rates - 1, rates[:, 0] * self.precision[rows])
+
+    def update(self, rows: np.ndarray, evidence: Evidence) -> None:
+        """Linearise at the left-out mean. At the fitted one, zeros would seem to have no noise."""
+        step = (evidence.left_out()[0][:, 0] - self._log_rates[rows]).clip(-1, 1)
+        moved = self._log_rates[rows] + _DAMPING * step
+        self._log_rates[rows] = moved.clip(-_WIDEST_LOG_RATE, _WIDEST_LOG_RATE)
 
 
 def for_targets(Y: np.ndarray, weight: np.ndarray) -> Gaussian:
@@ -99,14 +210,15 @@ def for_targets(Y: np.ndarray, weight: np.ndarray) -> Gaussian:
     return Gaussian((Y - Y.mean(axis=0)) / Y.std(axis=0), weight)
 
 
-def for_classes(labels: np.ndarray, weight: np.ndarray, in_one_batch: bool) -> Gaussian:
-    """Classes are targets of 0 and 1, which share one factorisation, or else a probit.
-
-    A probit's sites hold for the rows that they were matched among, so it needs a single batch.
-    """
-    classes, counts = np.unique(labels, return_counts=True)
-    commonest = classes[np.argsort(-counts, kind="stable")[:_MOST_CLASSES]]
-    indicators = (labels[:, None] == commonest).astype(float)
-    if len(classes) == 2:
-        return (Probit if in_one_batch else Gaussian)(2 * indicators[:, :1] - 1, weight)
-    return Gaussian(indicators, weight)
+def for_classes(labels: np.ndarray, weight: np.ndarray) -> Gaussian:
+    """The classes beyond the commonest count as one."""
+    _, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    places = np.argsort(np.argsort(-counts, kind="stable")).clip(max=_MOST_CLASSES)[labels]
+    if len(counts) == 2:
+        return Logit(places[:, None].astype(float), weight)
+    indicators = (places[:, None] == np.arange(places.max() + 1)).astype(float)
+    if len(counts) <= _MOST_CLASSES_WITH_SITES:
+        return MultinomialProbit(indicators, weight)
+    least_squares = Gaussian(indicators, weight)
+    least_squares.unit *= _LOG_ODDS_PER_NOISE
+    return least_squares

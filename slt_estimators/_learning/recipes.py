@@ -19,13 +19,20 @@ class Recipe:
     mixing_spread : float
         That of the entries of the matrix which mixes the smooth term's features, or 0 for none.
     largest_amplitude : float
-        Of a term, in units of the noise.
+        Of a term, in units of the noise, or of the log odds.
     smooth_share : float
         The smooth term's amplitude at the start, beside the isotropic term's.
     rough_amplitude : float
-        The most that the rough term starts with, in units of the noise.
+        The most that the rough term starts with.
     rough_distance : float
         The mean distance between two rows in the rough term, at the start.
+    first_amplitude : float
+        The terms' amplitude at the start, as a multiple of what least squares finds.
+    near_share : float
+        The share of a batch's rows that are neighbours.
+    jitter : float
+        Gradients are taken this many standard deviations away from the parameters, at random. That
+        favours a wide peak of the evidence over one that owes its height to a few labels.
     """
 
     spread: float
@@ -35,6 +42,9 @@ class Recipe:
     smooth_share: float
     rough_amplitude: float
     rough_distance: float
+    first_amplitude: float
+    near_share: float
+    jitter: float
 
 
 #: The largest amplitude is that at which a Cholesky factor still has digits.
@@ -46,6 +56,9 @@ FOR_TARGETS = Recipe(
     smooth_share=1.0,
     rough_amplitude=1.5,
     rough_distance=1.0,
+    first_amplitude=1.0,
+    near_share=0.5,
+    jitter=0.0,
 )
 
 #: One of two labels says much less than a number, so nothing is mixed and the prior is tighter.
@@ -54,11 +67,25 @@ FOR_TWO_CLASSES = Recipe(
     spread=0.6,
     tails=2.0,
     mixing_spread=0.0,
-    largest_amplitude=20.0,
+    largest_amplitude=100.0,
     smooth_share=0.1,
-    rough_amplitude=10.0,
+    rough_amplitude=30.0,
     rough_distance=0.5,
+    first_amplitude=3.0,
+    near_share=1.0,
+    jitter=0.7,
 )
 
 #: Each further class is one more target, and together they can settle a little mixing.
-FOR_MORE_CLASSES = replace(FOR_TWO_CLASSES, mixing_spread=0.05, smooth_share=1.0)
+FOR_MORE_CLASSES = replace(FOR_TWO_CLASSES, mixing_spread=0.05, smooth_share=0.3)
+
+
+#: Many classes are targets of 0 and 1, so their amplitudes are in units of the noise.
+FOR_MANY_CLASSES = replace(
+    FOR_MORE_CLASSES,
+    largest_amplitude=20.0,
+    smooth_share=1.0,
+    rough_amplitude=10.0,
+    first_amplitude=1.0,
+    jitter=0.0,
+)

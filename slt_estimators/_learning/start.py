@@ -13,6 +13,8 @@ from .parameters import Start
 from .recipes import Recipe
 
 N_TERMS = 3
+#: The place of the Laplacian term among them.
+ROUGH = 1
 #: One eigendecomposition of so many rows gives the evidence of every amplitude, for one gamma.
 _ROWS = 300
 #: Gamma is tried at these multiples of one over the mean squared distance.
@@ -63,6 +65,7 @@ def starts_for(
     width = features.shape[1]
     is_plain = (roles != Role.RANK) & (roles != Role.CODE)
     gamma, amplitude = best_rbf(features[: len(Y), is_plain], Y)
+    amplitude = min(recipe.first_amplitude * amplitude, recipe.largest_amplitude)
     isotropic = Start(GaussianTerm, amplitude / 2, is_plain * gamma**0.5, has_own_scales=False)
 
     plain_share = _mean_squared_distance(features[:, is_plain]) / _mean_squared_distance(features)

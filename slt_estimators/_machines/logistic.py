@@ -6,7 +6,7 @@ import numpy as np
 
 from .._problems.bases.choice import BasisSpec
 from .._problems.decisions import Link
-from .._problems.logistic import LogisticProblem, LogisticSolution, log_odds_link
+from .._problems.logistic import LogisticProblem, LogisticSolution
 from .._problems.rows import TrainingSet
 from .._problems.targets import ClassWeight, Labels, Targets
 from .._typing import ArrayLike, KernelFunction, Seed
@@ -23,7 +23,8 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution], SmoothMachine
     """Predicts probabilities: the loss is the log loss of a sigmoid, or for more classes a softmax.
 
     With ``kernel="linear"`` it is :class:`sklearn.linear_model.LogisticRegression`. With
-    ``kernel="learned"`` it takes a raw table, and needs no search.
+    ``kernel="learned"`` it takes a raw table, and needs no search. On up to 3,000 rows, or fewer
+    with more classes, its log odds are then f times a factor that leave-one-out chooses.
 
     Parameters
     ----------
@@ -58,7 +59,7 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution], SmoothMachine
     array([[0.1, 0.9]])
     """
 
-    _private_state = (*SmoothMachine._private_state, "_live")
+    _private_state = (*SmoothMachine._private_state, "_live", "_slope", "_offsets")
 
     def __init__(
         self,
@@ -95,9 +96,11 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution], SmoothMachine
         self.classes_ = targets.classes
         self.class_weight_ = targets.class_weight
         self._live = targets.is_live
+        self._slope = solution.link.slope
+        self._offsets = solution.link.offsets
 
     def _rule(self) -> Link:
-        return log_odds_link(self._live)
+        return Link(self._live, self._slope, self._offsets)
 
     def _spec(self) -> MachineSpec:
         return MachineSpec(

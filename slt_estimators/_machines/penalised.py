@@ -43,6 +43,8 @@ class PenalisedMachine(KernelMachine[Solved]):
 
     #: The parameter that ``lam`` and ``max_norm`` replace.
     _penalty: str
+    #: The factor on a learned kernel at which this loss does best with its default penalty.
+    _loss_scale = 1.0
 
     lam: float | None
     max_norm: float | None
@@ -97,7 +99,7 @@ class PenalisedMachine(KernelMachine[Solved]):
         if self._kernel_argument().is_learned:
             options = self._kernel_argument().resolve()
             assert isinstance(options, LearnedKernel) and isinstance(rows, Table)
-            training, kernel = learner.learn(options, rows, weight, targets, spec)
+            training, kernel = learner.learn(options, rows, weight, targets, spec, self._loss_scale)
             spec = replace(spec, kernel=kernel)
         else:
             training = self._training_set(rows, weight)

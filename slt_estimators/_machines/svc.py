@@ -24,10 +24,6 @@ from .scales import Scales
 from .spec import PATH_OF_C, ZERO_ONE, Axis, DataShape, MachineSpec, settled_near
 from .svm import SupportVectorMachine
 
-#: A learned kernel is in units of the noise. On 14 tables, a C within a doubling of 2 to this power
-#: did best on average. A wider search did worse, since that kernel has seen the left-out rows.
-_LEARNED_C_EXPONENT = -1
-
 
 @documented
 class KernelSVC(
@@ -91,6 +87,8 @@ class KernelSVC(
 
     _private_state = (*SupportVectorMachine._private_state, "_live")
     _bytes_per_pair = 4000
+
+    _loss_scale = 0.5
 
     def __init__(
         self,
@@ -172,7 +170,8 @@ class KernelSVC(
         if not self._kernel_argument().is_learned:
             return axes
         (of_C,) = axes
-        return [settled_near(of_C, _LEARNED_C_EXPONENT)]
+        # A wider search did worse, since that kernel has seen the left-out rows.
+        return [settled_near(of_C, 0)]
 
     def _suits_spans(self, shape: DataShape) -> bool:
         """Spans overstate the error at a large C, and a row has to survive all of its pairs."""

@@ -174,15 +174,17 @@ class SmoothSolution(SupervisedSolution):
             leverages = self.sweep.leverages(leverages)
         return leverages, curvature
 
-    def _left_out_outputs(self) -> np.ndarray:
-        """A row's copies stay in."""
-        problem = self.problem
+    def _shift_without(self, rows: np.ndarray, share: np.ndarray) -> np.ndarray:
+        """Return how f moves at some distinct rows, if each loses this share of its weight."""
         leverages, curvature = self._leverages
         gradient = self._objective.derivatives(self._whole)[0]
-        group = problem.merged.group
-        own = leverages[group] * (problem.merged.share * (group >= 0))[:, None]
-        shift = left_out_shift((gradient / curvature)[group], own)
-        return self._outputs + problem.outputs_from(shift)
+        return left_out_shift((gradient / curvature)[rows], leverages[rows] * share[:, None])
+
+    def _left_out_outputs(self) -> np.ndarray:
+        """A row's copies stay in."""
+        merged = self.problem.merged
+        shift = self._shift_without(merged.group, merged.share * (merged.group >= 0))
+        return self._outputs + self.problem.outputs_from(shift)
 
     def leave_one_out(self) -> LeftOut:
         return LeftOut(self._predict(self._left_out_outputs()))

@@ -4,5 +4,12 @@ from ._importances import FeatureImportanceDisplay
 from ._intervals import IntervalDisplay
 from ._margin import MarginDisplay
 from ._structural_risk import StructuralRiskDisplay
+from ._threshold import ThresholdDisplay
 
-__all__ = ["FeatureImportanceDisplay", "IntervalDisplay", "MarginDisplay", "StructuralRiskDisplay"]
+__all__ = [
+    "FeatureImportanceDisplay",
+    "IntervalDisplay",
+    "MarginDisplay",
+    "StructuralRiskDisplay",
+    "ThresholdDisplay",
+]

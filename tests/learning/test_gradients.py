@@ -6,10 +6,11 @@ from numpy.testing import assert_allclose
 from scipy.integrate import quad
 from scipy.linalg import null_space
 from scipy.spatial.distance import cdist
+from scipy.special import expit
 from scipy.stats import multivariate_normal, norm
 
 from slt_estimators._learning.evidence import Evidence, Observations, make_room, of_noise
-from slt_estimators._learning.likelihoods import Probit
+from slt_estimators._learning.likelihoods import for_classes
 from slt_estimators._learning.parameters import Parameters, Start
 from slt_estimators._learning.recipes import FOR_TARGETS, FOR_TWO_CLASSES
 from slt_estimators._tables.reader import Role
@@ -22,9 +23,9 @@ FORMULAS = {
 }
 
 
-def observations(n_targets=1, is_absolute=False):
+def observations(n_targets=1, n_absolute=0):
     random = np.random.default_rng(1)
-    return Observations(random.normal(size=(N, n_targets)), random.uniform(0.5, 2, N), is_absolute)
+    return Observations(random.normal(size=(N, n_targets)), random.uniform(0.5, 2, N), n_absolute)
 
 
 def evidence_of(terms, features, seen):
@@ -38,7 +39,7 @@ def differences(function, at, step=1e-5):
 
 def test_the_value_is_the_density_of_the_contrasts():
     U = np.random.default_rng(0).normal(size=(N, 3))
-    seen = observations(is_absolute=True)
+    seen = observations(n_absolute=1)
     contrasts = null_space(np.ones((1, N))).T
     gaps = []
     for shape, formula in FORMULAS.items():
@@ -50,7 +51,7 @@ def test_the_value_is_the_density_of_the_contrasts():
     assert_allclose(gaps, gaps[0])
 
 
-@pytest.mark.parametrize("seen", [observations(), observations(3), observations(is_absolute=True)])
+@pytest.mark.parametrize("seen", [observations(), observations(3), observations(3, 2)])
 @pytest.mark.parametrize("shape", FORMULAS)
 @pytest.mark.parametrize(("scales", "mixing"), [(False, False), (True, False), (True, True)])
 def test_the_gradient_in_every_parameter(shape, scales, mixing, seen):
@@ -96,26 +97,37 @@ def test_the_slopes_of_the_posterior_mean(shape):
     assert_allclose(evidence.slopes_of_mean(coef)[0], expected.T, atol=1e-6)
 
 
-def test_settled_sites_match_the_moments_of_the_probit():
-    random = np.random.default_rng(0)
-    U = random.normal(size=(N, 2))
-    signs = np.sign(U[:, :1] + random.normal(size=(N, 1)))
-    likelihood = Probit(signs, np.ones(N))
-    rows = np.arange(N)
-    for _ in range(60):
-        seen = likelihood.observations(rows)
-        evidence = evidence_of([GaussianTerm(4.0, np.ones(2))], U, seen)
-        likelihood.update(rows, evidence)
-    for i in range(3):
-        mean = seen.Y[i, 0] - evidence.coef[i, 0] / evidence.diagonal[i]
-        variance = 1 / evidence.diagonal[i] - 1 / seen.precision[i]
+def test_the_cavity_is_the_fit_without_that_row():
+    U = np.random.default_rng(0).normal(size=(N, 2))
+    seen = observations()
+    mean, variance = evidence_of([GaussianTerm(4.0, np.ones(2))], U, seen).left_out()
+    K = 4 * FORMULAS[GaussianTerm](U, U) + 1e7  # a nearly free intercept
+    pull = np.linalg.solve(K[1:, 1:] + np.diag(1 / seen.precision[1:]), K[1:, 0])
+    assert mean[0, 0] == pytest.approx(pull @ seen.Y[1:, 0], abs=1e-5)
+    assert variance[0] == pytest.approx(K[0, 0] - pull @ K[1:, 0], abs=1e-5)
 
-        def moment(f, power, sign=signs[i, 0], mean=mean, variance=variance):
-            return f**power * norm.cdf(sign * f) * norm.pdf(f, mean, variance**0.5)
 
-        total, first, second = (quad(moment, -30, 30, (power,))[0] for power in range(3))
-        precision = 1 / variance + seen.precision[i]
-        assert first / total == pytest.approx(
-            (mean / variance + seen.precision[i] * seen.Y[i, 0]) / precision, abs=1e-5
-        )
-        assert second / total - (first / total) ** 2 == pytest.approx(1 / precision, abs=1e-5)
+def chance_of_two(mean, variance):
+    return quad(lambda f: expit(f) * norm.pdf(f, mean[0], variance**0.5), -40, 40)[0]
+
+
+def chance_of_more(mean, variance):
+    spread = (variance + 1.25**2) ** 0.5
+    return quad(
+        lambda f: norm.pdf(f, mean[0], spread) * norm.cdf(f, mean[1:], spread).prod(), -40, 40
+    )[0]
+
+
+@pytest.mark.parametrize(
+    ("k", "chance", "rtol"), [(2, chance_of_two, 0.15), (4, chance_of_more, 0.01)]
+)
+def test_sites_rest_on_the_derivatives_of_a_rows_probability(k, chance, rtol):
+    likelihood = for_classes(np.arange(k), np.ones(k))
+    Y = np.eye(1, likelihood.Y.shape[1])
+    for mean in np.random.default_rng(0).normal(size=(3, Y.size)):
+        moves = 0.05 * np.eye(Y.size)
+        up, down = (np.log([chance(mean + m, 1.5) for m in each]) for each in (moves, -moves))
+        bend = (2 * np.log(chance(mean, 1.5)) - up - down).sum() / 0.05**2 / (k - 1)
+        slope, curvature = likelihood.derivatives(Y, mean[None], np.array([1.5]))
+        assert_allclose(slope[0], (up - down) / 0.1, rtol=rtol)
+        assert curvature[0] == pytest.approx(bend, rel=rtol)

@@ -80,7 +80,7 @@ def test_it_helps_a_classifier(edges):
             for kernel in ("learned", "rbf")
         )
         gains.append(learned.score(T, np.digitize(t, edges)) - rbf.score(T, np.digitize(t, edges)))
-        assert learned.cv_results_["param_C"].tolist() == [0.25, 0.5, 1]
+        assert learned.cv_results_["param_C"].tolist() == [0.5, 1, 2]
     assert np.mean(gains) > 0.03
 
 

@@ -51,11 +51,15 @@ def make_sample(
     if X is None or isinstance(X, str | int | float):
         raise ValueError(f"X must hold one row for each sample; got {X!r}.")
     if y is None and get_tags(estimator).target_tags.required:
-        raise ValueError("SRMSearchCV requires y to be passed, but the target y is None.")
+        raise ValueError(
+            f"{type(search).__name__} requires y to be passed, but the target y is None."
+        )
     X, y = indexable(X, y)
     n = count_rows(X)
     if n < 2:
-        raise ValueError(f"A search needs at least 2 rows; got {n} sample(s), n_samples={n}.")
+        raise ValueError(
+            f"Rows are left out, so at least 2 are needed; got {n} sample(s), n_samples={n}."
+        )
 
     layers = take_apart(estimator)
     if layers.machine is not None and not layers.prefix and search.validation_fraction:

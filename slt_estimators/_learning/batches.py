@@ -1,0 +1,62 @@
+"""Draw the rows on which a step of learning measures the evidence."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from ..kernels._terms import ProjectedTerm
+from .likelihoods import Gaussian
+
+#: Batches take turns at having so many neighbourhoods. One shows the finest scales, and many show
+#: how the parts of the table differ.
+_NEIGHBOURHOODS = (1, 16, 4)
+#: A class with less than this share of the rows is drawn more readily, so that it is in each batch.
+#: Doing so for commoner ones cost accuracy.
+_RARE = 0.05
+
+
+class Batches:
+    """Random rows of a large table lie too far apart to show its fine scales. Neighbours do not."""
+
+    def __init__(
+        self, features: np.ndarray, likelihood: Gaussian, size: int, random: np.random.Generator
+    ) -> None:
+        self._features = features
+        self._Y = likelihood.Y
+        self._reluctance = np.sqrt(np.minimum(likelihood.class_share / _RARE, 1))
+        self._size = size
+        self._is_large = likelihood.n_telling > size
+        self._random = random
+        self._n_neighbourhoods = itertools.cycle(_NEIGHBOURHOODS)
+
+    def _shuffled(self) -> np.ndarray:
+        return np.argsort(self._random.exponential(self._reluctance))
+
+    def at_random(self) -> np.ndarray:
+        return self._varied(self._shuffled()[: self._size])
+
+    def of_neighbours(self, term: ProjectedTerm, share: float) -> np.ndarray:
+        """Return a batch with that share of neighbours, in the distance of a Laplacian term."""
+        order = self._shuffled()
+        if not self._is_large:
+            return self._varied(order[: self._size])
+        points = term._embed(self._features)[:, : len(term.projection)]
+        centres = order[: next(self._n_neighbourhoods)]
+        n_near = int(share * self._size / len(centres))
+        is_taken = np.zeros(len(order), dtype=bool)
+        for distances in cdist(points[centres], points, "cityblock"):
+            places = np.argsort(np.argsort(distances, kind="stable")) + 0.5
+            nearest = np.argsort(np.where(is_taken, np.inf, places * self._reluctance))
+            is_taken[nearest[:n_near]] = True
+        taken_first = order[np.argsort(~is_taken[order], kind="stable")]
+        return self._varied(taken_first[: self._size])
+
+    def _varied(self, rows: np.ndarray) -> np.ndarray:
+        """Rows that are all alike in Y would have no evidence."""
+        first = self._Y[rows[0]]
+        if (self._Y[rows] == first).all():
+            rows[0] = self._random.choice(np.flatnonzero((first != self._Y).any(axis=1)))
+        return rows

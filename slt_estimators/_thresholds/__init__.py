@@ -1,0 +1,1 @@
+"""A classifier whose threshold keeps a promise."""

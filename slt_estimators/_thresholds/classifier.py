@@ -1,0 +1,270 @@
+"""The estimator."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Hashable
+from typing import Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone, is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._certificates.premises import Kind, obstacle
+from .._checks import check_fraction, check_option, invalid_parameter
+from .._machines.inputs import check_labels
+from .._notebook import Summarised
+from .._search.certification.facts import facts_of_rows
+from .._search.data.copies import RowKeys
+from .._search.data.holdout import HoldOut
+from .._search.data.routing import make_router, make_sample
+from .._search.data.sample import Params, Sample, as_columns, take_columns
+from .._search.intervals.sets import class_scores
+from .._state import VersionedEstimator
+from .._typing import MatrixLike, Seed
+from .promises import PROMISES, Scored
+
+#: For precision and accuracy, this share of the held-out rows only plans the tests on the others.
+_PLANNING_SHARE = 0.25
+#: ``tradeoff_`` has at most so many thresholds.
+_MOST_POINTS = 200
+#: Stands for an infinite score, so that a threshold can lie beyond it.
+_HUGE = 1e300
+
+
+def _has_probabilities(model: CertifiedThresholdClassifier) -> bool:
+    """Under a moved threshold, the likeliest class would not be the one that is predicted."""
+    return model.metric == "accuracy" and hasattr(model.estimator, "predict_proba")
+
+
+class CertifiedThresholdClassifier(
+    Summarised, ClassifierMixin, MetaEstimatorMixin, VersionedEstimator
+):
+    """Give any classifier the most useful threshold that keeps a promise, such as a recall of 90%.
+
+    The promise is for new rows from the same source. It is proved on held-out rows, and is false
+    for at most ``1 - confidence_level`` of the training samples. ``print`` states it.
+
+    Parameters
+    ----------
+    estimator : classifier
+        A ``FrozenEstimator`` is not fitted again, and all the rows are held out. It must not have
+        seen them.
+    metric : {"recall", "precision", "specificity", "accuracy"}, default="recall"
+        The first three are for two classes, and move the threshold of ``predict``. ``"accuracy"``
+        is for any number, and holds among the rows that `accepts` marks.
+    at_least : float, default=0.9
+    pos_label : label, optional
+        The positive class. The default is ``classes_[1]``.
+    confidence_level : float, default=0.95
+    validation_fraction : float, default=0.3
+        The share of the rows to hold out. The estimator is fitted on the rest alone.
+    random_state : int or RandomState, optional
+        Draws the held-out rows. By default the data seeds the draw, so a fit is repeatable.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+    threshold_ : float
+        A row is positive if its score for that class is above this. Scores are a kernel machine's
+        decision values, or else probabilities if there are any. For accuracy, a row is answered if
+        its best class leads the next by more than this.
+    certified_ : bool
+        If false, a warning said why, and ``threshold_`` is a guess from the held-out rows.
+    tradeoff_ : dict of ndarray
+        For some values of ``"threshold"``: the metric as ``"measured"`` on the held-out rows, the
+        ``"promise"`` that each would give if it had been chosen in advance, and its ``"use"``.
+    validation_indices_ : ndarray
+    classes_, n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from slt_estimators import CertifiedThresholdClassifier, KernelSVC
+    >>> X, y = make_classification(1000, random_state=0)
+    >>> CertifiedThresholdClassifier(KernelSVC(), at_least=0.9).fit(X, y).certified_
+    True
+    """
+
+    _private_state = ("_columns", "_metric", "_positive", "_statement")
+
+    def __init__(
+        self,
+        estimator: BaseEstimator,
+        *,
+        metric: str = "recall",
+        at_least: float = 0.9,
+        pos_label: Hashable | None = None,
+        confidence_level: float = 0.95,
+        validation_fraction: float = 0.3,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.metric = metric
+        self.at_least = at_least
+        self.pos_label = pos_label
+        self.confidence_level = confidence_level
+        self.validation_fraction = validation_fraction
+        self.random_state = random_state
+
+    def fit(self, X: MatrixLike, y: MatrixLike, **params: object) -> Self:
+        """Fit the estimator on some rows, and choose the threshold on the others.
+
+        ``params`` go to the estimator. As in a search, weights or groups leave no certificate.
+        """
+        check_option("metric", self.metric, PROMISES)
+        for name in ("at_least", "confidence_level", "validation_fraction"):
+            check_fraction(name, getattr(self, name))
+        if not (hasattr(self.estimator, "__sklearn_tags__") and is_classifier(self.estimator)):
+            raise invalid_parameter("estimator", self.estimator, "a classifier")
+        with self._all_or_nothing():
+            self._forget()
+            for warning in self._fit(X, y, params):
+                warnings.warn(warning, stacklevel=2)
+        return self
+
+    def _fit(self, X: MatrixLike, y: MatrixLike, params: Params) -> list[Warning]:
+        whole = make_sample(self, self.estimator, X, y, params)
+        holdout = HoldOut.of(whole, self.validation_fraction, None, self.random_state)
+        fact = obstacle(facts_of_rows(holdout, None), Kind.HELD_OUT)
+        unseen, reason = self._fit_estimator(holdout)
+        reason = fact.reason if fact else reason
+
+        rows = self._scored(unseen)
+        promise = PROMISES[self.metric](self.at_least, self.confidence_level)
+        seed = RowKeys.of(whole).seed() if self.random_state is None else self.random_state
+        is_for_planning = check_random_state(seed).random(unseen.n) < _PLANNING_SHARE
+        threshold = None if reason else promise.certify(rows, is_for_planning)
+        self.certified_ = threshold is not None
+        self.threshold_ = promise.guess(rows) if threshold is None else threshold
+
+        thresholds = rows.thresholds()[::-1]
+        thresholds = thresholds[:: -(-len(thresholds) // _MOST_POINTS)]
+        share = promise.share(rows, thresholds)
+        self.tradeoff_ = {
+            "threshold": thresholds,
+            "measured": np.where(share.total > 0, share.measured, np.nan),
+            "promise": share.least(self.confidence_level),
+            "use": promise.use(rows, thresholds).measured,
+        }
+        claim = f"{self._subject()} is at least {100 * self.at_least:g}%"
+        if not self.certified_:
+            self._statement = (
+                f"It is not certified that {claim}: {reason or promise.shortfall(rows)}"
+            )
+            return [UserWarning(self._statement)]
+        (use,) = promise.use(rows, np.array([self.threshold_])).measured
+        self._statement = (
+            f"With {100 * self.confidence_level:g}% confidence, {claim}; "
+            f"the price is a {promise.use_name} of about {use:.0%}."
+        )
+        return list(holdout.warnings())
+
+    def _fit_estimator(self, holdout: HoldOut) -> tuple[Sample, str]:
+        """Return the rows to choose the threshold on, and why they can prove nothing, if so."""
+        whole = holdout.whole
+        classes, labels = check_labels(self, whole.y, whole.n)
+        is_frozen = isinstance(self.estimator, FrozenEstimator)
+        self._metric = self.metric
+        self._positive = self._place_of_positive(self.estimator.classes_ if is_frozen else classes)
+        lacks_a_class = not is_frozen and len(np.unique(labels[holdout.kept])) < 2
+        if is_frozen or lacks_a_class:
+            training, unseen, self.validation_indices_ = whole, whole, np.arange(whole.n)
+        else:
+            assert holdout.validation is not None
+            training, unseen = holdout.training, holdout.validation
+            self.validation_indices_ = holdout.held
+        self._columns = holdout.kept if whole.pairwise and training is not whole else None
+        self.estimator_ = clone(self.estimator).fit(*training.arguments, **training.fit_params)
+        self.classes_ = self.estimator_.classes_
+        if self.metric != "accuracy" and not set(classes.tolist()) <= set(self.classes_.tolist()):
+            raise ValueError(f"y has the classes {classes}, and the estimator {self.classes_}.")
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self.estimator_, name):
+                setattr(self, name, getattr(self.estimator_, name))
+        too_few = "a class has too few rows to hold any out. More rows are needed."
+        return unseen, too_few if lacks_a_class else ""
+
+    def _place_of_positive(self, classes: np.ndarray) -> int:
+        labels = classes.tolist()
+        if len(labels) < 2:
+            raise ValueError(f"A classifier needs at least 2 classes; got 1 class: {labels}.")
+        if self.metric == "accuracy":
+            return 1
+        if len(labels) > 2:
+            raise ValueError(
+                f"Only binary classification is supported. y has {len(labels)} classes, so use "
+                "metric='accuracy', or pass y == label."
+            )
+        if self.pos_label is not None and self.pos_label not in labels:
+            raise invalid_parameter("pos_label", self.pos_label, f"one of {labels}")
+        return 1 if self.pos_label is None else labels.index(self.pos_label)
+
+    def _subject(self) -> str:
+        if self.metric == "accuracy":
+            return "the accuracy on the rows that are answered"
+        return f"the {self.metric} for {self.classes_.tolist()[self._positive]!r}"
+
+    def _scores(self, X: MatrixLike) -> np.ndarray:
+        scores = class_scores(self.estimator_, X, self.classes_)
+        scores = np.nan_to_num(scores.astype(float), posinf=_HUGE, neginf=-_HUGE)
+        if self._metric != "accuracy":
+            return scores[:, self._positive]
+        second, best = np.sort(scores)[:, -2:].T
+        return best - second
+
+    def _scored(self, sample: Sample) -> Scored:
+        is_accuracy = self.metric == "accuracy"
+        right = self.estimator_.predict(sample.X) if is_accuracy else self.classes_[self._positive]
+        return Scored(self._scores(sample.X), as_columns(sample.y)[:, 0] == np.ravel(right))
+
+    def _rows(self, X: MatrixLike) -> MatrixLike:
+        check_is_fitted(self)
+        return X if self._columns is None else take_columns(X, self._columns)
+
+    @available_if(lambda self: self.metric != "accuracy")
+    def decision_function(self, X: MatrixLike) -> np.ndarray:
+        """Return the distance from the threshold, which is positive for ``classes_[1]``."""
+        lead = self._scores(self._rows(X)) - self.threshold_
+        return lead if self._positive else -lead
+
+    def predict(self, X: MatrixLike) -> np.ndarray:
+        """Return a class for every row. For accuracy, rely only on those that `accepts` marks."""
+        X = self._rows(X)
+        if self._metric == "accuracy":
+            return self.estimator_.predict(X)
+        is_positive = self._scores(X) > self.threshold_
+        return self.classes_[np.where(is_positive, self._positive, 1 - self._positive)]
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: MatrixLike) -> np.ndarray:
+        """Return the estimator's probabilities. Only for ``metric="accuracy"``."""
+        X = self._rows(X)
+        return self.estimator_.predict_proba(X)
+
+    def accepts(self, X: MatrixLike) -> np.ndarray:
+        """Mark the rows that are answered. For any metric but accuracy, that is all of them."""
+        is_above = self._scores(self._rows(X)) > self.threshold_
+        return is_above | (self._metric != "accuracy")
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Route metadata as a search does."""
+        return make_router(type(self).__name__, self.estimator, None, None)
+
+    def __str__(self) -> str:
+        return getattr(self, "_statement", None) or repr(self)
+
+    def _summary(self) -> dict[str, str]:
+        return {"Promise": self._statement} if hasattr(self, "_statement") else {}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = copy.deepcopy(get_tags(self.estimator).input_tags)
+        tags.classifier_tags.multi_class = self.metric == "accuracy"
+        tags.classifier_tags.poor_score = self.metric != "accuracy"
+        return tags

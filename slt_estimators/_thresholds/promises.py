@@ -1,0 +1,198 @@
+"""What can be promised of a threshold, and the most useful threshold that keeps each promise.
+
+A row is *picked* if its score is above the threshold: flagged as positive, or answered. It is
+*good* if it should be: it is positive, or its answer is right.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import beta
+
+#: A threshold stays this far from a score, so that rounding cannot move the rows that tie with it.
+_ROUNDING = 1e-9
+
+
+class Share(NamedTuple):
+    """So many rows of so many, at each threshold. The count is binomial, given the total."""
+
+    hits: np.ndarray
+    total: np.ndarray
+
+    @property
+    def measured(self) -> np.ndarray:
+        return self.hits / np.maximum(self.total, 1)
+
+    def least(self, confidence: float) -> np.ndarray:
+        """Return Clopper and Pearson's lower bound."""
+        low = beta.ppf(1 - confidence, np.maximum(self.hits, 1), self.total - self.hits + 1)
+        return np.where(self.hits > 0, low, 0.0)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Rows that the model did not see."""
+
+    scores: np.ndarray
+    is_good: np.ndarray
+
+    def among(self, rows: np.ndarray) -> Scored:
+        return Scored(self.scores[rows], self.is_good[rows])
+
+    def thresholds(self) -> np.ndarray:
+        """Return one just below each score, and one above all, in descending order."""
+        values = np.unique(self.scores)[::-1]
+        return np.r_[above(values[:1]), -above(-values)]
+
+    def picked(self, thresholds: np.ndarray) -> Share:
+        n = len(self.scores)
+        counts = n - np.searchsorted(np.sort(self.scores), thresholds, side="right")
+        return Share(counts, np.full(len(thresholds), n))
+
+    def recall(self, thresholds: np.ndarray) -> Share:
+        return self.among(self.is_good).picked(thresholds)
+
+    def specificity(self, thresholds: np.ndarray) -> Share:
+        false_alarms, total = self.among(~self.is_good).picked(thresholds)
+        return Share(total - false_alarms, total)
+
+    def precision(self, thresholds: np.ndarray) -> Share:
+        return Share(self.recall(thresholds).hits, self.picked(thresholds).hits)
+
+
+def above(scores: np.ndarray) -> np.ndarray:
+    return scores + _ROUNDING * (1 + abs(scores))
+
+
+@dataclass(frozen=True)
+class Promise(ABC):
+    """That a share is at least ``level``, with this confidence."""
+
+    level: float
+    confidence: float
+
+    #: What is given up for it, and which rows it is a share of.
+    use_name = ""
+    rows_name = ""
+
+    @abstractmethod
+    def share(self, rows: Scored, thresholds: np.ndarray) -> Share:
+        """Return what is promised."""
+
+    @abstractmethod
+    def use(self, rows: Scored, thresholds: np.ndarray) -> Share:
+        """Return what is to be as large as the promise allows."""
+
+    @abstractmethod
+    def certify(self, rows: Scored, is_for_planning: np.ndarray) -> float | None:
+        """Return the most useful threshold that keeps the promise, or None."""
+
+    @property
+    def fewest_rows(self) -> int:
+        """So many rows prove it, if there is no error among them."""
+        return math.ceil(math.log(1 - self.confidence) / math.log(self.level))
+
+    def _passes(self, rows: Scored, thresholds: np.ndarray) -> np.ndarray:
+        return self.share(rows, thresholds).least(self.confidence) >= self.level
+
+    def _last_to_pass(self, rows: Scored, thresholds: np.ndarray) -> float | None:
+        """Tests in a fixed order, which stop at the first failure, need no union bound."""
+        n_passed = int(np.logical_and.accumulate(self._passes(rows, thresholds)).sum())
+        return float(thresholds[n_passed - 1]) if n_passed else None
+
+    def guess(self, rows: Scored) -> float:
+        """Return the most useful threshold that these rows agree with, or else the nearest."""
+        thresholds = rows.thresholds()
+        reached = np.minimum(self.share(rows, thresholds).measured, self.level)
+        return float(thresholds[np.lexsort([self.use(rows, thresholds).measured, reached])[-1]])
+
+    def shortfall(self, rows: Scored) -> str:
+        """Say whether more rows or a better model is needed."""
+        share = self.share(rows, rows.thresholds())
+        is_enough = share.total >= self.fewest_rows
+        if not is_enough.any():
+            return (
+                f"it takes at least {self.fewest_rows:,} {self.rows_name} among the held-out ones, "
+                f"and there are {share.total.max():,}. More rows are needed."
+            )
+        best = share.measured[is_enough].max()
+        if best > self.level:
+            return "the held-out rows agree with it, but are too few to prove it. Use more rows."
+        return (
+            f"the best on enough held-out rows is {best:.1%}. "
+            "A better model is needed, or a lower at_least."
+        )
+
+
+class Recall(Promise):
+    """The threshold is an order statistic of the positive rows' scores."""
+
+    use_name = "specificity"
+    rows_name = "positive rows"
+
+    def share(self, rows: Scored, thresholds: np.ndarray) -> Share:
+        return rows.recall(thresholds)
+
+    def use(self, rows: Scored, thresholds: np.ndarray) -> Share:
+        return rows.specificity(thresholds)
+
+    def certify(self, rows: Scored, is_for_planning: np.ndarray) -> float | None:
+        return self._last_to_pass(rows, -above(-np.unique(rows.scores[rows.is_good])))
+
+
+class Specificity(Promise):
+    """The threshold is an order statistic of the negative rows' scores."""
+
+    use_name = "recall"
+    rows_name = "negative rows"
+
+    def share(self, rows: Scored, thresholds: np.ndarray) -> Share:
+        return rows.specificity(thresholds)
+
+    def use(self, rows: Scored, thresholds: np.ndarray) -> Share:
+        return rows.recall(thresholds)
+
+    def certify(self, rows: Scored, is_for_planning: np.ndarray) -> float | None:
+        return self._last_to_pass(rows, above(np.unique(rows.scores[~rows.is_good]))[::-1])
+
+
+class Precision(Promise):
+    """Precision need not fall with the threshold, so the thresholds to test are fixed first."""
+
+    use_name = "recall"
+    rows_name = "rows"
+
+    def share(self, rows: Scored, thresholds: np.ndarray) -> Share:
+        return rows.precision(thresholds)
+
+    def use(self, rows: Scored, thresholds: np.ndarray) -> Share:
+        return rows.recall(thresholds)
+
+    def certify(self, rows: Scored, is_for_planning: np.ndarray) -> float | None:
+        """The highest thresholds pick too few rows to pass, so start where a pass is likeliest."""
+        planning = rows.among(is_for_planning)
+        thresholds = np.append(planning.thresholds(), -np.inf)
+        start = np.argmax(self.share(planning, thresholds).least(self.confidence))
+        return self._last_to_pass(rows.among(~is_for_planning), thresholds[start:])
+
+
+class Accuracy(Precision):
+    """The precision of picking the rows that are answered rightly."""
+
+    use_name = "share of rows answered"
+
+    def use(self, rows: Scored, thresholds: np.ndarray) -> Share:
+        return rows.picked(thresholds)
+
+
+PROMISES: dict[str, type[Recall | Specificity | Precision]] = {
+    "recall": Recall,
+    "precision": Precision,
+    "specificity": Specificity,
+    "accuracy": Accuracy,
+}
