@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
-
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..kernels._terms import ProjectedTerm
 from .likelihoods import Gaussian
 
-#: Batches take turns at having so many neighbourhoods. One shows the finest scales, and many show
-#: how the parts of the table differ.
-_NEIGHBOURHOODS = (1, 16, 4)
 #: A class with less than this share of the rows is drawn more readily, so that it is in each batch.
 #: Doing so for commoner ones cost accuracy.
 _RARE = 0.05
@@ -28,9 +23,8 @@ class Batches:
         self._Y = likelihood.Y
         self._reluctance = np.sqrt(np.minimum(likelihood.class_share / _RARE, 1))
         self._size = size
-        self._is_large = likelihood.n_telling > size
+        self.are_local = likelihood.n_telling > size
         self._random = random
-        self._n_neighbourhoods = itertools.cycle(_NEIGHBOURHOODS)
 
     def _shuffled(self) -> np.ndarray:
         return np.argsort(self._random.exponential(self._reluctance))
@@ -38,13 +32,13 @@ class Batches:
     def at_random(self) -> np.ndarray:
         return self._varied(self._shuffled()[: self._size])
 
-    def of_neighbours(self, term: ProjectedTerm, share: float) -> np.ndarray:
-        """Return a batch with that share of neighbours, in the distance of a Laplacian term."""
+    def of_neighbours(self, term: ProjectedTerm, share: float, n_centres: int) -> np.ndarray:
+        """Return a batch with that share near to some random rows, as a Laplacian term sees it."""
         order = self._shuffled()
-        if not self._is_large:
+        if not self.are_local:
             return self._varied(order[: self._size])
         points = term._embed(self._features)[:, : len(term.projection)]
-        centres = order[: next(self._n_neighbourhoods)]
+        centres = order[:n_centres]
         n_near = int(share * self._size / len(centres))
         is_taken = np.zeros(len(order), dtype=bool)
         for distances in cdist(points[centres], points, "cityblock"):

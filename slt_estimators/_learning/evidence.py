@@ -82,16 +82,21 @@ class Evidence:
     ) -> None:
         self.terms = terms
         self.features = features
-        self.seen = seen
         self.embedded = [term._embed(features) for term in terms]
-        *self._kernels, Z, self._scratch = room
-        Z[:] = 0
-        np.fill_diagonal(Z, 1 / seen.precision)
+        *self._kernels, self._inverse, self._scratch = room
         for term, U, values in self._by_term():
             term.fill(U, values)
+        self.observe(seen)
+
+    def observe(self, seen: Observations) -> None:
+        """Take other observations of the same rows."""
+        self.seen = seen
+        Z = self._inverse
+        Z[:] = 0
+        np.fill_diagonal(Z, 1 / seen.precision)
+        for term, _, values in self._by_term():
             blas.daxpy(values.ravel(), Z.ravel(), a=term.amplitude)
         half_log_det = _invert(Z)
-        self._inverse = Z
         self._u = Z.sum(axis=1)
         total = self._u.sum()
         self.coef = Z @ seen.Y - np.outer(self._u, self._u @ seen.Y / total)

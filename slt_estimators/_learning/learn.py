@@ -22,7 +22,7 @@ from .evidence import Evidence, make_room, n_matrices
 from .importances import column_effects
 from .parameters import Parameters
 from .pure_noise import shrinkage
-from .start import N_TERMS, ROUGH, starts_for
+from .start import N_TERMS, ROUGH, start_for_equal_rows, starts_for
 
 #: The first steps change a log scale by about this. From halfway they shrink to nothing.
 _STEP_SIZE = 0.2
@@ -32,7 +32,10 @@ _RANDOM_START = 0.13
 #: shrinks with their square root, but to no less than this.
 _PLENTY_OF_LABELS = 4000
 _MOST_MODESTY = 0.5
-#: The default steps would read each of so many rows four times. More rows add little.
+#: Beyond so many rows the steps grow with the rows, up to this factor, as they can settle more.
+_MANY_EXAMPLES = 4000
+_MOST_STEPS_FACTOR = 2
+#: The default steps would read each of so many rows eight times. More rows add little.
 _MOST_EXAMPLES = 10_000
 #: However small ``cache_size`` or wide the table, learning reads this many rows.
 _FEWEST_ROWS = 30
@@ -55,6 +58,8 @@ class Examples(NamedTuple):
         The class of the targets.
     loss_scale : float
         The factor on the kernel that suits the machine's loss, at its default penalty.
+    rows_recur : bool
+        Whether new rows will often equal these.
     """
 
     encoder: TableEncoder
@@ -63,6 +68,7 @@ class Examples(NamedTuple):
     weight: np.ndarray
     task: type[Targets]
     loss_scale: float
+    rows_recur: bool
 
 
 class Pace:
@@ -88,8 +94,8 @@ def most_examples(width: int, budget: float) -> int:
     return int(np.clip(budget / 2 / (8 * _COPIES * max(width, 1)), _FEWEST_ROWS, _MOST_EXAMPLES))
 
 
-def _most_in_batch(width: int, budget: float) -> int:
-    by_memory = budget / 2 / (8 * n_matrices(N_TERMS))
+def _most_in_batch(width: int, n_terms: int, budget: float) -> int:
+    by_memory = budget / 2 / (8 * n_matrices(n_terms))
     by_time = _MOST_WORK / max(width, 1)
     return max(int(math.sqrt(min(by_memory, by_time))), _FEWEST_ROWS)
 
@@ -111,8 +117,10 @@ def learn_kernel(
         return TableKernel(encoder, [GaussianTerm(1.0, np.zeros(width))], equal_shares)
 
     likelihood, recipe = _model_of(examples)
-    size = min(n, options.batch_size, _most_in_batch(width, budget))
+    size = min(n, options.batch_size, _most_in_batch(width, N_TERMS + examples.rows_recur, budget))
     starts = starts_for(features, encoder.roles, likelihood.Y[:size], recipe)
+    if examples.rows_recur:
+        starts.append(start_for_equal_rows(width))
     parameters = Parameters(starts, encoder.columns, encoder.roles, recipe)
     vector = np.zeros(len(parameters.spreads))
     adam = Adam(parameters.spreads)
@@ -124,14 +132,19 @@ def learn_kernel(
     def evidence_on(rows: np.ndarray, at: np.ndarray) -> Evidence:
         seen = likelihood.observations(rows)
         evidence = Evidence(parameters.terms(at), features[rows], seen, room)
+        if batches.are_local and likelihood.has_sites:  # they were matched among other rows
+            likelihood.update(rows, evidence)
+            evidence.observe(likelihood.observations(rows))
         likelihood.update(rows, evidence)
         return evidence
 
-    for share_done in pace.steps(options.n_steps):
+    n_steps = round(options.n_steps * np.clip(n / _MANY_EXAMPLES, 1, _MOST_STEPS_FACTOR))
+    for share_done in pace.steps(n_steps):
         if share_done < _RANDOM_START:
             rows = batches.at_random()
         else:
-            rows = batches.of_neighbours(parameters.terms(vector)[ROUGH], recipe.near_share)
+            rough = parameters.terms(vector)[ROUGH]
+            rows = batches.of_neighbours(rough, recipe.near_share, recipe.n_neighbourhoods)
         at = vector + jitter * random.normal(0, adam.doubt())
         evidence = evidence_on(rows, at)
         gradient = parameters.pull_back(at, evidence.features, evidence.gradient())

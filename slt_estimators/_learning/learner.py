@@ -25,6 +25,9 @@ from .learn import Pace
 #: Rows are equal by chance if every column has few values, and their combinations number at most
 #: so many times the distinct rows.
 _CROWDED = 1000
+#: An X with two labels may be a slip. So many, and this share of the distinct rows, are not.
+_FEWEST_CONFLICTS = 5
+_CONFLICTING = 0.02
 #: A column that counts the rows is worth a warning from this importance on.
 _TELLING_COUNTER = 0.2
 
@@ -162,13 +165,16 @@ def _choose_examples(
     row_weight = _class_factors(targets)[merged.index]
     chosen = random.permutation(np.flatnonzero(row_weight))[:most]
     rows = merged.index[chosen]
-    if _repeat_by_chance(encoder.codes(training.X[rows]).T, targets.y[rows], merged.weight[chosen]):
-        chosen = _draw_repeats(chosen, merged.weight[chosen], most, random)
+    columns = encoder.codes(training.X[rows]).T
+    counts = merged.weight[chosen]
+    recur = isinstance(targets, Labels) and _recur(columns, counts)
+    if recur or _repeat_by_chance(columns, targets.y[rows], counts):
+        chosen = _draw_repeats(chosen, counts, most, random)
         rows = merged.index[chosen]
     else:
         row_weight = row_weight * merged.weight
     table, y = training.X[rows], targets.y[rows]
-    examples = Examples(encoder, table, y, row_weight[chosen], type(targets), loss_scale)
+    examples = Examples(encoder, table, y, row_weight[chosen], type(targets), loss_scale, recur)
     return examples, merged.keys[chosen]
 
 
@@ -183,6 +189,17 @@ def _repeat_by_chance(columns: Iterable[np.ndarray], y: np.ndarray, weight: np.n
     n_values = np.array([len(np.unique(each)) for each in every_column])
     is_crowded = np.log(n_values).sum() <= np.log(_CROWDED * len(y))
     return bool(is_crowded and n_values.max() <= FEW_VALUES)
+
+
+def _recur(columns: np.ndarray, weight: np.ndarray) -> bool:
+    """Whether the same X comes up again and again, and so will among new rows.
+
+    Mere copies or weights look the same, except that they never give one X two labels.
+    """
+    if (weight % 1).any() or weight.max() == 1:
+        return False
+    n_conflicts = len(weight) - len(np.unique(row_keys(np.ascontiguousarray(columns.T))))
+    return n_conflicts >= max(_FEWEST_CONFLICTS, _CONFLICTING * len(weight))
 
 
 def _of_counters(table: Table, kernel: TableKernel, options: LearnedKernel) -> Iterator[Warning]:

@@ -59,6 +59,8 @@ class Gaussian:
         The rows that say most of the function: all, or those outside the commonest class.
     """
 
+    has_sites = False
+
     def __init__(self, Y: np.ndarray, weight: np.ndarray) -> None:
         self.Y = Y
         self.precision = (weight / weight.mean()).clip(1 / _WEIGHT_RANGE, _WEIGHT_RANGE)
@@ -84,6 +86,8 @@ class Classes(Gaussian, ABC):
     Unlike targets of 0 and 1, that does not make the kernel pay for rows that lie far on their own
     side. A row's functions share one precision, so that one factorisation serves them all.
     """
+
+    has_sites = True
 
     def __init__(
         self, Y: np.ndarray, weight: np.ndarray, class_share: np.ndarray, log_prior: np.ndarray
@@ -182,6 +186,8 @@ def _hazard(z: np.ndarray) -> np.ndarray:
 
 class QuasiPoisson(Gaussian):
     """Counts whose variance is an unknown multiple of their mean. The function is the log rate."""
+
+    has_sites = True
 
     def __init__(self, Y: np.ndarray, weight: np.ndarray) -> None:
         mean = float(np.average(Y[:, 0], weights=weight))

@@ -30,6 +30,8 @@ class Recipe:
         The terms' amplitude at the start, as a multiple of what least squares finds.
     near_share : float
         The share of a batch's rows that are neighbours.
+    n_neighbourhoods : int
+        One shows the finest scales. Of several classes, it may hold too few.
     jitter : float
         Gradients are taken this many standard deviations away from the parameters, at random. That
         favours a wide peak of the evidence over one that owes its height to a few labels.
@@ -44,6 +46,7 @@ class Recipe:
     rough_distance: float
     first_amplitude: float
     near_share: float
+    n_neighbourhoods: int
     jitter: float
 
 
@@ -58,6 +61,7 @@ FOR_TARGETS = Recipe(
     rough_distance=1.0,
     first_amplitude=1.0,
     near_share=0.5,
+    n_neighbourhoods=1,
     jitter=0.0,
 )
 
@@ -73,11 +77,14 @@ FOR_TWO_CLASSES = Recipe(
     rough_distance=0.5,
     first_amplitude=3.0,
     near_share=1.0,
+    n_neighbourhoods=1,
     jitter=0.7,
 )
 
 #: Each further class is one more target, and together they can settle a little mixing.
-FOR_MORE_CLASSES = replace(FOR_TWO_CLASSES, mixing_spread=0.05, smooth_share=0.3)
+FOR_MORE_CLASSES = replace(
+    FOR_TWO_CLASSES, mixing_spread=0.05, smooth_share=0.3, n_neighbourhoods=16
+)
 
 
 #: Many classes are targets of 0 and 1, so their amplitudes are in units of the noise.

@@ -26,6 +26,8 @@ _SPREAD = 3.0
 _MOST_MIXED_FEATURES = 48
 #: Two rows that differ in a code start out about this much less alike.
 _FIRST_PENALTY = 0.05
+#: At this scale, rows a tenth of a standard deviation apart have next to nothing in common.
+_SHORT_RANGE = 50.0
 
 
 def _mean_squared_distance(features: np.ndarray) -> float:
@@ -83,3 +85,8 @@ def starts_for(
         np.where(roles == Role.CODE, _FIRST_PENALTY, recipe.rough_distance / mean_distance),
     )
     return [smooth, rough, isotropic]
+
+
+def start_for_equal_rows(width: int) -> Start:
+    """Return a term that only equal rows share: what their columns leave unsaid about them."""
+    return Start(LaplacianTerm, 1.0, np.full(width, _SHORT_RANGE), has_own_scales=False)

@@ -92,3 +92,13 @@ def test_search_equals_the_local_one(client, traced, lose_a_worker):
         assert_allclose(search.fit(X, y).cv_results_["structural_risk"], expected)
     assert len(workers_seen(traced)) >= 2
     assert (traced / "ended").exists() == lose_a_worker
+
+
+def test_a_search_over_centres_and_leaves_equals_the_local_one(client):
+    X, y = wave(2500)
+    search = SRMSearchCV(Network(n_centers="auto", cache_size=8), {"gamma": [0.25, 1]}, n_jobs=-1)
+    with joblib.parallel_config(backend="sequential"):
+        expected = search.fit(X, y).predict(X[:50])
+    with joblib.parallel_config(backend="dask"):
+        assert_allclose(search.fit(X, y).predict(X[:50]), expected, atol=1e-6)
+    assert search.best_estimator_.n_centers_ < 2500

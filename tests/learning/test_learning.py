@@ -14,6 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from slt_estimators import (
     EpsilonSVR,
+    KernelLogisticRegression,
     KernelPoissonRegressor,
     KernelQuantileRegressor,
     KernelSVC,
@@ -48,7 +49,15 @@ def lessons(monkeypatch):
 
 @pytest.mark.parametrize(
     "make",
-    [Network, EpsilonSVR, KernelSVC, KernelQuantileRegressor, RegularizationNetworkClassifier],
+    [
+        Network,
+        EpsilonSVR,
+        KernelSVC,
+        KernelQuantileRegressor,
+        RegularizationNetworkClassifier,
+        KernelLogisticRegression,
+        KernelPoissonRegressor,
+    ],
 )
 def test_check_estimator(make):
     check_estimator(make(kernel=LearnedKernel(4, 60)))

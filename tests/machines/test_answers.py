@@ -219,3 +219,11 @@ def test_dual_coef_gives_the_decision_function_at_a_huge_c(seed):
     model = KernelSVC(kernel="linear", C=1e6).fit(X, random.random(150) < 0.15)
     f = X @ (model.dual_coef_ @ model.support_vectors_)[0] + model.intercept_
     assert_allclose(f, model.decision_function(X), atol=model.tol)
+
+
+@pytest.mark.filterwarnings("ignore:.*nearly constant")
+@pytest.mark.parametrize("gamma", [1e-5, 1e-7])
+def test_predict_is_the_sign_of_a_nearly_flat_function(gamma):
+    model = KernelSVC(gamma=gamma).fit(*blobs(2000, d=2, distance=0.5))
+    T = np.random.default_rng(1).normal(size=(30_000, 2))
+    assert np.array_equal(model.predict(T), model.decision_function(T) > 0)

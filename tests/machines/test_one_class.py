@@ -81,3 +81,9 @@ def test_a_grid_and_a_scoring_tune_it():
     y = np.where(np.linalg.norm(X, axis=1) < 2.2, 1, -1)
     search = SRMSearchCV(KernelOneClassSVM(0.2), {"gamma": [50, 0.05]}, scoring="roc_auc")
     assert search.fit(X, y).best_params_ == {"gamma": 0.05}
+
+
+def test_it_warns_where_ties_flag_far_more_than_nu():
+    X = np.random.default_rng(0).random((400, 4)) < 0.3
+    with pytest.warns(UserWarning, match="nu"):
+        assert np.mean(KernelOneClassSVM(nu=0.05).fit_predict(X) == -1) > 0.1

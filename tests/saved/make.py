@@ -14,6 +14,7 @@ import skops.io
 from sklearn.metrics.pairwise import rbf_kernel
 
 from slt_estimators import (
+    CertifiedThresholdClassifier,
     EpsilonSVR,
     KernelLogisticRegression,
     KernelOneClassSVM,
@@ -75,6 +76,8 @@ def fitted_models():
         "quantile": (KernelQuantileRegressor(0.8), X, y),
         "logistic": (KernelLogisticRegression(), X, labels),
         "poisson": (KernelPoissonRegressor(n_centers=6), X, y + 1),
+        "logistic_learned": (KernelLogisticRegression(kernel=kernels.LearnedKernel(5)), X, labels),
+        "threshold": (CertifiedThresholdClassifier(KernelSVC(), at_least=0.1), X, labels == "a"),
         "one_class": (KernelOneClassSVM(), X, None),
         "learned": (Network(kernel=kernels.LearnedKernel(5)), table, y),
         "learned_search": (
@@ -97,6 +100,8 @@ def describe(model, X):
         found.append(model.predict(X, return_std=True)[1])
     if hasattr(model, "partial_fit"):
         found.append(copy.deepcopy(model).partial_fit(X, X[:, 1]).predict(X))
+    if getattr(model, "set_is_certified_", False):
+        found.append(model.predict_set(X, 0.5))
     if getattr(model, "interval_is_certified_", False):
         found.append(model.predict_interval(X, 0.5))
     elif isinstance(model, SRMSearchCV):

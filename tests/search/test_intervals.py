@@ -149,3 +149,43 @@ def test_a_constant_target_has_intervals_of_no_width():
 def test_only_a_refitted_regressor_has_the_method():
     assert not hasattr(SRMSearchCV().fit(*blobs()), "predict_interval")
     assert not hasattr(SRMSearchCV(Network(), refit=False), "predict_interval")
+
+
+def test_columns_are_read_by_name_wherever_the_pipeline_does():
+    X, y = fan(300)
+    X = pd.DataFrame(X, columns=["a", "b"])
+    model = make_pipeline(make_column_transformer(("passthrough", ["a", "b"])), Network())
+    search = SRMSearchCV(model, validation_fraction=0.3).fit(X, y)
+    assert_allclose(search.predict_interval(X[["b", "a"]]), search.predict_interval(X))
+
+
+def test_tied_counts_behind_a_transform_are_covered_by_whole_ends():
+    random = np.random.default_rng(0)
+    X = random.uniform(0, 2, (6000, 2))
+    y = random.poisson(0.3 + X[:, 0]).astype(float)
+    model = TransformedTargetRegressor(Network(gamma=0.5), func=np.sqrt, inverse_func=np.square)
+    search = SRMSearchCV(model, {"regressor__alpha": [1]}, validation_fraction=0.6)
+    ends = search.fit(X[:1000], y[:1000]).predict_interval(X[1000:])
+    assert holds(search, X[1000:], y[1000:]).mean() > 0.88
+    assert ends.min() == 0
+    assert not (ends % 1).any()
+
+
+def test_a_skewed_target_is_missed_as_often_below_as_above():
+    random = np.random.default_rng(0)
+    X = random.uniform(0, 2, (6000, 2))
+    y = np.exp(X[:, 0]) * random.lognormal(0, 0.9, 6000)
+    search = SRMSearchCV(Network(), {"alpha": [1]}, validation_fraction=0.5)
+    low, high = search.fit(X[:1500], y[:1500]).predict_interval(X[1500:]).T
+    assert low.min() >= 0
+    assert_allclose([np.mean(y[1500:] < low), np.mean(y[1500:] > high)], 0.05, atol=0.025)
+
+
+def test_copies_with_their_own_ids_leave_no_certificate():
+    X, y = fan(150)
+    X = np.c_[X.repeat(2, axis=0), np.arange(300)]
+    with pytest.warns(UserWarning) as caught:
+        search = SRMSearchCV(Network(), {"alpha": [1]}, validation_fraction=0.3).fit(X, y.repeat(2))
+    assert any("copies" in str(each.message) for each in caught)
+    assert not search.interval_is_certified_
+    assert not search.risk_bound_.certified

@@ -1,0 +1,23 @@
+"""What a search tells its user fits the case."""
+
+import numpy as np
+import pytest
+from helpers import blobs
+
+from slt_estimators import KernelSVC, SRMSearchCV
+
+
+def test_a_poor_model_is_not_told_to_get_more_rows():
+    X, y = blobs(400, distance=0)
+    search = SRMSearchCV(KernelSVC(), {"C": [100]}, validation_fraction=0.5, random_state=1)
+    bound = search.fit(X, y).risk_bound_
+    assert bound.empirical_risk > 0.45
+    assert "more rows" not in str(bound).lower()
+
+
+def test_a_scorer_that_cannot_work_fails_before_any_fit():
+    X, y = blobs(100)
+    with pytest.raises(ValueError, match="pos_label"):
+        SRMSearchCV(KernelSVC(kernel=lambda A, B: 1 / 0), {"C": [1]}, scoring="recall").fit(
+            X, np.array(["no", "yes"])[y]
+        )
