@@ -24,8 +24,8 @@ PUBLIC = {
     "KernelPoissonRegressor KernelQuantileRegressor KernelSVC "
     "RegularizationNetworkClassifier RegularizationNetworkRegressor SRMSearchCV bounds kernels "
     "plot search_space",
-    "plot": "FeatureImportanceDisplay IntervalDisplay MarginDisplay StructuralRiskDisplay "
-    "ThresholdDisplay",
+    "plot": "ContributionDisplay FeatureImportanceDisplay IntervalDisplay MarginDisplay "
+    "StructuralRiskDisplay ThresholdDisplay",
     "kernels": "Chi2Kernel CosineKernel IntersectionKernel Kernel LaplacianKernel LearnedKernel "
     "LinearKernel MaternKernel MercerKernel PairwiseKernel PolynomialKernel RBFKernel "
     "SigmoidKernel SplineKernel available_kernels get_kernel register_kernel",

@@ -40,7 +40,7 @@ from .evaluators import (
 )
 
 #: Beyond this ``gamma |x|^2``, the expanded squared distance keeps fewer than 11 digits of K.
-_LARGEST_EXPONENT = 1e5
+LARGEST_EXPONENT = 1e5
 #: Beyond these, float32 keeps fewer than five digits: from that expansion, and from differences.
 _LARGEST_FLOAT32_EXPONENT = {EXPANDED: 100.0, SQUARED: 1e4, ABSOLUTE: 100.0}
 #: For the sake of the compiled core, sparse rows are made dense if that grows them no more.
@@ -131,7 +131,7 @@ class CompiledEvaluator(KernelEvaluator[Points]):
 
     def _expansion_keeps_digits(self) -> bool:
         gammas = [factor.gamma for factor in self.factors if factor.metric == SQUARED]
-        return max(gammas, default=0) * self.anchors.norms.max() < _LARGEST_EXPONENT
+        return max(gammas, default=0) * self.anchors.norms.max() < LARGEST_EXPONENT
 
     def _cost_of(self, factor: Factor, entries_per_row: float) -> float:
         if self._is_sparse:

@@ -36,7 +36,10 @@ _MOST_MODESTY = 0.5
 _MANY_EXAMPLES = 4000
 _MOST_STEPS_FACTOR = 2
 #: The default steps would read each of so many rows eight times. More rows add little.
-_MOST_EXAMPLES = 10_000
+_USUAL_EXAMPLES = 10_000
+#: But so many should lie outside the commonest class, as far as the second number allows.
+_TELLING_EXAMPLES = 4500
+_MOST_EXAMPLES = 30_000
 #: However small ``cache_size`` or wide the table, learning reads this many rows.
 _FEWEST_ROWS = 30
 #: Encoding holds about so many float64 copies of the examples at once, and a step of its batch.
@@ -89,9 +92,10 @@ class Pace:
             yield share_done
 
 
-def most_examples(width: int, budget: float) -> int:
-    """Return how many rows of so many columns or features can be held in half the budget."""
-    return int(np.clip(budget / 2 / (8 * _COPIES * max(width, 1)), _FEWEST_ROWS, _MOST_EXAMPLES))
+def most_examples(width: int, budget: float, telling_share: float) -> int:
+    """Return how many rows to learn from. Those of so many features must fit in half the budget."""
+    wanted = np.clip(_TELLING_EXAMPLES / telling_share, _USUAL_EXAMPLES, _MOST_EXAMPLES)
+    return int(np.clip(budget / 2 / (8 * _COPIES * max(width, 1)), _FEWEST_ROWS, wanted))
 
 
 def _most_in_batch(width: int, n_terms: int, budget: float) -> int:

@@ -161,7 +161,10 @@ def _choose_examples(
     assert encoder is not None
     merged = merge_rows(training, targets.y)
     random = np.random.default_rng(seed)
-    most = most_examples(max(len(encoder.roles), len(encoder.names)), budget)
+    telling_share = 1.0
+    if isinstance(targets, Labels):
+        telling_share -= np.bincount(targets.y[merged.index]).max() / len(merged)
+    most = most_examples(max(len(encoder.roles), len(encoder.names)), budget, telling_share)
     row_weight = _class_factors(targets)[merged.index]
     chosen = random.permutation(np.flatnonzero(row_weight))[:most]
     rows = merged.index[chosen]

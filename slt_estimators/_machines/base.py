@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Generic, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.utils import Tags
@@ -27,6 +28,7 @@ from .._notebook import Summarised, summary_of_columns
 from .._problems.bases.choice import BasisSpec
 from .._problems.expansion import Expansion, Finish, as_is
 from .._problems.interface import Solution
+from .._problems.ready import Ready
 from .._problems.rows import TrainingSet
 from .._progress import Progress, track
 from .._runtime.memory import budget_of
@@ -42,6 +44,9 @@ from .inputs import check_rows, check_symmetric, check_table
 from .kernel_argument import KernelArgument
 
 Solved = TypeVar("Solved", bound=Solution)
+
+#: Kept outside the machines, since a prediction may not change one, and this is not to be saved.
+_READY: WeakKeyDictionary[KernelMachine, Ready] = WeakKeyDictionary()
 
 
 def one_or_many(values: np.ndarray) -> float | np.ndarray:
@@ -73,6 +78,7 @@ class KernelMachine(
     @abstractmethod
     def _store(self, solution: Solved) -> None:
         """Set the fitted attributes. Each override first calls this, for the common ones."""
+        _READY.pop(self, None)
         self.kernel_ = solution.expansion.kernel
         self._weights = solution.expansion.weights
 
@@ -189,7 +195,10 @@ class KernelMachine(
         self, X: Rows, finish: Finish = as_is, width: int = 0, is_clear: IsClear | None = None
     ) -> np.ndarray:
         """Call `Expansion.evaluate` on validated rows."""
-        return self._expansion().evaluate(
+        expansion = self._expansion()
+        if isinstance(self.kernel_, TableKernel):
+            expansion = replace(expansion, ready=_READY.setdefault(self, Ready()))
+        return expansion.evaluate(
             X, budget_of(self.cache_size), self.n_jobs, finish, width, is_clear
         )
 

@@ -69,6 +69,10 @@ class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
         rule = self._rule()
         return self._evaluate(queries, lambda f, _: rule.scores(f), rule.width)
 
+    def _explained(self, shares: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rule = self._rule()
+        return rule.linear_part(shares), rule.scores(f)
+
     def decision_function(self, X: MatrixLike) -> np.ndarray:
         """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
         return self._scores(X)

@@ -76,6 +76,12 @@ def check_rows(estimator: BaseEstimator, X: MatrixLike, *, reset: bool, objects:
 def check_table(estimator: BaseEstimator, X: MatrixLike, *, reset: bool) -> Table:
     """Return X's columns, once its shape and their names have been checked."""
     table = Table.of(X)
+    if (
+        not reset
+        and table.n_rows
+        and table.names == list(getattr(estimator, "feature_names_in_", []))
+    ):
+        return table
     of_same_shape = np.broadcast_to(False, table.shape)
     check_array(of_same_shape, estimator=estimator)
     named = X if hasattr(X, "shape") else of_same_shape

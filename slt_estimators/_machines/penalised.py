@@ -16,12 +16,14 @@ from .._checks import check_flag, check_positive, invalid_parameter, is_integer
 from .._learning.learner import Learner
 from .._problems.bases.automatic import AutomaticSize
 from .._problems.bases.choice import BasisSpec
+from .._problems.contributions import contributions_of
 from .._problems.expansion import Expansion
 from .._problems.interface import Problem, Settings, SupervisedSolution
 from .._problems.rows import TrainingSet
 from .._problems.targets import Targets
 from .._progress import Progress
-from .._runtime.memory import MB
+from .._runtime.memory import MB, budget_of
+from .._runtime.threads import thread_pool
 from .._tables.table import Table
 from .._typing import ArrayLike, MatrixLike, Seed
 from ..kernels._learned import LearnedKernel, TableKernel
@@ -69,6 +71,29 @@ class PenalisedMachine(KernelMachine[Solved]):
     def _target_scale(self, targets: Targets, weight: np.ndarray) -> float:
         """Return `Scales.target`."""
         return target_spread(targets.y, weight)
+
+    def contributions(self, X: MatrixLike) -> np.ndarray:
+        """Return how much each column moves the answer for each row. See :doc:`/explaining`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features + 1), with a third axis for several outputs
+            The last column is the base. A row sums to a classifier's ``decision_function``, or to
+            a regressor's prediction before any link.
+        """
+        queries = self._queries(X)
+        with thread_pool(self.n_jobs):
+            shares = contributions_of(self._expansion(), queries, budget_of(self.cache_size))
+        n, n_columns, n_outputs = shares.shape
+        shares, total = self._explained(shares.reshape(-1, n_outputs), self._evaluate(queries))
+        shares = shares.reshape(n, n_columns, -1)
+        base = total.reshape(n, 1, -1) - shares.sum(axis=1, keepdims=True)
+        found = np.concatenate([shares, base], axis=1)
+        return found[:, :, 0] if found.shape[2] == 1 else found
+
+    def _explained(self, shares: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return shares of f, and f itself, in the units of the answer that is explained."""
+        return shares, f
 
     def _mean(self, f: np.ndarray) -> np.ndarray:
         """Return a regressor's predictions. ONNX export calls this on its own kind of array."""

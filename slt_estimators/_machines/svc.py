@@ -199,6 +199,10 @@ class KernelSVC(
     def _rule(self) -> Voting:
         return Voting(self._live, self.break_ties, self.probA_, self.probB_)
 
+    def _explained(self, shares: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        is_by_pair = self.decision_function_shape == "ovo"
+        return (shares, f) if is_by_pair else super()._explained(shares, f)
+
     def decision_function(self, X: MatrixLike) -> np.ndarray:
         """Return the scores.
 

@@ -34,6 +34,10 @@ class DecisionRule(ABC):
     def winners(self, f: np.ndarray) -> np.ndarray:
         """Return the position of each row's class."""
 
+    @abstractmethod
+    def linear_part(self, changes: np.ndarray) -> np.ndarray:
+        """Return how changes in f move the scores, before any vote or softmax."""
+
     @property
     def width(self) -> int:
         """The numbers that are held for each row."""
@@ -77,6 +81,9 @@ class Link(DecisionRule):
             floor = scores[:, self.is_live].min(axis=1, keepdims=True) - BELOW_ALL
             scores = np.where(self.is_live, scores, floor)
         return scores if self.slope is None else log_softmax(scores, axis=1)
+
+    def linear_part(self, changes: np.ndarray) -> np.ndarray:
+        return changes if self.slope is None else self.slope * changes
 
     def winners(self, f: np.ndarray) -> np.ndarray:
         scores = self.scores(f)

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from .._gram import blocks
 from .._gram.compiled import bind
-from .._gram.evaluators import check_finite
+from .._gram.evaluators import KernelEvaluator, Prepared, check_finite
 from .._gram.outputs import IsClear, Outputs
 from .._native.operands import PANEL, Routing, routed_product
 from .._runtime import costs
@@ -21,6 +22,7 @@ from ..kernels._base import BuiltinKernel, Kernel, is_builtin
 from ..kernels._inner_product import LinearKernel
 from ..kernels._rows import as_rows
 from .leaves import Leaves
+from .ready import Ready
 
 #: ``finish(f, rows)`` makes the result for ``X[rows]`` from f, which has a column for each output.
 Finish = Callable[[np.ndarray, slice], np.ndarray]
@@ -70,6 +72,10 @@ class Expansion:
         Whether the x_i were chosen beforehand, so that ``coef`` holds no dual variables.
     leaves : Leaves or None
         What is added to the functions of those centres.
+    ready : Ready or None
+        Keeps the x_i prepared, under the name ``part``.
+    part : int or None
+        The leaf that this is the function of.
     """
 
     kernel: Kernel
@@ -81,10 +87,24 @@ class Expansion:
     layout: Layout = field(default_factory=Layout)
     on_centres: bool = False
     leaves: Leaves | None = None
+    ready: Ready | None = None
+    part: int | None = None
 
     @property
     def anchors(self) -> Rows:
         return anchors_of(self.kernel, self.support, self.vectors)
+
+    def _bound(self, budget: float) -> tuple[KernelEvaluator, Prepared]:
+        if self.ready is None:
+            return bind(self.kernel, self.anchors)
+        return self.ready.bind(self.part, self.kernel, self.anchors, budget)
+
+    def _block(self, X: Rows, budget: float) -> np.ndarray:
+        """Return the kernel's values between a few rows and the x_i."""
+        if self.ready is None:
+            return self.kernel(X, self.anchors)
+        evaluator, anchors = self._bound(budget)
+        return blocks.block(evaluator, evaluator.prepare(X), anchors)
 
     def linear_weights(self) -> np.ndarray:
         """Return ``weights`` for the linear kernel, which are not stored for very wide rows."""
@@ -136,22 +156,28 @@ class Expansion:
             return finish(np.zeros((n, 1)) + self.intercept, slice(0, n))
         is_small = n == 1 or (n <= _FEW_QUERIES and n * self.anchors.size < _LITTLE_WORK)
         if is_small and is_builtin(self.kernel):
-            K = check_finite(self.kernel(X, self.anchors), self.kernel)
+            K = check_finite(self._block(X, budget), self.kernel)
             return finish(
                 routed_product(K, self.coef, self.layout.routing) + self.intercept, slice(0, n)
             )
         with thread_pool(n_jobs):
-            return self._by_kernel(X, finish, chunk_size, width, is_clear)
+            return self._by_kernel(self._outputs(budget), X, finish, chunk_size, width, is_clear)
 
     def by_leaf(self, X: Rows, budget: float) -> Iterator[tuple[np.ndarray, Expansion]]:
         """Yield the rows of X that fall in each leaf, and the function that it adds."""
         if self.leaves is None:
             return
-        of_row = self.leaves.leaf_of(self.kernel, self.vectors, X, budget)
+        of_row = self.leaves.leaf_of(*self._bound(budget), X, budget)
         for leaf in np.unique(of_row):
             anchors, coef = self.leaves.function(leaf, self.vectors)
             function = Expansion(
-                self.kernel, np.arange(len(coef)), anchors, coef, 0 * self.intercept
+                self.kernel,
+                np.arange(len(coef)),
+                anchors,
+                coef,
+                0 * self.intercept,
+                ready=self.ready,
+                part=int(leaf),
             )
             yield np.flatnonzero(of_row == leaf), function
 
@@ -180,19 +206,27 @@ class Expansion:
             results.append(finish(check_finite(f, self.kernel), rows))
         return np.concatenate(results)
 
-    def _by_kernel(
-        self, X: Rows, finish: Finish, chunk_size: float, width: int, is_clear: IsClear | None
-    ) -> np.ndarray:
-        evaluator, anchors = bind(self.kernel, self.anchors)
+    def _outputs(self, budget: float) -> Outputs:
         coef = np.ascontiguousarray(self.coef)
-        outputs = Outputs(evaluator, anchors, coef, self.layout.routing, self.intercept)
+        return Outputs(*self._bound(budget), coef, self.layout.routing, self.intercept)
+
+    def _by_kernel(
+        self,
+        outputs: Outputs,
+        X: Rows,
+        finish: Finish,
+        chunk_size: float,
+        width: int,
+        is_clear: IsClear | None,
+    ) -> np.ndarray:
+        evaluator = outputs.evaluator
         if is_clear is not None:
             outputs = outputs.screened(is_clear, X.shape[0])
 
         def work(rows: slice) -> np.ndarray:
             return finish(check_finite(outputs(evaluator.prepare(X[rows])), self.kernel), rows)
 
-        row_cost = len(anchors) * evaluator.cost + width * costs.STREAMED_ENTRY
+        row_cost = len(self.coef) * evaluator.cost + width * costs.STREAMED_ENTRY
         parts = pieces(X.shape[0], row_cost, 2 * PANEL, multiple=PANEL)
         chunk_rows = max(chunk_size / (evaluator.entries_per_row(X) + width), 1)
         if parts[0].stop > chunk_rows:

@@ -12,13 +12,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._gram import blocks
-from .._gram.compiled import bind
+from .._gram.evaluators import KernelEvaluator, Prepared
 from .._runtime.memory import MB
 from .._runtime.partition import slices
 from .._runtime.threads import parallel_map
 from .._state import Versioned
 from .._typing import Rows
-from ..kernels._base import Kernel
 
 #: Centres are preferred by up to this share of ``K(z, z)``, so that rounding never breaks a tie.
 _TIE_BREAK = 1e-9
@@ -33,10 +32,14 @@ def centre_offsets(diagonal: np.ndarray) -> np.ndarray:
 
 
 def nearest_centres(
-    kernel: Kernel, centres: Rows, offsets: np.ndarray, X: Rows, index: np.ndarray, budget: float
+    evaluator: KernelEvaluator,
+    points: Prepared,
+    offsets: np.ndarray,
+    X: Rows,
+    index: np.ndarray,
+    budget: float,
 ) -> np.ndarray:
     """Return the position of the nearest centre to each of ``X[index]``."""
-    evaluator, points = bind(kernel, centres)
     row_bytes = 8 * (len(points) + evaluator.entries_per_row(X))
     parts = slices(len(index), max(min(_BLOCK_SHARE * budget, _LARGEST_BLOCK) / row_bytes, 1))
 
@@ -86,6 +89,8 @@ class Leaves(Versioned):
         anchors = stack_rows(self.vectors[own], centres[self.near[leaf]])
         return anchors, np.concatenate([self.coef[own], self.near_coef[leaf]])
 
-    def leaf_of(self, kernel: Kernel, centres: Rows, X: Rows, budget: float) -> np.ndarray:
+    def leaf_of(
+        self, evaluator: KernelEvaluator, points: Prepared, X: Rows, budget: float
+    ) -> np.ndarray:
         everyone = np.arange(X.shape[0])
-        return self.of_centre[nearest_centres(kernel, centres, self.offsets, X, everyone, budget)]
+        return self.of_centre[nearest_centres(evaluator, points, self.offsets, X, everyone, budget)]

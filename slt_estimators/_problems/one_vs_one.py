@@ -108,6 +108,12 @@ class Voting(DecisionRule):
         votes, total_lead = self._tally(f)
         return (votes + total_lead / (3 * (abs(total_lead) + 1))).T.copy()
 
+    def linear_part(self, changes: np.ndarray) -> np.ndarray:
+        """For more than two classes, that is each one's mean lead over the others."""
+        k = len(self.is_live)
+        changes = -self.prob_a * changes if self.is_calibrated else changes
+        return changes if k == 2 else self._leads(changes).sum(axis=2) / (k - 1)
+
     def _tally(self, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return core.tally(np.ascontiguousarray(f.T), len(self.is_live))
 

@@ -6,15 +6,29 @@ import copy
 from collections.abc import Callable
 
 import numpy as np
+from sklearn import preprocessing
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._machines.svc import KernelSVC
+from .._problems.contributions import NotDefinedError
 from .._state import VersionedEstimator
 from .._typing import MatrixLike
+from .candidates.wrappers import take_apart
 from .data.sample import take_columns
+
+#: Each of their outputs is a function of the same column of their input alone.
+_SCALERS = (
+    preprocessing.MaxAbsScaler,
+    preprocessing.MinMaxScaler,
+    preprocessing.PowerTransformer,
+    preprocessing.QuantileTransformer,
+    preprocessing.RobustScaler,
+    preprocessing.StandardScaler,
+)
 
 
 def _winner_has(name: str) -> Callable[[Delegate], bool]:
@@ -27,6 +41,12 @@ def _winner_has(name: str) -> Callable[[Delegate], bool]:
         return True
 
     return check
+
+
+def _explains(search: Delegate) -> bool:
+    if not search.refit:
+        raise AttributeError("contributions is available only after refitting; got `refit=False`.")
+    return True
 
 
 class Delegate(MetaEstimatorMixin, VersionedEstimator):
@@ -84,6 +104,20 @@ class Delegate(MetaEstimatorMixin, VersionedEstimator):
         """Call the winner's ``inverse_transform``."""
         check_is_fitted(self, "best_estimator_")
         return self.best_estimator_.inverse_transform(X)
+
+    @available_if(_explains)
+    def contributions(self, X: MatrixLike) -> np.ndarray:
+        """Call the winner's ``contributions``. In a pipeline, only scalers may come before it."""
+        X = self._for_winner(X)
+        layers = take_apart(self.best_estimator_)
+        others = [step for step in layers.steps if not isinstance(step, _SCALERS)]
+        others += [each for each in layers.containers if not isinstance(each, Pipeline)]
+        others += [] if hasattr(layers.model, "contributions") else [layers.model]
+        if others := others + layers.target_wrappers:
+            raise NotDefinedError(f"through {type(others[0]).__name__}")
+        for step in layers.steps:
+            X = step.transform(X)
+        return layers.model.contributions(X)
 
     @property
     def classes_(self) -> np.ndarray:

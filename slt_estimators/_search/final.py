@@ -15,8 +15,8 @@ from .data.ladder import Ladder
 from .data.splits import CV
 from .fitting.evaluation import Outcome
 from .fitting.refit import FinalFit, refit_and_certify, terms_for
+from .intervals.bands import Bands
 from .intervals.calibration import intervals_for, sets_for
-from .intervals.regression import Bands
 from .intervals.sets import Sets
 from .schedule import Ranking, Schedule
 

@@ -25,7 +25,7 @@ from .data.sample import Params, Sample
 from .data.splits import CV
 from .final import finish
 from .fitting.evaluation import Outcome
-from .intervals.regression import Bands
+from .intervals.bands import Bands
 from .intervals.sets import Sets
 from .parameters import check_parameters, check_refit, checked_index
 from .plan import Plan, hold_out

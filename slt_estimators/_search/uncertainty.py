@@ -9,8 +9,8 @@ from sklearn.utils.metaestimators import available_if
 from .._checks import check_flag, check_fraction
 from .._typing import MatrixLike
 from .delegation import Delegate
+from .intervals.bands import Bands
 from .intervals.conformal import Intervals
-from .intervals.regression import Bands
 from .intervals.sets import Sets
 
 

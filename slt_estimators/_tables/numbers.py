@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from .quantities import QuantityReader
+from .reader import FEWEST_ROWS
 from .spelling import as_number, decimal_mark_of
 from .table import Column
 
@@ -41,6 +42,8 @@ class NumberReader(QuantityReader):
         return column.map(partial(as_number, decimal_mark=mark), float)
 
     def tidy(self, column: Column) -> np.ndarray:
+        if column.given.dtype.kind in "biu":
+            return column.given
         values = self._values(column)
         return column.given if column.numbers is column.given else values
 
@@ -56,6 +59,9 @@ class NumberReader(QuantityReader):
             )
 
     def cautions(self, column: Column) -> Iterator[str]:
+        is_plain = column.numbers is not None and not self.has_percent_signs
+        if is_plain and len(column) < FEWEST_ROWS:
+            return
         yield from super().cautions(column)
         yield from self._of_commas(column)
         has_values = not np.isnan(self._values(column)).all()

@@ -102,6 +102,8 @@ class QuantityReader(Reader):
 
     def _values(self, column: Column) -> np.ndarray:
         values = self._parse(column)
+        if np.isfinite(values).all():
+            return values
         if np.isinf(values).any():
             raise ValueError(f"{column} holds infinity. Replace it, perhaps by NaN.")
         if not self.takes_words and 2 * self._is_word(column, values).sum() > len(column) + 1:

@@ -17,7 +17,7 @@ from .table import Column
 #: A column has lost its values if chance would make so many unknown less often than this.
 _LEAST_CHANCE = 1e-3
 #: Fewer rows say nothing of a column as a whole.
-_FEWEST_ROWS = 5
+FEWEST_ROWS = 5
 
 
 class Role(IntEnum):
@@ -75,7 +75,7 @@ class Reader(Versioned, ABC):
     def _of_lost_values(self, column: Column, is_unknown: np.ndarray) -> Iterator[str]:
         n = len(column)
         n_unknown = int(is_unknown.sum())
-        is_most = n >= _FEWEST_ROWS and n_unknown > n * (1 + self.usual_unknown) / 2
+        is_most = n >= FEWEST_ROWS and n_unknown > n * (1 + self.usual_unknown) / 2
         if is_most and bdtrc(n_unknown - 1, n, self.usual_unknown) < _LEAST_CHANCE:
             example = column.distinct[column.index[is_unknown.argmax()]]
             yield (

@@ -6,16 +6,24 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
+from typing import TYPE_CHECKING
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
+from narwhals.dependencies import is_pandas_dataframe
 
 from .._lazy import cached_property
 from .._typing import MatrixLike
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 #: pandas's markers of a gap, which are neither None nor NaN.
 _GAP_TYPES = ("NAType", "NaTType")
+#: pandas takes 50 microseconds to hand over one column, which would be most of the time to answer
+#: for so few rows.
+_FEW_ROWS = 16
 #: float64 holds every integer below this.
 LARGEST_EXACT = 2**53
 #: Stands for a gap where rows are compared. No measurement is likely to equal it.
@@ -148,6 +156,8 @@ class Table:
             return X
         if sp.issparse(X):
             raise NotDenseError("A learned kernel takes a dense table, not sparse rows. Use 'rbf'.")
+        if is_pandas_dataframe(X) and len(X) <= _FEW_ROWS and X.columns.is_unique:
+            return cls(_columns_of_few_rows(X), len(X))
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         if isinstance(frame, nw.DataFrame):
             return cls([_column_of(frame.get_column(name)) for name in frame.columns], len(frame))
@@ -186,3 +196,14 @@ def _column_of(series: nw.Series) -> Column:
         return Column(series.name, series.to_numpy())
     cells = np.fromiter(series.to_list(), object, len(series))
     return Column(series.name, cells, is_categorical=dtype in (nw.Categorical, nw.Enum))
+
+
+def _columns_of_few_rows(frame: pd.DataFrame) -> list[Column]:
+    columns = []
+    for name, dtype, cells in zip(
+        frame.columns.tolist(), frame.dtypes.tolist(), frame.to_numpy(object).T, strict=True
+    ):
+        is_plain = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+        is_categorical = not is_plain and dtype.name == "category"
+        columns.append(Column(name, cells.astype(dtype) if is_plain else cells, is_categorical))
+    return columns

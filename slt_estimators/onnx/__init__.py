@@ -6,7 +6,10 @@ It needs the ``onnx`` extra. Then call ``skl2onnx.to_onnx`` as for any scikit-le
 try:
     import skl2onnx  # noqa: F401
 except ImportError as error:
-    raise ImportError('Export to ONNX needs skl2onnx: install the "onnx" extra.') from error
+    raise ImportError(
+        f'Export to ONNX needs skl2onnx, whose import failed: {error}. The "onnx" extra installs '
+        "it, with versions of its dependencies that suit it."
+    ) from error
 
 from ._register import register
 

@@ -14,17 +14,18 @@ from ._graph import NotExportable, Tensor
 
 
 class Decision(NamedTuple):
-    """The position of each row's class; and ``predict_proba``, or else ``decision_function``."""
+    """The position of each row's class, ``decision_function``, and any ``predict_proba``."""
 
     winners: Tensor
     scores: Tensor
+    probabilities: Tensor | None = None
 
 
 def _of_two(deciding: Tensor, scores: Tensor, is_calibrated: bool) -> Decision:
     winners = deciding.exceeds(0).take(0).cast(TensorProto.INT64)
-    if is_calibrated:
-        scores = (scores * [0.0, 1.0]).apply("Softmax", axis=1)
-    return Decision(winners, scores)
+    if not is_calibrated:
+        return Decision(winners, scores)
+    return Decision(winners, scores, (scores * [0.0, 1.0]).apply("Softmax", axis=1))
 
 
 @singledispatch
@@ -42,9 +43,10 @@ def _by_link(link: Link, f: Tensor) -> Decision:
         live = scores.take(np.flatnonzero(link.is_live))
         least = live.apply("GatherElements", (live * -1).argmax(keepdims=True), axis=1)
         scores = scores * link.is_live + (least - BELOW_ALL) * ~link.is_live
-    return Decision(
-        scores.argmax(), scores if link.slope is None else scores.apply("Softmax", axis=1)
-    )
+    if link.slope is None:
+        return Decision(scores.argmax(), scores)
+    logs = scores.apply("LogSoftmax", axis=1)
+    return Decision(scores.argmax(), logs, logs.apply("Exp"))
 
 
 @by_rule.register
@@ -56,12 +58,14 @@ def _by_voting(voting: Voting, f: Tensor) -> Decision:
         return _of_two(scores if voting.break_ties else f, scores, voting.is_calibrated)
     leads = _leads(f, k)
     votes = leads.exceeds(0).sum(2)
+    probabilities = None
     if voting.is_calibrated:
-        scores = _couple(_leads(f * -voting.prob_a - voting.prob_b, k), voting.is_live)
+        probabilities = _couple(_leads(f * -voting.prob_a - voting.prob_b, k), voting.is_live)
+        scores = probabilities.at_least(np.finfo(float).tiny).apply("Log")
     else:
         total = leads.sum(2)
         scores = votes + total / ((total.apply("Abs") + 1) * 3)
-    return Decision((scores if voting.break_ties else votes).argmax(), scores)
+    return Decision((scores if voting.break_ties else votes).argmax(), scores, probabilities)
 
 
 def _leads(f: Tensor, k: int) -> Tensor:

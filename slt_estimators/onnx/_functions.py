@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
-from typing import cast
 
 import numpy as np
 
 from .._native.operands import Routing
 from .._problems.expansion import Expansion
 from .._problems.leaves import Leaves
-from .._typing import MatrixLike, Rows
+from .._typing import Rows
 from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import BuiltinKernel
 from ..kernels._inner_product import CosineKernel, LinearKernel
 from ..kernels._learned import TableKernel
 from ..kernels._rows import as_rows, dense
 from ._graph import NotExportable, Tensor, integers
-from ._kernels import embed, kernel_matrix
-from ._tables import Inputs, features_of
+from ._kernels import Anchors, embed, kernel_matrix
+from ._tables import Inputs, StoredRows, features_of
 
 
 def outputs_of(expansion: Expansion, inputs: Inputs) -> Tensor:
@@ -34,27 +32,30 @@ def outputs_of(expansion: Expansion, inputs: Inputs) -> Tensor:
         X = embed(kernel, inputs.numbers(), inputs.n_columns)
         return X @ dense(expansion.linear_weights()) + expansion.intercept
 
-    if isinstance(kernel, TableKernel):
-        X = features_of(kernel.encoder, inputs)
-        read: Callable[[MatrixLike], Rows] = kernel._read
-        kernel = kernel._on_features()
-    else:
-        X = inputs.numbers()
-        read = _as_dense
-    anchors = read(expansion.vectors)
-    if not len(anchors):
-        return X @ np.zeros((anchors.shape[1], len(expansion.intercept))) + expansion.intercept
-    K = kernel_matrix(kernel, X, anchors)
+    if getattr(expansion.vectors, "dtype", None) == np.dtype(object) and not isinstance(
+        kernel, TableKernel
+    ):
+        raise NotExportable("it was fitted on objects, with a kernel written in Python.")
+    graph = inputs.graph
+    encoder = kernel.encoder if isinstance(kernel, TableKernel) else None
+    on_features = kernel._on_features() if isinstance(kernel, TableKernel) else kernel
+    X = inputs.numbers() if encoder is None else features_of(encoder, inputs)
+    if not len(expansion.coef):
+        return X.take([0]) * 0 + expansion.intercept
+
+    def to_rows(vectors: Rows) -> Tensor:
+        if encoder is None:
+            values = dense(as_rows(vectors))
+            return kernel_matrix(on_features, X, Anchors(graph.constant(values), values))
+        stored = features_of(encoder, StoredRows(graph, vectors))
+        return kernel_matrix(on_features, X, Anchors(stored, encoder.transform(vectors)))
+
+    K = to_rows(expansion.vectors)
     routing = expansion.layout.routing
     f = K @ expansion.coef if routing is None else _routed(K, expansion.coef, routing)
     if (leaves := expansion.leaves) is not None:
-        f = f + _of_leaves(leaves, K, kernel_matrix(kernel, X, read(leaves.vectors)))
+        f = f + _of_leaves(leaves, K, to_rows(leaves.vectors))
     return f + expansion.intercept
-
-
-def _as_dense(X: MatrixLike) -> Rows:
-    rows = cast(Rows, X)
-    return rows if rows.dtype == object else dense(as_rows(rows))
 
 
 def _of_leaves(leaves: Leaves, to_centres: Tensor, to_rows: Tensor) -> Tensor:

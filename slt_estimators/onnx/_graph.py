@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from onnx import TensorProto, helper
+from onnx import TensorProto, numpy_helper
 from skl2onnx.common._container import ModelComponentContainer
 from skl2onnx.common._topology import Scope
 
@@ -27,13 +27,14 @@ class Graph:
     def constant(self, values: ArrayLike) -> Tensor:
         array = np.asarray(values)
         name = self.scope.get_unique_variable_name("constant")
-        kind = TensorProto.STRING
-        entries = (
-            [str(each).encode() for each in array.ravel()] if array.dtype.kind in "UO" else None
-        )
-        if entries is None:
-            kind = helper.np_dtype_to_tensor_dtype(array.dtype)
-        self.container.add_initializer(name, kind, list(array.shape), entries or array.ravel())
+        kind: int = TensorProto.STRING
+        content: list[bytes] | TensorProto
+        if array.dtype.kind in "UO":
+            content = [str(each).encode() for each in array.ravel()]
+        else:
+            content = numpy_helper.from_array(array)
+            kind = content.data_type
+        self.container.add_initializer(name, kind, list(array.shape), content)
         return Tensor(self, name)
 
     def apply(
@@ -108,6 +109,9 @@ class Tensor:
 
     def take(self, indices: ArrayLike, axis: int = 1) -> Tensor:
         return self.apply("Gather", integers(indices), axis=axis)
+
+    def transposed(self) -> Tensor:
+        return self.apply("Transpose", perm=[1, 0])
 
     def with_axis(self, axis: int) -> Tensor:
         return self.apply("Unsqueeze", integers([axis]))

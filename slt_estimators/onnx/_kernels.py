@@ -5,18 +5,27 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import reduce
 from operator import add, mul
+from typing import NamedTuple
 
 import numpy as np
 from onnx import TensorProto, helper
 
+from .._gram.compiled import LARGEST_EXPONENT
 from .._native.operands import ABSOLUTE, DOT, EXP, LINEAR, MATERN, POLY, Factor
 from ..kernels._base import BuiltinKernel, Kernel
 from ..kernels._inner_product import CosineKernel, MercerKernel
 from ..kernels._terms import ProjectedTerm
-from ._graph import NotExportable, Tensor, integers
+from ._graph import NotExportable, Tensor
 
 
-def kernel_matrix(kernel: Kernel, X: Tensor, anchors: np.ndarray) -> Tensor:
+class Anchors(NamedTuple):
+    """The stored rows, in the graph and outside it. A runtime works on them once, at its start."""
+
+    tensor: Tensor
+    values: np.ndarray
+
+
+def kernel_matrix(kernel: Kernel, X: Tensor, anchors: Anchors) -> Tensor:
     """Return ``kernel(X, anchors)``."""
     terms = kernel._terms()
     if terms is None or any(isinstance(part, MercerKernel) for part in kernel._parts()):
@@ -28,7 +37,7 @@ def kernel_matrix(kernel: Kernel, X: Tensor, anchors: np.ndarray) -> Tensor:
     products = []
     for weight, parts in terms:
         factors = [factor for part in parts for factor in _factors_of(part, X, anchors)]
-        ones = [] if factors else [X @ np.zeros(anchors.T.shape) + 1]
+        ones = [] if factors else [X @ (anchors.tensor.transposed() * 0) + 1]
         products.append(reduce(mul, factors + ones) * weight)
     return reduce(add, products)
 
@@ -45,30 +54,36 @@ def embed(kernel: BuiltinKernel, X: Tensor, width: int) -> Tensor:
     return X * kernel._embed(np.ones((1, width)))
 
 
-def _factors_of(kernel: BuiltinKernel, X: Tensor, anchors: np.ndarray) -> Iterator[Tensor]:
-    X = embed(kernel, X, anchors.shape[1])
-    anchors = kernel._embed(anchors)
-    for factor in kernel._factors(anchors.shape[1]):
+def _factors_of(kernel: BuiltinKernel, X: Tensor, anchors: Anchors) -> Iterator[Tensor]:
+    width = anchors.values.shape[1]
+    X = embed(kernel, X, width)
+    anchors = Anchors(embed(kernel, anchors.tensor, width), kernel._embed(anchors.values))
+    for factor in kernel._factors(width):
         own = factor.first + np.arange(factor.width)
-        is_whole = factor.width == anchors.shape[1]
-        yield _one_factor(factor, X if is_whole else X.take(own), anchors[:, own])
+        if factor.width == width:
+            yield _one_factor(factor, X, anchors)
+        else:
+            part = Anchors(anchors.tensor.take(own), anchors.values[:, own])
+            yield _one_factor(factor, X.take(own), part)
 
 
-def _one_factor(factor: Factor, X: Tensor, anchors: np.ndarray) -> Tensor:
+def _one_factor(factor: Factor, X: Tensor, anchors: Anchors) -> Tensor:
+    A = anchors.tensor.transposed()
     if factor.penalties is not None:
         mismatches = (
-            (X.take([j]) - anchors[:, j]).apply("Abs").exceeds(0) * penalty
+            (X.take([j]) - A.take([j], axis=0)).apply("Abs").exceeds(0) * penalty
             for j, penalty in enumerate(factor.penalties)
         )
         return _shape(factor, reduce(add, mismatches))
     if factor.metric == DOT:
-        return _shape(factor, X @ anchors.T)
-    if factor.metric == ABSOLUTE:
-        return _shape(factor, _absolute_distances(X, anchors))
-    origin = anchors.mean(axis=0)  # far from it, the expansion below would lose its digits
+        return _shape(factor, X @ A)
+    origin = np.median(anchors.values, axis=0)
+    reach = factor.gamma * ((anchors.values - origin) ** 2).sum(axis=1).max()
+    if factor.metric == ABSOLUTE or reach > LARGEST_EXPONENT:
+        return _shape(factor, _summed_differences(X, A, are_squared=factor.metric != ABSOLUTE))
     X = X - origin
-    anchors = anchors - origin
-    squared = (X * X).sum(1, keepdims=True) + (anchors**2).sum(axis=1) + X @ (-2 * anchors.T)
+    A = A - origin[:, None]
+    squared = (X * X).sum(1, keepdims=True) + (A * A).sum(0, keepdims=True) + X @ (A * -2)
     return _shape(factor, squared.at_least(0))
 
 
@@ -90,8 +105,8 @@ def _shape(factor: Factor, measures: Tensor) -> Tensor:
     )
 
 
-def _absolute_distances(X: Tensor, anchors: np.ndarray) -> Tensor:
-    """A scan adds one feature at a time."""
+def _summed_differences(X: Tensor, A: Tensor, are_squared: bool) -> Tensor:
+    """A scan adds one feature at a time. A has a column for each stored row."""
     total, column, line, difference, size, new_total = (
         X.graph.scope.get_unique_variable_name(name)
         for name in ("total", "column", "line", "difference", "size", "new_total")
@@ -103,13 +118,15 @@ def _absolute_distances(X: Tensor, anchors: np.ndarray) -> Tensor:
     body = helper.make_graph(
         [
             helper.make_node("Sub", [column, line], [difference]),
-            helper.make_node("Abs", [difference], [size]),
+            helper.make_node("Mul", [difference, difference], [size])
+            if are_squared
+            else helper.make_node("Abs", [difference], [size]),
             helper.make_node("Add", [total, size], [new_total]),
         ],
         f"add_{column}",
         [declared(total, 2), declared(column, 2), declared(line, 1)],  # type: ignore[list-item]
         [declared(new_total, 2)],  # type: ignore[list-item]
     )
-    zeros = X.apply("Gather", integers([0]), axis=1) * np.zeros(len(anchors))
-    columns = X.apply("Transpose", perm=[1, 0]).with_axis(2)
-    return zeros.apply("Scan", columns, anchors.T, body=body, num_scan_inputs=2)
+    zeros = X.take([0]) * (A.take([0], axis=0) * 0)
+    columns = X.transposed().with_axis(2)
+    return zeros.apply("Scan", columns, A, body=body, num_scan_inputs=2)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from onnx import TensorProto
 from skl2onnx import update_registered_converter
-from skl2onnx._parse import parse_sklearn
+from skl2onnx._parse import _apply_zipmap, parse_sklearn
 from skl2onnx.common._container import ModelComponentContainer
 from skl2onnx.common._topology import Operator, Scope, Variable
 from skl2onnx.common.data_types import (
@@ -17,23 +17,33 @@ from skl2onnx.common.data_types import (
     Int64TensorType,
     StringTensorType,
 )
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 import slt_estimators
 
 from .._machines.base import KernelMachine
 from .._machines.classifier import KernelClassifier
+from .._search.candidates.wrappers import take_apart
 from .._search.search import SRMSearchCV
-from ._decisions import Decision, by_rule
+from ..kernels._learned import TableKernel
+from ._decisions import by_rule
 from ._functions import outputs_of
 from ._graph import LEAST_OPSET, Graph, NotExportable, Tensor, integers
 from ._tables import Inputs
 
 Parsers = Mapping[type, Callable[..., list[Variable]]] | None
 
-#: Scores are always a tensor. A pipeline hands this option to any classifier that it ends in.
-_OPTIONS = {"zipmap": [True, False]}
+Options = Mapping[str, bool | str]
+
+#: skl2onnx's options for a classifier. Each is off by default.
+_OPTIONS = {
+    "zipmap": [True, False, "columns"],
+    "raw_scores": [True, False],
+    "nocl": [True, False],
+    "output_class_labels": [True, False],
+}
+_LABEL_TYPES = {"i": Int64TensorType, "b": BooleanTensorType, "U": StringTensorType}
 
 
 def _public_machines() -> list[type]:
@@ -45,28 +55,36 @@ def register() -> None:
     for machine in _public_machines():
         alias = f"Slt{machine.__name__}"
         update_registered_converter(
-            machine, alias, _keep_shapes, _convert, parser=_parse, options=_OPTIONS
+            machine, alias, _set_shapes, _convert, parser=_parse, options=_OPTIONS
         )
     update_registered_converter(
         SRMSearchCV,
         "SltSRMSearchCV",
-        _keep_shapes,
-        _convert,
+        _set_shapes,
+        _convert_search,
         parser=_parse_search,
         options=_OPTIONS,
     )
 
 
-def _parse_search(
-    scope: Scope, search: SRMSearchCV, inputs: list[Variable], custom_parsers: Parsers = None
-) -> list[Variable]:
-    """A search is exported as its winner."""
+def _options_of(scope: Scope, model: BaseEstimator) -> Options:
+    return scope.get_options(model, dict.fromkeys(_OPTIONS, False))
+
+
+def _winner_of(scope: Scope, search: SRMSearchCV) -> BaseEstimator:
+    """A search is exported as its winner, which takes over its options."""
     if not search.refit:
         raise NotExportable("a search with refit=False holds no model.")
     check_is_fitted(search, "best_estimator_")
     if is_classifier(search) and (options := scope.get_options(search)):
         scope.add_options(id(search.best_estimator_), options)
-    return parse_sklearn(scope, search.best_estimator_, inputs, custom_parsers=custom_parsers)
+    return search.best_estimator_
+
+
+def _parse_search(
+    scope: Scope, search: SRMSearchCV, inputs: list[Variable], custom_parsers: Parsers = None
+) -> list[Variable]:
+    return parse_sklearn(scope, _winner_of(scope, search), inputs, custom_parsers=custom_parsers)
 
 
 def _labels(classes: np.ndarray) -> np.ndarray:
@@ -76,47 +94,109 @@ def _labels(classes: np.ndarray) -> np.ndarray:
     return classes if classes.dtype == bool else classes.astype(str)
 
 
+def _in_fitted_order(machine: KernelMachine, inputs: list[Variable]) -> list[Variable]:
+    """A DataFrame gives an input for each column, under its name."""
+    names = list(getattr(machine, "feature_names_in_", []))
+    by_name = {each.raw_name: each for each in inputs}
+    if by_name.keys() == set(names):
+        return [by_name[name] for name in names]
+    if len(inputs) == len(names) and by_name.keys() & set(names):
+        raise NotExportable(f"it was fitted on the columns {names}, and not on {list(by_name)}.")
+    return inputs
+
+
+def _make_room_for_gaps(machine: KernelMachine, inputs: list[Variable]) -> None:
+    """Integers and booleans have no NaN, so a table's columns of those become float64."""
+    for each in inputs if isinstance(machine.kernel_, TableKernel) else []:
+        if each.is_root and not isinstance(each.type, FloatTensorType | StringTensorType):
+            each.set_type(DoubleTensorType(each.type.shape))
+
+
+def _output_types(machine: KernelMachine, real: type, options: Options) -> dict[str, object]:
+    if is_regressor(machine):
+        return {"variable": real([None, np.size(machine.intercept_)])}
+    if not is_classifier(machine):
+        return {"label": Int64TensorType([None]), "scores": real([None, 1])}
+    label = (
+        Int64TensorType if options["nocl"] else _LABEL_TYPES[_labels(machine.classes_).dtype.kind]
+    )
+    has_probabilities = hasattr(machine, "predict_proba") and not options["raw_scores"]
+    name = "probabilities" if has_probabilities else "scores"
+    return {"label": label([None]), name: real([None, None])}
+
+
+def _real_type(inputs: Sequence[Variable]) -> type:
+    """Numbers are float64 if any input is, and otherwise float32."""
+    is_double = any(isinstance(each.type, DoubleTensorType) for each in inputs)
+    return DoubleTensorType if is_double else FloatTensorType
+
+
 def _parse(
     scope: Scope, machine: KernelMachine, inputs: list[Variable], custom_parsers: Parsers = None
 ) -> list[Variable]:
-    """Declare the outputs. Numbers are float64 if any input is, and otherwise float32."""
+    """Declare the outputs."""
     check_is_fitted(machine)
+    options = _options_of(scope, machine)
     operator = scope.declare_local_operator(f"Slt{type(machine).__name__}", machine)
-    operator.inputs = inputs
-
-    def declare(name: str, kind: object) -> None:
+    operator.inputs = _in_fitted_order(machine, inputs)
+    for name, kind in _output_types(machine, _real_type(inputs), options).items():
         operator.outputs.append(scope.declare_local_variable(name, kind))
-
-    is_double = any(isinstance(each.type, DoubleTensorType) for each in inputs)
-    real = DoubleTensorType if is_double else FloatTensorType
-    if is_regressor(machine):
-        declare("variable", real([None, np.size(machine.intercept_)]))
-    elif is_classifier(machine):
-        kinds = {"i": Int64TensorType, "b": BooleanTensorType, "U": StringTensorType}
-        declare("label", kinds[_labels(machine.classes_).dtype.kind]([None]))
-        declare(
-            "probabilities" if hasattr(machine, "predict_proba") else "scores", real([None, None])
-        )
-    else:
-        declare("label", Int64TensorType([None]))
-        declare("scores", real([None, 1]))
-    return operator.outputs
+    _make_room_for_gaps(machine, inputs)
+    outputs = list(operator.outputs)
+    if not is_classifier(machine):
+        return outputs
+    if options["zipmap"]:
+        return _as_dictionaries(scope, machine, outputs, options)
+    if options["output_class_labels"]:
+        labels = _labels(machine.classes_)
+        kind = _LABEL_TYPES[labels.dtype.kind]([len(labels)])
+        outputs.append(scope.declare_local_variable("class_labels", kind))
+        operator.outputs.append(outputs[-1])
+    return outputs
 
 
-def _keep_shapes(operator: Operator) -> None:
-    """`_parse` has set them."""
+def _as_dictionaries(
+    scope: Scope, machine: KernelMachine, outputs: list[Variable], options: Options
+) -> list[Variable]:
+    """``zipmap`` is skl2onnx's own step, which needs a column for each class."""
+    if options["output_class_labels"] or options["nocl"]:
+        raise NotExportable("zipmap goes with neither output_class_labels nor nocl.")
+    if not (hasattr(machine, "predict_proba") or options["raw_scores"]):
+        raise NotExportable("zipmap needs probabilities, or raw_scores.")
+    return list(_apply_zipmap(options["zipmap"], scope, machine, outputs[1].type, outputs))
 
 
-def _decide(machine: KernelMachine, f: Tensor) -> tuple[np.ndarray, Decision]:
-    """Return the labels, and the decision among them."""
+def _set_shapes(operator: Operator) -> None:
+    """`_parse` has set them, unless a wrapper declared the operator."""
+    model = operator.raw_operator
+    is_bagged = operator.outputs[-1].raw_name.startswith("proba_")
+    if is_bagged and not hasattr(model, "predict_proba"):
+        raise NotExportable("skl2onnx miscounts the votes of bagged models. Set probability=True.")
+    machine = take_apart(getattr(model, "best_estimator_", model)).model
+    for place, output in enumerate(operator.outputs):
+        if output.type is None:
+            output.type = _real_type(operator.inputs)()
+        if output.type.shape:
+            continue
+        if is_regressor(model):
+            output.type.shape = [None, np.size(getattr(machine, "intercept_", 0))]
+        else:
+            output.type.shape = [None, None] if place else [None]
+
+
+def _decide(machine: KernelMachine, f: Tensor, options: Options) -> tuple[Tensor, Tensor]:
+    """Return the labels, and the probabilities or the scores."""
     if not isinstance(machine, KernelClassifier):
         is_outside = (f * -1).exceeds(0).take(0).cast(TensorProto.INT64)
-        return integers([1, -1]), Decision(is_outside, f)
-    rule = machine._rule()
-    decision = by_rule(rule, f)
-    if getattr(machine, "decision_function_shape", None) == "ovo" and not rule.is_calibrated:
-        decision = decision._replace(scores=f)
-    return _labels(machine.classes_), decision
+        return f.graph.apply("Gather", integers([1, -1]), is_outside), f
+    winners, scores, probabilities = by_rule(machine._rule(), f)
+    if not options["nocl"]:
+        winners = f.graph.apply("Gather", _labels(machine.classes_), winners)
+    if getattr(machine, "decision_function_shape", None) == "ovo":
+        scores = f
+    if options["raw_scores"]:  # as skl2onnx's own classifiers, with a column for each class
+        return winners, scores * [-1.0, 1.0] if len(machine.classes_) == 2 else scores
+    return winners, probabilities or scores
 
 
 def _convert(scope: Scope, operator: Operator, container: ModelComponentContainer) -> None:
@@ -132,8 +212,25 @@ def _convert(scope: Scope, operator: Operator, container: ModelComponentContaine
     if is_regressor(machine):
         numbers = machine._mean(numbers)
     else:
-        labels, (winners, numbers) = _decide(machine, numbers)
-        graph.apply("Gather", labels, winners, axis=0, output=operator.outputs[0].full_name)
-    last = operator.outputs[-1]
-    kind = TensorProto.DOUBLE if isinstance(last.type, DoubleTensorType) else TensorProto.FLOAT
-    graph.apply("Cast", numbers, to=kind, output=last.full_name)
+        labels, numbers = _decide(machine, numbers, _options_of(scope, machine))
+        labels.apply("Identity", output=operator.outputs[0].full_name)
+    _write_numbers(numbers, operator.outputs[0 if is_regressor(machine) else 1])
+    if len(operator.outputs) > 2:
+        graph.apply("Identity", _labels(machine.classes_), output=operator.outputs[2].full_name)
+
+
+def _write_numbers(numbers: Tensor, output: Variable) -> None:
+    kind = TensorProto.DOUBLE if isinstance(output.type, DoubleTensorType) else TensorProto.FLOAT
+    numbers.apply("Cast", to=kind, output=output.full_name)
+
+
+def _convert_search(scope: Scope, operator: Operator, container: ModelComponentContainer) -> None:
+    """A wrapper such as a vote declares its members' operators itself, and skips their parsers."""
+    winner = _winner_of(scope, operator.raw_operator)
+    if is_classifier(winner):
+        scope.add_options(id(winner), {"zipmap": False})
+    *labels, numbers = parse_sklearn(scope, winner, list(operator.inputs))
+    graph = Graph(scope, container)
+    for found, output in zip(labels, operator.outputs, strict=False):
+        Tensor(graph, found.full_name).apply("Identity", output=output.full_name)
+    _write_numbers(Tensor(graph, numbers.full_name), operator.outputs[-1])

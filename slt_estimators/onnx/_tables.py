@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from onnx import TensorProto
 from skl2onnx.common._topology import Variable
 from skl2onnx.common.data_types import StringTensorType
 
@@ -13,8 +14,10 @@ from .._tables.categories import CategoryReader
 from .._tables.numbers import NumberReader
 from .._tables.reader import Role
 from .._tables.spelling import GAP_MARKS, as_number
+from .._tables.table import Table
+from .._typing import Rows
 from ..kernels._encoder import TableEncoder
-from ._graph import Graph, NotExportable, Tensor
+from ._graph import Graph, NotExportable, Tensor, integers
 
 
 class _Input(NamedTuple):
@@ -53,13 +56,36 @@ class Inputs:
                 )
         return self.graph.join(parts)
 
-    def column(self, position: int) -> tuple[Tensor, bool]:
-        """Return one column's cells, and whether they are strings."""
+    def places(self, position: int, name: Hashable, reader: CategoryReader) -> Tensor:
+        """Return where each cell of one column is in its vocabulary."""
         tensor, has_words, columns = next(each for each in self._inputs if position in each.columns)
-        return tensor.take(position - columns[0]), has_words
+        cells = tensor.take(position - columns[0])
+        if has_words and {"", None} <= set(reader.words):
+            raise NotExportable(
+                f'column {name!r} holds both "" and None, which a graph cannot tell apart. Fit '
+                "with one of them."
+            )
+        return (_places_of_strings if has_words else _places_of_numbers)(reader, cells)
 
 
-def features_of(encoder: TableEncoder, inputs: Inputs) -> Tensor:
+class StoredRows:
+    """A model's own rows. A graph holds their cells, which are far smaller than their features."""
+
+    def __init__(self, graph: Graph, rows: Rows) -> None:
+        self.graph = graph
+        self._columns = Table.of(rows).columns
+
+    def numbers(self, wanted: np.ndarray) -> Tensor:
+        values = np.column_stack([self._columns[j].given for j in wanted])
+        return self.graph.constant(values.astype(float))
+
+    def places(self, position: int, name: Hashable, reader: CategoryReader) -> Tensor:
+        smallest = np.min_scalar_type(len(reader.words))
+        places = self._columns[position].map(reader.place, smallest.type)
+        return self.graph.constant(places).cast(TensorProto.INT64)
+
+
+def features_of(encoder: TableEncoder, inputs: Inputs | StoredRows) -> Tensor:
     """`TableEncoder.transform`."""
     parts = []
     for position, (name, reader) in enumerate(zip(encoder.names, encoder.readers, strict=True)):
@@ -68,7 +94,7 @@ def features_of(encoder: TableEncoder, inputs: Inputs) -> Tensor:
         if isinstance(reader, NumberReader):
             parts += _of_numbers(reader, inputs.numbers(np.array([position])))
         elif isinstance(reader, CategoryReader):
-            parts.append(_of_category(reader, *inputs.column(position)))
+            parts.append(_of_category(reader, inputs.places(position, name, reader)))
         else:
             raise NotExportable(
                 f"column {name!r} is of the kind {reader.kind!r}, which a graph cannot read. Turn "
@@ -101,11 +127,17 @@ def _of_numbers(reader: NumberReader, cells: Tensor) -> list[Tensor]:
     return found
 
 
-def _of_category(reader: CategoryReader, cells: Tensor, are_strings: bool) -> Tensor:
-    """`CategoryReader.features`."""
-    places = _places_of_strings(reader, cells) if are_strings else _places_of_numbers(reader, cells)
-    every_place = np.arange(len(reader.words) + 1)
-    return cells.graph.apply("Gather", reader.features_of(every_place), places, axis=0)
+def _of_category(reader: CategoryReader, places: Tensor) -> Tensor:
+    """`CategoryReader.features_of`."""
+    graph = places.graph
+    places = places.with_axis(1)
+    indicator = graph.apply("Gather", integers(reader.indicator), places)
+    n_indicators = reader.roles.count(Role.INDICATOR)
+    found = [indicator.apply("Equal", integers(range(n_indicators))).cast()] if n_indicators else []
+    if Role.CODE in reader.roles:
+        found.append(graph.apply("Gather", reader.commonness, places))
+        found.append(places.cast() * reader.code_step)
+    return graph.join(found)
 
 
 def _places_of_strings(reader: CategoryReader, cells: Tensor) -> Tensor:

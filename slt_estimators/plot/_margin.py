@@ -16,6 +16,7 @@ from .._machines.svc import KernelSVC
 from .._machines.svm import SupportVectorMachine
 from .._search.candidates.wrappers import take_apart, with_model
 from .._search.data.sample import take
+from .._search.intervals.sets import class_scores
 from .._search.intervals.target_space import TargetSpace
 from .._search.search import SRMSearchCV
 from .._typing import ArrayLike, MatrixLike
@@ -51,6 +52,17 @@ def _decisions(estimator: BaseEstimator, machine: KernelMachine, X: MatrixLike) 
     return estimator.decision_function(X)
 
 
+def _own_decisions(
+    estimator: BaseEstimator, machine: KernelMachine, X: MatrixLike, y: np.ndarray
+) -> np.ndarray:
+    """Return f for two classes. For more, the lead of each row's class over the best other one."""
+    if len(machine.classes_) == 2:
+        return _decisions(estimator, machine, X)
+    scores = class_scores(estimator, X, machine.classes_)
+    is_own = y[:, None] == machine.classes_
+    return scores[is_own] - np.where(is_own, -np.inf, scores).max(axis=1)
+
+
 def _choose_columns(
     slicer: Slicer,
     features: int | str | Sequence[int | str] | None,
@@ -70,6 +82,12 @@ def _choose_columns(
     if len(importances) == slicer.width and len(columns) > most:
         columns.sort(key=lambda j: -importances[j])
     return columns[:most]
+
+
+def _draw_levels(ax: Axes, has_margin: bool) -> None:
+    for level, style in zip((-1, 0, 1), _MARGIN_STYLES, strict=True):
+        if has_margin or not level:
+            ax.axhline(level, color="0.5", linestyle=style, linewidth=1)
 
 
 class MarginDisplay:
@@ -93,6 +111,8 @@ class MarginDisplay:
         For the legend.
     n_held : int, default=0
         How many other features are held at typical values.
+    decisions : ndarray, optional
+        Each row's own decision value. It is drawn against one feature, in place of the grid.
 
     Attributes
     ----------
@@ -111,6 +131,7 @@ class MarginDisplay:
         feature_names: list[str],
         epsilon: float | None = None,
         n_held: int = 0,
+        decisions: np.ndarray | None = None,
     ) -> None:
         self.X = X
         self.y = y
@@ -120,6 +141,7 @@ class MarginDisplay:
         self.feature_names = feature_names
         self.epsilon = epsilon
         self.n_held = n_held
+        self.decisions = decisions
 
     @classmethod
     def from_estimator(
@@ -143,6 +165,7 @@ class MarginDisplay:
             The columns to draw: up to two for a classifier, and one for a regressor. The default
             is the first that hold numbers, or with a learned kernel the most important. The others
             are held at their median or commonest value, so rows need not lie on their own side.
+            So by default, a classifier on over two columns shows each row's own decision value.
         grid_resolution : int, default=200
         ax : matplotlib Axes, optional
         """
@@ -175,7 +198,9 @@ class MarginDisplay:
                     f"MarginDisplay needs the {machine.shape_fit_[0]} training rows; got {len(y)}."
                 )
 
-        columns = _choose_columns(slicer, features, 2 if is_classifier(machine) else 1, machine)
+        is_by_row = is_classifier(machine) and features is None and slicer.width > 2
+        n_axes = 2 if is_classifier(machine) and not is_by_row else 1
+        columns = _choose_columns(slicer, features, n_axes, machine)
         axes = [slicer.axis(j, grid_resolution) for j in columns]
         respond = _decisions if is_classifier(machine) else _tube
         return cls(
@@ -186,7 +211,8 @@ class MarginDisplay:
             response=respond(estimator, machine, slicer.grid(columns, axes)),
             feature_names=[slicer.names[j] for j in columns],
             epsilon=getattr(machine, "epsilon", None),
-            n_held=slicer.width - len(columns),
+            n_held=0 if is_by_row else slicer.width - len(columns),
+            decisions=_own_decisions(estimator, machine, slicer.X, y) if is_by_row else None,
         ).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
@@ -231,7 +257,11 @@ class MarginDisplay:
     def _draw_margin(self, ax: Axes, area: float) -> tuple[np.ndarray, list[Artist]]:
         classes, labels = np.unique(self.y, return_inverse=True)
         is_binary = len(classes) == 2
-        if len(self.axes) == 1:
+        if self.decisions is not None:
+            positions = np.c_[self.X, self.decisions]
+            _draw_levels(ax, is_binary)
+            ax.set_ylabel("f(x)" if is_binary else "lead of the row's own class")
+        elif len(self.axes) == 1:
             positions = np.c_[self.X, 2 * labels - 1 if is_binary else labels]
             self._draw_curve(ax, is_binary)
         else:
@@ -251,9 +281,8 @@ class MarginDisplay:
     def _draw_curve(self, ax: Axes, is_binary: bool) -> None:
         x = self.axes[0]
         ax.plot(x, self.response, color="k")
-        for level, style in zip((-1, 0, 1), _MARGIN_STYLES, strict=True):
-            if is_binary:
-                ax.axhline(level, color="0.5", linestyle=style, linewidth=1)
+        if is_binary:
+            _draw_levels(ax, has_margin=True)
         ax.set_ylabel("f(x)" if is_binary else "class")
 
     def _draw_regions(self, ax: Axes, n_classes: int) -> None:

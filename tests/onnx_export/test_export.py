@@ -40,6 +40,8 @@ def run(model, X, **options):
     onnx.checker.check_model(graph)
     session = onnxruntime.InferenceSession(graph.SerializeToString())
     if isinstance(X, pd.DataFrame):
+        doubles = [each.name for each in session.get_inputs() if "double" in each.type]
+        X = X.astype(dict.fromkeys(doubles, float))
         return session.run(None, {name: X[[name]].to_numpy() for name in X})
     return session.run(None, {session.get_inputs()[0].name: X})
 

@@ -16,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 from slt_estimators import EpsilonSVR, KernelSVC, RegularizationNetworkClassifier, SRMSearchCV
 from slt_estimators.kernels import LearnedKernel
 from slt_estimators.plot import (
+    ContributionDisplay,
     FeatureImportanceDisplay,
     IntervalDisplay,
     MarginDisplay,
@@ -144,3 +145,22 @@ def test_intervals_show_the_share_that_they_hold(d):
     display = IntervalDisplay.from_search(search, X, y, coverage=0.8)
     assert f"{np.mean((low <= y) & (y <= high)):.1%} inside" in texts(display)
     assert display.as_band == (d == 1)
+
+
+@pytest.mark.parametrize("k", [2, 3])
+def test_on_a_wide_table_each_row_lies_on_the_side_that_is_predicted(k):
+    X, y = blobs(90, k, 13)
+    model = KernelSVC().fit(X, y)
+    is_above = MarginDisplay.from_estimator(model, X, y).decisions > 0
+    assert_array_equal(is_above, model.predict(X) == (1 if k == 2 else y))
+
+
+def test_the_steps_of_one_row_lead_from_the_base_to_its_score():
+    X, y = blobs(90, 3, 5)
+    frame = pd.DataFrame(X, columns=[r"$\oops{$", *"bcde"])
+    model = RegularizationNetworkClassifier().fit(frame, y)
+    display = ContributionDisplay.from_estimator(model, frame[4:5], max_features=4)
+    display.figure_.canvas.draw()
+    last = display.bars_[-1]
+    assert last.get_x() + last.get_width() == pytest.approx(model.decision_function(frame)[4].max())
+    assert f"score for {model.predict(frame)[4]}" in display.ax_.get_xlabel()

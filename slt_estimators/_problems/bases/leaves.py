@@ -111,7 +111,7 @@ class LeavesBasis(CentresBasis):
         training = self._exact.training
         offsets = centre_offsets(K.diagonal())
         nearest = nearest_centres(
-            self.kernel, self._centres.vectors, offsets, training.X, self.index, self.budget
+            *bind(self.kernel, self._centres.vectors), offsets, training.X, self.index, self.budget
         )
         groups = list(
             _bisect(K, np.bincount(nearest, minlength=len(K)), np.arange(len(K)), self._leaf_rows)

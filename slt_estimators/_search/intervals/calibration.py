@@ -19,7 +19,7 @@ from ..data.splits import CV, make_folds
 from ..fitting.evaluation import Outcome
 from ..fitting.paths import Fit, fit_path
 from ..ranking.metric import numeric_targets
-from .regression import Bands
+from .bands import Bands
 from .residuals import Predicted
 from .sets import Sets, scores_of_own_classes
 
