@@ -1,13 +1,16 @@
 """How often ``predict_interval`` holds y, on simulated noise that varies with X and on real data.
 
-    python benchmarks/interval_coverage.py [FOLDER NAME ...] [--samples 30]
+    python benchmarks/interval_coverage.py [FOLDER NAME ...] [--samples 30] [--rows 500]
 
-It asks for 90%, from 500 rows. Each figure is the mean over the samples, with its standard error.
+It asks for 90%, from 500 rows that are sorted by y. Each figure is the mean over the samples. The
+interval score is the width plus 20 times any miss, so less is better. Boosting's is that of two
+quantile models, conformalised on the same share of held-out rows (Romano and others, 2019).
 """
 
 from __future__ import annotations
 
 import argparse
+import math
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,12 +19,13 @@ import numpy as np
 from datasets import read
 from joblib import Parallel, delayed
 from scipy.stats import sem
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from slt_estimators import EpsilonSVR, RegularizationNetworkRegressor, SRMSearchCV
 
-N_ROWS = 500
 N_TEST = 3000
 SEARCHES = {
     "network, 30% held out": (RegularizationNetworkRegressor(), 0.3),
@@ -36,18 +40,40 @@ def simulated() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     mean = np.sin(2 * X[:, 0])
     yield "growing noise", X, mean + (0.1 + 0.2 * X[:, 1]) * random.normal(size=len(X))
     yield "heavy tails", X, mean + 0.1 * np.exp(mean) * random.standard_t(2, size=len(X))
+    yield "skewed", X, np.exp(mean) * random.lognormal(0, 0.8, len(X))
+    yield "counts", X, random.poisson(np.exp(mean)).astype(float)
 
 
-def trial(X: np.ndarray, y: np.ndarray, search: str, seed: int) -> float:
-    """Return the share of new rows that one sample's intervals hold."""
-    train, test = np.split(
-        np.random.default_rng(seed).permutation(len(y))[: N_ROWS + N_TEST], [N_ROWS]
-    )
-    machine, fraction = SEARCHES[search]
-    model = SRMSearchCV(make_pipeline(StandardScaler(), machine), validation_fraction=fraction)
-    with warnings.catch_warnings(action="ignore"):
-        low, high = model.fit(X[train], y[train]).predict_interval(X[test]).T
-    return float(np.mean((low <= y[test]) & (y[test] <= high)))
+def boosted(X: np.ndarray, y: np.ndarray, T: np.ndarray, seed: int) -> np.ndarray:
+    X, held, y, of_held = train_test_split(X, y, test_size=0.3, random_state=seed)
+    models = [
+        HistGradientBoostingRegressor(loss="quantile", quantile=q).fit(X, y) for q in (0.05, 0.95)
+    ]
+    low, high = (model.predict(held) for model in models)
+    misses = np.sort(np.maximum(low - of_held, of_held - high))
+    room = misses[math.ceil(0.9 * (len(misses) + 1)) - 1]
+    return np.column_stack([model.predict(T) for model in models]) + np.array([-room, room])
+
+
+def judge(ends: np.ndarray, y: np.ndarray) -> tuple[float, float, float]:
+    """Return the percentages that are missed below and above, and the interval score."""
+    low, high = ends.T
+    score = high - low + 20 * ((low - y).clip(0) + (y - high).clip(0))
+    return 100 * np.mean(y < low), 100 * np.mean(y > high), score.mean()
+
+
+def trial(X: np.ndarray, y: np.ndarray, n_rows: int, seed: int) -> list[tuple[float, float, float]]:
+    """Judge each search on one sample, and then boosting."""
+    rows = np.random.default_rng(seed).permutation(len(y))[: n_rows + N_TEST]
+    train, test = np.split(rows, [min(n_rows, 2 * len(y) // 3)])
+    train = train[y[train].argsort()]
+    found = []
+    for machine, fraction in SEARCHES.values():
+        model = SRMSearchCV(make_pipeline(StandardScaler(), machine), validation_fraction=fraction)
+        with warnings.catch_warnings(action="ignore"):
+            found.append(model.fit(X[train], y[train]).predict_interval(X[test]))
+    found.append(boosted(X[train], y[train], X[test], seed))
+    return [judge(ends, y[test]) for ends in found]
 
 
 def main() -> None:
@@ -55,16 +81,18 @@ def main() -> None:
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--samples", type=int, default=30)
+    parser.add_argument("--rows", type=int, default=500)
     arguments = parser.parse_args()
     real = [(name, *read(arguments.folder / f"{name}.npz")) for name in arguments.names]
-    print("data", *(f'"{name}"' for name in SEARCHES), sep=",")
+    of_first = ["its misses below", "above", "its score over boosting's"]
+    print("data", *(f'"{name}"' for name in [*SEARCHES][::-1] + of_first), sep=",")
     for name, X, y in [*simulated(), *real]:
-        cells = []
-        for search in SEARCHES:
-            jobs = (delayed(trial)(X, y, search, seed) for seed in range(arguments.samples))
-            shares = 100 * np.array(Parallel(-1)(jobs))
-            cells.append(f"{shares.mean():.1f} ± {sem(shares):.1f}")
-        print(name, *cells, sep=",", flush=True)
+        jobs = (delayed(trial)(X, y, arguments.rows, seed) for seed in range(arguments.samples))
+        below, above, score = np.array(Parallel(-1)(jobs)).T
+        covered = (100 - below - above)[-2::-1]
+        cells = [f"{each.mean():.1f} ± {sem(each):.1f}" for each in covered]
+        cells += [f"{below[0].mean():.1f}", f"{above[0].mean():.1f}"]
+        print(name, *cells, f"{score[0].mean() / score[-1].mean():.2f}", sep=",", flush=True)
 
 
 if __name__ == "__main__":

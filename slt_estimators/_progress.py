@@ -113,9 +113,9 @@ class Progress:
 
 
 @contextmanager
-def track(estimator: BaseEstimator, X: object, y: object) -> Iterator[Progress]:
+def track(estimator: BaseEstimator, X: object, y: object, weight: object) -> Iterator[Progress]:
     """Follow one call of an estimator's ``fit``."""
-    with callbacks_of(estimator, X, y) as callbacks:
+    with callbacks_of(estimator, X, y, weight) as callbacks:
         progress = Progress(type(estimator).__name__, estimator.verbose, callbacks)
         complete = False
         try:

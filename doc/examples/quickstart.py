@@ -5,7 +5,7 @@ import pandas as pd
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import train_test_split
 
-from slt_estimators import KernelSVC, RegularizationNetworkRegressor, SRMSearchCV
+from slt_estimators import KernelLogisticRegression, RegularizationNetworkRegressor, SRMSearchCV
 
 # Made-up flats, with words, a flag, gaps, and a column that does not matter.
 random = np.random.default_rng(0)
@@ -25,7 +25,7 @@ tumours, is_benign = load_breast_cancer(return_X_y=True, as_frame=True)
 
 for title, machine, metric, table, target in [
     ("Rents", RegularizationNetworkRegressor(kernel="learned"), "R2", flats, rent),
-    ("Tumours", KernelSVC(kernel="learned"), "accuracy", tumours, is_benign),
+    ("Tumours", KernelLogisticRegression(kernel="learned"), "accuracy", tumours, is_benign),
 ]:
     X, X_test, y, y_test = train_test_split(table, target, random_state=0)
     search = SRMSearchCV(machine, validation_fraction=0.25).fit(X, y)

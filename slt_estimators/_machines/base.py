@@ -101,20 +101,30 @@ class KernelMachine(
         -------
         self
         """
-        return self._fit_by(partial(self._solve, X, y, sample_weight), X, y)
+        return self._fit_by(partial(self._solve, X, y, sample_weight), X, y, sample_weight)
 
-    def _fit_by(self, solve: Callable[[Progress], Solved], X: MatrixLike, y: ArrayLike) -> Self:
+    def _fit_by(
+        self,
+        solve: Callable[[Progress], Solved],
+        X: MatrixLike,
+        y: ArrayLike,
+        weight: ArrayLike | None,
+    ) -> Self:
         self._check_parameters()
         with self._all_or_nothing():
-            for warning in self._solve_and_store(solve, X, y):
+            for warning in self._solve_and_store(solve, X, y, weight):
                 warnings.warn(warning, stacklevel=3)
         return self
 
     @with_callbacks
     def _solve_and_store(
-        self, solve: Callable[[Progress], Solved], X: MatrixLike, y: ArrayLike
+        self,
+        solve: Callable[[Progress], Solved],
+        X: MatrixLike,
+        y: ArrayLike,
+        weight: ArrayLike | None,
     ) -> list[Warning]:
-        with thread_pool(self.n_jobs), track(self, X, y) as progress:
+        with thread_pool(self.n_jobs), track(self, X, y, weight) as progress:
             solution = solve(progress)
             self._store(solution)
             return [*solution.problem.training.cautions, *solution.warnings(type(self).__name__)]

@@ -168,7 +168,7 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
             problem = RidgeProblem(basis, training, Y, self.fit_intercept, seen.weight)
             return problem.solve(self._settings(), progress)
 
-        return self._fit_by(solve, X, y)
+        return self._fit_by(solve, X, y, sample_weight)
 
     def predict(
         self, X: MatrixLike, return_std: bool = False

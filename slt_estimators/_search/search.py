@@ -207,7 +207,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal):
         self.validation_indices_ = holdout.held
         self._columns = None
         found = list(holdout.warnings())
-        with track(self, X, y) as progress:
+        with track(self, X, y, params.get("sample_weight")) as progress:
             ranking = schedule.rank(progress)
             plan, outcomes, criterion, _ = ranking
             self.criterion_ = criterion.argument

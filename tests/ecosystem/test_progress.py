@@ -1,6 +1,8 @@
+import inspect
 import io
 import sys
 
+import numpy as np
 import pytest
 from helpers import blobs, data_for
 
@@ -90,3 +92,15 @@ def test_callbacks_can_stop_the_work():
     assert stopped.n_iter_ < KernelSVC().fit(X, y).n_iter_
     search = SRMSearchCV(None, {"gamma": [1, 2, 3, 4]}).set_callbacks(Recorder(2)).fit(*blobs())
     assert len(search.cv_results_["params"]) == 2
+
+
+def test_callbacks_get_the_sample_weights():
+    callback = pytest.importorskip("sklearn.callback")
+    scoring, *_ = inspect.signature(callback.ScoringMonitor).parameters  # 1.10 renamed it
+    X, y = blobs(200)
+    is_right = KernelSVC(C=1e-3).fit(X, y).predict(X) == y
+    weight = np.where(is_right, 1.0, 3.0)
+    monitor = callback.ScoringMonitor(**{scoring: "accuracy"})
+    model = KernelSVC().set_callbacks(monitor).fit(X, y, weight)
+    assert model.score(X, y, weight) != model.score(X, y)
+    assert model.score(X, y, weight) in [row["accuracy"] for row in monitor.get_logs().data]

@@ -1,0 +1,71 @@
+"""How often certified thresholds and prediction sets fail, on simulated, untidy samples.
+
+    python benchmarks/decision_coverage.py [--samples 300]
+
+Each sample has 2,000 rows that are sorted by class, with a rare class and a column of whole numbers
+in which 9999 stands for a gap. A tree's scores are full of ties. The truth is measured on 100,000
+more rows. Thresholds ask for 80% at a confidence of 80%, and sets for 90%. It prints CSV.
+"""
+
+from __future__ import annotations
+
+import argparse
+import warnings
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.base import BaseEstimator
+from sklearn.tree import DecisionTreeClassifier
+
+from slt_estimators import CertifiedThresholdClassifier, KernelLogisticRegression, SRMSearchCV
+
+LEVEL = 0.8
+MODELS = {
+    "logistic": KernelLogisticRegression(gamma=0.2, n_centers=20),
+    "tree": DecisionTreeClassifier(min_samples_leaf=30, random_state=0),
+}
+METRICS = ("recall", "specificity", "precision", "accuracy")
+
+
+def sample(n: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    random = np.random.default_rng(seed)
+    y = np.sort(random.random(n) < 0.15)
+    X = random.normal(size=(n, 2)) + 1.8 * y[:, None]
+    X[:, 1] = np.where(random.random(n) < 0.03, 9999, X[:, 1].round())
+    return X, y
+
+
+def trial(model: BaseEstimator, seed: int) -> list[float]:
+    """Return each metric's true value, or NaN if it was not certified, and the sets' coverages."""
+    (X, y), (T, t) = sample(2000, seed + 1), sample(100_000, 0)
+    warnings.simplefilter("ignore")
+    found = []
+    for metric in METRICS:
+        certified = CertifiedThresholdClassifier(
+            model, metric=metric, at_least=LEVEL, confidence_level=LEVEL
+        ).fit(X, y)
+        guess = certified.predict(T)
+        among = {"recall": t, "specificity": ~t, "precision": guess}.get(metric)
+        among = certified.accepts(T) if among is None else among
+        found.append(np.mean(guess[among] == t[among]) if certified.certified_ else np.nan)
+    search = SRMSearchCV(model, {}, cv=2, validation_fraction=0.3).fit(X, y)
+    found.append(search.predict_set(T)[np.arange(len(t)), t.astype(int)].mean())
+    found.append(search.predict_set(T[t], per_class=True)[:, 1].mean())
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--samples", type=int, default=300)
+    n_samples = parser.parse_args().samples
+    print("model", *METRICS, "sets cover", '"per class, the rare one"', sep=",")
+    for name, model in MODELS.items():
+        *values, overall, rare = np.array(
+            Parallel(-1)(delayed(trial)(model, seed) for seed in range(n_samples))
+        ).T
+        cells = [f"{np.sum(each < LEVEL)} of {np.isfinite(each).sum()}" for each in values]
+        print(name, *cells, f"{overall.mean():.1%}", f"{rare.mean():.1%}", sep=",", flush=True)
+
+
+if __name__ == "__main__":
+    main()
