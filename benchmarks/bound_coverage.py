@@ -24,6 +24,8 @@ from sklearn.tree import DecisionTreeClassifier
 from slt_estimators import EpsilonSVR, KernelSVC, RegularizationNetworkRegressor, SRMSearchCV
 
 FLIPPED, NOISE = 0.02, 0.1
+#: Points enough that held-out rows seldom repeat a training row, which would pass for copying.
+MANY = 20_000
 
 
 @dataclass(frozen=True)
@@ -84,18 +86,24 @@ def _cases() -> dict[str, Case]:
     )
     search = SRMSearchCV
     return {
-        "holdout": Case(search(svc, costs, validation_fraction=0.5), 400, 2),
-        "holdout, ranking on it, 3 classes": Case(search(svc, costs, criterion="holdout"), 400, 3),
+        "holdout": Case(search(svc, costs, validation_fraction=0.5), 400, 2, MANY),
+        "holdout, ranking on it, 3 classes": Case(
+            search(svc, costs, criterion="holdout"), 400, 3, MANY
+        ),
         "holdout, duplicates": Case(search(svc, costs, validation_fraction=0.5), 400, 2, 24),
-        "holdout, regression": Case(search(network, alphas, validation_fraction=0.5), 300),
+        "holdout, regression": Case(search(network, alphas, validation_fraction=0.5), 300, 0, MANY),
         "holdout, sorted rows": Case(
-            search(svc, costs, validation_fraction=0.5), 400, 2, is_sorted=True
+            search(svc, costs, validation_fraction=0.5), 400, 2, MANY, is_sorted=True
         ),
         "holdout, sorted rows, constant model": Case(
-            search(DummyClassifier(), {}, validation_fraction=0.25), 4000, 3, is_sorted=True
+            search(DummyClassifier(), {}, validation_fraction=0.25),
+            4000,
+            3,
+            5 * MANY,
+            is_sorted=True,
         ),
         "holdout, sorted rows, regression": Case(
-            search(network, alphas, validation_fraction=0.5), 300, is_sorted=True
+            search(network, alphas, validation_fraction=0.5), 300, 0, MANY, is_sorted=True
         ),
         "compression": Case(search(svc, costs), 300, 2),
         "compression, no grid": Case(search(), 150, 2),

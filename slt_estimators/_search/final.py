@@ -6,8 +6,6 @@ import time
 from dataclasses import replace
 from typing import NamedTuple
 
-from sklearn.base import is_classifier, is_regressor
-
 from .certification.certifier import Certifier
 from .certification.facts import facts_of_rows
 from .data.holdout import HoldOut
@@ -16,7 +14,7 @@ from .data.splits import CV
 from .fitting.evaluation import Outcome
 from .fitting.refit import FinalFit, refit_and_certify, terms_for
 from .intervals.bands import Bands
-from .intervals.calibration import intervals_for, sets_for
+from .intervals.calibration import Calibrator
 from .intervals.sets import Sets
 from .schedule import Ranking, Schedule
 
@@ -44,7 +42,13 @@ class Final(NamedTuple):
 
 
 def finish(
-    winner: Outcome, ranking: Ranking, schedule: Schedule, cv: CV, holdout: HoldOut, rung: int
+    winner: Outcome,
+    ranking: Ranking,
+    schedule: Schedule,
+    cv: CV,
+    calibrator: Calibrator,
+    holdout: HoldOut,
+    rung: int,
 ) -> Final:
     context = ranking.plan.context
     facts = [*facts_of_rows(holdout, cv), *schedule.ladder.facts(rung)]
@@ -58,10 +62,5 @@ def finish(
     began = time.perf_counter()
     model = refit_and_certify(candidate, holdout.training, certifier)
     seconds = time.perf_counter() - began
-    ranked_on = replace(ranking.plan.holdout, validation=holdout.validation)
-    conformal: Bands | Sets | str | None = None
-    if is_regressor(model.estimator):
-        conformal = intervals_for(model.estimator, winner, ranked_on, cv)
-    elif is_classifier(model.estimator):
-        conformal = sets_for(model.estimator, winner, ranked_on, cv)
+    conformal = calibrator.for_model(model.estimator, holdout.validation)
     return Final(model, holdout, seconds, conformal, certifier.covers_intervals(model.certificate))

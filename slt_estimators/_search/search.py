@@ -26,6 +26,7 @@ from .data.splits import CV
 from .final import finish
 from .fitting.evaluation import Outcome
 from .intervals.bands import Bands
+from .intervals.calibration import Calibrator
 from .intervals.sets import Sets
 from .parameters import check_parameters, check_refit, checked_index
 from .plan import Plan, hold_out
@@ -250,7 +251,9 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal):
         return winner
 
     def _refit(self, winner: Outcome, ranking: Ranking, schedule: Schedule) -> list[Warning]:
-        final = schedule.refit(ranking, partial(finish, winner, ranking, schedule, self.cv))
+        calibrator = Calibrator(winner, ranking.plan.holdout, self.cv)
+        refit_on = partial(finish, winner, ranking, schedule, self.cv, calibrator)
+        final = schedule.refit(ranking, refit_on)
         model = final.model
         holdout = final.holdout
         self.refit_time_ = final.seconds

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from ..._learning.learner import Learner
 from ...kernels._learned import TableKernel
@@ -23,41 +23,60 @@ from .bands import Bands
 from .residuals import Predicted
 from .sets import Sets, scores_of_own_classes
 
+Respond = Callable[[BaseEstimator, Sample], np.ndarray]
+
 #: Where a criterion left no row out, the winner is fitted on so many folds; or on fewer, once they
 #: have left out the second number of rows.
 _N_FOLDS = 5
 _ENOUGH_ROWS = 1000
 
 
-def intervals_for(model: BaseEstimator, winner: Outcome, holdout: HoldOut, cv: CV) -> Bands | str:
-    """Return the intervals, or the reason that there are none. The search stands without them."""
-    if numeric_targets(holdout.whole) is None:
-        return "y is not made of finite numbers."
-    try:
-        parts = winner.left_out or _by_folds(winner, holdout, cv, _predict)
-        return Bands(model, Predicted.joined(parts), holdout.training, holdout.fresh_rows())
-    except ValueError as error:  # too few rows for folds, or a y that a transformer refuses
-        return f"they could not be calibrated. {error}"
+class Calibrator:
+    """Calibrates each refit of one winner. The search stands where it cannot.
 
+    Parameters
+    ----------
+    winner : Outcome
+    ranked_on : HoldOut
+    cv : splitter, int or None
+    """
 
-def sets_for(model: BaseEstimator, winner: Outcome, holdout: HoldOut, cv: CV) -> Sets | str:
-    """The same for a classifier."""
-    if not (holdout.whole.has_one_target and hasattr(model, "classes_")):
-        return "they need one label for each row."
-    try:
+    def __init__(self, winner: Outcome, ranked_on: HoldOut, cv: CV) -> None:
+        self._winner = winner
+        self._ranked_on = ranked_on
+        self._cv = cv
+        self._left_out = winner.left_out
+
+    def for_model(self, model: BaseEstimator, held: Sample | None) -> Bands | Sets | str | None:
+        """Return a regressor's intervals or a classifier's sets, or the reason for having none."""
+        holdout = replace(self._ranked_on, validation=held)
+        try:
+            if is_regressor(model):
+                return self._intervals(model, holdout)
+            return self._sets(model, holdout) if is_classifier(model) else None
+        except ValueError as error:  # too few rows for folds, or a y that a transformer refuses
+            return f"they could not be calibrated. {error}"
+
+    def _responses(self, holdout: HoldOut, respond: Respond) -> Predicted:
+        self._left_out = self._left_out or _by_folds(self._winner, holdout, self._cv, respond)
+        return Predicted.joined(self._left_out)
+
+    def _intervals(self, model: BaseEstimator, holdout: HoldOut) -> Bands | str:
+        if numeric_targets(holdout.whole) is None:
+            return "y is not made of finite numbers."
+        left_out = self._responses(holdout, _predict)
+        return Bands(model, left_out, holdout.training, holdout.fresh_rows())
+
+    def _sets(self, model: BaseEstimator, holdout: HoldOut) -> Sets | str:
+        if not (holdout.whole.has_one_target and hasattr(model, "classes_")):
+            return "they need one label for each row."
         if (held := holdout.fresh_rows()) is not None:
             own = scores_of_own_classes(model, held)
             return Sets(model.classes_, as_columns(held.y)[:, 0], own, held.weight)
-        training = _with_kernel_of(model, winner, holdout.training)
-        parts = winner.left_out or _by_folds(
-            winner, replace(holdout, training=training), cv, scores_of_own_classes
-        )
-        rows, own = Predicted.joined(parts)
-        return Sets(
-            model.classes_, as_columns(training.y)[rows, 0], own[:, 0], training.weight[rows]
-        )
-    except ValueError as error:
-        return f"they could not be calibrated. {error}"
+        training = _with_kernel_of(model, self._winner, holdout.training)
+        rows, own = self._responses(replace(holdout, training=training), scores_of_own_classes)
+        labels = as_columns(training.y)[rows, 0]
+        return Sets(model.classes_, labels, own[:, 0], training.weight[rows])
 
 
 def _with_kernel_of(model: BaseEstimator, winner: Outcome, training: Sample) -> Sample:
@@ -77,7 +96,7 @@ def _by_folds(
     winner: Outcome,
     holdout: HoldOut,
     cv: CV,
-    respond: Callable[[BaseEstimator, Sample], np.ndarray],
+    respond: Respond,
 ) -> list[Predicted]:
     training = holdout.training
     is_reusable = hasattr(cv, "split") or isinstance(cv, list | tuple)
@@ -103,7 +122,5 @@ def _by_folds(
     return parts
 
 
-def _respond(
-    respond: Callable[[BaseEstimator, Sample], np.ndarray], unseen: Sample, fit: Fit
-) -> np.ndarray:
+def _respond(respond: Respond, unseen: Sample, fit: Fit) -> np.ndarray:
     return respond(fit.estimator, unseen)

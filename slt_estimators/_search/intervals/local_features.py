@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import eigh
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
@@ -94,7 +95,7 @@ class AdditiveRidge:
     """Ridge regression on centred features, at the ridge that leave-one-out prefers."""
 
     def __init__(self, features: np.ndarray) -> None:
-        self._spectrum, self._directions = np.linalg.eigh(features.T @ features)
+        self._spectrum, self._directions = eigh(features.T @ features)
         self._rotated = features @ self._directions
 
     def fit(self, y: np.ndarray, least_gain: float = 0.0) -> tuple[np.ndarray, np.ndarray]:

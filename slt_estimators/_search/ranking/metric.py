@@ -130,6 +130,8 @@ class Metric:
 
     def reads_predictions_only(self, sample: Sample) -> bool:
         """Whether every scorer can do with predicted labels or values. Tried on perfect ones."""
+        if sample.y is None:
+            return False
         perfect = np.squeeze(as_columns(sample.y))
         if self._can_score(Responses(perfect), sample):
             return True

@@ -34,6 +34,7 @@ STORED_SHARE = 0.78
 _LOW_RANK_SHARE = 0.08
 _FACTORS_SHARE = 0.08
 #: A preconditioner sums over so many rows for each of its features. More hardly save a step.
+#: They are copied, so a small budget allows fewer, down to two for each feature.
 _ROWS_PER_FEATURE = 8
 _FEWEST_SUMMED_ROWS = 2000
 #: The low-rank factor has this multiple of ``sqrt(n / n_outputs)`` columns at first. That costs
@@ -74,10 +75,12 @@ def _invert_on_features(
     if n_outputs * 8 * features.dim**2 > _FACTORS_SHARE * features.budget:
         curvature = curvature.mean(axis=1, keepdims=True)
 
+    wanted = max(_ROWS_PER_FEATURE * features.dim, _FEWEST_SUMMED_ROWS)
+    that_fit = _FACTORS_SHARE * features.budget / (8 * max(features.dim, 1))
+    n_summed = min(wanted, max(int(that_fit), 2 * features.dim))
+
     def factor_for(weight: np.ndarray) -> np.ndarray:
-        rows, weight = _draw_by_weight(
-            weight, max(_ROWS_PER_FEATURE * features.dim, _FEWEST_SUMMED_ROWS)
-        )
+        rows, weight = _draw_by_weight(weight, n_summed)
         some = features if len(rows) == features.n else features.subset(rows)
         moments = gather_moments(some, np.zeros((len(rows), 0)), weight)
         return NormalEquations(moments, has_intercept).factor(1.0)
