@@ -33,9 +33,9 @@ _RANDOM_START = 0.13
 _PLENTY_OF_LABELS = 4000
 _MOST_MODESTY = 0.5
 #: Beyond so many rows the steps grow with the rows, up to this factor, as they can settle more.
-_MANY_EXAMPLES = 4000
+_MANY_EXAMPLES = 7000
 _MOST_STEPS_FACTOR = 2
-#: The default steps would read each of so many rows eight times. More rows add little.
+#: The default steps would read each of so many rows six times. More rows add little.
 _USUAL_EXAMPLES = 10_000
 #: But so many should lie outside the commonest class, as far as the second number allows.
 _TELLING_EXAMPLES = 4500

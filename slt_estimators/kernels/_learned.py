@@ -26,8 +26,8 @@ class LearnedKernel(BuiltinKernel):
     Parameters
     ----------
     n_steps : int, default=60
-        The steps of learning. 0 leaves every column an equal say. From 4,000 rows to 8,000 they
-        grow with the rows, to twice as many.
+        The steps of learning. 0 leaves every column an equal say. Beyond 7,000 rows they grow
+        with the rows that are read, to at most twice as many.
     batch_size : int, default=700
         The rows that one step reads. Its time grows as their cube.
     column_kinds : dict, optional

@@ -61,13 +61,22 @@ def test_recall_misses_as_many_held_out_rows_as_the_binomial_allows(label):
 
 def test_accuracy_on_the_answered_rows_of_three_classes():
     X, y = blobs(8000, k=3)
-    search = SRMSearchCV(KernelSVC(decision_function_shape="ovo", n_centers=20), {"C": [1]}, cv=2)
     model = Certified(LogisticRegression(), metric="accuracy").fit(X[:4000], y[:4000])
     is_right, is_answered = model.predict(X[4000:]) == y[4000:], model.accepts(X[4000:])
     assert model.certified_
     assert is_right.mean() < 0.89 < is_right[is_answered].mean()
     assert is_answered.mean() > 0.3
-    assert Certified(search, metric="accuracy", at_least=0.5).fit(X[:600], y[:600]).certified_
+
+
+def test_scores_by_class_pair_are_read_by_class_inside_any_wrapper():
+    X, y = blobs(900, k=4, distance=3)
+    search = SRMSearchCV(KernelSVC(decision_function_shape="ovo"), {"C": [1]}).fit(X[:300], y[:300])
+    by_class = KernelSVC().fit(X[:300], y[:300])
+    found, expected = (
+        Certified(FrozenEstimator(model), metric="accuracy", at_least=0.5).fit(X[300:], y[300:])
+        for model in (search, by_class)
+    )
+    assert found.tradeoff_["threshold"] == pytest.approx(expected.tradeoff_["threshold"], abs=0.01)
 
 
 def test_a_frozen_model_is_kept_and_every_row_is_held_out():

@@ -6,6 +6,8 @@ import copy
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags
 
 from ..._state import Versioned
 from ..._typing import MatrixLike
@@ -19,6 +21,9 @@ _ROUNDING = 1e-9
 
 def class_scores(model: BaseEstimator, X: MatrixLike, classes: np.ndarray) -> np.ndarray:
     """Return a column for each of ``classes``, higher for likelier ones. One it lacks is lowest."""
+    model = model.estimator if isinstance(model, FrozenEstimator) else model
+    if not get_tags(model).input_tags.pairwise:  # a search would have to pick the columns
+        model = getattr(model, "best_estimator_", model)
     last = take_apart(model).model
     if getattr(last, "decision_function_shape", None) == "ovo":
         model = with_model(model, copy.copy(last).set_params(decision_function_shape="ovr"))
