@@ -189,3 +189,13 @@ def test_copies_with_their_own_ids_leave_no_certificate():
     assert any("copies" in str(each.message) for each in caught)
     assert not search.interval_is_certified_
     assert not search.risk_bound_.certified
+
+
+@pytest.mark.parametrize("alpha", [2, 1000])
+def test_left_out_predictions_do_not_betray_their_own_targets(alpha):
+    """They are nearly linear in X, less a little of each row's y."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(4000, 4))
+    y = random.lognormal(0.2 * X[:, 0])
+    search = SRMSearchCV(Network(gamma=0.002), {"alpha": [alpha]}).fit(X[:400], y[:400])
+    assert holds(search, X[400:], y[400:]).mean() > 0.865

@@ -52,7 +52,9 @@ class Bands(Versioned):
             return space.forward(typical)[:, target]
 
         with thread_pool(1):
-            ridge = AdditiveRidge(self.features.of(table, predictions))
+            ridge = AdditiveRidge(
+                self.features.of(table, predictions), self.features.blocks(predictions, Y)
+            )
             fits = [
                 fit_band(ridge, predictions[:, t], y, partial(own_map, t))
                 for t, y in enumerate(Y.T)

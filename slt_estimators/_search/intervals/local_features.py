@@ -27,6 +27,8 @@ _BUMP_WIDTH = 0.8
 _MOST_FEATURES = 128
 #: Only the first so many targets' predictions are features.
 _MOST_PREDICTIONS = 8
+#: Predictions say something if they rise with y by so many standard errors.
+_CLEAR_SIGNAL = 2.0
 #: Leave-one-out chooses among these ridges, for each row of the fit.
 _RIDGES = 4.0 ** np.arange(-5, 6)
 
@@ -80,6 +82,18 @@ class LocalFeatures(Versioned):
             [features[:, encoder.roles != Role.CODE], bumps.reshape(len(features), -1)]
         )
 
+    def blocks(self, predictions: np.ndarray, Y: np.ndarray) -> list[slice]:
+        """Return where the predictions' features are, if they say anything, and the columns'.
+
+        A nearly constant model's left-out predictions tell only the row's own y, upside down.
+        """
+        n_own = len(self.of_predictions.names)
+        first_column = self._expand(self.of_predictions, Table.of(predictions[:1, :n_own])).shape[1]
+        guess, truth = (each - each.mean(axis=0) for each in (predictions, Y))
+        products = guess * truth
+        is_telling = products.sum(axis=0) > _CLEAR_SIGNAL * np.linalg.norm(products, axis=0)
+        return [slice(first_column * is_telling[:n_own].all()), slice(first_column, None)]
+
     def of(self, table: Table | None, predictions: np.ndarray) -> np.ndarray:
         """Return the centred features of any rows."""
         usable = np.where(np.isfinite(predictions), predictions, np.nan)
@@ -92,6 +106,30 @@ class LocalFeatures(Versioned):
 
 
 class AdditiveRidge:
+    """Fits some blocks of the features in turn, each to what the last one left.
+
+    Predictions and columns are never fitted together. A left-out prediction is a smooth function of
+    the columns less a little of the row's own y, which a joint fit would uncover.
+    """
+
+    def __init__(self, features: np.ndarray, blocks: list[slice]) -> None:
+        self._width = features.shape[1]
+        self._ridges = [(b, _Ridge(features[:, b])) for b in blocks if features[:, b].size]
+
+    def fit(self, y: np.ndarray, least_gain: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+        """Return the weights and then the intercept, and each row's left-out prediction."""
+        weights = np.append(np.zeros(self._width), y.mean())
+        left = y - y.mean()
+        for block, ridge in self._ridges:
+            own, explained = ridge.fit(left, least_gain)
+            if own[:-1].any():
+                weights[:-1][block] = own[:-1]
+                weights[-1] += own[-1]
+                left = left - explained
+        return weights, y - left
+
+
+class _Ridge:
     """Ridge regression on centred features, at the ridge that leave-one-out prefers."""
 
     def __init__(self, features: np.ndarray) -> None:
