@@ -39,3 +39,17 @@ def registry(monkeypatch):
     from slt_estimators.kernels import _registry
 
     monkeypatch.setattr(_registry, "_registered", {})
+
+
+#: The search treats these as it does a machine that is not listed, on the same solver.
+SIBLINGS = ("quantile", "network_classifier", "poisson")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The shared tests of searches, limits and saving run on those only with ``-m slow``."""
+    for item in items:
+        params = getattr(getattr(item, "callspec", None), "params", {})
+        is_sibling = params.get("make", params.get("make_any")) in SIBLINGS
+        if is_sibling and item.path.parent.name in ("search", "runtime", "ecosystem"):
+            item.add_marker(pytest.mark.slow)

@@ -66,17 +66,18 @@ def test_sums_on_centres_keep_their_digits_however_the_centres_are_conditioned(g
     model = Network(alpha, gamma=gamma, n_centers=300, fit_intercept=False).fit(X, y)
     centres = X[model.support_]
 
-    def by_least_squares(rounding):
+    def by_least_squares(rounding, seed=0):
         def kernel(rows):
             K = gaussian(rows, centres, gamma)
-            return K * np.random.default_rng(0).normal(1, rounding, K.shape)
+            return K * np.random.default_rng(seed).normal(1, rounding, K.shape)
 
         values, vectors = np.linalg.eigh(kernel(centres))
         root = np.sqrt(values.clip(0))[:, None] * vectors.T
         stacked = np.r_[kernel(X), alpha**0.5 * root]
         return kernel(X) @ np.linalg.lstsq(stacked, np.r_[y, np.zeros(300)])[0]
 
-    # At the worst conditioning, the last bit of K moves the oracle itself by nearly 1e-6.
+    # At the worst conditioning, the last bit of K moves the oracle itself by 3e-7 to 1.5e-6.
     expected = by_least_squares(0)
-    own_error = abs(by_least_squares(np.finfo(float).eps) - expected).max()
-    assert_allclose(model.predict(X), expected, atol=max(1e-6, 4 * own_error))
+    moved = [by_least_squares(np.finfo(float).eps, seed) for seed in range(4)]
+    own_error = abs(np.array(moved) - expected).max()
+    assert_allclose(model.predict(X), expected, atol=max(1e-6, 2 * own_error))
