@@ -145,7 +145,10 @@ def _parse(
     outputs = list(operator.outputs)
     if not is_classifier(machine):
         return outputs
-    if options["zipmap"]:
+    # A pipeline turns zipmap on unasked, and its scores have always been a tensor.
+    is_unasked = options["zipmap"] is True and not all(each.is_root for each in inputs)
+    has_columns = hasattr(machine, "predict_proba") or options["raw_scores"]
+    if options["zipmap"] and has_columns and not is_unasked:
         return _as_dictionaries(scope, machine, outputs, options)
     if options["output_class_labels"]:
         labels = _labels(machine.classes_)
@@ -161,8 +164,6 @@ def _as_dictionaries(
     """``zipmap`` is skl2onnx's own step, which needs a column for each class."""
     if options["output_class_labels"] or options["nocl"]:
         raise NotExportable("zipmap goes with neither output_class_labels nor nocl.")
-    if not (hasattr(machine, "predict_proba") or options["raw_scores"]):
-        raise NotExportable("zipmap needs probabilities, or raw_scores.")
     return list(_apply_zipmap(options["zipmap"], scope, machine, outputs[1].type, outputs))
 
 

@@ -145,3 +145,10 @@ def test_blanks_are_gaps_and_what_would_be_wrong_is_refused():
         to_onnx(BaggingClassifier(KernelSVC(), 2).fit(*blobs()), blobs()[0])
     with pytest.raises(ValueError, match="fitted on the columns"):
         to_onnx(model, X[:1].rename(columns={"word": "other"}))
+
+
+@pytest.mark.parametrize("probability", [False, True])
+def test_a_pipeline_gives_a_tensor(probability):
+    X, y = blobs(60, 3)
+    model = make_pipeline(StandardScaler(), KernelSVC(probability=probability)).fit(X, y)
+    assert run(model, X.astype(np.float32))[1].shape == (60, 3)
