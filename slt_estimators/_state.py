@@ -8,6 +8,8 @@ from typing import Any, cast
 
 from sklearn.base import BaseEstimator
 
+from ._lazy import cached_property
+
 FORMAT_VERSION = 3
 #: The last format in which only estimators named their version.
 _UNNAMED_VERSION = 2
@@ -21,8 +23,14 @@ class Versioned:
     """
 
     def __getstate__(self) -> dict[str, Any]:
-        state = cast(dict | None, super().__getstate__())
-        return {**(state or {}), "_format_version": FORMAT_VERSION}
+        """What is cached is made again on first use."""
+        state = cast(dict | None, super().__getstate__()) or {}
+        kept = {
+            name: value
+            for name, value in state.items()
+            if not isinstance(getattr(type(self), name, None), cached_property)
+        }
+        return {**kept, "_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)

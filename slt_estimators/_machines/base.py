@@ -7,7 +7,7 @@ from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Generic, Self, TypeVar
+from typing import Generic, Self, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -190,27 +190,38 @@ class KernelMachine(
             check_integer("max_iter", self.max_iter, 0)
         check_jobs_and_verbosity(self.n_jobs, self.verbose)
 
-    def _queries(self, X: MatrixLike) -> Rows:
+    def _queries(self, X: MatrixLike) -> Rows | Table:
+        """Check new rows."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         if isinstance(self.kernel_, TableKernel):
             table = check_table(self, X, reset=False)
-            rows = self.kernel_.encoder.tidy(table)
             for warning in self.kernel_.encoder.cautions(table):
                 warnings.warn(warning, stacklevel=3)
-            return rows
+            return table
         return check_rows(self, X, reset=False, objects=self._kernel_argument().is_users_code)
 
+    def _tidy(self, queries: Rows | Table) -> Rows:
+        """Return `_queries` as rows that can be read in any pieces."""
+        if isinstance(queries, Table):
+            return cast(TableKernel, self.kernel_).encoder.tidy(queries)
+        return queries
+
     def _evaluate(
-        self, X: Rows, finish: Finish = as_is, width: int = 0, is_clear: IsClear | None = None
+        self,
+        queries: Rows | Table,
+        finish: Finish = as_is,
+        width: int = 0,
+        is_clear: IsClear | None = None,
     ) -> np.ndarray:
-        """Call `Expansion.evaluate` on validated rows."""
+        """Call `Expansion.evaluate` on `_queries`."""
         expansion = self._expansion()
+        budget = budget_of(self.cache_size)
         if isinstance(self.kernel_, TableKernel):
             expansion = replace(expansion, ready=_READY.setdefault(self, Ready()))
-        return expansion.evaluate(
-            X, budget_of(self.cache_size), self.n_jobs, finish, width, is_clear
-        )
+        if isinstance(queries, Table) and queries.n_rows == 1:  # it is read in one piece
+            return finish(expansion.at_one_row(queries, budget), slice(0, 1))
+        return expansion.evaluate(self._tidy(queries), budget, self.n_jobs, finish, width, is_clear)
 
     def _linear_weights(self) -> np.ndarray:
         """Return the features' weights, of shape (n_outputs, n_features)."""

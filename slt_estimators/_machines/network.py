@@ -12,15 +12,17 @@ from sklearn.utils.metaestimators import available_if
 
 from .._certificates import theorems
 from .._checks import invalid_parameter
+from .._problems.bases.centres import as_saved, restore_centres
 from .._problems.bases.choice import BasisSpec
 from .._problems.interface import drop_single
 from .._problems.ridge import RidgeProblem, RidgeSolution
 from .._problems.rows import TrainingSet
-from .._problems.smoother import Smoother, restore_centres
+from .._problems.smoother import Smoother
 from .._problems.targets import Targets
 from .._progress import Progress
 from .._runtime.memory import budget_of
 from .._runtime.threads import thread_pool
+from .._solvers.ridge.moments import Moments
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import Kernel
@@ -122,6 +124,11 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
         super()._store(solution)
         self._system = solution.saved_system
 
+    def _migrate(self, version: int) -> None:
+        super()._migrate(version)
+        if version < 3 and "factor" in (system := vars(self).get("_system", {})):
+            system.update(as_saved(system["factor"], Moments(**system["moments"])))
+
     def _axes(self, scales: Scales) -> list[Axis]:
         axes = super()._axes(scales)
         if not self._kernel_argument().is_learned:
@@ -152,7 +159,7 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
         """
         if not hasattr(self, "support_"):
             return self.fit(X, y, sample_weight)
-        rows = self._queries(X)
+        rows = self._tidy(self._queries(X))
         Y = check_targets(self, y, rows.shape[0])
         n_targets = np.size(self.intercept_)
         if Y.shape[1] != n_targets:
@@ -188,7 +195,8 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
         if not return_std:
             return mean
         with thread_pool(self.n_jobs):
-            std = self._smoother("return_std").predictive_std(queries, self.objective_)
+            smoother = self._smoother("return_std")
+            std = smoother.predictive_std(self._tidy(queries), self.objective_)
         return mean, drop_single(std)
 
     def basis_functions(self, X: MatrixLike) -> np.ndarray:
@@ -200,7 +208,7 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
         -------
         ndarray of shape (n_queries, n_train)
         """
-        queries = self._queries(X)
+        queries = self._tidy(self._queries(X))
         with thread_pool(self.n_jobs):
             return self._smoother("basis_functions").basis_functions(queries)
 

@@ -81,7 +81,7 @@ class PenalisedMachine(KernelMachine[Solved]):
             The last column is the base. A row sums to a classifier's ``decision_function``, or to
             a regressor's prediction before any link.
         """
-        queries = self._queries(X)
+        queries = self._tidy(self._queries(X))
         with thread_pool(self.n_jobs):
             shares = contributions_of(self._expansion(), queries, budget_of(self.cache_size))
         n, n_columns, n_outputs = shares.shape

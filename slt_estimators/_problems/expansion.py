@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from .._runtime import costs
 from .._runtime.memory import MB
 from .._runtime.partition import pieces, slices
 from .._runtime.threads import parallel_map, thread_pool
+from .._tables.table import Table
 from .._typing import Rows
 from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import BuiltinKernel, Kernel, is_builtin
@@ -99,6 +101,22 @@ class Expansion:
             return bind(self.kernel, self.anchors)
         return self.ready.bind(self.part, self.kernel, self.anchors, budget)
 
+    def _from_block(self, K: np.ndarray) -> np.ndarray:
+        """Return f, given the kernel's values between some rows and the x_i."""
+        K = check_finite(K, self.kernel)
+        return routed_product(K, self.coef, self.layout.routing) + self.intercept
+
+    def at_one_row(self, row: Table, budget: float) -> np.ndarray:
+        """Return f for a learned kernel, reading the row once for each set of x_i."""
+        if not len(self.coef):
+            return self.intercept[None, :].copy()
+        K = self._block(cast(Rows, row), budget)
+        f = self._from_block(K)
+        if self.leaves is not None:
+            leaf = self.leaves.of_centre[(K[0] + self.leaves.offsets).argmax()]
+            f += self._of_leaf(self.leaves, leaf).at_one_row(row, budget)
+        return f
+
     def _block(self, X: Rows, budget: float) -> np.ndarray:
         """Return the kernel's values between a few rows and the x_i."""
         if self.ready is None:
@@ -156,10 +174,7 @@ class Expansion:
             return finish(np.zeros((n, 1)) + self.intercept, slice(0, n))
         is_small = n == 1 or (n <= _FEW_QUERIES and n * self.anchors.size < _LITTLE_WORK)
         if is_small and is_builtin(self.kernel):
-            K = check_finite(self._block(X, budget), self.kernel)
-            return finish(
-                routed_product(K, self.coef, self.layout.routing) + self.intercept, slice(0, n)
-            )
+            return finish(self._from_block(self._block(X, budget)), slice(0, n))
         with thread_pool(n_jobs):
             return self._by_kernel(self._outputs(budget), X, finish, chunk_size, width, is_clear)
 
@@ -169,17 +184,19 @@ class Expansion:
             return
         of_row = self.leaves.leaf_of(*self._bound(budget), X, budget)
         for leaf in np.unique(of_row):
-            anchors, coef = self.leaves.function(leaf, self.vectors)
-            function = Expansion(
-                self.kernel,
-                np.arange(len(coef)),
-                anchors,
-                coef,
-                0 * self.intercept,
-                ready=self.ready,
-                part=int(leaf),
-            )
-            yield np.flatnonzero(of_row == leaf), function
+            yield np.flatnonzero(of_row == leaf), self._of_leaf(self.leaves, leaf)
+
+    def _of_leaf(self, leaves: Leaves, leaf: int) -> Expansion:
+        anchors, coef = leaves.function(leaf, self.vectors)
+        return Expansion(
+            self.kernel,
+            np.arange(len(coef)),
+            anchors,
+            coef,
+            0 * self.intercept,
+            ready=self.ready,
+            part=int(leaf),
+        )
 
     def _is_best_as_product(self, X: Rows) -> bool:
         """Whether X is a precomputed block that is read faster whole than by columns."""

@@ -17,14 +17,13 @@ from .._gram.matrix import Gram
 from .._runtime.linalg import solve_factored
 from .._runtime.memory import require_result
 from .._runtime.partition import slices
-from .._solvers.ridge.moments import Moments
 from .._solvers.ridge.on_features import FeatureSolver, NormalEquations
 from .._solvers.ridge.on_gram import GramSolver
 from .._solvers.ridge.queries import QueryWeights
 from .._solvers.stopping import Stopping, silent
 from .._typing import Rows
 from ..kernels._rows import dense
-from .bases.centres import Centres
+from .bases.centres import restore_centres
 from .bases.exact import ExactBasis
 from .bases.interface import SavedSystem
 from .expansion import Expansion
@@ -41,14 +40,6 @@ _ARRAYS_PER_CHUNK = 8
 _FEWEST_CHUNK_ROWS = 8
 #: Stands in for an alpha of 0, by which variances are divided.
 _LEAST_ALPHA = 1e-100
-
-
-def restore_centres(expansion: Expansion, system: SavedSystem) -> tuple[Centres, Moments]:
-    """Return the centres of a fitted network, and the moments of the rows that it has seen."""
-    centres = Centres(
-        expansion.kernel, expansion.support, expansion.vectors, system["spanning"], system["factor"]
-    )
-    return centres, Moments(**system["moments"])  # type: ignore[arg-type]
 
 
 class Smoother(ABC):

@@ -88,14 +88,15 @@ class DateReader(QuantityReader):
 
         return Column(column.name, self._values(column)).map(spelt)
 
-    def _features_of(self, values: np.ndarray) -> list[np.ndarray]:
-        found = super()._features_of(values)
+    def features(self, column: Column) -> np.ndarray:
+        values = self._values(column)
+        cycles = []
         for period in self.periods:
             angle = 2 * np.pi * (values % period) / period
-            found += [np.cos(angle), np.sin(angle)]
+            cycles += [np.cos(angle), np.sin(angle)]
         if self.has_weekdays:
-            found.append(((values - _FIRST_MONDAY) % _WEEK // _DAY - 3) / 2)  # of unit variance
-        return found
+            cycles.append(((values - _FIRST_MONDAY) % _WEEK // _DAY - 3) / 2)  # of unit variance
+        return np.nan_to_num(np.column_stack([super().features(column), *cycles]))
 
     def cautions(self, column: Column) -> Iterator[str]:
         yield from super().cautions(column)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -68,7 +68,7 @@ class QuantityReader(Reader):
         fences = Fences.around(present[:, None], np.ones(len(present)))
         self.origin = fences.median.item()
         self.unit = fences.distance.item()
-        typical = self._in_units(present[~fences.is_outside(present)])
+        typical = _in_units(present[~fences.is_outside(present)], self.origin, self.unit)
         self.mean = float(typical.mean())
         self.deviation = float(typical.std()) or 1.0
 
@@ -80,15 +80,6 @@ class QuantityReader(Reader):
         levels[[0, -1]] = 0, 1
         ranks = np.interp(present, self.knots, levels)
         self.levels = (levels - ranks.mean()) / ranks.std()
-
-    def _in_units(self, values: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            return ((values - self.origin) / self.unit).clip(-_LARGEST, _LARGEST)
-
-    def _clip_softly(self, z: np.ndarray) -> np.ndarray:
-        linear = z.clip(-self.linear_up_to, self.linear_up_to)
-        room = self.saturation - self.linear_up_to
-        return linear + room * np.tanh((z - linear) / room)
 
     def _is_word(self, column: Column, values: np.ndarray) -> np.ndarray:
         """Mark the rows that could not be read, and are no gap."""
@@ -102,8 +93,12 @@ class QuantityReader(Reader):
 
     def _values(self, column: Column) -> np.ndarray:
         values = self._parse(column)
-        if np.isfinite(values).all():
-            return values
+        if not np.isfinite(values).all():
+            self._check(column, values)
+        return values
+
+    def _check(self, column: Column, values: np.ndarray) -> None:
+        """Refuse infinity, and a column that has turned into words."""
         if np.isinf(values).any():
             raise ValueError(f"{column} holds infinity. Replace it, perhaps by NaN.")
         if not self.takes_words and 2 * self._is_word(column, values).sum() > len(column) + 1:
@@ -111,7 +106,6 @@ class QuantityReader(Reader):
                 f"{column} held {self._noun} in training, and now has cells such as "
                 f"{self._a_word(column, values)!r}. Convert it."
             )
-        return values
 
     def _a_word(self, column: Column, values: np.ndarray) -> Hashable:
         return column.distinct[column.index[self._is_word(column, values).argmax()]]
@@ -136,18 +130,59 @@ class QuantityReader(Reader):
     def codes(self, column: Column) -> np.ndarray:
         return as_codes(self._values(column))
 
-    def _features_of(self, values: np.ndarray) -> list[np.ndarray]:
-        found = []
-        if Role.VALUE in self.roles:
-            found.append(self._clip_softly((self._in_units(values) - self.mean) / self.deviation))
-        if Role.RANK in self.roles:
-            found.append(self._clip_softly(np.interp(values, self.knots, self.levels)))
-        if Role.GAP in self.roles:
-            found.append(np.isnan(values))
-        return found
-
     def features(self, column: Column) -> np.ndarray:
-        """A gap gets the mean."""
-        found = np.array(self._features_of(self._values(column)), dtype=float)
-        found[np.isnan(found)] = 0
-        return found.reshape(len(self.roles), len(column)).T
+        return Quantities([self]).features([column])
+
+
+def _in_units(
+    values: np.ndarray, origin: float | np.ndarray, unit: float | np.ndarray
+) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return ((values - origin) / unit).clip(-_LARGEST, _LARGEST)
+
+
+class Quantities:
+    """Reads many columns at once. For a few rows, each call of NumPy costs more than its work.
+
+    Attributes
+    ----------
+    places : list of (int, Role)
+        For each feature, the position of its reader, and its role.
+    """
+
+    def __init__(self, readers: Sequence[QuantityReader]) -> None:
+        self._readers = readers
+        self.places = [
+            (j, role)
+            for role in (Role.VALUE, Role.RANK, Role.GAP)
+            for j, reader in enumerate(readers)
+            if role in reader.roles
+        ]
+        self._valued, self._ranked, self._flagged = (
+            np.array([j for j, role in self.places if role == wanted], dtype=int)
+            for wanted in (Role.VALUE, Role.RANK, Role.GAP)
+        )
+
+        def of_each(name: str, positions: np.ndarray) -> np.ndarray:
+            return np.array([getattr(readers[j], name) for j in positions], dtype=float)[:, None]
+
+        self._origin, self._unit, self._mean, self._deviation = (
+            of_each(name, self._valued) for name in ("origin", "unit", "mean", "deviation")
+        )
+        clipped = np.r_[self._valued, self._ranked]
+        self._linear_up_to = of_each("linear_up_to", clipped)
+        self._room = of_each("saturation", clipped) - self._linear_up_to
+
+    def features(self, columns: Sequence[Column]) -> np.ndarray:
+        """Return an array of shape (n, len(places)). A gap gets the mean."""
+        readers = self._readers
+        values = np.array([r._parse(column) for r, column in zip(readers, columns, strict=True)])
+        for j in np.flatnonzero(~np.isfinite(values).all(axis=1)):
+            readers[j]._check(columns[j], values[j])
+        in_units = _in_units(values[self._valued], self._origin, self._unit)
+        ranks = (np.interp(values[j], readers[j].knots, readers[j].levels) for j in self._ranked)
+        z = np.vstack([(in_units - self._mean) / self._deviation, *ranks])
+        linear = z.clip(-self._linear_up_to, self._linear_up_to)
+        z = linear + self._room * np.tanh((z - linear) / self._room)
+        z[np.isnan(z)] = 0
+        return np.vstack([z, np.isnan(values[self._flagged])]).T

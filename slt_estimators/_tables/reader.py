@@ -10,7 +10,6 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import bdtrc
 
-from .._lazy import cached_property
 from .._state import Versioned
 from .table import Column
 
@@ -83,14 +82,6 @@ class Reader(Versioned, ABC):
                 f"training. One of them holds {example!r}. Write its values as they were written "
                 "then, or fit again on rows like these."
             )
-
-    def __getstate__(self) -> dict[str, object]:
-        """Look-up tables are made again on first use."""
-        state = super().__getstate__()
-        is_cached = {
-            name: isinstance(getattr(type(self), name, None), cached_property) for name in state
-        }
-        return {name: value for name, value in state.items() if not is_cached[name]}
 
 
 def share_with_one_more(count: float, n: int) -> float:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
@@ -60,13 +61,18 @@ def _plain(cell: object) -> Hashable:
     return None if is_nan or type(cell).__name__ in _GAP_TYPES else cell
 
 
+@cache
+def _are_numbers(types: frozenset[type]) -> bool:
+    return np.timedelta64 not in types and all(issubclass(each, Real | np.bool_) for each in types)
+
+
 def _as_numbers(cells: np.ndarray) -> np.ndarray | None:
     """Return objects as floats, if they are all numbers or None, and none loses a digit."""
-    types = set(map(type, cells)) - {type(None)}
-    if np.timedelta64 in types or not all(issubclass(each, Real | np.bool_) for each in types):
+    types = frozenset(map(type, cells.tolist())) - {type(None)}
+    if not _are_numbers(types):
         return None
     numbers = cells.astype(float)
-    has_integers = any(issubclass(each, Integral) for each in types)
+    has_integers = any(issubclass(each, Integral) for each in types - {float})
     return None if has_integers and (abs(numbers) >= LARGEST_EXACT).any() else numbers
 
 
@@ -158,7 +164,8 @@ class Table:
             raise NotDenseError("A learned kernel takes a dense table, not sparse rows. Use 'rbf'.")
         if is_pandas_dataframe(X) and len(X) <= _FEW_ROWS and X.columns.is_unique:
             return cls(_columns_of_few_rows(X), len(X))
-        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        is_array = isinstance(X, np.ndarray)
+        frame = None if is_array else nw.from_native(X, eager_only=True, pass_through=True)
         if isinstance(frame, nw.DataFrame):
             return cls([_column_of(frame.get_column(name)) for name in frame.columns], len(frame))
         array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
@@ -199,10 +206,12 @@ def _column_of(series: nw.Series) -> Column:
 
 
 def _columns_of_few_rows(frame: pd.DataFrame) -> list[Column]:
+    dtypes = frame.dtypes.tolist()
+    # One row comes out twice as fast, but only beside text do its cells keep their own types.
+    is_row_with_text = len(frame) == 1 and any(dtype.type is str for dtype in dtypes)
+    array = frame.iloc[0].to_numpy(object)[None] if is_row_with_text else frame.to_numpy(object)
     columns = []
-    for name, dtype, cells in zip(
-        frame.columns.tolist(), frame.dtypes.tolist(), frame.to_numpy(object).T, strict=True
-    ):
+    for name, dtype, cells in zip(frame.columns.tolist(), dtypes, array.T, strict=True):
         is_plain = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
         is_categorical = not is_plain and dtype.name == "category"
         columns.append(Column(name, cells.astype(dtype) if is_plain else cells, is_categorical))

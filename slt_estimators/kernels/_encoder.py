@@ -7,12 +7,14 @@ from functools import partial
 
 import numpy as np
 
+from .._lazy import cached_property
 from .._state import Versioned
 from .._tables.categories import CategoryReader
 from .._tables.dates import DateReader
 from .._tables.format_2 import from_format_2
 from .._tables.kinds import kind_of, refuse_nested
 from .._tables.numbers import NumberReader
+from .._tables.quantities import Quantities
 from .._tables.reader import IgnoredReader, Reader
 from .._tables.table import Column, Table
 from .._tables.text import TextReader
@@ -102,19 +104,24 @@ class TableEncoder(Versioned):
     def has_names(self) -> bool:
         return all(isinstance(name, str) for name in self.names)
 
-    def _pairs(self, table: Table) -> list[tuple[Reader, Column]]:
+    def _check_columns(self, table: Table) -> None:
+        if table.names == self.names:
+            return
         if len(table.columns) != len(self.names):
             raise ValueError(
                 f"X has {len(table.columns)} columns, but the kernel was learned on "
                 f"{len(self.names)}."
             )
-        if self.has_names and all(isinstance(name, str) for name in table.names):
+        if all(isinstance(name, str) for name in table.names) and self.has_names:
             for own, name in zip(self.names, table.names, strict=True):
                 if own != name:
                     raise ValueError(
                         f"X has the column {name!r} where the kernel was learned on {own!r}. Pass "
                         f"the columns {self.names}, in that order."
                     )
+
+    def _pairs(self, table: Table) -> list[tuple[Reader, Column]]:
+        self._check_columns(table)
         return list(zip(self.readers, table.columns, strict=True))
 
     def _pairs_in_use(self, table: Table) -> list[tuple[Reader, Column]]:
@@ -135,8 +142,24 @@ class TableEncoder(Versioned):
     def transform(self, X: MatrixLike | Table) -> np.ndarray:
         """Return the features."""
         table = Table.of(X)
-        parts = [reader.features(column) for reader, column in self._pairs_in_use(table)]
-        return np.hstack([np.empty((table.n_rows, 0)), *parts]).take(self.order, axis=1)
+        self._check_columns(table)
+        columns = table.columns
+        numbers, quantities, others, order = self._plan
+        parts = [quantities.features([columns[j] for j in numbers])] if numbers else []
+        parts += [self.readers[j].features(columns[j]) for j in others]
+        return np.hstack([np.empty((table.n_rows, 0)), *parts]).take(order, axis=1)
+
+    @cached_property
+    def _plan(self) -> tuple[list[int], Quantities, list[int], np.ndarray]:
+        """The columns of numbers and their joint reader, the others, and the features' order."""
+        in_use = {j: reader for j, reader in enumerate(self.readers) if reader.roles}
+        numbers = {j: reader for j, reader in in_use.items() if isinstance(reader, NumberReader)}
+        others = [j for j in in_use if j not in numbers]
+        quantities = Quantities(list(numbers.values()))
+        positions = list(numbers)
+        places = [(positions[i], role) for i, role in quantities.places]
+        places += [(j, role) for j in others for role in in_use[j].roles]
+        return positions, quantities, others, np.lexsort(np.reshape(places, (-1, 2)).T)
 
     def codes(self, X: np.ndarray) -> np.ndarray:
         """Return finite floats for each column, which are equal only where the features are."""

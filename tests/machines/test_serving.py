@@ -49,8 +49,29 @@ def test_the_stored_rows_are_read_once_for_each_fit(monkeypatch):
     sizes = []
     transform = TableEncoder.transform
     monkeypatch.setattr(
-        TableEncoder, "transform", lambda self, X: sizes.append(len(X)) or transform(self, X)
+        TableEncoder, "transform", lambda self, X: sizes.append(X.shape[0]) or transform(self, X)
     )
     for _ in range(3):
         assert_allclose(model.predict(X[:1]), expected)
     assert sizes == [60, 1, 1, 1]
+
+
+@pytest.mark.parametrize("word_dtype", ["string", "category", object])
+def test_one_row_keeps_the_type_of_each_cell(word_dtype):
+    X, y = table()
+    X["word"] = X["word"].astype(word_dtype)
+    X["key"] = 2**60 + np.arange(len(X)) % 3  # as floats these are all equal
+    model = Network(kernel=LearnedKernel(3, column_kinds={"key": "category"})).fit(X, y)
+    found = [model.predict(X[i : i + 1])[0] for i in range(15)]
+    assert_allclose(found, model.predict(X)[:15], atol=1e-9)
+
+
+def test_a_network_on_centres_saves_half_of_each_square():
+    X, y = wave(400, 8)
+    model = Network(n_centers=200).fit(X, y)
+    bytes_of_square = 8 * 200**2
+    saved = pickle.dumps(model)
+    assert len(saved) < 1.2 * bytes_of_square
+    grown = pickle.loads(saved).partial_fit(X, y)
+    twice = Network(n_centers=200).fit(X, y).partial_fit(X, y)
+    assert_allclose(grown.predict(X, return_std=True), twice.predict(X, return_std=True))

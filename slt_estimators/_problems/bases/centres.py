@@ -77,6 +77,26 @@ class Centres:
         return CentreFeatures(evaluator, points, self.factor, X, index, budget)
 
 
+def as_saved(factor: np.ndarray, moments: Moments) -> SavedSystem:
+    """The factor is triangular and the moments are symmetric, so half of each will do."""
+    is_lower = np.tri(len(factor), dtype=bool)
+    halved = moments._replace(xx=moments.xx[is_lower])
+    return {"factor": factor[is_lower], "moments": halved._asdict()}
+
+
+def restore_centres(expansion: Expansion, system: SavedSystem) -> tuple[Centres, Moments]:
+    """Return the centres of a fitted network, and the moments of the rows that it has seen."""
+    spanning = system["spanning"]
+    halved = Moments(**system["moments"])  # type: ignore[arg-type]
+    is_lower = np.tri(len(spanning), dtype=bool)
+    factor = np.zeros(is_lower.shape)
+    factor[is_lower] = system["factor"]
+    xx = np.empty(is_lower.shape)
+    xx[is_lower] = xx.T[is_lower] = halved.xx
+    centres = Centres(expansion.kernel, expansion.support, expansion.vectors, spanning, factor)
+    return centres, halved._replace(xx=xx)
+
+
 def _moments_of_block(
     shared: tuple[Centres, float], block: tuple[Rows, np.ndarray, np.ndarray]
 ) -> Moments:
@@ -175,8 +195,7 @@ class CentresBasis(Basis):
         assert isinstance(solver, FeatureSolver)
         return {
             "spanning": self._centres.spanning,
-            "factor": self._centres.factor,
-            "moments": solver.equations.moments._asdict(),
+            **as_saved(self._centres.factor, solver.equations.moments),
         }
 
     def feature_weights(self, coef: Rows) -> np.ndarray:

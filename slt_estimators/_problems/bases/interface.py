@@ -39,7 +39,8 @@ class Functions(Protocol):
 class SavedSystem(TypedDict, total=False):
     """What a fitted network keeps of its linear system. These keys are part of the saved format.
 
-    An exact fit has ``sample_weight``, and one on centres the last three.
+    An exact fit has ``sample_weight``, and one on centres the last three. Of ``factor`` and of the
+    moments' ``xx``, only the lower triangle is kept.
     """
 
     alpha: np.ndarray
