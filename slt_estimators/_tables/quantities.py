@@ -146,13 +146,13 @@ class Quantities:
 
     Attributes
     ----------
-    places : list of (int, Role)
-        For each feature, the position of its reader, and its role.
+    places : list of (int, int)
+        For each feature, the position of its reader, and its `Role`.
     """
 
     def __init__(self, readers: Sequence[QuantityReader]) -> None:
         self._readers = readers
-        self.places = [
+        self.places: list[tuple[int, int]] = [
             (j, role)
             for role in (Role.VALUE, Role.RANK, Role.GAP)
             for j, reader in enumerate(readers)
@@ -177,7 +177,7 @@ class Quantities:
         """Return an array of shape (n, len(places)). A gap gets the mean."""
         readers = self._readers
         values = np.array([r._parse(column) for r, column in zip(readers, columns, strict=True)])
-        for j in np.flatnonzero(~np.isfinite(values).all(axis=1)):
+        for j in np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
             readers[j]._check(columns[j], values[j])
         in_units = _in_units(values[self._valued], self._origin, self._unit)
         ranks = (np.interp(values[j], readers[j].knots, readers[j].levels) for j in self._ranked)
