@@ -5,6 +5,8 @@ import sys
 import numpy as np
 import pytest
 from helpers import blobs, data_for
+from sklearn import config_context
+from sklearn.metrics import get_scorer
 
 from slt_estimators import KernelSVC, SRMSearchCV
 
@@ -94,13 +96,21 @@ def test_callbacks_can_stop_the_work():
     assert len(search.cv_results_["params"]) == 2
 
 
-def test_callbacks_get_the_sample_weights():
+@pytest.mark.parametrize("is_routed", [False, True])
+def test_callbacks_get_the_sample_weights(is_routed):
     callback = pytest.importorskip("sklearn.callback")
-    scoring, *_ = inspect.signature(callback.ScoringMonitor).parameters  # 1.10 renamed it
+    scoring, *_ = inspect.signature(callback.ScoringMonitor).parameters  # 1.10's is another
     X, y = blobs(200)
     is_right = KernelSVC(C=1e-3).fit(X, y).predict(X) == y
     weight = np.where(is_right, 1.0, 3.0)
-    monitor = callback.ScoringMonitor(**{scoring: "accuracy"})
-    model = KernelSVC().set_callbacks(monitor).fit(X, y, weight)
+    with config_context(enable_metadata_routing=is_routed):
+        scorer = get_scorer("accuracy")
+        if is_routed:
+            scorer.set_score_request(sample_weight=True)
+            KernelSVC().set_callbacks(Recorder()).fit(X, y, weight)  # which requests no weights
+        monitor = callback.ScoringMonitor(**{scoring: {"accuracy": scorer}})
+        model = KernelSVC().set_callbacks(monitor).fit(X, y, weight)
     assert model.score(X, y, weight) != model.score(X, y)
-    assert model.score(X, y, weight) in [row["accuracy"] for row in monitor.get_logs().data]
+    log = monitor.get_logs()
+    rows = log.train_scores if scoring == "scoring_train" else log.data
+    assert model.score(X, y, weight) in [row["accuracy"] for row in rows]
