@@ -31,7 +31,7 @@ _RANDOM_START = 0.13
 #: Scales that were fitted to few labels make the kernel too sure of itself. Below so many rows it
 #: shrinks with their square root, but to no less than this.
 _PLENTY_OF_LABELS = 4000
-_MOST_MODESTY = 0.5
+_MOST_MODESTY = 0.25
 #: Beyond so many rows the steps grow with the rows, up to this factor, as they can settle more.
 _MANY_EXAMPLES = 7000
 _MOST_STEPS_FACTOR = 2
@@ -160,7 +160,7 @@ def learn_kernel(
     effects = column_effects(evidence, encoder.columns, n_columns)
     unit = likelihood.unit * examples.loss_scale
     if examples.task is Labels:
-        unit *= np.clip(math.sqrt(n / _PLENTY_OF_LABELS), _MOST_MODESTY, 1)
+        unit *= recipe.boldness * np.clip(math.sqrt(n / _PLENTY_OF_LABELS), _MOST_MODESTY, 1)
     elif size == n:
         unit *= shrinkage(evidence, likelihood.strength, parameters.prior_cost(vector))
     return TableKernel(

@@ -32,15 +32,15 @@ class Start(NamedTuple):
         For a code, its penalty.
     has_own_scales : bool
         False keeps the ratios of its scales.
-    is_mixed : bool
-        Whether a matrix mixes the scaled features.
+    n_mixed : int
+        A matrix mixes so many of the first scaled features.
     """
 
     kind: type[ProjectedTerm]
     amplitude: float
     scales: np.ndarray
     has_own_scales: bool = True
-    is_mixed: bool = False
+    n_mixed: int = 0
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Parameters:
         self.recipe = recipe
         self.spreads = np.empty(0)
         width = len(columns)
-        self._n_mapped = n_mapped = int(np.count_nonzero(roles != Role.CODE))
+        self._n_mapped = int(np.count_nonzero(roles != Role.CODE))
         column_spread = recipe.spread * _COLUMN_CORRELATION**0.5
         feature_spread = recipe.spread * (1 - _COLUMN_CORRELATION) ** 0.5
         of_column = self._add(columns.max() + 1, column_spread)[columns]
@@ -90,8 +90,8 @@ class Parameters:
                 of_role = self._add(len(Role), _KIND_SPREAD)[roles]
                 parts += [of_role, of_column, self._add(width, feature_spread)]
             mixing = None
-            if start.is_mixed:
-                mixing = self._add(n_mapped**2, recipe.mixing_spread).reshape(n_mapped, -1)
+            if n_mixed := start.n_mixed:
+                mixing = self._add(n_mixed**2, recipe.mixing_spread).reshape(n_mixed, n_mixed)
             self._places.append(_Places(self._add(1, _AMPLITUDE_SPREAD), parts, mixing))
 
     def _add(self, count: int, spread: float) -> np.ndarray:
@@ -115,7 +115,10 @@ class Parameters:
         for t, places in enumerate(self._places):
             projection = self._scales(vector, t)[: self._n_mapped]
             if places.mixing is not None:
-                projection = projection[:, None] * (np.eye(len(projection)) + vector[places.mixing])
+                n_mixed = len(places.mixing)
+                matrix = np.eye(len(projection))
+                matrix[:n_mixed, :n_mixed] += vector[places.mixing]
+                projection = projection[:, None] * matrix
             found.append(projection)
         return found
 
@@ -149,7 +152,8 @@ class Parameters:
             else:
                 in_projection = features.T @ gradient.mapped[t]
                 in_log_scales = (in_projection * projections[t]).sum(axis=1)
-                total[places.mixing] = scales[:, None] * in_projection
+                n_mixed = len(places.mixing)
+                total[places.mixing] = scales[:n_mixed, None] * in_projection[:n_mixed, :n_mixed]
             in_log_scales = np.append(in_log_scales, penalties * gradient.penalties[t])
             for part in places.log_scales:
                 total += np.bincount(part, in_log_scales, len(vector))

@@ -35,6 +35,9 @@ class Recipe:
     jitter : float
         Gradients are taken this many standard deviations away from the parameters, at random. That
         favours a wide peak of the evidence over one that owes its height to a few labels.
+    boldness : float
+        The factor on the amplitudes that were learned from plenty of labels. The evidence suits
+        the posterior's mean, but a machine finds its mode, which is more timid.
     """
 
     spread: float
@@ -48,6 +51,7 @@ class Recipe:
     near_share: float
     n_neighbourhoods: int
     jitter: float
+    boldness: float
 
 
 #: The largest amplitude is that at which a Cholesky factor still has digits.
@@ -63,14 +67,15 @@ FOR_TARGETS = Recipe(
     near_share=0.5,
     n_neighbourhoods=1,
     jitter=0.0,
+    boldness=1.0,
 )
 
-#: One of two labels says much less than a number, so nothing is mixed and the prior is tighter.
+#: Labels often turn on a handful of columns, so the prior has heavy tails.
 #: Separable classes would drive the amplitudes up without end, at the cost of the scales.
 FOR_TWO_CLASSES = Recipe(
-    spread=0.6,
+    spread=1.25,
     tails=2.0,
-    mixing_spread=0.0,
+    mixing_spread=0.1,
     largest_amplitude=100.0,
     smooth_share=0.1,
     rough_amplitude=30.0,
@@ -79,20 +84,20 @@ FOR_TWO_CLASSES = Recipe(
     near_share=1.0,
     n_neighbourhoods=1,
     jitter=0.7,
+    boldness=2.0,
 )
 
-#: Each further class is one more target, and together they can settle a little mixing.
-FOR_MORE_CLASSES = replace(
-    FOR_TWO_CLASSES, mixing_spread=0.05, smooth_share=0.3, n_neighbourhoods=16
-)
-
+FOR_MORE_CLASSES = replace(FOR_TWO_CLASSES, smooth_share=0.3, n_neighbourhoods=16, boldness=3.0)
 
 #: Many classes are targets of 0 and 1, so their amplitudes are in units of the noise.
 FOR_MANY_CLASSES = replace(
     FOR_MORE_CLASSES,
-    largest_amplitude=20.0,
+    spread=0.6,
+    largest_amplitude=7.0,
     smooth_share=1.0,
-    rough_amplitude=10.0,
+    rough_amplitude=5.0,
     first_amplitude=1.0,
+    near_share=0.5,
+    n_neighbourhoods=4,
     jitter=0.0,
 )

@@ -24,6 +24,8 @@ _AMPLITUDES = np.geomspace(1e-2, 1e6, 25)
 _SPREAD = 3.0
 #: A mixing matrix has as many entries as its features squared. A batch cannot settle more.
 _MOST_MIXED_FEATURES = 48
+#: A wider table mixes only its numbers, with their ranks or without.
+_LAST_MIXED_ROLES = (Role.COORDINATE, Role.RANK, Role.VALUE)
 #: Two rows that differ in a code start out about this much less alike.
 _FIRST_PENALTY = 0.05
 #: At this scale, rows a tenth of a standard deviation apart have next to nothing in common.
@@ -56,6 +58,12 @@ def best_rbf(features: np.ndarray, Y: np.ndarray) -> tuple[float, float]:
     return _GAMMAS[g] / unit, _AMPLITUDES[a]
 
 
+def _n_mixed(roles: np.ndarray) -> int:
+    """Return how many of the first features to mix: all, or else as many roles as fit."""
+    counts = (int(np.count_nonzero(roles <= last)) for last in _LAST_MIXED_ROLES)
+    return next((count for count in counts if count <= _MOST_MIXED_FEATURES), 0)
+
+
 def starts_for(
     features: np.ndarray, roles: np.ndarray, Y: np.ndarray, recipe: Recipe
 ) -> list[Start]:
@@ -64,7 +72,6 @@ def starts_for(
     The smooth and the rough term learn a scale for each feature. The third keeps to an RBF kernel
     on standardised columns, so that the sum can fall back on that where scales do not help.
     """
-    width = features.shape[1]
     is_plain = (roles != Role.RANK) & (roles != Role.CODE)
     gamma, amplitude = best_rbf(features[: len(Y), is_plain], Y)
     amplitude = min(recipe.first_amplitude * amplitude, recipe.largest_amplitude)
@@ -75,7 +82,7 @@ def starts_for(
         GaussianTerm,
         recipe.smooth_share * amplitude / 2,
         np.where(roles == Role.CODE, _FIRST_PENALTY, (gamma * plain_share) ** 0.5),
-        is_mixed=recipe.mixing_spread > 0 and width <= _MOST_MIXED_FEATURES,
+        n_mixed=_n_mixed(roles) if recipe.mixing_spread else 0,
     )
 
     mean_distance = abs(np.diff(features, axis=0)).sum(axis=1).mean()

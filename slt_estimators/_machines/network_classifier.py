@@ -59,7 +59,7 @@ class RegularizationNetworkClassifier(
     """
 
     _private_state = (*RidgeMachine._private_state, "_live", "_slope", "_offsets")
-    _loss_scale = 0.3
+    _loss_scale = 0.2
 
     def __init__(
         self,

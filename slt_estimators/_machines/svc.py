@@ -88,7 +88,7 @@ class KernelSVC(
     _private_state = (*SupportVectorMachine._private_state, "_live")
     _bytes_per_pair = 4000
 
-    _loss_scale = 0.5
+    _loss_scale = 0.35
 
     def __init__(
         self,

@@ -53,7 +53,7 @@ def test_the_value_is_the_density_of_the_contrasts():
 
 @pytest.mark.parametrize("seen", [observations(), observations(3), observations(3, 2)])
 @pytest.mark.parametrize("shape", FORMULAS)
-@pytest.mark.parametrize(("scales", "mixing"), [(False, False), (True, False), (True, True)])
+@pytest.mark.parametrize(("scales", "mixing"), [(False, 0), (True, 0), (True, 3), (True, 4)])
 def test_the_gradient_in_every_parameter(shape, scales, mixing, seen):
     random = np.random.default_rng(0)
     features = np.c_[random.normal(size=(N, 4)), random.integers(5, size=N)]
