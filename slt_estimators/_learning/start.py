@@ -26,6 +26,8 @@ _SPREAD = 3.0
 _MOST_MIXED_FEATURES = 48
 #: A wider table mixes only its numbers, with their ranks or without.
 _LAST_MIXED_ROLES = (Role.COORDINATE, Role.RANK, Role.VALUE)
+#: The matrix spans the other features too. Beyond so many, it would outweigh the rest of the work.
+_WIDEST_MIXED_TABLE = 200
 #: Two rows that differ in a code start out about this much less alike.
 _FIRST_PENALTY = 0.05
 #: At this scale, rows a tenth of a standard deviation apart have next to nothing in common.
@@ -60,6 +62,8 @@ def best_rbf(features: np.ndarray, Y: np.ndarray) -> tuple[float, float]:
 
 def _n_mixed(roles: np.ndarray) -> int:
     """Return how many of the first features to mix: all, or else as many roles as fit."""
+    if len(roles) > _WIDEST_MIXED_TABLE:
+        return 0
     counts = (int(np.count_nonzero(roles <= last)) for last in _LAST_MIXED_ROLES)
     return next((count for count in counts if count <= _MOST_MIXED_FEATURES), 0)
 

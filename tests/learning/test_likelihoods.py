@@ -86,3 +86,15 @@ def test_a_rare_class_is_drawn_more_readily():
     y = np.arange(5000) < 25
     batches = Batches(y[:, None], for_classes(y, np.ones(5000)), 400, np.random.default_rng(0))
     assert np.mean([y[batches.at_random()].sum() for _ in range(20)]) > 2 * 400 * y.mean()
+
+
+@pytest.mark.parametrize(("n_word_columns", "n_mixed"), [(0, 4), (2, 4), (8, 0)])
+def test_numbers_are_mixed_beside_words_unless_the_table_is_very_wide(n_word_columns, n_mixed):
+    random = np.random.default_rng(0)
+    numbers = random.exponential(size=(400, 2))
+    words = random.choice([f"word_{i}" for i in range(30)], (400, n_word_columns))
+    X = np.hstack([numbers.astype(object), words])
+    model = KernelLogisticRegression(kernel=LearnedKernel(10)).fit(X, numbers.argmax(axis=1))
+    projection = model.kernel_.terms[0].projection
+    matrix = projection if projection.ndim == 2 else np.diag(projection)
+    assert np.count_nonzero(np.count_nonzero(matrix, axis=1) > 1) == n_mixed
