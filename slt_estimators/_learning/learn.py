@@ -32,6 +32,8 @@ _RANDOM_START = 0.13
 #: shrinks with their square root, but to no less than this.
 _PLENTY_OF_LABELS = 4000
 _MOST_MODESTY = 0.25
+#: Beside a rare class, more rows of the commonest add little. So many count for each other row.
+_LABELS_PER_TELLING_ROW = 20
 #: Beyond so many rows the steps grow with the rows, up to this factor, as they can settle more.
 _MANY_EXAMPLES = 7000
 _MOST_STEPS_FACTOR = 2
@@ -160,7 +162,8 @@ def learn_kernel(
     effects = column_effects(evidence, encoder.columns, n_columns)
     unit = likelihood.unit * examples.loss_scale
     if examples.task is Labels:
-        unit *= recipe.boldness * np.clip(math.sqrt(n / _PLENTY_OF_LABELS), _MOST_MODESTY, 1)
+        n_labels = min(n, _LABELS_PER_TELLING_ROW * likelihood.n_telling)
+        unit *= recipe.boldness * np.clip(math.sqrt(n_labels / _PLENTY_OF_LABELS), _MOST_MODESTY, 1)
     elif size == n:
         unit *= shrinkage(evidence, likelihood.strength, parameters.prior_cost(vector))
     return TableKernel(

@@ -98,3 +98,10 @@ def test_numbers_are_mixed_beside_words_unless_the_table_is_very_wide(n_word_col
     projection = model.kernel_.terms[0].projection
     matrix = projection if projection.ndim == 2 else np.diag(projection)
     assert np.count_nonzero(np.count_nonzero(matrix, axis=1) > 1) == n_mixed
+
+
+def test_many_rows_of_the_common_class_do_not_make_a_rare_one_overfit():
+    """The best AUC is 0.977."""
+    T, t = shifted(2000, 0.5, 9)
+    models = [KernelSVC(kernel="learned").fit(*shifted(3000, 0.01, seed)) for seed in range(3)]
+    assert np.mean([roc_auc_score(t, model.decision_function(T)) for model in models]) > 0.95
