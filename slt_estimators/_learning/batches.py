@@ -10,7 +10,7 @@ from .likelihoods import Gaussian
 
 #: A class with less than this share of the rows is drawn more readily, so that it is in each batch.
 #: Doing so for commoner ones cost accuracy.
-_RARE = 0.05
+RARE_SHARE = 0.05
 
 
 class Batches:
@@ -21,7 +21,7 @@ class Batches:
     ) -> None:
         self._features = features
         self._Y = likelihood.Y
-        self._reluctance = np.sqrt(np.minimum(likelihood.class_share / _RARE, 1))
+        self._reluctance = np.sqrt(np.minimum(likelihood.class_share / RARE_SHARE, 1))
         self._size = size
         self.are_local = likelihood.n_telling > size
         self._random = random

@@ -17,7 +17,7 @@ from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._terms import GaussianTerm
 from . import likelihoods, recipes
 from .adam import Adam
-from .batches import Batches
+from .batches import RARE_SHARE, Batches
 from .evidence import Evidence, make_room, n_matrices
 from .importances import column_effects
 from .parameters import Parameters
@@ -32,8 +32,6 @@ _RANDOM_START = 0.13
 #: shrinks with their square root, but to no less than this.
 _PLENTY_OF_LABELS = 4000
 _MOST_MODESTY = 0.25
-#: Beside a rare class, more rows of the commonest add little. So many count for each other row.
-_LABELS_PER_TELLING_ROW = 20
 #: Beyond so many rows the steps grow with the rows, up to this factor, as they can settle more.
 _MANY_EXAMPLES = 7000
 _MOST_STEPS_FACTOR = 2
@@ -160,10 +158,11 @@ def learn_kernel(
 
     evidence = evidence_on(batches.at_random(), vector)
     effects = column_effects(evidence, encoder.columns, n_columns)
-    unit = likelihood.unit * examples.loss_scale
+    unit = likelihood.unit * examples.loss_scale * recipe.boldness
     if examples.task is Labels:
-        n_labels = min(n, _LABELS_PER_TELLING_ROW * likelihood.n_telling)
-        unit *= recipe.boldness * np.clip(math.sqrt(n_labels / _PLENTY_OF_LABELS), _MOST_MODESTY, 1)
+        # Once the other classes are rare, more rows of the commonest add little.
+        n_labels = min(n, likelihood.n_telling / RARE_SHARE)
+        unit *= np.clip(math.sqrt(n_labels / _PLENTY_OF_LABELS), _MOST_MODESTY, 1)
     elif size == n:
         unit *= shrinkage(evidence, likelihood.strength, parameters.prior_cost(vector))
     return TableKernel(

@@ -17,6 +17,8 @@ from .recipes import Recipe
 _AMPLITUDE_SPREAD = 2.0
 _TERM_SPREAD = 2.0
 _KIND_SPREAD = 1.0
+#: That of an entry of the mixing matrix. Wider ones fitted noise.
+_MIXING_SPREAD = 0.1
 #: The prior's correlation between the log scales of one column's features, in any terms.
 _COLUMN_CORRELATION = 0.5
 
@@ -91,7 +93,7 @@ class Parameters:
                 parts += [of_role, of_column, self._add(width, feature_spread)]
             mixing = None
             if n_mixed := start.n_mixed:
-                mixing = self._add(n_mixed**2, recipe.mixing_spread).reshape(n_mixed, n_mixed)
+                mixing = self._add(n_mixed**2, _MIXING_SPREAD).reshape(n_mixed, n_mixed)
             self._places.append(_Places(self._add(1, _AMPLITUDE_SPREAD), parts, mixing))
 
     def _add(self, count: int, spread: float) -> np.ndarray:

@@ -16,8 +16,6 @@ class Recipe:
         The prior's standard deviation of a feature's log scale, among those of its kind.
     tails : float
         The prior's degrees of freedom. Few let a handful of columns stand far out from the rest.
-    mixing_spread : float
-        That of the entries of the matrix which mixes the smooth term's features, or 0 for none.
     largest_amplitude : float
         Of a term, in units of the noise, or of the log odds.
     smooth_share : float
@@ -36,13 +34,12 @@ class Recipe:
         Gradients are taken this many standard deviations away from the parameters, at random. That
         favours a wide peak of the evidence over one that owes its height to a few labels.
     boldness : float
-        The factor on the amplitudes that were learned from plenty of labels. The evidence suits
-        the posterior's mean, but a machine finds its mode, which is more timid.
+        The factor on the learned amplitudes. The evidence suits the posterior's mean, but a
+        machine finds its mode, which for classes is more timid.
     """
 
     spread: float
     tails: float
-    mixing_spread: float
     largest_amplitude: float
     smooth_share: float
     rough_amplitude: float
@@ -58,7 +55,6 @@ class Recipe:
 FOR_TARGETS = Recipe(
     spread=1.0,
     tails=math.inf,
-    mixing_spread=0.1,
     largest_amplitude=1e7,
     smooth_share=1.0,
     rough_amplitude=1.5,
@@ -75,7 +71,6 @@ FOR_TARGETS = Recipe(
 FOR_TWO_CLASSES = Recipe(
     spread=1.25,
     tails=2.0,
-    mixing_spread=0.1,
     largest_amplitude=100.0,
     smooth_share=0.1,
     rough_amplitude=30.0,

@@ -86,7 +86,7 @@ def starts_for(
         GaussianTerm,
         recipe.smooth_share * amplitude / 2,
         np.where(roles == Role.CODE, _FIRST_PENALTY, (gamma * plain_share) ** 0.5),
-        n_mixed=_n_mixed(roles) if recipe.mixing_spread else 0,
+        n_mixed=_n_mixed(roles),
     )
 
     mean_distance = abs(np.diff(features, axis=0)).sum(axis=1).mean()
