@@ -22,6 +22,7 @@ from .._native.operands import (
     Routing,
     RowSource,
     combine,
+    far_norm,
 )
 from .._runtime import costs
 from .._typing import Rows
@@ -41,8 +42,10 @@ from .evaluators import (
 
 #: Beyond this ``gamma |x|^2``, the expanded squared distance keeps fewer than 11 digits of K.
 LARGEST_EXPONENT = 1e5
-#: Beyond these, float32 keeps fewer than five digits: from that expansion, and from differences.
-_LARGEST_FLOAT32_EXPONENT = {EXPANDED: 100.0, SQUARED: 1e4, ABSOLUTE: 100.0}
+#: Beyond these, rounding the rows to float32 keeps fewer than five digits of K.
+_LARGEST_FLOAT32_EXPONENT = {EXPANDED: 1e4, SQUARED: 1e4, ABSOLUTE: 100.0}
+#: A row past `far_norm` costs about four times as much, so more of them than this undo the gain.
+_MOST_FAR_ROWS = 0.2
 #: For the sake of the compiled core, sparse rows are made dense if that grows them no more.
 _MOST_GROWTH = 16
 #: A table's views are held apart, then joined, then shifted.
@@ -205,7 +208,8 @@ class CompiledEvaluator(KernelEvaluator[Points]):
                 factor.metric, FLOAT32_RANGE
             ):
                 return None
-        return a.in_float32()
+        share_far = np.count_nonzero(a.norms > far_norm(self.factors)) / len(a)
+        return a.in_float32() if share_far <= _MOST_FAR_ROWS * (not self._is_sparse) else None
 
     def float32_errors(self, a: Points) -> np.ndarray | None:
         """Every factor is a function of a distance, and at most 1, so their errors add."""

@@ -5,6 +5,8 @@
 import numpy as np
 from scipy.linalg import cython_blas
 
+from .operands import far_norm
+
 cimport cython
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 from cython cimport floating
@@ -34,6 +36,7 @@ cdef extern from "dispatch.h" nogil:
     ctypedef struct slt_kernel:
         int n_factors
         slt_factor factors[SLT_MOST_FACTORS]
+        double far_norm
 
     ctypedef struct slt_rows:
         index n, width

@@ -3,6 +3,10 @@
 #define vec NAME(vec)
 #define mask NAME(mask)
 #define PANEL (SLT_PANEL_BYTES / (REAL_BITS / 8))
+/* A chain of operations goes through so many vectors a statement at a time. On one vector, the CPU
+ * would mostly wait for its own last result. */
+#define ABREAST (VEC_BYTES == 64 ? 4 : 8)
+#define EACH UNROLLED for (int i = 0; i < ABREAST; i++)
 #define LOAD(p) (*(const vec *)(p))
 #define STORE(p, v) (*(vec *)(p) = (v))
 
@@ -10,7 +14,6 @@
 #define LANES (VEC_BYTES / (REAL_BITS / 8))
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define UNROLLED _Pragma("GCC unroll 16")
-#define PARTLY_UNROLLED _Pragma("GCC unroll 4")
 #define ALIGNED __attribute__((aligned(64)))
 #define ALL(x) ((real)(x) - (vec){0})
 #define LANE(v, i) ((v)[i])
@@ -21,7 +24,6 @@ typedef real_bits mask __attribute__((vector_size(VEC_BYTES), aligned(4), may_al
 #define LANES 1
 #define INLINE static inline
 #define UNROLLED
-#define PARTLY_UNROLLED
 #define ALIGNED
 #define ALL(x) ((real)(x))
 #define LANE(v, i) (v)

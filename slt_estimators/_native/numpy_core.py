@@ -22,6 +22,7 @@ from .operands import (
     Routing,
     RowSource,
     combine,
+    far_norm,
     is_free,
     losses,
     mismatches,
@@ -213,8 +214,10 @@ def _measure(factor: Factor, a: Points, b: Points) -> np.ndarray:
         B = B[:, factor.first : factor.first + factor.width]
     if factor.penalties is not None:
         return mismatches(A, B, factor.penalties)
-    if factor.metric in (SQUARED, ABSOLUTE):
-        return cdist(A, B, "sqeuclidean" if factor.metric == SQUARED else "cityblock")
+    is_rough = not sp.issparse(A) and A.dtype == np.float32
+    is_far = is_rough and a.norms.max(initial=0) > far_norm([factor])
+    if factor.metric in (SQUARED, ABSOLUTE) or is_far:
+        return cdist(A, B, "cityblock" if factor.metric == ABSOLUTE else "sqeuclidean")
     products = sp.csr_array(A @ B.T).toarray() if sp.issparse(A) else A @ B.T
     if factor.metric == DOT:
         return products

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from array import array
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
@@ -22,6 +23,9 @@ MOST_FACTORS = 16
 
 #: The rows of a block that is handed to ``smo`` are padded with zeros to a multiple of this.
 PANEL = 64
+#: Within this ``gamma |x|^2``, the expanded distance keeps five digits of K in float32. One row of
+#: the two is enough, since K vanishes if the other is much further out.
+_FAR_EXPONENT = 100.0
 
 
 class Factor(NamedTuple):
@@ -64,6 +68,12 @@ class Factor(NamedTuple):
         with np.errstate(over="ignore", invalid="ignore"):
             affine = self.gamma * measures + self.coef0
             return affine**self.degree if self.shape == POLY else np.tanh(affine)
+
+
+def far_norm(factors: Sequence[Factor]) -> float:
+    """The squared norm from which a dense float32 row takes differences in place of ``EXPANDED``."""
+    gamma = max(factor.gamma * (factor.metric == EXPANDED) for factor in factors)
+    return _FAR_EXPONENT / gamma if gamma > 0 else math.inf
 
 
 def mismatches(A: np.ndarray, B: np.ndarray, penalties: Iterable[float]) -> np.ndarray:

@@ -1,8 +1,5 @@
 /* Whole blocks of a kernel matrix, and its products with coefficients. */
 
-#define SLT_LESSER(a, b) ((a) < (b) ? (a) : (b))
-#define SLT_GREATER(a, b) ((a) > (b) ? (a) : (b))
-
 INLINE void NAME(pack)(const slt_rows *rows, ptrdiff_t first, real *panel, int32_t *slot)
 {
     const ptrdiff_t count = SLT_LESSER(PANEL, rows->n - first);

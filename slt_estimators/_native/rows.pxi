@@ -64,6 +64,7 @@ cdef void _read_kernel(factors, const slt_rows *rows, slt_kernel *kernel) except
     if not 0 < len(factors) <= SLT_MOST_FACTORS:
         raise ValueError("The kernel has too many factors.")
     kernel.n_factors = len(factors)
+    kernel.far_norm = far_norm(factors)
     for i, f in enumerate(factors):
         if rows.starts == NULL and f.first + f.width > rows.width:
             raise ValueError("A factor reads columns that the rows lack.")

@@ -69,33 +69,39 @@ INLINE double NAME(move)(NAME(problem) *p, ptrdiff_t i, double step, double stop
     return p->coef[i] - before;
 }
 
-/* Sets `best` to the greatest SCORE, an expression in the offset j, and `where` to its index.
- * Only each panel's best vector is kept, and the best panel is looked into afterwards: tracking an
- * index for every lane would double the cost. */
+/* Writes SCORE, an expression in the offset j, for the panel at start. Each lane's best is `local`. */
+#define SLT_SCORE_PANEL(start, PREPARE, SCORE)                                                    \
+    local = ALL(-INFINITY);                                                                       \
+    UNROLLED for (int v = 0; v < PANEL; v += LANES) {                                             \
+        const ptrdiff_t j = (start) + v;                                                          \
+        PREPARE;                                                                                  \
+        const vec score = SCORE;                                                                  \
+        STORE(scores + v, score);                                                                 \
+        local = NAME(max)(score, local);                                                          \
+    }
+
+/* Sets `best` to the greatest SCORE, and `where` to its index. Only each panel's best vector is
+ * kept, and the best panel is scored again: an index for every lane would double the cost. */
 #define SLT_ARGMAX(n, best, where, PREPARE, SCORE)                                                \
     do {                                                                                          \
-        vec top = ALL(-INFINITY), origin = ALL(0), here = ALL(0);                                 \
-        for (ptrdiff_t start = 0; start < (n); start += PANEL, here += (real)PANEL) {             \
-            vec local = ALL(-INFINITY);                                                           \
-            UNROLLED for (int v = 0; v < PANEL; v += LANES) {                                     \
-                const ptrdiff_t j = start + v;                                                    \
-                PREPARE;                                                                          \
-                local = NAME(max)(SCORE, local);                                                  \
+        real scores[PANEL] ALIGNED;                                                               \
+        vec local;                                                                                \
+        ptrdiff_t first = 0;                                                                      \
+        if ((n) == PANEL) {                                                                       \
+            SLT_SCORE_PANEL(0, PREPARE, SCORE)                                                    \
+        } else {                                                                                  \
+            vec top = ALL(-INFINITY), origin = ALL(0), here = ALL(0);                             \
+            for (ptrdiff_t start = 0; start < (n); start += PANEL, here += (real)PANEL) {         \
+                SLT_SCORE_PANEL(start, PREPARE, SCORE)                                            \
+                origin = PICK(local > top, here, origin);                                         \
+                top = NAME(max)(local, top);                                                      \
             }                                                                                     \
-            origin = PICK(local > top, here, origin);                                             \
-            top = NAME(max)(local, top);                                                          \
+            STORE(scores, top);                                                                   \
+            first = (ptrdiff_t)LANE(origin, NAME(position)(scores, LANES, NAME(largest)(top)));   \
+            SLT_SCORE_PANEL(first, , SCORE)                                                       \
         }                                                                                         \
-        best = NAME(largest)(top);                                                                \
-        const int lane = NAME(lane_of)(top, best);                                                \
-        const ptrdiff_t first = (ptrdiff_t)LANE(origin, lane);                                    \
-        vec seen = ALL(-INFINITY), offset = ALL(0);                                               \
-        UNROLLED for (int v = 0; v < PANEL; v += LANES) {                                         \
-            const ptrdiff_t j = first + v;                                                        \
-            const vec score = SCORE;                                                              \
-            offset = PICK(score > seen, ALL(v), offset);                                          \
-            seen = NAME(max)(score, seen);                                                        \
-        }                                                                                         \
-        where = first + (ptrdiff_t)LANE(offset, lane) + lane;                                     \
+        best = NAME(largest)(local);                                                              \
+        where = first + NAME(position)(scores, PANEL, best);                                      \
     } while (0)
 
 /* Twice the gain of a Newton step; zero where the slope is not positive. */

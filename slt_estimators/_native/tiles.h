@@ -59,35 +59,42 @@ INLINE void NAME(clear_slots)(const slt_rows *rows, ptrdiff_t first, ptrdiff_t c
         slot[rows->columns[k]] = 0;
 }
 
-/* out[r][lane] = sum over k of the metric's term for rows[r][k * step] and lines[k][lane]. */
+/* out[r][lane] = sum over k of the metric's term for rows[r][k * step] and lines[k][lane].
+ * The terms are added up SLT_RUN at a time, which keeps the rounding error of wide rows small. */
 INLINE void NAME(sum_terms)(int metric, int n_rows, const real *const *rows, ptrdiff_t step,
                             const real *lines, ptrdiff_t depth, real *out)
 {
-    for (int start = 0; start < PANEL; start += SIDE_BY_SIDE * LANES) {
-        vec sum[SLT_GROUP][SIDE_BY_SIDE];
-        UNROLLED for (int r = 0; r < n_rows; r++)
-            UNROLLED for (int v = 0; v < SIDE_BY_SIDE; v++)
-                sum[r][v] = ALL(0);
-        for (ptrdiff_t k = 0; k < depth; k++) {
-            vec line[SIDE_BY_SIDE];
-            UNROLLED for (int v = 0; v < SIDE_BY_SIDE; v++)
-                line[v] = LOAD(lines + k * PANEL + start + v * LANES);
-            UNROLLED for (int r = 0; r < n_rows; r++) {
-                const vec x = ALL(rows[r][k * step]);
-                UNROLLED for (int v = 0; v < SIDE_BY_SIDE; v++) {
-                    if (metric == SLT_SQUARED)
-                        sum[r][v] += (x - line[v]) * (x - line[v]);
-                    else if (metric == SLT_ABSOLUTE)
-                        sum[r][v] += NAME(abs)(x - line[v]);
-                    else
-                        sum[r][v] += x * line[v];
+    const int n_vectors = n_rows == 1 ? ABREAST : SIDE_BY_SIDE;
+    for (ptrdiff_t first = 0; first < depth || !first; first += SLT_RUN)
+        for (int start = 0; start < PANEL; start += n_vectors * LANES) {
+            vec sum[SLT_GROUP * SIDE_BY_SIDE];
+            UNROLLED for (int r = 0; r < n_rows; r++)
+                UNROLLED for (int v = 0; v < n_vectors; v++)
+                    sum[r * n_vectors + v] = ALL(0);
+            for (ptrdiff_t k = first; k < SLT_LESSER(first + SLT_RUN, depth); k++) {
+                vec line[ABREAST];
+                UNROLLED for (int v = 0; v < n_vectors; v++)
+                    line[v] = LOAD(lines + k * PANEL + start + v * LANES);
+                UNROLLED for (int r = 0; r < n_rows; r++) {
+                    const vec x = ALL(rows[r][k * step]);
+                    UNROLLED for (int v = 0; v < n_vectors; v++) {
+                        if (metric == SLT_SQUARED)
+                            sum[r * n_vectors + v] += (x - line[v]) * (x - line[v]);
+                        else if (metric == SLT_ABSOLUTE)
+                            sum[r * n_vectors + v] += NAME(abs)(x - line[v]);
+                        else
+                            sum[r * n_vectors + v] += x * line[v];
+                    }
                 }
             }
+            UNROLLED for (int r = 0; r < n_rows; r++)
+                UNROLLED for (int v = 0; v < n_vectors; v++) {
+                    real *total = out + r * PANEL + start + v * LANES;
+                    if (first)
+                        sum[r * n_vectors + v] += LOAD(total);
+                    STORE(total, sum[r * n_vectors + v]);
+                }
         }
-        UNROLLED for (int r = 0; r < n_rows; r++)
-            UNROLLED for (int v = 0; v < SIDE_BY_SIDE; v++)
-                STORE(out + r * PANEL + start + v * LANES, sum[r][v]);
-    }
 }
 
 /* sum_terms for one row, or else for a whole group, whose last pointers may repeat. */
@@ -132,78 +139,108 @@ INLINE void NAME(sparse_dots)(const slt_rows *rows, ptrdiff_t row, const real *l
         STORE(out + v * LANES, sum[v]);
 }
 
-/* Sets raw to the factor's inner products or distances, for n_rows rows from first on. */
-INLINE void NAME(measure)(const slt_factor *factor, const real *panel, const int32_t *slot,
-                          const slt_rows *rows, ptrdiff_t first, int n_rows, real *raw)
+/* A factor's measures between some rows and a panel. */
+typedef struct {
+    real raw[SLT_GROUP * PANEL] ALIGNED;
+    int n_rows;
+    /* A row's raw values may be inner products, which stand for distances along with these norms. */
+    int is_expanded[SLT_GROUP];
+    const real *row_norms, *panel_norms;
+} NAME(measures);
+
+/* Measures n_rows rows from first on. In float32, a dense row that is far from the origin would
+ * lose its digits in the expanded distance, and so it gets plain differences. */
+INLINE void NAME(measure)(const slt_kernel *kernel, const slt_factor *factor, const real *panel,
+                          const int32_t *slot, const slt_rows *rows, ptrdiff_t first, int n_rows,
+                          NAME(measures) *out)
 {
+    out->n_rows = n_rows;
+    out->row_norms = (const real *)rows->norms + first;
+    out->panel_norms = panel;
+    for (int r = 0; r < SLT_GROUP; r++)
+        out->is_expanded[r] = factor->metric == SLT_EXPANDED;
     if (rows->starts) {
         for (int r = 0; r < n_rows; r++)
-            NAME(sparse_dots)(rows, first + r, panel + PANEL, slot, raw + r * PANEL);
-    } else {
-        const real *group[SLT_GROUP];
-        for (int r = 0; r < SLT_GROUP; r++) {
-            const ptrdiff_t row = first + (r < n_rows ? r : 0);
-            group[r] = (const real *)rows->values + row * rows->width + factor->first;
-        }
-        const real *lines = panel + (factor->first + 1) * PANEL;
-        if (factor->metric == SLT_UNEQUAL)
-            for (int r = 0; r < n_rows; r++)
-                NAME(mismatches)(factor, group[r], lines, raw + r * PANEL);
-        else
-            NAME(dense_sums)(factor->metric, n_rows, group, lines, factor->width, raw);
+            NAME(sparse_dots)(rows, first + r, panel + PANEL, slot, out->raw + r * PANEL);
+        return;
     }
-    for (int r = 0; r < n_rows && factor->metric == SLT_EXPANDED; r++) {
-        const real norm = ((const real *)rows->norms)[first + r];
-        UNROLLED for (int v = 0; v < PANEL; v += LANES) {
-            real *dot = raw + r * PANEL + v;
-            STORE(dot, NAME(max)(ALL(0), LOAD(panel + v) + norm - 2 * LOAD(dot)));
-        }
+    const real *group[SLT_GROUP];
+    for (int r = 0; r < SLT_GROUP; r++) {
+        const ptrdiff_t row = first + (r < n_rows ? r : 0);
+        group[r] = (const real *)rows->values + row * rows->width + factor->first;
     }
+    const real *lines = panel + (factor->first + 1) * PANEL;
+    if (factor->metric == SLT_UNEQUAL) {
+        for (int r = 0; r < n_rows; r++)
+            NAME(mismatches)(factor, group[r], lines, out->raw + r * PANEL);
+        return;
+    }
+    NAME(dense_sums)(factor->metric, n_rows, group, lines, factor->width, out->raw);
+    for (int r = 0; r < n_rows && REAL_BITS == 32 && factor->metric == SLT_EXPANDED; r++)
+        if (out->row_norms[r] > kernel->far_norm) {
+            NAME(dense_sums)(SLT_SQUARED, 1, group + r, lines, factor->width, out->raw + r * PANEL);
+            out->is_expanded[r] = 0;
+        }
 }
 
-INLINE vec NAME(shape)(int shape, int degree, real gamma, real coef0, vec raw)
+/* Replaces each measure by the factor's value. */
+INLINE void NAME(shape)(int shape, int degree, real gamma, real coef0, vec x[ABREAST])
 {
-    if (shape == SLT_LINEAR)
-        return raw;
-    if (shape == SLT_EXP)
-        return NAME(exp)(raw * -gamma);
-    if (shape == SLT_MATERN) { /* degree is that of the polynomial: nu - 1/2 */
-        const vec z = -NAME(max)(ALL(-1e4), -NAME(sqrt)(raw * gamma));
+    const real log2_e = (real)1.4426950408889634;
+    vec z[ABREAST];
+    if (shape == SLT_EXP) {
+        EACH x[i] *= -gamma * log2_e;
+        NAME(exp2)(x);
+    } else if (shape == SLT_MATERN) { /* degree is that of the polynomial: nu - 1/2 */
         const real linear = degree > 0, quadratic = degree > 1 ? (real)1 / 3 : 0;
-        return NAME(exp)(-z) * ((z * quadratic + linear) * z + 1);
+        EACH z[i] = -NAME(max)(ALL(-1e4), -NAME(sqrt)(x[i] * gamma));
+        EACH x[i] = z[i] * -log2_e;
+        NAME(exp2)(x);
+        EACH x[i] *= (z[i] * quadratic + linear) * z[i] + 1;
+    } else if (shape == SLT_SIGMOID) {
+        EACH z[i] = x[i] * gamma + coef0;
+        EACH x[i] = NAME(abs)(z[i]) * (-2 * log2_e);
+        NAME(exp2)(x);
+        EACH x[i] = PICK(z[i] < 0, x[i] - 1, 1 - x[i]) / (1 + x[i]);
+    } else if (shape == SLT_POLY) {
+        EACH z[i] = x[i] * gamma + coef0;
+        EACH x[i] = ALL(1);
+        for (; degree; degree >>= 1) {
+            if (degree & 1)
+                EACH x[i] *= z[i];
+            EACH z[i] *= z[i];
+        }
     }
-    vec x = raw * gamma + coef0;
-    if (shape == SLT_SIGMOID) {
-        const vec e = NAME(exp)(-2 * NAME(abs)(x));
-        return PICK(x < 0, e - 1, 1 - e) / (1 + e);
-    }
-    vec power = ALL(1);
-    for (; degree; degree >>= 1, x *= x)
-        if (degree & 1)
-            power *= x;
-    return power;
 }
 
-INLINE void NAME(shape_rows_as)(int shape, const slt_factor *factor, const real *raw, int n_rows,
+INLINE void NAME(shape_rows_as)(int shape, const slt_factor *factor, const NAME(measures) *measures,
                                 real *out, ptrdiff_t stride)
 {
     const real gamma = factor->gamma, coef0 = factor->coef0;
-    const int degree = factor->degree;
+    const real *panel_norms = measures->panel_norms;
+    const int degree = factor->degree, n_rows = measures->n_rows;
     for (int r = 0; r < n_rows; r++)
-        PARTLY_UNROLLED for (int v = 0; v < PANEL; v += LANES)
-            STORE(out + r * stride + v,
-                  NAME(shape)(shape, degree, gamma, coef0, LOAD(raw + r * PANEL + v)));
+        for (int v = 0; v < PANEL; v += ABREAST * LANES) {
+            vec x[ABREAST];
+            EACH x[i] = LOAD(measures->raw + r * PANEL + v + i * LANES);
+            if (measures->is_expanded[r]) {
+                EACH x[i] = LOAD(panel_norms + v + i * LANES) + measures->row_norms[r] - 2 * x[i];
+                EACH x[i] = NAME(max)(ALL(0), x[i]);
+            }
+            NAME(shape)(shape, degree, gamma, coef0, x);
+            EACH STORE(out + r * stride + v + i * LANES, x[i]);
+        }
 }
 
-static TARGET void NAME(shape_rows)(const slt_factor *factor, const real *raw, int n_rows,
+static TARGET void NAME(shape_rows)(const slt_factor *factor, const NAME(measures) *measures,
                                     real *out, ptrdiff_t stride)
 {
     switch (factor->shape) {
-    case SLT_LINEAR: NAME(shape_rows_as)(SLT_LINEAR, factor, raw, n_rows, out, stride); break;
-    case SLT_POLY: NAME(shape_rows_as)(SLT_POLY, factor, raw, n_rows, out, stride); break;
-    case SLT_SIGMOID: NAME(shape_rows_as)(SLT_SIGMOID, factor, raw, n_rows, out, stride); break;
-    case SLT_EXP: NAME(shape_rows_as)(SLT_EXP, factor, raw, n_rows, out, stride); break;
-    case SLT_MATERN: NAME(shape_rows_as)(SLT_MATERN, factor, raw, n_rows, out, stride); break;
+    case SLT_LINEAR: NAME(shape_rows_as)(SLT_LINEAR, factor, measures, out, stride); break;
+    case SLT_POLY: NAME(shape_rows_as)(SLT_POLY, factor, measures, out, stride); break;
+    case SLT_SIGMOID: NAME(shape_rows_as)(SLT_SIGMOID, factor, measures, out, stride); break;
+    case SLT_EXP: NAME(shape_rows_as)(SLT_EXP, factor, measures, out, stride); break;
+    case SLT_MATERN: NAME(shape_rows_as)(SLT_MATERN, factor, measures, out, stride); break;
     }
 }
 
@@ -212,11 +249,11 @@ static TARGET void NAME(tile)(const slt_kernel *kernel, const real *panel, const
                               const slt_rows *rows, ptrdiff_t first, int n_rows, real *out,
                               ptrdiff_t stride)
 {
-    real raw[SLT_GROUP * PANEL] ALIGNED;
+    NAME(measures) measures;
     const slt_factor *factors = kernel->factors;
     if (kernel->n_factors == 1 && factors->weight == 1) {
-        NAME(measure)(factors, panel, slot, rows, first, n_rows, raw);
-        NAME(shape_rows)(factors, raw, n_rows, out, stride);
+        NAME(measure)(kernel, factors, panel, slot, rows, first, n_rows, &measures);
+        NAME(shape_rows)(factors, &measures, out, stride);
         return;
     }
     real values[2 * SLT_GROUP * PANEL] ALIGNED, *term = values + SLT_GROUP * PANEL;
@@ -229,8 +266,8 @@ static TARGET void NAME(tile)(const slt_kernel *kernel, const real *panel, const
         const int ends_term = f + 1 == kernel->n_factors || factor[1].starts_term;
         const real weight = factor->weight;
         if (!has_same_raw)
-            NAME(measure)(factor, panel, slot, rows, first, n_rows, raw);
-        NAME(shape_rows)(factor, raw, n_rows, values, PANEL);
+            NAME(measure)(kernel, factor, panel, slot, rows, first, n_rows, &measures);
+        NAME(shape_rows)(factor, &measures, values, PANEL);
         for (int r = 0; r < n_rows; r++)
             for (int v = 0; v < PANEL; v += LANES) {
                 const int at = r * PANEL + v;

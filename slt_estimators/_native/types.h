@@ -4,6 +4,9 @@
 #include <stdint.h>
 #include <string.h>
 
+#define SLT_LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define SLT_GREATER(a, b) ((a) > (b) ? (a) : (b))
+
 enum { SLT_DOT, SLT_EXPANDED, SLT_SQUARED, SLT_ABSOLUTE, SLT_UNEQUAL };
 enum { SLT_LINEAR, SLT_POLY, SLT_SIGMOID, SLT_EXP, SLT_MATERN };
 
@@ -11,6 +14,8 @@ enum { SLT_LINEAR, SLT_POLY, SLT_SIGMOID, SLT_EXP, SLT_MATERN };
 enum { SLT_PANEL_BYTES = 256 };
 /* The rows that meet a panel in one pass, and those whose values are held for one product. */
 enum { SLT_GROUP = 6, SLT_CHUNK = 96 };
+/* The terms of an inner product or distance that are summed before they join the total. */
+enum { SLT_RUN = 96 };
 enum { SLT_MOST_FACTORS = 16 };
 
 typedef struct {
@@ -23,6 +28,7 @@ typedef struct {
 typedef struct {
     int n_factors;
     slt_factor factors[SLT_MOST_FACTORS];
+    double far_norm; /* the squared norm beyond which float32 does not expand a distance */
 } slt_kernel;
 
 /* Dense rows, or CSR where starts is set. values and norms are floats or doubles. */

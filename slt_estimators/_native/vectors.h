@@ -59,6 +59,13 @@ INLINE real NAME(largest)(vec v)
 {
 #if defined(X86) && VEC_BYTES == 64
     return X86(reduce_max)(v);
+#elif defined(X86) && REAL_BITS == 64
+    v = X86(max)(v, X86(permute2f128)(v, v, 1));
+    return LANE(X86(max)(v, X86(permute)(v, 5)), 0);
+#elif defined(X86)
+    v = X86(max)(v, X86(permute2f128)(v, v, 1));
+    v = X86(max)(v, X86(permute)(v, 0x4E));
+    return LANE(X86(max)(v, X86(permute)(v, 0xB1)), 0);
 #else
     real best = LANE(v, 0);
     for (int lane = 1; lane < LANES; lane++)
@@ -79,48 +86,61 @@ INLINE real NAME(total)(vec v)
 #endif
 }
 
-/* The first lane that holds this value, or the last lane if none does. */
-INLINE int NAME(lane_of)(vec v, real value)
+/* A bit for each lane, which is set if the lane holds this value. */
+INLINE uint64_t NAME(lanes_with)(vec v, real value)
 {
 #if defined(X86) && VEC_BYTES == 64 && REAL_BITS == 64
-    return __builtin_ctz(_mm512_cmp_pd_mask(v, ALL(value), _CMP_EQ_OQ) | 1 << (LANES - 1));
+    return _mm512_cmp_pd_mask(v, ALL(value), _CMP_EQ_OQ);
 #elif defined(X86) && VEC_BYTES == 64
-    return __builtin_ctz(_mm512_cmp_ps_mask(v, ALL(value), _CMP_EQ_OQ) | 1 << (LANES - 1));
+    return _mm512_cmp_ps_mask(v, ALL(value), _CMP_EQ_OQ);
 #elif defined(X86)
-    return __builtin_ctz(X86(movemask)((vec)(v == ALL(value))) | 1 << (LANES - 1));
+    return X86(movemask)((vec)(v == ALL(value)));
 #else
-    int lane = 0;
-    while (lane < LANES - 1 && LANE(v, lane) != value)
-        lane++;
-    return lane;
+    uint64_t lanes = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        lanes |= (uint64_t)(LANE(v, lane) == value) << lane;
+    return lanes;
 #endif
 }
 
-/* exp(x) for x <= 0, as 2^k exp(r) with |r| <= ln(2)/2, by Taylor's series to full precision. */
-INLINE vec NAME(exp)(vec x)
+/* The first of count <= PANEL numbers that is this value, or 0 if none is. */
+INLINE int NAME(position)(const real *numbers, int count, real value)
+{
+    uint64_t found = 0;
+    UNROLLED for (int v = 0; v < count; v += LANES)
+        found |= NAME(lanes_with)(LOAD(numbers + v), value) << v;
+#if SLT_HAS_VECTORS
+    return found ? __builtin_ctzll(found) : 0;
+#else
+    int first = 0;
+    while (found && !(found >> first & 1))
+        first++;
+    return first;
+#endif
+}
+
+/* Replaces each x <= 0 by 2^x, as 2^k P(r) with |r| <= 1/2. P has the least relative error for
+ * which P(0) is 1: that is 3.4e-18 for doubles, and 9.2e-8 for floats. */
+INLINE void NAME(exp2)(vec x[ABREAST])
 {
 #if REAL_BITS == 64
     const double rounder = 6755399441055744.0 + 1023; /* 1.5 * 2^52, plus the exponent's bias */
-    x = NAME(max)(ALL(-709.0), x);                    /* there, 2^k has all bits zero */
-    vec shifted = x * 1.4426950408889634 + rounder;
-    vec k = shifted - rounder;
-    vec r = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10;
-    vec r2 = r * r;
-    vec r4 = r2 * r2;
-    vec low = (r * (1. / 6) + .5) * r2 + r;
-    vec mid = (r * (1. / 5040) + 1. / 720) * r2 + (r * (1. / 120) + 1. / 24);
-    vec high = (r * (1. / 39916800) + 1. / 3628800) * r2 + (r * (1. / 362880) + 1. / 40320);
-    vec series = ((r4 * (1. / 479001600) + high) * r4 + mid) * r4 + low;
-    vec scale = NAME(shift_bits)(shifted, 52);
+    const double least = -1023;                       /* there, 2^k has all bits zero */
+    const double P[] = {4.4347655348581607e-10, 7.073783766634771e-09,  1.017819961402774e-07,
+                        1.32154352789483e-06,   1.5252733493013571e-05, 0.00015403530457119765,
+                        0.0013333558146774757,  0.009618129107594114,   0.055504108664820084,
+                        0.2402265069591013,     0.6931471805599453,     1};
 #else
     const float rounder = 12582912.0f + 127;
-    x = NAME(max)(ALL(-40.0f), x); /* as good as zero, and far from the slow subnormal numbers */
-    vec shifted = x * 1.44269504f + rounder;
-    vec r = x - (shifted - rounder) * 0.693147181f;
-    vec r2 = r * r;
-    vec high = r2 * (1.f / 720) + (r * (1.f / 120) + 1.f / 24);
-    vec series = (high * r2 + (r * (1.f / 6) + .5f)) * r2 + r;
-    vec scale = NAME(shift_bits)(shifted, 23);
+    const float least = -58; /* as good as zero, and far from the slow subnormal numbers */
+    const float P[] = {0.00132646757f, 0.0096715161f, 0.0555073391f, 0.24022242f, 0.693146977f, 1};
 #endif
-    return series * scale + scale;
+    vec shifted[ABREAST], r[ABREAST];
+    EACH x[i] = NAME(max)(ALL(least), x[i]);
+    EACH shifted[i] = x[i] + rounder;
+    EACH r[i] = x[i] - (shifted[i] - rounder);
+    EACH x[i] = r[i] * P[0] + P[1];
+    UNROLLED for (size_t k = 2; k < sizeof P / sizeof *P; k++)
+        EACH x[i] = x[i] * r[i] + P[k];
+    EACH x[i] *= NAME(shift_bits)(shifted[i], REAL_BITS == 64 ? 52 : 23);
 }
