@@ -18,6 +18,8 @@ from .evaluators import KernelEvaluator, Prepared
 #: A symmetric block is computed in strips of this width, so many rows at a time.
 _STRIP_WIDTH = 2 * PANEL
 _STRIP_HEIGHT = 4096
+#: Packing a row takes as long as some tens of its kernel values.
+_ROWS_THAT_REPAY_PACKING = 1024
 
 
 def block(
@@ -37,8 +39,10 @@ def block(
     def fill_columns(j: slice) -> None:
         evaluator.fill(a, b[j], result[:, j])
 
-    # Each piece packs its own rows of b, so a cut between columns packs each row only once.
-    if len(b) >= min(len(a), 8 * PANEL) and len(a) * PANEL * evaluator.cost < costs.LONGEST_PIECE:
+    # Each piece packs its own rows of b, so a cut between columns packs each row only once. But
+    # it leaves short runs to write, which memory takes slowly.
+    are_few_rows = len(a) < _ROWS_THAT_REPAY_PACKING and len(b) >= min(len(a), 8 * PANEL)
+    if are_few_rows and len(a) * PANEL * evaluator.cost < costs.LONGEST_PIECE:
         parts = pieces(len(b), len(a) * evaluator.cost, PANEL, multiple=PANEL)
         parallel_map(fill_columns, parts, evaluator.parallel)
     else:

@@ -174,7 +174,9 @@ class CompiledEvaluator(KernelEvaluator[Points]):
         # With this coef0, no entry of the Gram matrix is larger than the largest on its diagonal.
         ceiling = [factor._replace(coef0=abs(factor.coef0)) for factor in self.factors]
         values = check_finite(combine(ceiling, measures), self.kernel)
-        return values if ceiling == self.factors else combine(self.factors, measures)
+        if ceiling != self.factors:
+            values = combine(self.factors, measures)
+        return np.full(len(a), values)
 
     def fill(self, a: Points, b: Points, out: np.ndarray) -> None:
         if out.dtype == a.values.dtype:
@@ -260,11 +262,12 @@ def _place_factors(terms: Sequence[Term], widths: dict[int, int]) -> list[Factor
 
 
 def _measure_with_itself(factor: Factor, a: Points) -> np.ndarray:
+    """Return it for each row, or once if it is the same for all."""
     if factor.metric != DOT:
-        return np.zeros(len(a))
+        return np.zeros(1)
     if a.starts is not None or factor.width == a.width:
         return a.norms.astype(float)
-    view = a.values[:, factor.first : factor.first + factor.width]
+    view = a.matrix()[:, factor.first : factor.first + factor.width]
     return np.einsum("ij,ij->i", view, view, dtype=float)
 
 

@@ -10,6 +10,7 @@ from .._lazy import cached_property
 from .._native import core
 from .._native.operands import PANEL, RowSource
 from .._runtime import costs
+from .._runtime.memory import aligned_bytes
 from .._runtime.partition import pieces, slices
 from .._runtime.threads import parallel_map
 from . import blocks
@@ -111,7 +112,7 @@ class Gram:
             room_to_grow = min(room_to_grow, int(BLOCK_SHARE * self.budget))
             self._scratch = _NOTHING  # frees the old buffer first
             self.make_room(n_bytes / (1 - _TEMPORARY_SHARE))
-            self._scratch = np.empty(max(n_bytes, room_to_grow), np.uint8)
+            self._scratch = aligned_bytes(max(n_bytes, room_to_grow))
         out = self._scratch[:n_bytes].view(dtype).reshape(n, width)
         out[:, n:] = 0
         self.square(rows, out[:, :n])

@@ -5,15 +5,15 @@
 import numpy as np
 from scipy.linalg import cython_blas
 
-from .operands import far_norm
+from .operands import FAR_EXPONENT
 
 cimport cython
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 from cython cimport floating
 from libc.math cimport INFINITY, fabs, isfinite
 from libc.limits cimport INT_MAX
 from libc.stdint cimport int32_t, int64_t, uint64_t, uintptr_t
-from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 
@@ -21,6 +21,7 @@ cdef extern from "dispatch.h" nogil:
     ctypedef Py_ssize_t index "ptrdiff_t"
 
     enum:
+        SLT_EXPANDED
         SLT_PANEL_BYTES
         SLT_GROUP
         SLT_CHUNK
@@ -44,6 +45,7 @@ cdef extern from "dispatch.h" nogil:
         const void *norms
         const int64_t *columns
         const int64_t *starts
+        const index *picked
 
     ctypedef struct slt_scratch:
         void *panels
@@ -68,6 +70,10 @@ cdef extern from "dispatch.h" nogil:
         const double *upper
         double epsilon
         int has_intercept
+
+    ctypedef struct slt_status:
+        double violation
+        index n_movable, n_free
 
     ctypedef struct slt_source:
         const double *matrix
@@ -94,6 +100,8 @@ cdef extern from "dispatch.h" nogil:
                     double *, double *) nogil
         int64_t solve_small(const slt_point *, double *, const double *, const slt_source *,
                             const index *, double, int64_t, const slt_room *) nogil
+        void rates(const slt_point *, double *, double *) nogil
+        void status(const slt_point *, double *, unsigned char *, slt_status *) nogil
         void banded_norms(const double *, index, const double *, index, index, double *,
                           double *) nogil
 
@@ -101,6 +109,7 @@ cdef extern from "dispatch.h" nogil:
     const slt_loops *slt_loops_for(int, int)
     double slt_rise(double, double, double)
     double slt_fall(double, double, double)
+    bint slt_is_free(double, double, double)
 
 
 cdef int vector_bytes = slt_widest_vector()

@@ -19,8 +19,7 @@ cdef inline double _fall(const slt_point *at, Py_ssize_t i) noexcept nogil:
 
 
 cdef inline bint _is_free(const slt_point *at, Py_ssize_t i) noexcept nogil:
-    cdef double c = at.coef[i]
-    return (c != 0) & (c > at.lower[i] * (1 - 1e-8)) & (c < at.upper[i] * (1 - 1e-8))
+    return slt_is_free(at.coef[i], at.lower[i], at.upper[i])
 
 
 cdef (double, double) _extremes(const slt_point *at) noexcept nogil:
@@ -115,26 +114,22 @@ def solve_small(source, batch, const Py_ssize_t[::1] which, double[::1] coef, do
 
 def kkt_status(problem, coef, residual):
     cdef slt_point at = _point(problem, coef, residual)
-    cdef Py_ssize_t i, n_movable = 0, n_free = 0
-    cdef double top, bottom
+    cdef slt_status found
+    cdef _Buffer work = _Buffer(2 * at.n * sizeof(double))
     result = np.empty(at.n, dtype=bool)
-    cdef unsigned char[::1] movable = result.view(np.uint8)
+    cdef unsigned char *movable = <unsigned char *>_address(result)
     with nogil:
-        top, bottom = _extremes(&at)
-        for i in range(at.n):
-            movable[i] = (_rise(&at, i) >= bottom) | (_fall(&at, i) <= top)
-            n_movable += movable[i]
-            n_free += _is_free(&at, i)
-    return top - bottom, result, n_movable, n_free
+        _loops(8).status(&at, <double *>work.start, movable, &found)
+    return found.violation, result, found.n_movable, found.n_free
 
 
 cdef void _mark_best(const double *score, Py_ssize_t n, Py_ssize_t count, Py_ssize_t *heap,
                      unsigned char *chosen) noexcept nogil:
-    """Mark the `count` greatest finite scores, keeping them in a heap with the least on top."""
+    """Mark the `count` greatest finite scores not yet chosen, by a heap with the least on top."""
     cdef Py_ssize_t i, at, child, size = 0
     cdef double least = -INFINITY
     for i in range(n if count else 0):
-        if not score[i] > least:
+        if not score[i] > least or chosen[i]:
             continue
         if size < count:
             at = size
@@ -164,26 +159,22 @@ def select_working_set(problem, coef, residual, double[::1] last_used, double no
     cdef Py_ssize_t i, count = 0, n = at.n
     result = np.empty(n_kept + 2 * n_each + 1, dtype=np.intp)
     cdef Py_ssize_t[::1] rows = result
-    cdef double *score = <double *>calloc(n, sizeof(double) + 1)
-    if score == NULL:
-        raise MemoryError()
-    cdef unsigned char *chosen = <unsigned char *>(score + n)
+    cdef _Buffer work = _Buffer(n * (2 * sizeof(double) + 1))
+    cdef double *score = <double *>work.start
+    cdef unsigned char *chosen = <unsigned char *>(score + 2 * n)
     with nogil:
         for i in range(n):
+            chosen[i] = False
             score[i] = last_used[i] if _is_free(&at, i) else -INFINITY
         _mark_best(score, n, n_kept, &rows[0], chosen)
-        for i in range(n):
-            score[i] = -INFINITY if chosen[i] else _rise(&at, i)
+        _loops(8).rates(&at, score, score + n)
         _mark_best(score, n, n_each, &rows[0], chosen)
-        for i in range(n):
-            score[i] = -INFINITY if chosen[i] else -_fall(&at, i)
-        _mark_best(score, n, n_each, &rows[0], chosen)
+        _mark_best(score + n, n, n_each, &rows[0], chosen)
         for i in range(n):
             if chosen[i]:
                 rows[count] = i
                 last_used[i] = now
                 count += 1
-        free(score)
     return result[:count]
 
 

@@ -37,13 +37,14 @@ typedef real vec;
 #include "smo.h"
 #if REAL_BITS == 64
 #include "small_problems.h"
+#include "status.h"
 #include "banded.h"
 #endif
 
 static const slt_loops NAME(loops) = {
     NAME(block), NAME(product), NAME(add_rows), NAME(signed_sums), NAME(smo),
 #if REAL_BITS == 64
-    NAME(solve_small), NAME(banded_norms),
+    NAME(solve_small), NAME(rates), NAME(status), NAME(banded_norms),
 #endif
 };
 

@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import scipy.sparse as sp
 
+from .._lazy import cached_property
 from .._typing import Rows
 
 #: What a factor measures between two rows: their inner product; their squared distance, from that
@@ -25,7 +26,9 @@ MOST_FACTORS = 16
 PANEL = 64
 #: Within this ``gamma |x|^2``, the expanded distance keeps five digits of K in float32. One row of
 #: the two is enough, since K vanishes if the other is much further out.
-_FAR_EXPONENT = 100.0
+FAR_EXPONENT = 100.0
+#: From this width, dense rows are picked by their indices, since a copy takes longer than a read.
+_NARROWEST_PICKED = 32
 
 
 class Factor(NamedTuple):
@@ -73,7 +76,7 @@ class Factor(NamedTuple):
 def far_norm(factors: Sequence[Factor]) -> float:
     """The squared norm from which a dense float32 row takes differences in place of ``EXPANDED``."""
     gamma = max(factor.gamma * (factor.metric == EXPANDED) for factor in factors)
-    return _FAR_EXPONENT / gamma if gamma > 0 else math.inf
+    return FAR_EXPONENT / gamma if gamma > 0 else math.inf
 
 
 def mismatches(A: np.ndarray, B: np.ndarray, penalties: Iterable[float]) -> np.ndarray:
@@ -152,7 +155,8 @@ def losses(problem: Box, residual: np.ndarray) -> np.ndarray:
 class Points:
     """Rows and their squared norms, in either precision: dense, or CSR where ``starts`` is set."""
 
-    __slots__ = ("columns", "norms", "starts", "values", "width")
+    #: Where each row is in ``values``, if they are not all there and in order.
+    picked: np.ndarray | None = None
 
     def __init__(
         self,
@@ -186,10 +190,18 @@ class Points:
         values = self.values.astype(np.float32)
         return Points(values, self.norms.astype(np.float32), self.width, self.columns, self.starts)
 
+    @cached_property
+    def _shared_float32(self) -> Points:
+        """Those who pick from it have checked the range of their own rows."""
+        with np.errstate(over="ignore"):
+            return self.in_float32()
+
     def __len__(self) -> int:
         return len(self.norms)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Points:
+        if self.starts is None and self.width >= _NARROWEST_PICKED and not isinstance(rows, slice):
+            return _Picked(self, np.ascontiguousarray(rows, np.intp))
         norms = self.norms[rows]
         if self.starts is None or self.columns is None:
             values = self.values[rows] if isinstance(rows, slice) else self.values.take(rows, 0)
@@ -209,6 +221,26 @@ class Points:
         entries = slice(self.starts[0], self.starts[-1])
         parts = self.values[entries], self.columns[entries], self.starts - self.starts[0]
         return sp.csr_array(parts, shape=(len(self), self.width))
+
+
+class _Picked(Points):
+    """Some dense rows, which are read where they are."""
+
+    picked: np.ndarray
+
+    def __init__(self, whole: Points, picked: np.ndarray) -> None:
+        super().__init__(whole.values, whole.norms[picked], whole.width)
+        self._whole = whole
+        self.picked = picked
+
+    def in_float32(self) -> Points:
+        return self._whole._shared_float32[self.picked]
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Points:
+        return _Picked(self._whole, self.picked[rows])
+
+    def matrix(self) -> Rows:
+        return self.values[self.picked]
 
 
 class RowSource(NamedTuple):

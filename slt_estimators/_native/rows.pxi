@@ -6,10 +6,11 @@ cdef Py_ssize_t _PACKED_BYTES = 192 * 1024
 
 cdef const void *_address(array) except? NULL:
     """Return where a contiguous array starts. The caller keeps it alive."""
-    cdef const unsigned char[::1] data = array.reshape(-1).view(np.uint8)
-    if not array.flags.c_contiguous:
-        raise ValueError("The array must be contiguous.")
-    return &data[0] if data.shape[0] else NULL
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef const void *start = view.buf
+    PyBuffer_Release(&view)
+    return start
 
 
 @cython.final
@@ -24,7 +25,9 @@ cdef class _Rows:
         self.points = points
         self.itemsize = points.values.itemsize
         self.c = slt_rows(len(points), points.width, _address(points.values),
-                          _address(points.norms), NULL, NULL)
+                          _address(points.norms), NULL, NULL, NULL)
+        if points.picked is not None:
+            self.c.picked = <const index *>_address(points.picked)
         if points.starts is not None:
             self.c.columns = <const int64_t *>_address(points.columns)
             self.c.starts = <const int64_t *>_address(points.starts)
@@ -64,12 +67,14 @@ cdef void _read_kernel(factors, const slt_rows *rows, slt_kernel *kernel) except
     if not 0 < len(factors) <= SLT_MOST_FACTORS:
         raise ValueError("The kernel has too many factors.")
     kernel.n_factors = len(factors)
-    kernel.far_norm = far_norm(factors)
+    kernel.far_norm = INFINITY
     for i, f in enumerate(factors):
         if rows.starts == NULL and f.first + f.width > rows.width:
             raise ValueError("A factor reads columns that the rows lack.")
         kernel.factors[i] = slt_factor(f.metric, f.shape, f.degree, f.starts_term, f.first, f.width,
                                        f.gamma, f.coef0, f.weight, NULL)
+        if kernel.factors[i].metric == SLT_EXPANDED:
+            kernel.far_norm = min(kernel.far_norm, <double>FAR_EXPONENT / kernel.factors[i].gamma)
         if f.penalties is not None:  # the caller's factors keep them alive
             penalties = f.penalties
             if penalties.shape[0] != f.width or rows.starts != NULL:
@@ -138,8 +143,8 @@ def row_keys(points):
     cdef const double *values = <const double *>rows.c.values
     cdef Py_ssize_t i, k
     cdef uint64_t key
-    if rows.itemsize != 8:
-        raise ValueError("Only float64 rows are hashed.")
+    if rows.itemsize != 8 or rows.c.picked != NULL:
+        raise ValueError("Only float64 rows that are stored in order are hashed.")
     result = np.empty(rows.c.n, dtype=np.uint64)
     cdef uint64_t[::1] out = result
     with nogil:

@@ -15,6 +15,11 @@ INLINE ptrdiff_t NAME(dense_panel_size)(const slt_rows *rows)
     return (rows->width + 1) * PANEL;
 }
 
+INLINE const real *NAME(dense_row)(const slt_rows *rows, ptrdiff_t row)
+{
+    return (const real *)rows->values + (rows->picked ? rows->picked[row] : row) * rows->width;
+}
+
 /* Packs the rows index[0..count), or without an index those from first on. */
 static TARGET void NAME(pack_dense)(const slt_rows *rows, const ptrdiff_t *index, ptrdiff_t first,
                                     ptrdiff_t count, real *panel)
@@ -25,7 +30,7 @@ static TARGET void NAME(pack_dense)(const slt_rows *rows, const ptrdiff_t *index
         const ptrdiff_t stop = start + 64 < rows->width ? start + 64 : rows->width;
         for (ptrdiff_t lane = 0; lane < count; lane++) {
             const ptrdiff_t row = index ? index[first + lane] : first + lane;
-            const real *values = (const real *)rows->values + row * rows->width;
+            const real *values = NAME(dense_row)(rows, row);
             panel[lane] = ((const real *)rows->norms)[row];
             for (ptrdiff_t k = start; k < stop; k++)
                 panel[(k + 1) * PANEL + lane] = values[k];
@@ -165,10 +170,8 @@ INLINE void NAME(measure)(const slt_kernel *kernel, const slt_factor *factor, co
         return;
     }
     const real *group[SLT_GROUP];
-    for (int r = 0; r < SLT_GROUP; r++) {
-        const ptrdiff_t row = first + (r < n_rows ? r : 0);
-        group[r] = (const real *)rows->values + row * rows->width + factor->first;
-    }
+    for (int r = 0; r < SLT_GROUP; r++)
+        group[r] = NAME(dense_row)(rows, first + (r < n_rows ? r : 0)) + factor->first;
     const real *lines = panel + (factor->first + 1) * PANEL;
     if (factor->metric == SLT_UNEQUAL) {
         for (int r = 0; r < n_rows; r++)
@@ -186,21 +189,18 @@ INLINE void NAME(measure)(const slt_kernel *kernel, const slt_factor *factor, co
 /* Replaces each measure by the factor's value. */
 INLINE void NAME(shape)(int shape, int degree, real gamma, real coef0, vec x[ABREAST])
 {
-    const real log2_e = (real)1.4426950408889634;
     vec z[ABREAST];
     if (shape == SLT_EXP) {
-        EACH x[i] *= -gamma * log2_e;
-        NAME(exp2)(x);
+        NAME(exp)(-gamma, x);
     } else if (shape == SLT_MATERN) { /* degree is that of the polynomial: nu - 1/2 */
         const real linear = degree > 0, quadratic = degree > 1 ? (real)1 / 3 : 0;
-        EACH z[i] = -NAME(max)(ALL(-1e4), -NAME(sqrt)(x[i] * gamma));
-        EACH x[i] = z[i] * -log2_e;
-        NAME(exp2)(x);
+        EACH x[i] = z[i] = -NAME(max)(ALL(-1e4), -NAME(sqrt)(x[i] * gamma));
+        NAME(exp)(-1, x);
         EACH x[i] *= (z[i] * quadratic + linear) * z[i] + 1;
     } else if (shape == SLT_SIGMOID) {
         EACH z[i] = x[i] * gamma + coef0;
-        EACH x[i] = NAME(abs)(z[i]) * (-2 * log2_e);
-        NAME(exp2)(x);
+        EACH x[i] = NAME(abs)(z[i]);
+        NAME(exp)(-2, x);
         EACH x[i] = PICK(z[i] < 0, x[i] - 1, 1 - x[i]) / (1 + x[i]);
     } else if (shape == SLT_POLY) {
         EACH z[i] = x[i] * gamma + coef0;

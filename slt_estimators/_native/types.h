@@ -36,6 +36,7 @@ typedef struct {
     ptrdiff_t n, width;
     const void *values, *norms;
     const int64_t *columns, *starts;
+    const ptrdiff_t *picked; /* if set, where each dense row is in values */
 } slt_rows;
 
 /* Room for panels. Sparse rows also need slot, which has a zero for each column. */
@@ -64,6 +65,11 @@ typedef struct {
     double epsilon;
     int has_intercept;
 } slt_point;
+
+typedef struct {
+    double violation;
+    ptrdiff_t n_movable, n_free;
+} slt_status;
 
 /* Where a small problem's Gram rows come from: a stored matrix, or else dense points. */
 typedef struct {
@@ -96,6 +102,8 @@ typedef struct {
                    int64_t, double *, double *);
     int64_t (*solve_small)(const slt_point *, double *, const double *, const slt_source *,
                            const ptrdiff_t *, double, int64_t, const slt_room *);
+    void (*rates)(const slt_point *, double *, double *);
+    void (*status)(const slt_point *, double *, unsigned char *, slt_status *);
     void (*banded_norms)(const double *, ptrdiff_t, const double *, ptrdiff_t, ptrdiff_t, double *,
                          double *);
 } slt_loops;
@@ -111,4 +119,10 @@ static inline double slt_rise(double c, double upper, double epsilon)
 static inline double slt_fall(double c, double lower, double epsilon)
 {
     return -slt_rise(-c, -lower, epsilon);
+}
+
+/* Whether a coefficient is that of a support vector strictly inside its box. */
+static inline int slt_is_free(double c, double lower, double upper)
+{
+    return (c != 0) & (c > lower * (1 - 1e-8)) & (c < upper * (1 - 1e-8));
 }

@@ -119,26 +119,29 @@ INLINE int NAME(position)(const real *numbers, int count, real value)
 #endif
 }
 
-/* Replaces each x <= 0 by 2^x, as 2^k P(r) with |r| <= 1/2. P has the least relative error for
- * which P(0) is 1: that is 3.4e-18 for doubles, and 9.2e-8 for floats. */
-INLINE void NAME(exp2)(vec x[ABREAST])
+/* Replaces each x by exp(rate x), where rate x <= 0, as 2^k P(r) for what k leaves over. P has the
+ * least relative error for which P(0) is 1: that is 3.4e-18 for doubles, and 9.2e-8 for floats. */
+INLINE void NAME(exp)(real rate, vec x[ABREAST])
 {
+    vec shifted[ABREAST], r[ABREAST];
 #if REAL_BITS == 64
     const double rounder = 6755399441055744.0 + 1023; /* 1.5 * 2^52, plus the exponent's bias */
-    const double least = -1023;                       /* there, 2^k has all bits zero */
-    const double P[] = {4.4347655348581607e-10, 7.073783766634771e-09,  1.017819961402774e-07,
-                        1.32154352789483e-06,   1.5252733493013571e-05, 0.00015403530457119765,
-                        0.0013333558146774757,  0.009618129107594114,   0.055504108664820084,
-                        0.2402265069591013,     0.6931471805599453,     1};
-#else
+    const double P[] = {2.49914003769298e-08, 2.7631036057751183e-07, 2.7557626810638874e-06,
+                        2.4801490630201287e-05, 0.00019841269436650377, 0.001388888894635962,
+                        0.008333333333549776, 0.041666666666517804, 0.1666666666666622,
+                        0.5000000000000012, 1, 1};
+    EACH x[i] = NAME(max)(ALL(-709.0), x[i] * rate); /* there, 2^k has all bits zero */
+    EACH shifted[i] = x[i] * 1.4426950408889634 + rounder;
+    EACH r[i] = x[i] - (shifted[i] - rounder) * 0.6931471803691238;
+    EACH r[i] -= (shifted[i] - rounder) * 1.9082149292705877e-10;
+#else /* in units of ln(2) */
     const float rounder = 12582912.0f + 127;
     const float least = -58; /* as good as zero, and far from the slow subnormal numbers */
     const float P[] = {0.00132646757f, 0.0096715161f, 0.0555073391f, 0.24022242f, 0.693146977f, 1};
-#endif
-    vec shifted[ABREAST], r[ABREAST];
-    EACH x[i] = NAME(max)(ALL(least), x[i]);
+    EACH x[i] = NAME(max)(ALL(least), x[i] * (rate * 1.44269504f));
     EACH shifted[i] = x[i] + rounder;
     EACH r[i] = x[i] - (shifted[i] - rounder);
+#endif
     EACH x[i] = r[i] * P[0] + P[1];
     UNROLLED for (size_t k = 2; k < sizeof P / sizeof *P; k++)
         EACH x[i] = x[i] * r[i] + P[k];

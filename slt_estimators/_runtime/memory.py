@@ -11,7 +11,10 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
 MB = 2**20
+_CACHE_LINE = 64
 
 #: The budget leaves the rest of the free memory to the data, the results and other programs.
 _SHARE_OF_FREE = 0.7
@@ -96,3 +99,9 @@ def require_result(size: float, what: str, advice: str) -> None:
         raise TooLargeError(
             f"{what} needs {math.ceil(size / MB):,} MB, but {free / MB:,.0f} MB are free. {advice}"
         )
+
+
+def aligned_bytes(count: int) -> np.ndarray:
+    """Return empty bytes that start on a cache line, so that no vector of them lies across two."""
+    room = np.empty(count + _CACHE_LINE, np.uint8)
+    return room[-room.ctypes.data % _CACHE_LINE :][:count]
