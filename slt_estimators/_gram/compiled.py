@@ -16,7 +16,9 @@ from .._native.operands import (
     MATERN,
     MOST_FACTORS,
     POLY,
+    RUN,
     SQUARED,
+    UNEQUAL,
     Factor,
     Points,
     Routing,
@@ -25,6 +27,8 @@ from .._native.operands import (
     far_norm,
 )
 from .._runtime import costs
+from .._runtime.partition import pieces
+from .._runtime.threads import parallel_map
 from .._typing import Rows
 from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import BuiltinKernel, Kernel, Term
@@ -67,17 +71,23 @@ def _reach(factor: Factor, squared_norm: float) -> float:
     return factor.gamma * (squared_norm**0.5 if factor.metric == ABSOLUTE else squared_norm)
 
 
-def _roundings(factor: Factor, n_terms: int | np.ndarray, norms: np.ndarray) -> np.ndarray:
+def _roundings(factor: Factor, a: Points) -> np.ndarray:
     """Bound each row's part of the error in a factor's value, in units of float32's roundoff.
 
-    A sum of n terms is off by at most n roundoffs of their absolute sum. For the expanded distance
-    that is of the squared norms. For the others it is of the distance D itself, and ``D |dK/dD|``
-    is at most 1; what is left is the rounding of the rows, times the factor's steepest slope.
+    A sum whose terms each pass through at most n additions is off by at most n roundoffs of their
+    absolute sum. For the expanded distance that is of the squared norms. For the others it is of
+    the distance D itself, and ``D |dK/dD|`` is at most 1; what is left is the rounding of the rows,
+    times the factor's steepest slope.
     """
+    n_additions: int | np.ndarray = factor.width
+    if a.starts is not None:
+        n_additions = np.diff(a.starts) if a.picked is None else np.diff(a.starts)[a.picked]
+    elif factor.metric != UNEQUAL:
+        n_additions = min(factor.width, RUN) + factor.width // RUN
     if factor.metric == EXPANDED:
-        return _SHAPE_ROUNDINGS + factor.gamma * (n_terms + _SHAPE_ROUNDINGS) * norms
-    slope = factor.gamma * np.sqrt(n_terms) if factor.metric == ABSOLUTE else factor.gamma**0.5
-    return _SHAPE_ROUNDINGS + n_terms / 2 + slope * np.sqrt(norms)
+        return _SHAPE_ROUNDINGS + factor.gamma * (n_additions + _SHAPE_ROUNDINGS) * a.norms
+    slope = factor.gamma * factor.width**0.5 if factor.metric == ABSOLUTE else factor.gamma**0.5
+    return _SHAPE_ROUNDINGS + n_additions / 2 + slope * np.sqrt(a.norms)
 
 
 class CompiledEvaluator(KernelEvaluator[Points]):
@@ -165,7 +175,7 @@ class CompiledEvaluator(KernelEvaluator[Points]):
         elif self.shift is None:
             points = Points.of(dense(X))
         else:
-            points = Points.of(dense(X) - self.shift)
+            points = _shifted(dense(X), self.shift)
         check_finite(points.norms, self.kernel)
         return points
 
@@ -222,14 +232,24 @@ class CompiledEvaluator(KernelEvaluator[Points]):
             if factor.starts_term:
                 weight = factor.weight
                 errors += weight * _SUMMED_ROUNDINGS / 2
-            n_terms = factor.width if a.starts is None else np.diff(a.starts)
-            errors += weight * _roundings(factor, n_terms, a.norms)
+            errors += weight * _roundings(factor, a)
         return float(np.finfo(np.float32).epsneg) * errors
 
     def row_source(self, a: Points) -> RowSource | None:
         if self._is_sparse or self.cost > costs.ROW_BY_ROW_KERNEL:
             return None
         return RowSource(np.arange(len(a)), self.diagonal(a), None, self.factors, a)
+
+
+def _shifted(X: np.ndarray, origin: np.ndarray) -> Points:
+    points = Points(np.empty(X.shape), np.empty(len(X)), X.shape[1])
+
+    def fill(i: slice) -> None:
+        rows = np.subtract(X[i], origin, out=points.values[i])
+        np.einsum("ij,ij->i", rows, rows, out=points.norms[i])
+
+    parallel_map(fill, pieces(len(X), costs.GATHERED_ENTRY * X.shape[1]))
+    return points
 
 
 def _view_of(part: BuiltinKernel) -> int:

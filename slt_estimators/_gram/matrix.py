@@ -248,7 +248,8 @@ class CachedGram(Gram):
         if len(missing) and relative_cost > 1:
             missing_columns = out[:, missing]
             missing_columns[missing] = super().square(rows[missing])
-            out[missing] = missing_columns.T
+            for i in slices(len(rows), PANEL):  # a transpose is quick only within the cache
+                out[missing, i] = missing_columns[i].T
         elif len(missing):
             out[missing] = super().block(rows[missing], rows)
         return out

@@ -27,8 +27,9 @@ class Outputs:
     routing: Routing | None
     intercept: np.ndarray
 
-    def __call__(self, queries: Prepared) -> np.ndarray:
-        return self._between(queries, self.anchors)
+    def __call__(self, queries: Prepared) -> tuple[np.ndarray, np.ndarray]:
+        """Return f, and mark the rows in which it is right enough."""
+        return self._between(queries, self.anchors), np.ones(len(queries), dtype=bool)
 
     def _between(self, queries: Prepared, anchors: Prepared) -> np.ndarray:
         f = blocks.product(self.evaluator, queries, anchors, self.coef, self.routing)
@@ -36,7 +37,7 @@ class Outputs:
         return f
 
     def screened(self, is_clear: IsClear, n_queries: int) -> Outputs:
-        """Return outputs that are float64 only in the rows that are not clear, if that pays."""
+        """Return outputs in float32, if that pays although some rows must be computed again."""
         is_mostly_kernel = len(self.anchors) > 2 * len(self.intercept)
         work = n_queries * len(self.anchors) * self.evaluator.cost
         if n_queries < 2 * PANEL or work < costs.LEAST_SCREENED_WORK or not is_mostly_kernel:
@@ -46,7 +47,7 @@ class Outputs:
             return self
         by_anchor = np.array([np.ones(len(errors)), errors])
         sizes, of_anchors = routed_product(by_anchor, abs(self.coef), self.routing)
-        is_useful = 2 * np.median(of_anchors) < _LARGEST_USEFUL_ERROR
+        is_useful = 2 * of_anchors.mean() < _LARGEST_USEFUL_ERROR
         if not is_useful or (rough := self.evaluator.in_float32(self.anchors)) is None:
             return self
         return _Screened(
@@ -66,12 +67,10 @@ class _Screened(Outputs):
     of_anchors: np.ndarray
     sizes: np.ndarray
 
-    def __call__(self, queries: Prepared) -> np.ndarray:
+    def __call__(self, queries: Prepared) -> tuple[np.ndarray, np.ndarray]:
         rough = self.evaluator.in_float32(queries)
         errors = self.evaluator.float32_errors(queries)
         if rough is None or errors is None:
             return super().__call__(queries)
         f = self._between(rough, self.rough_anchors)
-        unclear = np.flatnonzero(~self.is_clear(f, self.of_anchors + self.sizes * errors[:, None]))
-        f[unclear] = super().__call__(queries[unclear])
-        return f
+        return f, self.is_clear(f, self.of_anchors + self.sizes * errors[:, None])

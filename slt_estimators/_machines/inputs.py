@@ -13,6 +13,7 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from .._runtime.threads import parallel_map
 from .._tables.table import Table
 from .._typing import MatrixLike, Rows
 from ..kernels._rows import as_rows
@@ -168,8 +169,12 @@ def check_weights(sample_weight: object, n: int) -> np.ndarray:
 def check_symmetric(K: Rows) -> None:
     """Refuse a matrix that cannot be a Gram matrix, judging by a sample of its rows."""
     step = _SYMMETRY_RUN * (K.shape[0] // _SYMMETRY_ROWS + 1)
-    sample = np.flatnonzero(np.arange(K.shape[0]) % step < _SYMMETRY_RUN)
-    rows = as_rows(K[sample].T)
-    columns = as_rows(K.take(sample, axis=1) if isinstance(K, np.ndarray) else K[:, sample])
-    if abs(rows - columns).max() > _ASYMMETRY_ALLOWED * abs(rows).max():
+
+    def compare(start: int) -> tuple[float, float]:
+        run = slice(start, start + _SYMMETRY_RUN)
+        rows = as_rows(K[run].T)
+        return abs(rows - as_rows(K[:, run])).max(), abs(rows).max()
+
+    difference, size = np.max(parallel_map(compare, range(0, K.shape[0], step)), axis=0)
+    if difference > _ASYMMETRY_ALLOWED * size:
         raise ValueError("With kernel='precomputed', X must be symmetric: K[i, j] == K[j, i].")

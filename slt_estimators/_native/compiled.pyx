@@ -107,6 +107,7 @@ cdef extern from "dispatch.h" nogil:
 
     int slt_widest_vector()
     const slt_loops *slt_loops_for(int, int)
+    index slt_place(const slt_rows *, index)
     double slt_rise(double, double, double)
     double slt_fall(double, double, double)
     bint slt_is_free(double, double, double)

@@ -218,7 +218,7 @@ def _measure(factor: Factor, a: Points, b: Points) -> np.ndarray:
     is_far = is_rough and a.norms.max(initial=0) > far_norm([factor])
     if factor.metric in (SQUARED, ABSOLUTE) or is_far:
         return cdist(A, B, "cityblock" if factor.metric == ABSOLUTE else "sqeuclidean")
-    products = sp.csr_array(A @ B.T).toarray() if sp.issparse(A) else A @ B.T
+    products = sp.csr_array(A @ B.T).toarray() if sp.issparse(A) else A @ B.T.astype(float)
     if factor.metric == DOT:
         return products
     return np.maximum(a.norms[:, None] + b.norms - 2 * products, 0)

@@ -24,10 +24,12 @@ MOST_FACTORS = 16
 
 #: The rows of a block that is handed to ``smo`` are padded with zeros to a multiple of this.
 PANEL = 64
+#: The core adds up so many float32 terms of a dense row, before it adds their sum to the total.
+RUN = 128
 #: Within this ``gamma |x|^2``, the expanded distance keeps five digits of K in float32. One row of
 #: the two is enough, since K vanishes if the other is much further out.
 FAR_EXPONENT = 100.0
-#: From this width, dense rows are picked by their indices, since a copy takes longer than a read.
+#: Narrower dense rows are quicker to copy than to look up again at each use.
 _NARROWEST_PICKED = 32
 
 
@@ -74,7 +76,7 @@ class Factor(NamedTuple):
 
 
 def far_norm(factors: Sequence[Factor]) -> float:
-    """The squared norm from which a dense float32 row takes differences in place of ``EXPANDED``."""
+    """The squared norm from which a dense float32 row takes differences for ``EXPANDED``."""
     gamma = max(factor.gamma * (factor.metric == EXPANDED) for factor in factors)
     return FAR_EXPONENT / gamma if gamma > 0 else math.inf
 
@@ -155,7 +157,7 @@ def losses(problem: Box, residual: np.ndarray) -> np.ndarray:
 class Points:
     """Rows and their squared norms, in either precision: dense, or CSR where ``starts`` is set."""
 
-    #: Where each row is in ``values``, if they are not all there and in order.
+    #: Where each row is in ``values`` or ``starts``, if they are not all there and in order.
     picked: np.ndarray | None = None
 
     def __init__(
@@ -200,19 +202,15 @@ class Points:
         return len(self.norms)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Points:
-        if self.starts is None and self.width >= _NARROWEST_PICKED and not isinstance(rows, slice):
-            return _Picked(self, np.ascontiguousarray(rows, np.intp))
-        norms = self.norms[rows]
-        if self.starts is None or self.columns is None:
-            values = self.values[rows] if isinstance(rows, slice) else self.values.take(rows, 0)
-            return Points(values, norms, self.width)
         if isinstance(rows, slice):
+            norms = self.norms[rows]
+            if self.starts is None:
+                return Points(self.values[rows], norms, self.width)
             starts = self.starts[rows.start or 0 :][: len(norms) + 1]
             return Points(self.values, norms, self.width, self.columns, starts)
-        counts = self.starts[rows + 1] - self.starts[rows]
-        starts = np.concatenate([[0], np.cumsum(counts)])
-        entries = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
-        return Points(self.values[entries], norms, self.width, self.columns[entries], starts)
+        if self.starts is None and self.width < _NARROWEST_PICKED:
+            return Points(self.values.take(rows, 0), self.norms[rows], self.width)
+        return _Picked(self, np.ascontiguousarray(rows, np.intp))
 
     def matrix(self) -> Rows:
         """Return the rows as an array or a CSR array."""
@@ -224,12 +222,14 @@ class Points:
 
 
 class _Picked(Points):
-    """Some dense rows, which are read where they are."""
+    """Some rows, which are read where they are."""
 
     picked: np.ndarray
 
     def __init__(self, whole: Points, picked: np.ndarray) -> None:
-        super().__init__(whole.values, whole.norms[picked], whole.width)
+        super().__init__(
+            whole.values, whole.norms[picked], whole.width, whole.columns, whole.starts
+        )
         self._whole = whole
         self.picked = picked
 
@@ -240,7 +240,7 @@ class _Picked(Points):
         return _Picked(self._whole, self.picked[rows])
 
     def matrix(self) -> Rows:
-        return self.values[self.picked]
+        return self._whole.matrix()[self.picked]
 
 
 class RowSource(NamedTuple):

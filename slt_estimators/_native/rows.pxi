@@ -47,12 +47,15 @@ cdef class _Scratch:
     cdef slt_scratch c
 
     def __init__(self, _Rows rows, Py_ssize_t most_bytes):
-        cdef Py_ssize_t j, most = 0, lanes = SLT_PANEL_BYTES // rows.itemsize
+        cdef Py_ssize_t j, most = 0, in_panel = 0, lanes = SLT_PANEL_BYTES // rows.itemsize
+        cdef const int64_t *entries
         cdef Py_ssize_t n_lines = rows.c.width + 1
         self.c.n_panels = min(max(most_bytes // (n_lines * SLT_PANEL_BYTES), 1), 16)
         if rows.c.starts != NULL:
-            for j in range(0, rows.c.n, lanes):
-                most = max(most, rows.c.starts[min(j + lanes, rows.c.n)] - rows.c.starts[j])
+            for j in range(rows.c.n):
+                entries = rows.c.starts + slt_place(&rows.c, j)
+                in_panel = entries[1] - entries[0] + (in_panel if j % lanes else 0)
+                most = max(most, in_panel)
             n_lines = min(most, rows.c.width) + 2
             self.slot = np.zeros(rows.c.width, dtype=np.int32)
             self.c.slot = &self.slot[0]

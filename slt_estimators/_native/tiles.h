@@ -17,7 +17,7 @@ INLINE ptrdiff_t NAME(dense_panel_size)(const slt_rows *rows)
 
 INLINE const real *NAME(dense_row)(const slt_rows *rows, ptrdiff_t row)
 {
-    return (const real *)rows->values + (rows->picked ? rows->picked[row] : row) * rows->width;
+    return (const real *)rows->values + slt_place(rows, row) * rows->width;
 }
 
 /* Packs the rows index[0..count), or without an index those from first on. */
@@ -46,7 +46,8 @@ static TARGET void NAME(pack_sparse)(const slt_rows *rows, ptrdiff_t first, ptrd
     memset(panel, 0, 2 * SLT_PANEL_BYTES);
     for (ptrdiff_t lane = 0; lane < count; lane++) {
         panel[lane] = ((const real *)rows->norms)[first + lane];
-        for (int64_t k = rows->starts[first + lane]; k < rows->starts[first + lane + 1]; k++) {
+        const int64_t *entries = rows->starts + slt_place(rows, first + lane);
+        for (int64_t k = entries[0]; k < entries[1]; k++) {
             int32_t *line = slot + rows->columns[k];
             if (!*line) {
                 *line = ++n_used;
@@ -60,23 +61,27 @@ static TARGET void NAME(pack_sparse)(const slt_rows *rows, ptrdiff_t first, ptrd
 
 INLINE void NAME(clear_slots)(const slt_rows *rows, ptrdiff_t first, ptrdiff_t count, int32_t *slot)
 {
-    for (int64_t k = rows->starts[first]; k < rows->starts[first + count]; k++)
-        slot[rows->columns[k]] = 0;
+    for (ptrdiff_t row = first; row < first + count; row++) {
+        const int64_t *entries = rows->starts + slt_place(rows, row);
+        for (int64_t k = entries[0]; k < entries[1]; k++)
+            slot[rows->columns[k]] = 0;
+    }
 }
 
 /* out[r][lane] = sum over k of the metric's term for rows[r][k * step] and lines[k][lane].
- * The terms are added up SLT_RUN at a time, which keeps the rounding error of wide rows small. */
+ * Floats are added up SLT_RUN at a time, which keeps the rounding error of wide rows small. */
 INLINE void NAME(sum_terms)(int metric, int n_rows, const real *const *rows, ptrdiff_t step,
                             const real *lines, ptrdiff_t depth, real *out)
 {
     const int n_vectors = n_rows == 1 ? ABREAST : SIDE_BY_SIDE;
-    for (ptrdiff_t first = 0; first < depth || !first; first += SLT_RUN)
+    const ptrdiff_t run = REAL_BITS == 32 ? SLT_RUN : depth + 1;
+    for (ptrdiff_t first = 0; first < depth || !first; first += run)
         for (int start = 0; start < PANEL; start += n_vectors * LANES) {
             vec sum[SLT_GROUP * SIDE_BY_SIDE];
             UNROLLED for (int r = 0; r < n_rows; r++)
                 UNROLLED for (int v = 0; v < n_vectors; v++)
                     sum[r * n_vectors + v] = ALL(0);
-            for (ptrdiff_t k = first; k < SLT_LESSER(first + SLT_RUN, depth); k++) {
+            for (ptrdiff_t k = first; k < SLT_LESSER(first + run, depth); k++) {
                 vec line[ABREAST];
                 UNROLLED for (int v = 0; v < n_vectors; v++)
                     line[v] = LOAD(lines + k * PANEL + start + v * LANES);
@@ -135,7 +140,8 @@ INLINE void NAME(sparse_dots)(const slt_rows *rows, ptrdiff_t row, const real *l
                               const int32_t *slot, real *out)
 {
     vec sum[PANEL / LANES] = {ALL(0)};
-    for (int64_t k = rows->starts[row]; k < rows->starts[row + 1]; k++) {
+    const int64_t *entries = rows->starts + slt_place(rows, row);
+    for (int64_t k = entries[0]; k < entries[1]; k++) {
         const real *line = lines + (ptrdiff_t)slot[rows->columns[k]] * PANEL;
         UNROLLED for (int v = 0; v < PANEL / LANES; v++)
             sum[v] += LOAD(line + v * LANES) * ((const real *)rows->values)[k];

@@ -14,8 +14,8 @@ enum { SLT_LINEAR, SLT_POLY, SLT_SIGMOID, SLT_EXP, SLT_MATERN };
 enum { SLT_PANEL_BYTES = 256 };
 /* The rows that meet a panel in one pass, and those whose values are held for one product. */
 enum { SLT_GROUP = 6, SLT_CHUNK = 96 };
-/* The terms of an inner product or distance that are summed before they join the total. */
-enum { SLT_RUN = 96 };
+/* The float terms of an inner product or distance that are summed before they join the total. */
+enum { SLT_RUN = 128 };
 enum { SLT_MOST_FACTORS = 16 };
 
 typedef struct {
@@ -36,8 +36,13 @@ typedef struct {
     ptrdiff_t n, width;
     const void *values, *norms;
     const int64_t *columns, *starts;
-    const ptrdiff_t *picked; /* if set, where each dense row is in values */
+    const ptrdiff_t *picked; /* if set, where each row is in values or starts, but not in norms */
 } slt_rows;
+
+static inline ptrdiff_t slt_place(const slt_rows *rows, ptrdiff_t row)
+{
+    return rows->picked ? rows->picked[row] : row;
+}
 
 /* Room for panels. Sparse rows also need slot, which has a zero for each column. */
 typedef struct {

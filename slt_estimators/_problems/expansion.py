@@ -152,6 +152,7 @@ class Expansion:
             The numbers that ``finish`` holds for each row.
         is_clear : callable, optional
             If given, f may be computed in float32 first, and in float64 where this says no.
+            ``finish`` may then not depend on ``rows``.
         """
         if self.leaves is not None:
             local = np.empty((X.shape[0], len(self.intercept)))
@@ -237,15 +238,22 @@ class Expansion:
         is_clear: IsClear | None,
     ) -> np.ndarray:
         evaluator = outputs.evaluator
-        if is_clear is not None:
-            outputs = outputs.screened(is_clear, X.shape[0])
+        first = outputs if is_clear is None else outputs.screened(is_clear, X.shape[0])
+        is_settled = np.empty(X.shape[0], dtype=bool)
 
         def work(rows: slice) -> np.ndarray:
-            return finish(check_finite(outputs(evaluator.prepare(X[rows])), self.kernel), rows)
+            f, is_settled[rows] = first(evaluator.prepare(X[rows]))
+            return finish(check_finite(f, self.kernel), rows)
 
         row_cost = len(self.coef) * evaluator.cost + width * costs.STREAMED_ENTRY
         parts = pieces(X.shape[0], row_cost, 2 * PANEL, multiple=PANEL)
         chunk_rows = max(chunk_size / (evaluator.entries_per_row(X) + width), 1)
         if parts[0].stop > chunk_rows:
             parts = slices(X.shape[0], chunk_rows // PANEL * PANEL or chunk_rows)
-        return np.concatenate(parallel_map(work, parts, evaluator.parallel))
+        results = np.concatenate(parallel_map(work, parts, evaluator.parallel))
+
+        unclear = np.flatnonzero(~is_settled)
+        for part in slices(len(unclear), chunk_rows):
+            rows = unclear[part]
+            results[rows] = self._by_kernel(outputs, X[rows], finish, chunk_size, width, None)
+        return results

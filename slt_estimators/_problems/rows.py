@@ -17,6 +17,7 @@ from .._native import core
 from .._native.operands import Points
 from .._runtime.partition import slices
 from .._runtime.stop import checkpoint
+from .._runtime.threads import parallel_map
 from .._typing import Rows
 from ..kernels._encoder import TableEncoder
 from ..kernels._rows import as_rows
@@ -79,7 +80,8 @@ def row_keys(X: Rows) -> np.ndarray:
     """Return a hash of each row. Rows that are not numbers are told apart by position."""
     if X.dtype == object or X.ndim == 1:
         X = np.arange(1.0, len(X) + 1)[:, None]
-    return np.concatenate([core.row_keys(Points.of(X[part])) for part in row_blocks(X, X.shape[0])])
+    parts = row_blocks(X, X.shape[0])
+    return np.concatenate(parallel_map(lambda part: core.row_keys(Points.of(X[part])), parts))
 
 
 @dataclass(frozen=True)

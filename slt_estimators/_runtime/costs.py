@@ -65,7 +65,7 @@ SHARED_KERNEL = 1.5
 #: On centres, a kernel that costs more has its features kept in memory. Swept on "centres".
 STORED_FEATURES_KERNEL = 10.0
 #: Labels are first predicted in float32 from this much work. Swept on "medium".
-LEAST_SCREENED_WORK = 2.5e7
+LEAST_SCREENED_WORK = 2e6
 
 # The SVM's working set. Swept on "large".
 
