@@ -49,12 +49,13 @@ def _as_objects(X: MatrixLike) -> np.ndarray | None:
     return None
 
 
-def _needs_no_validation(estimator: BaseEstimator, X: np.ndarray, reset: bool) -> bool:
+def _needs_no_validation(estimator: BaseEstimator, X: Rows, reset: bool) -> bool:
     if not (X.dtype == float and X.ndim == 2 and 0 < X.size < _SMALL_INPUT):
         return False
     has_right_width = reset or X.shape[1] == getattr(estimator, "n_features_in_", None)
     has_names = hasattr(estimator, "feature_names_in_")
-    return has_right_width and not has_names and bool(np.isfinite(X).all())
+    entries = X if isinstance(X, np.ndarray) else X.data
+    return has_right_width and not has_names and bool(np.isfinite(entries).all())
 
 
 def check_rows(estimator: BaseEstimator, X: MatrixLike, *, reset: bool, objects: bool) -> Rows:
@@ -63,13 +64,13 @@ def check_rows(estimator: BaseEstimator, X: MatrixLike, *, reset: bool, objects:
         if found.ndim == 2:
             validate_data(estimator, X, reset=reset, skip_check_array=True)
         return found
-    if type(X) is np.ndarray and _needs_no_validation(estimator, X, reset):
-        if reset:
-            estimator.n_features_in_ = X.shape[1]
-        return X
     kind = getattr(getattr(X, "dtype", None), "kind", "O")
     if sp.issparse(X) and kind != "c":
         X = as_rows(X)
+    if type(X) in (np.ndarray, sp.csr_array) and _needs_no_validation(estimator, X, reset):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        return X
     dtype = None if isinstance(X, np.ndarray) and kind in "biuf" else np.float64
     return validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=dtype)
 

@@ -242,12 +242,14 @@ class Expansion:
         is_settled = np.empty(X.shape[0], dtype=bool)
 
         def work(rows: slice) -> np.ndarray:
-            f, is_settled[rows] = first(evaluator.prepare(X[rows]))
+            f, is_settled[rows] = first(evaluator.prepare(X[rows] if len(parts) > 1 else X))
             return finish(check_finite(f, self.kernel), rows)
 
-        row_cost = len(self.coef) * evaluator.cost + width * costs.STREAMED_ENTRY
+        # The kernel's own work is shared out within each chunk, which takes far less Python.
+        entries_per_row = evaluator.entries_per_row(X) + width
+        row_cost = entries_per_row * costs.GATHERED_ENTRY
         parts = pieces(X.shape[0], row_cost, 2 * PANEL, multiple=PANEL)
-        chunk_rows = max(chunk_size / (evaluator.entries_per_row(X) + width), 1)
+        chunk_rows = max(chunk_size / entries_per_row, 1)
         if parts[0].stop > chunk_rows:
             parts = slices(X.shape[0], chunk_rows // PANEL * PANEL or chunk_rows)
         results = np.concatenate(parallel_map(work, parts, evaluator.parallel))

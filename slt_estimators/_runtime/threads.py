@@ -171,6 +171,9 @@ def parallel_map(
 ) -> list[Result]:
     """Return ``[function(item) for item in items]``, computed by whichever threads are free."""
     queue = deque(enumerate(items))
+    if len(queue) == 1:
+        checkpoint()
+        return [function(queue[0][1])]
     results: dict[int, Result] = {}
 
     def work() -> None:
