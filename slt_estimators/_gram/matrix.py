@@ -246,10 +246,9 @@ class CachedGram(Gram):
         out = np.empty((len(rows), len(rows)), self.dtype) if out is None else out
         missing = self._gather(rows, rows, out)
         if len(missing) and relative_cost > 1:
-            missing_columns = out[:, missing]
-            missing_columns[missing] = super().square(rows[missing])
             for i in slices(len(rows), PANEL):  # a transpose is quick only within the cache
-                out[missing, i] = missing_columns[i].T
+                out[missing, i] = out[i].take(missing, axis=1).T
+            out[np.ix_(missing, missing)] = super().square(rows[missing])
         elif len(missing):
             out[missing] = super().block(rows[missing], rows)
         return out

@@ -120,7 +120,8 @@ def check_labels(
         assert_all_finite(labels, input_name="y")
         if labels.dtype.kind != "f" or (labels % 1).any():
             check_classification_targets(labels)
-    return np.unique(labels, return_inverse=True)
+    classes = np.unique(labels)
+    return classes, classes.searchsorted(labels)
 
 
 def warn_of_quantity(n_classes: int, n: int) -> None:

@@ -84,8 +84,8 @@ cdef extern from "dispatch.h" nogil:
 
     ctypedef struct slt_room:
         double *work
-        double *store
-        double *panels
+        void *store
+        void *panels
         double *spare
 
     ctypedef struct slt_loops:

@@ -70,11 +70,12 @@ def solve_small(source, batch, const Py_ssize_t[::1] which, double[::1] coef, do
     cdef const double[:, ::1] matrix
     cdef slt_kernel kernel
     cdef _Rows points
-    cdef Py_ssize_t k, i, first, largest = 0, width = 0, lanes = SLT_PANEL_BYTES // 8
+    cdef Py_ssize_t k, i, first, largest = 0, width = 0, itemsize = 8
     if source.matrix is None:
         points = _Rows(source.points)
-        if points.c.starts != NULL or points.itemsize != 8:
-            raise ValueError("Rows are computed only from dense float64 points.")
+        if points.c.starts != NULL:
+            raise ValueError("Rows are computed only from dense points.")
+        itemsize = points.itemsize
         width = points.c.width + 1
         _read_kernel(source.factors, &points.c, &kernel)
         origin.kernel = &kernel
@@ -85,14 +86,15 @@ def solve_small(source, batch, const Py_ssize_t[::1] which, double[::1] coef, do
         origin.stride = matrix.shape[1]
     for k in range(which.shape[0]):
         largest = max(largest, starts[which[k] + 1] - starts[which[k]])
+    cdef Py_ssize_t lanes = SLT_PANEL_BYTES // itemsize
     largest = (largest + lanes - 1) // lanes * lanes
     cdef _Buffer work = _Buffer(8 * largest * SLT_WORK_ARRAYS)
-    cdef _Buffer store = _Buffer(8 * largest * largest)
-    cdef _Buffer panels = _Buffer(8 * largest * width)
+    cdef _Buffer store = _Buffer(itemsize * largest * largest)
+    cdef _Buffer panels = _Buffer(itemsize * largest * width)
     cdef Py_ssize_t half = largest // 2 + lanes
     cdef _Buffer spare = _Buffer(8 * (largest + half * (SLT_WORK_ARRAYS + half)))
-    cdef slt_room room = slt_room(<double *>work.start, <double *>store.start,
-                                  <double *>panels.start, <double *>spare.start)
+    cdef slt_room room = slt_room(<double *>work.start, store.start, panels.start,
+                                  <double *>spare.start)
     if not shrinking:
         room.spare = NULL
 
@@ -105,7 +107,7 @@ def solve_small(source, batch, const Py_ssize_t[::1] which, double[::1] coef, do
             at = slt_point(starts[i + 1] - first, whole.coef + first, whole.residual + first,
                            whole.lower + first, whole.upper + first, whole.epsilon,
                            whole.has_intercept)
-            found[k, 4] = _loops(8).solve_small(
+            found[k, 4] = _loops(itemsize).solve_small(
                 &at, &residual[first], &pending[first], &origin, <const index *>&rows[first],
                 tols[i], max_steps[i], &room)
             _describe(&at, &found[k, 0])

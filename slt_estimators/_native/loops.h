@@ -35,16 +35,16 @@ typedef real vec;
 #include "tiles.h"
 #include "products.h"
 #include "smo.h"
-#if REAL_BITS == 64
 #include "small_problems.h"
+#if REAL_BITS == 64
 #include "status.h"
 #include "banded.h"
 #endif
 
 static const slt_loops NAME(loops) = {
-    NAME(block), NAME(product), NAME(add_rows), NAME(signed_sums), NAME(smo),
+    NAME(block), NAME(product), NAME(add_rows), NAME(signed_sums), NAME(smo), NAME(solve_small),
 #if REAL_BITS == 64
-    NAME(solve_small), NAME(rates), NAME(status), NAME(banded_norms),
+    NAME(rates), NAME(status), NAME(banded_norms),
 #endif
 };
 

@@ -140,7 +140,8 @@ def solve_small(
 
     ``residual`` is to lack the terms of ``pending``: those coefficients whose f is not yet known.
     Returns a row for each: the four numbers of `intercept_and_gap`, and the number of steps.
-    ``shrinking`` allows settled rows to be set aside, which gains nothing in NumPy.
+    The steps are in the precision of the source. ``shrinking`` allows settled rows to be set
+    aside, which gains nothing in NumPy.
     """
     joined = batch.joined
     found = []

@@ -23,11 +23,11 @@ static TARGET const real *NAME(fetch_row)(NAME(problem) *p, ptrdiff_t i)
             NAME(tile)(source->kernel, cache->panels + j / PANEL * panel_size, NULL, source->points,
                        row, 1, out + j, 0);
     } else if (cache->run_ends) {
-        const real *stored = source->matrix + row * source->stride;
+        const double *stored = source->matrix + row * source->stride;
         for (ptrdiff_t j = 0, run = 0; j < cache->count; j = cache->run_ends[run++])
             memcpy(out + j, stored + rows[j], (cache->run_ends[run] - j) * sizeof(real));
     } else {
-        const real *stored = source->matrix + row * source->stride;
+        const double *stored = source->matrix + row * source->stride;
         for (ptrdiff_t j = 0; j < cache->count; j++)
             out[j] = stored[rows[j]];
     }
@@ -104,13 +104,15 @@ static TARGET const real *NAME(fetch_shrunk_row)(NAME(problem) *p, ptrdiff_t i)
 INLINE int64_t NAME(shrunk_steps)(NAME(problem) *p, int has_intercept, const ptrdiff_t *rows,
                                   ptrdiff_t count, double tol, int64_t max_steps, double *spare)
 {
-    const slt_point whole = {p->n, p->coef, p->residual, p->lower, p->upper, p->epsilon, 0};
+    const slt_point whole = {p->n, p->coef, NULL, p->lower, p->upper, p->epsilon, 0};
     NAME(problem) part = NAME(set_up)(&whole, rows, count, tol, spare);
-    NAME(shrunk_cache) cache = {p, rows, count, spare + SLT_WORK_ARRAYS * part.n};
+    NAME(shrunk_cache) cache = {p, rows, count, (real *)(spare + SLT_WORK_ARRAYS * part.n)};
     part.fetch = NAME(fetch_shrunk_row);
     part.context = &cache;
-    for (ptrdiff_t i = 0; i < count; i++)
+    for (ptrdiff_t i = 0; i < count; i++) {
+        part.residual[i] = p->residual[rows[i]];
         part.diagonal[i] = p->diagonal[rows[i]];
+    }
     const int64_t n_steps = NAME(steps)(&part, has_intercept, max_steps);
     for (ptrdiff_t i = 0; i < count; i++)
         if (part.coef[i] != p->coef[rows[i]]) {
@@ -152,25 +154,29 @@ static TARGET int64_t NAME(solve_small)(const slt_point *point, double *residual
                                         const slt_room *room)
 {
     const ptrdiff_t count = point->n;
+    real *panels = room->panels;
     NAME(problem) p = NAME(set_up)(point, NULL, count, tol, room->work);
-    NAME(row_cache) cache = {source, rows, count, NULL, room->panels, room->store};
+    NAME(row_cache) cache = {source, rows, count, NULL, panels, room->store};
     ptrdiff_t *run_ends = (ptrdiff_t *)(room->work + 8 * p.n);
     p.fetch = NAME(fetch_row);
     p.context = &cache;
-    if (source->matrix && NAME(find_runs)(rows, count, run_ends))
+    if (REAL_BITS == 64 && source->matrix && NAME(find_runs)(rows, count, run_ends))
         cache.run_ends = run_ends;
     for (ptrdiff_t j = 0; j < count && !source->matrix; j += PANEL)
         NAME(pack_dense)(source->points, rows, j, SLT_LESSER(PANEL, count - j),
-                         room->panels + j / PANEL * NAME(dense_panel_size)(source->points));
+                         panels + j / PANEL * NAME(dense_panel_size)(source->points));
 
     for (ptrdiff_t i = 0; i < count; i++) {
+        p.residual[i] = point->residual[i];
         p.diagonal[i] = source->diagonal[rows[i]];
+    }
+    for (ptrdiff_t i = 0; i < count; i++)
         if (pending[i] != 0)
             NAME(subtract_row)(&p, i, pending[i]);
-    }
     const int64_t n_steps =
         NAME(shrinking_steps)(&p, count, point->has_intercept, max_steps, room->spare);
     memcpy(point->coef, p.coef, count * sizeof(double));
-    memcpy(residual, p.residual, count * sizeof(double));
+    for (ptrdiff_t i = 0; i < count; i++)
+        residual[i] = p.residual[i];
     return n_steps;
 }

@@ -27,7 +27,7 @@ INLINE void NAME(set_rates)(NAME(problem) *p, ptrdiff_t i)
     p->fall[i] = slt_fall(p->coef[i], p->lower[i], p->epsilon);
 }
 
-/* Lays the point's rows out in work, all of them if rows is NULL. The Gram rows are left unset. */
+/* Lays out the coefficients and boxes of the point's rows in work, all of them if rows is NULL. */
 INLINE NAME(problem) NAME(set_up)(const slt_point *point, const ptrdiff_t *rows, ptrdiff_t count,
                                   double tol, double *work)
 {
@@ -41,7 +41,6 @@ INLINE NAME(problem) NAME(set_up)(const slt_point *point, const ptrdiff_t *rows,
         p.coef[i] = point->coef[row];
         p.lower[i] = point->lower[row];
         p.upper[i] = point->upper[row];
-        p.residual[i] = point->residual[row];
     }
     for (ptrdiff_t i = 0; i < n; i++)
         NAME(set_rates)(&p, i);
@@ -184,8 +183,10 @@ static TARGET int64_t NAME(smo)(const slt_point *point, const ptrdiff_t *rows, p
     NAME(problem) p = NAME(set_up)(point, rows, count, tol, work);
     for (ptrdiff_t i = 0; i < p.n; i++)
         p.gram[i] = (const real *)block + (i < count ? i : 0) * stride;
-    for (ptrdiff_t i = 0; i < count; i++)
+    for (ptrdiff_t i = 0; i < count; i++) {
+        p.residual[i] = point->residual[rows[i]];
         p.diagonal[i] = p.gram[i][i];
+    }
     const int64_t n_steps = NAME(steps)(&p, point->has_intercept, max_steps);
     memcpy(coef, p.coef, count * sizeof(double));
     return n_steps;

@@ -20,22 +20,44 @@ INLINE const real *NAME(dense_row)(const slt_rows *rows, ptrdiff_t row)
     return (const real *)rows->values + slt_place(rows, row) * rows->width;
 }
 
-/* Packs the rows index[0..count), or without an index those from first on. */
+/* Copies the features from start to stop of four rows to four lanes of the lines. */
+INLINE void NAME(pack_four)(const real *const rows[4], ptrdiff_t start, ptrdiff_t stop, real *lines)
+{
+    ptrdiff_t k = start;
+#if SLT_HAS_X86 && REAL_BITS == 32
+    for (; k + 4 <= stop; k += 4) {
+        __m128 square[4];
+        UNROLLED for (int r = 0; r < 4; r++)
+            square[r] = _mm_loadu_ps(rows[r] + k);
+        _MM_TRANSPOSE4_PS(square[0], square[1], square[2], square[3]);
+        UNROLLED for (int r = 0; r < 4; r++)
+            _mm_storeu_ps(lines + (k + r) * PANEL, square[r]);
+    }
+#endif
+    for (; k < stop; k++) {
+        const real line[4] = {rows[0][k], rows[1][k], rows[2][k], rows[3][k]};
+        memcpy(lines + k * PANEL, line, sizeof line);
+    }
+}
+
+/* Packs the rows index[0..count), or without an index those from first on. The lanes after them
+ * hold the last row again, or zeros. */
 static TARGET void NAME(pack_dense)(const slt_rows *rows, const ptrdiff_t *index, ptrdiff_t first,
                                     ptrdiff_t count, real *panel)
 {
     if (count < PANEL)
         memset(panel, 0, NAME(dense_panel_size)(rows) * sizeof(real));
-    for (ptrdiff_t start = 0; start < rows->width || !start; start += 64) {
-        const ptrdiff_t stop = start + 64 < rows->width ? start + 64 : rows->width;
-        for (ptrdiff_t lane = 0; lane < count; lane++) {
-            const ptrdiff_t row = index ? index[first + lane] : first + lane;
-            const real *values = NAME(dense_row)(rows, row);
-            panel[lane] = ((const real *)rows->norms)[row];
-            for (ptrdiff_t k = start; k < stop; k++)
-                panel[(k + 1) * PANEL + lane] = values[k];
+    for (ptrdiff_t start = 0; start < rows->width || !start; start += 64)
+        for (ptrdiff_t lane = 0; lane < count; lane += 4) {
+            const real *four[4];
+            for (int r = 0; r < 4; r++) {
+                const ptrdiff_t at = first + SLT_LESSER(lane + r, count - 1);
+                const ptrdiff_t row = index ? index[at] : at;
+                four[r] = NAME(dense_row)(rows, row);
+                panel[lane + r] = ((const real *)rows->norms)[row];
+            }
+            NAME(pack_four)(four, start, SLT_LESSER(start + 64, rows->width), panel + PANEL + lane);
         }
-    }
 }
 
 static TARGET void NAME(pack_sparse)(const slt_rows *rows, ptrdiff_t first, ptrdiff_t count,

@@ -88,8 +88,8 @@ typedef struct {
 /* The memory in which small problems are solved. Each number of rows is padded to whole panels. */
 typedef struct {
     double *work;
-    double *store;  /* a Gram matrix */
-    double *panels; /* the rows, if their kernel values are to be computed */
+    void *store;    /* a Gram matrix */
+    void *panels;   /* the rows, if their kernel values are to be computed */
     double *spare;  /* an index for each row, then the work arrays and Gram matrix of half of them */
 } slt_room;
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from .._lazy import cached_property
-from .._native.operands import RowSource
+from .._native.operands import Points, RowSource
 from .._progress import Progress
 from .._runtime import costs
 from .._runtime.threads import parallel_map, pool_size
@@ -108,7 +108,8 @@ class Subproblems:
         if is_followed or has_weights or self._source is None:
             return BatchSolution.of(batch, self.map(solve_one, progress=progress))
 
-        first = solve_small(self._source, batch, stopping, tols, start)
+        in_float32 = self._in_float32(self._source) if start is None else None
+        first = solve_small(self._source, batch, stopping, tols, start, in_float32)
         stopping.report(float(first.kkt_violation.max()), stopping.tol)
         unsolved = np.flatnonzero(first.stop_reason != StopReason.CONVERGED).tolist()
         if progress is not None and len(batch) > 1:
@@ -121,6 +122,13 @@ class Subproblems:
         if not unsolved:
             return first
         return first.updated(dict(zip(unsolved, self.map(finish, unsolved, progress), strict=True)))
+
+    def _in_float32(self, source: RowSource) -> Points | None:
+        """A path of solves is better served by exact values, from which the next one starts."""
+        is_large = self._batch.sizes.max() >= costs.FLOAT32_PROBLEM_ROWS
+        if source.points is None or self._is_reused or not is_large:
+            return None
+        return self._basis.evaluator.in_float32(source.points)
 
     def advanced(self, rough: BatchSolution, stopping: Stopping, tols: np.ndarray) -> BatchSolution:
         """Return a solution nearer to these tolerances, if the core can get there by itself."""

@@ -69,8 +69,9 @@ LEAST_SCREENED_WORK = 2e6
 
 # The SVM's working set. Swept on "large".
 
-SMALLEST_WORKING_SET = 224
-LARGEST_WORKING_SET = 3072
+#: What a round takes beside its kernel values and steps. The smallest block takes as long.
+ROUND_OVERHEAD = 4e5
+LARGEST_WORKING_SET = 2560
 #: Descent is far quicker if the working set has room for every free row.
 WORKING_ROWS_PER_FREE_ROW = 1.8
 #: Rows are set aside once less than this share of them can still move.
@@ -83,7 +84,9 @@ SMO_TIME_PER_NEWTON_TIME = 2.0
 #: Up to so many rows, a problem is solved whole by the compiled core, on one thread. Swept on
 #: "classes".
 SMALL_PROBLEM_ROWS = 2000
-#: The same where its Gram matrix is stored already. Swept on "folds".
+#: From so many, it is solved in float32 and then checked. Swept on "medium".
+FLOAT32_PROBLEM_ROWS = 700
+#: The most rows where its Gram matrix is stored already. Swept on "folds".
 STORED_PROBLEM_ROWS = 4000
 #: It computes single Gram rows of a kernel that costs up to this. Swept on "medium".
 ROW_BY_ROW_KERNEL = 4.0

@@ -26,8 +26,10 @@ _NEARLY_WHOLE = 1.25
 _MOSTLY_FREE = 0.7
 #: A working set has room for the rows that can move, and for a few that soon may, but no more.
 _ROWS_PER_MOVABLE_ROW = 1.1
+#: One that cannot hold the free rows soon stops using most of its block, and is cut to this.
+_ROWS_PER_CHANGED_ROW = 2
 #: The most of a working set that goes to free rows. The rest goes to the worst violators.
-_FREE_SHARE = 0.7
+_FREE_SHARE = 0.5
 #: A block is solved to a little below tol, so that its updates do not undo that at once.
 _BELOW_TOL = 0.9
 #: A block is solved to a share of the whole violation, which grows with the square of its size up
@@ -68,6 +70,7 @@ def descend(point: Iterate, tol: float, counter: StepCounter) -> None:
     gram = point.gram
     last_used = np.zeros(gram.n)
     whole_block = None
+    n_changed = gram.n
     newton = NewtonSchedule(gram)
     while counter.may_continue:
         status = core.kkt_status(point.problem, point.coef, point.residual)
@@ -79,7 +82,7 @@ def descend(point: Iterate, tol: float, counter: StepCounter) -> None:
             continue
         counter.report(violation)
         steps_before = counter.n_steps
-        size = _working_set_size(gram, n_free, n_movable)
+        size = _working_set_size(gram, n_free, n_movable, n_changed)
         may_shrink = counter.stopping.shrinking and not gram.holds_all
 
         if whole_block is None and _is_solved_whole(gram, size, n_free):
@@ -95,16 +98,19 @@ def descend(point: Iterate, tol: float, counter: StepCounter) -> None:
             if n_movable <= size:
                 looseness *= _SETTLED_BLOCK
             block_tol = max(_BELOW_TOL * tol, looseness * violation)
-            newton.smo_time += _descend_on_block(
-                point, rows, block_tol, counter, newton.time_between_steps(n_free)
-            )
+            n_changed = _descend_on_block(point, rows, block_tol, counter, newton, n_free)
         if counter.n_steps == steps_before:
             return
 
 
-def _working_set_size(gram: Gram, n_free: int, n_movable: int) -> int:
+def _working_set_size(gram: Gram, n_free: int, n_movable: int, n_changed: int) -> int:
+    """``n_changed`` counts the rows that the last working set moved."""
+    largest = _largest_working_set(gram)
     wanted = min(costs.WORKING_ROWS_PER_FREE_ROW * n_free, _ROWS_PER_MOVABLE_ROW * n_movable)
-    return int(min(max(wanted, costs.SMALLEST_WORKING_SET), _largest_working_set(gram)))
+    if n_free > largest:
+        wanted = min(wanted, _ROWS_PER_CHANGED_ROW * n_changed)
+    smallest = max(math.sqrt(costs.ROUND_OVERHEAD / gram.evaluator.cost), PANEL)
+    return int(min(max(wanted, smallest), largest))
 
 
 def _is_solved_whole(gram: Gram, size: int, n_free: int) -> bool:
@@ -132,16 +138,21 @@ def _select_working_set(
 
 
 def _descend_on_block(
-    point: Iterate, rows: np.ndarray, tol: float, counter: StepCounter, most_time: float
-) -> float:
-    """Optimise a working set for about ``most_time`` at most, and return the time that it took."""
+    point: Iterate,
+    rows: np.ndarray,
+    tol: float,
+    counter: StepCounter,
+    newton: NewtonSchedule,
+    n_free: int,
+) -> int:
+    """Optimise a working set until a Newton step is due, and return how many rows changed."""
     block = point.gram.working_block(rows, point.rounds_blocks)
     steps_before = counter.n_steps
-    changed, change = _run_smo(point, block, rows, tol, counter, most_time)
-    time = (counter.n_steps - steps_before) * _step_time(block)
+    changed, change = _run_smo(point, block, rows, tol, counter, newton.time_between_steps(n_free))
+    newton.smo_time += (counter.n_steps - steps_before) * _step_time(block)
     del block  # the product may need its memory
     point.residual -= point.gram.product(changed, change)
-    return time
+    return len(changed)
 
 
 def _step_time(block: np.ndarray) -> float:

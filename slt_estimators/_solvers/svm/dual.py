@@ -62,6 +62,12 @@ class DualProblem:
         """Mark the support vectors that are strictly inside the box."""
         return is_free(self, coef)
 
+    def slack(self, errors: np.ndarray) -> np.ndarray:
+        """How far each row is from any loss, given ``target - f``."""
+        above = np.where(self.upper > 0, self.epsilon - errors, np.inf)
+        below = np.where(self.lower < 0, self.epsilon + errors, np.inf)
+        return np.minimum(above, below)
+
     @property
     def loss_at_zero(self) -> float:
         return float(losses(self, self.target).sum())

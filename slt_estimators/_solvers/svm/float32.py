@@ -14,6 +14,7 @@ import numpy as np
 
 from ..._native import core
 from .decomposition import StepCounter, descend
+from .dual import DualProblem
 from .iterate import Iterate
 
 _EPS = float(np.finfo(np.float32).eps)
@@ -23,17 +24,16 @@ _ROOM_OVER_BOX = 5
 #: Targets are of a size whose square float32 holds with room to spare.
 _RANGE = 1e9
 #: The descent aims this far below tol, so that the check rarely finds more to do.
-_BELOW_TOL = 0.9
+BELOW_TOL = 0.9
 #: A row is checked unless its slack exceeds the support vectors' worst error by this factor.
-_SAFETY = 100
+SAFETY = 100
 #: Each check corrects the residual, and the descent goes on from there at most so often.
 _MOST_CHECKS = 3
 
 
-def suits_float32(point: Iterate, tol: float) -> bool:
-    problem = point.problem
+def suits_float32(problem: DualProblem, largest_diagonal: float, tol: float) -> bool:
     size = float(abs(problem.target).max())
-    largest_term = point.gram.largest * float(max(problem.upper.max(), -problem.lower.min()))
+    largest_term = largest_diagonal * float(max(problem.upper.max(), -problem.lower.min()))
     least_tol = _EPS * max(_ROOM_OVER_TARGETS * size, _ROOM_OVER_BOX * largest_term)
     return tol > least_tol and 1 / _RANGE < size < _RANGE
 
@@ -44,7 +44,7 @@ def descend_in_float32(point: Iterate, tol: float, counter: StepCounter) -> bool
     Only then is ``point.residual`` valid. It is right to float64 except at rows with no coefficient
     and ample slack, which have no part in the intercept, the loss or the duality gap.
     """
-    if not suits_float32(point, tol):
+    if not suits_float32(point.problem, point.gram.largest, tol):
         return False
     gram = point.gram.in_float32()
     if gram is None:
@@ -54,7 +54,7 @@ def descend_in_float32(point: Iterate, tol: float, counter: StepCounter) -> bool
     point.residual = rough.residual
     check = _Check(point)
     for _ in range(_MOST_CHECKS):
-        descend(rough, _BELOW_TOL * tol, counter)
+        descend(rough, BELOW_TOL * tol, counter)
         if not counter.may_continue:
             break
         check.correct_residual()
@@ -69,7 +69,7 @@ def _descend_on_rounded_blocks(point: Iterate, tol: float, counter: StepCounter)
     if not point.gram.is_in_float32_range:
         return False
     point.refresh()
-    descend(replace(point, rounds_blocks=True), _BELOW_TOL * tol, counter)
+    descend(replace(point, rounds_blocks=True), BELOW_TOL * tol, counter)
     return core.kkt_status(point.problem, point.coef, point.residual)[0] <= tol
 
 
@@ -97,7 +97,7 @@ class _Check:
         self.error = float(errors.max(initial=self.error))
         point.residual[self._is_checked] = self._residual[self._is_checked]
 
-        near = np.flatnonzero((self._slack() <= _SAFETY * self.error) & ~self._is_checked)
+        near = np.flatnonzero((self._slack() <= SAFETY * self.error) & ~self._is_checked)
         self._compute(near, support)
         point.residual[near] = self._residual[near]
 
@@ -112,10 +112,6 @@ class _Check:
         self._is_checked[rows] = True
 
     def _slack(self) -> np.ndarray:
-        """How far each row without a coefficient is from any loss, and from any violation."""
         problem = self.point.problem
         violation, intercept, *_ = core.intercept_and_gap(problem, self._coef, self.point.residual)
-        error = self.point.residual - intercept
-        above = np.where(problem.upper > 0, problem.epsilon - error, np.inf)
-        below = np.where(problem.lower < 0, problem.epsilon + error, np.inf)
-        return np.minimum(above, below) - abs(violation)
+        return problem.slack(self.point.residual - intercept) - abs(violation)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from ..._native import core
-from ..._native.operands import RowSource
+from ..._native.operands import Points, RowSource
 from ..._runtime import costs
 from ..._runtime.linalg import EPS
 from ..._runtime.partition import pieces, slices
 from ..._runtime.threads import parallel_map
 from ..stopping import Stopping, StopReason
 from .batch import BatchSolution, DualBatch
+from .float32 import BELOW_TOL, SAFETY, suits_float32
 from .free_set import SPAN_JITTER
 from .solve import FIRST_STAGE_STEPS, FIRST_STAGE_STEPS_PER_ROW, JUST_BELOW_TOL, TRUSTED_ERROR
 
@@ -30,6 +31,7 @@ def solve_small(
     stopping: Stopping,
     tols: np.ndarray,
     start: BatchSolution | None,
+    in_float32: Points | None = None,
 ) -> BatchSolution:
     """Solve each problem as far as one stage goes.
 
@@ -40,42 +42,43 @@ def solve_small(
     stopping : Stopping
     tols : ndarray of shape (n_problems,)
     start : BatchSolution or None
+    in_float32 : Points, optional
+        The source's points, for a first try that float64 then checks. Only without a start.
 
     Returns
     -------
     BatchSolution
         Problems whose ``stop_reason`` is not ``CONVERGED`` are left for `solve_dual`.
     """
-    sizes = batch.sizes
+    largest_diagonal = float(abs(source.diagonal).max())
+    in_source = DualBatch(batch.joined, source.positions[batch.rows], batch.starts)
+    stages = FIRST_STAGE_STEPS + FIRST_STAGE_STEPS_PER_ROW * batch.sizes.astype(np.int64)
+    max_steps = np.minimum(stages, min(stopping.max_iter, stages.max()))
     if start is None:
         coef = np.zeros(len(batch.rows))
         values = pending = np.zeros(len(coef))
     else:
         coef, values, pending = start.start_for(batch)
-    residual = batch.joined.target - values
-    stages = FIRST_STAGE_STEPS + FIRST_STAGE_STEPS_PER_ROW * sizes.astype(np.int64)
-    max_steps = np.minimum(stages, min(stopping.max_iter, stages.max()))
-    in_source = DualBatch(batch.joined, source.positions[batch.rows], batch.starts)
-    aims = JUST_BELOW_TOL * tols
+    run = _Run(in_source, coef, batch.joined.target - values, pending, stopping.shrinking)
 
-    def solve(part: slice) -> np.ndarray:
-        which = np.arange(part.start, part.stop)
-        return core.solve_small(
-            source, in_source, which, coef, residual, pending, aims, max_steps, stopping.shrinking
-        )
+    is_rough = np.zeros(len(batch), dtype=bool)
+    if in_float32 is not None and suits_float32(batch.joined, largest_diagonal, tols.min()):
+        run.take_steps(source._replace(points=in_float32), BELOW_TOL * tols, max_steps)
+        is_rough = _passes_check(run, source, tols)
+        run.forget_values(~is_rough)
+    run.take_steps(source, JUST_BELOW_TOL * tols, max_steps, np.flatnonzero(~is_rough))
 
-    found = np.concatenate(parallel_map(solve, _pieces(sizes, max_steps)))
-    violation, intercept, loss, duality_gap, n_steps = found.T
-    values = batch.joined.target - residual
+    violation, intercept, loss, duality_gap = run.facts.T
+    values = batch.joined.target - run.residual
     with np.errstate(over="ignore", invalid="ignore"):
-        error = 4 * EPS * abs(source.diagonal).max() * np.sqrt(batch.per_problem(coef**2))
+        error = 4 * EPS * largest_diagonal * np.sqrt(batch.per_problem(coef**2))
         squared_norm = batch.per_problem(coef * values).clip(min=0)
     is_solved = (violation <= tols) & (error <= TRUSTED_ERROR * tols) & np.isfinite(squared_norm)
     return BatchSolution(
         batch,
         coef,
         values,
-        n_iter=n_steps.astype(int).clip(min=1),
+        n_iter=run.n_steps.clip(min=1),
         kkt_violation=np.maximum(violation, error),
         intercept=intercept,
         loss=loss,
@@ -84,11 +87,91 @@ def solve_small(
         stop_reason=np.where(is_solved, StopReason.CONVERGED, StopReason.STEP_LIMIT),
         drift=np.zeros(len(batch)),
         weights=[None] * len(batch),
-        has_exact_values=is_solved,
+        has_exact_values=is_solved & ~is_rough,
     )
 
 
+class _Run:
+    """The state of the core's work on a batch, whose rows are those of a source.
+
+    Attributes
+    ----------
+    coef, residual, pending : ndarray of shape (n_entries,)
+        ``residual`` lacks the terms of ``pending``.
+    facts : ndarray of shape (n_problems, 4)
+        Those of ``intercept_and_gap``.
+    """
+
+    def __init__(
+        self,
+        batch: DualBatch,
+        coef: np.ndarray,
+        residual: np.ndarray,
+        pending: np.ndarray,
+        shrinking: bool,
+    ) -> None:
+        self.batch = batch
+        self.coef = coef
+        self.residual = residual
+        self.pending = pending
+        self.shrinking = shrinking
+        self.facts = np.empty((len(batch), 4))
+        self.n_steps = np.zeros(len(batch), dtype=np.int64)
+
+    def take_steps(
+        self,
+        source: RowSource,
+        aims: np.ndarray,
+        max_steps: np.ndarray,
+        which: np.ndarray | None = None,
+    ) -> None:
+        """Go on with all the problems, or with these."""
+        chosen = np.arange(len(self.batch)) if which is None else which
+        point = self.coef, self.residual, self.pending
+        allowed = max_steps - self.n_steps
+
+        def solve(part: slice) -> None:
+            i = chosen[part]
+            found = core.solve_small(source, self.batch, i, *point, aims, allowed, self.shrinking)
+            self.facts[i] = found[:, :4]
+            self.n_steps[i] += found[:, 4].astype(np.int64)
+
+        if len(chosen):
+            parallel_map(solve, _pieces(self.batch.sizes[chosen], allowed[chosen]))
+
+    def forget_values(self, is_forgotten: np.ndarray) -> None:
+        """Have the next steps on these problems compute their residuals afresh."""
+        if is_forgotten.any():
+            self.pending = self.coef.copy()
+            entries = self.batch.per_entry(is_forgotten)
+            self.residual[entries] = self.batch.joined.target[entries]
+
+
+def _passes_check(rough: _Run, source: RowSource, tols: np.ndarray) -> np.ndarray:
+    """Correct a float32 run where that could matter, and mark the problems that are within tol.
+
+    As in `descend_in_float32`, a row that is not checked has `SAFETY` times the worst error to
+    spare. Here that error is first taken to be below tol, and then found to be.
+    """
+    batch = rough.batch
+    slack = batch.joined.slack(rough.residual - batch.per_entry(rough.facts[:, 1]))
+    is_near = (rough.coef != 0) | ~(slack > (SAFETY + 2) * tols.max())
+    is_near[batch.starts[:-1]] = True  # so that no problem is empty
+    near = np.flatnonzero(is_near)
+    part = DualBatch(batch.joined.subset(near), batch.rows[near], near.searchsorted(batch.starts))
+    exact = _Run(part, rough.coef[near], part.joined.target.copy(), rough.coef[near], False)
+    exact.take_steps(source, tols, np.zeros(len(batch), dtype=np.int64))
+
+    errors = np.maximum.reduceat(abs(exact.residual - rough.residual[near]), part.starts[:-1])
+    shifts = abs(exact.facts[:, 1] - rough.facts[:, 1])
+    rough.residual[near] = exact.residual
+    rough.facts = exact.facts
+    return np.max([exact.facts[:, 0], errors, shifts], axis=0) <= tols
+
+
 def _pieces(sizes: np.ndarray, max_steps: np.ndarray) -> list[slice]:
+    if len(sizes) == 1:
+        return [slice(0, 1)]
     typical = float(np.mean(_TYPICAL_ENTRY * sizes**2 + _SHORTEST_STEP * sizes))
     worst = float(np.max(max_steps * np.maximum(sizes, _SHORTEST_STEP), initial=1))
     length = pieces(len(sizes), typical, fewest_rows=1)[0].stop
