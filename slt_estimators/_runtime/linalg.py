@@ -24,6 +24,8 @@ _JITTERS = (0, 1e-14, 1e-12, 1e-10, 1e-7, 1e-3)
 _COLUMNS_TAKEN_SINGLY = 3
 #: A matrix of fewer panels gets narrower ones, so that every thread has work.
 _FEW_PANELS = 8
+#: A large factor is updated so many panels at a time, since BLAS packs its operands for each call.
+_PANELS_AT_ONCE = 3
 
 
 def _panels(n: int) -> list[slice]:
@@ -63,13 +65,37 @@ def cholesky(A: np.ndarray) -> np.ndarray:
 
     Raises ``LinAlgError`` unless A is positive definite.
     """
+    is_large = len(A) > _FEW_PANELS * costs.FACTOR_BLOCK
+    for j in slices(len(A), _PANELS_AT_ONCE * costs.FACTOR_BLOCK if is_large else len(A)):
+        _subtract_earlier_columns(A, j)
+        _factorise_columns(A[j.start :, j])
+    return A
+
+
+def _subtract_earlier_columns(A: np.ndarray, j: slice) -> None:
+    """Bring the columns j up to date with those before them, from the diagonal down."""
+    below = A[j.start :]
+
+    def subtract(i: slice) -> None:
+        k = slice(j.start, min(j.start + i.stop, j.stop))
+        core.subtract_product(below[i, k], below[i, : j.start], A[k, : j.start].T)
+
+    if j.start:
+        width = j.stop - j.start
+        rest = pieces(len(below) - width, 2 * costs.FLOP * j.start * width, width)
+        under_corner = [slice(i.start + width, i.stop + width) for i in rest]
+        parallel_map(subtract, under_corner + slices(width, costs.FACTOR_BLOCK)[::-1])
+
+
+def _factorise_columns(A: np.ndarray) -> None:
+    """Find the first columns of L, given those columns of the matrix."""
 
     def eliminate(j: slice, i: slice) -> None:
         below = A[j.stop :][i]
         core.subtract_product(below[:, j], below[:, : j.start], A[j, : j.start].T)
         core.solve_rows(A[j, j], below[:, j], False)
 
-    for j in _panels(len(A)):
+    for j in slices(A.shape[1], costs.FACTOR_BLOCK // 2):
         corner = np.tril(A[j, j])
         with np.errstate(over="ignore", invalid="ignore"):
             if j.start:
@@ -82,7 +108,6 @@ def cholesky(A: np.ndarray) -> np.ndarray:
             parallel_map(
                 partial(eliminate, j), pieces(len(A) - j.stop, row_cost, costs.FACTOR_BLOCK // 2)
             )
-    return A
 
 
 def jittered_cholesky(A: np.ndarray, ridge: float | np.ndarray = 0.0) -> np.ndarray:
