@@ -19,7 +19,7 @@ from ..._runtime.linalg import cholesky, multiply, solve_factored
 from .decomposition import StepCounter
 from .dual import DualProblem
 
-TYPICAL_STEPS = 35
+TYPICAL_STEPS = 30
 _MOST_STEPS = 100
 #: It holds the Gram matrix and a factor.
 N_MATRICES = 2
@@ -31,6 +31,11 @@ _DAMPING = 1e-13
 #: It ends when complementarity has not halved in so many steps, or is this share of what it was.
 _PATIENCE = 6
 _FINISHED = 1e-36
+#: A correction costs two triangular solves, and aims at a step that is so much longer. Products
+#: within the last factor of the centre need none.
+_MOST_CORRECTIONS = 3
+_LENGTH_SOUGHT = 0.35
+_CENTRAL = 10
 
 
 class _Variables(NamedTuple):
@@ -81,10 +86,13 @@ class _Parts:
         return self.problem.epsilon - self.sign * error[self.row]
 
     def start(self) -> _Variables:
-        middle = self.bound / 2
-        gradient = self.gradient(middle, 0.0)
-        multipliers = np.maximum([gradient, -gradient], 0) + (abs(gradient).mean() or 1.0)
-        return _Variables(np.array([middle, middle]), multipliers, 0.0)
+        """A row's two parts start equal, or a lopsided box would put f far off at a large C."""
+        narrower = np.minimum(self.problem.upper, -self.problem.lower)[self.row]
+        parts = np.where(narrower > 0, narrower, self.bound) / 2
+        distances = np.array([parts, self.bound - parts])
+        gradient = self.gradient(parts, 0.0)
+        floor = (abs(gradient).mean() or 1.0) * parts / distances
+        return _Variables(distances, np.maximum([gradient, -gradient], 0) + floor, 0.0)
 
     def newton_system(self, at: _Variables) -> Callable[[np.ndarray], _Variables]:
         """Return the map from the products wanted of distances and multipliers to the step."""
@@ -123,6 +131,30 @@ class _Parts:
         return self.problem.nearest_feasible(self.per_row(self.sign * parts))
 
 
+def _centred(
+    at: _Variables,
+    step_for: Callable[[np.ndarray], _Variables],
+    products: np.ndarray,
+    centre: float,
+) -> _Variables:
+    """Return the step for these products, with Gondzio's (1996) corrections while they lengthen it.
+
+    Each pulls back the products that a longer step would leave far from the centre.
+    """
+    step = step_for(products)
+    for _ in range(_MOST_CORRECTIONS):
+        length = at.longest_step(step)
+        further = at.moved(step, min(length + _LENGTH_SOUGHT, 1))
+        reached = further.distances * further.multipliers
+        pull = reached.clip(centre / _CENTRAL, centre * _CENTRAL) - reached
+        products = products + np.maximum(pull, -centre * _CENTRAL)
+        corrected = step_for(products)
+        if not at.longest_step(corrected) > length:
+            break
+        step = corrected
+    return step
+
+
 def interior_point(
     gram: Gram, problem: DualProblem, counter: StepCounter
 ) -> tuple[np.ndarray, float]:
@@ -147,7 +179,7 @@ def interior_point(
         affine = step_for(np.zeros(at.distances.shape))
         gain = at.moved(affine, at.longest_step(affine)).complementarity / at.complementarity
         centre = min(gain, 1) ** 3 * at.complementarity
-        step = step_for(centre - affine.distances * affine.multipliers)
+        step = _centred(at, step_for, centre - affine.distances * affine.multipliers, centre)
         at = at.moved(step, _TO_BOUNDARY * at.longest_step(step))
         history.append(at.complementarity)
 
