@@ -68,6 +68,10 @@ WORKLOADS: dict[str, Callable[[], list[Work]]] = {
         classify(SRMSearchCV(KernelSVC(gamma=1 / w), {"C": [1, 10]}, cv=5), n, w)
         for n, w in ((1500, 12), (3500, 30))
     ],
+    "path": lambda: [
+        classify(SRMSearchCV(KernelSVC(gamma=1 / w), {"C": [1, 4, 16, 64]}), 3500, w)
+        for w in (30, 60)
+    ],
     "sparse": lambda: [sparse(2000, 5000, 0.01), sparse(4000, 100, 0.3), sparse(4000, 24, 0.2)],
     "python kernel": lambda: [classify(KernelSVC(kernel=lambda A, B: (A @ B.T) ** 2), 1500, 20)],
     "centres": lambda: [classify(KernelSVC(n_centers=200), 10000, w) for w in (80, 250)],
@@ -100,6 +104,7 @@ SWEPT_ON = {
     "wide": ["FEWEST_ROWS_PER_PIECE", "EXPENSIVE_KERNEL"],
     "classes": ["THREADED_PAIR_ROW", "SMALL_PROBLEM_ROWS", "TINY_PROBLEM_ROWS"],
     "folds": ["SHARED_KERNEL", "STORED_PROBLEM_ROWS"],
+    "path": ["REUSED_KERNEL"],
     "sparse": ["DENSEST_SPARSE", "NARROWEST_SPARSE", "WHOLE_SPARSE_GRAM_ROWS"],
     "python kernel": ["PYTHON_TILE"],
     "centres": ["STORED_FEATURES_KERNEL"],

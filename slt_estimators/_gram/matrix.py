@@ -185,7 +185,7 @@ class CachedGram(Gram):
 
     def in_float32(self) -> Gram | None:
         """Rows that are kept for good are not worth computing twice, unless they are cheap."""
-        is_costly = self.evaluator.cost > costs.CHEAP_KERNEL
+        is_costly = self.evaluator.cost > costs.REUSED_KERNEL
         if self._n_written == self.n or (self.reused and self._capacity == self.n and is_costly):
             return None
         return super().in_float32()
@@ -376,7 +376,7 @@ def _is_worth_caching(
 def _is_worth_filling_at_once(n: int, evaluator: KernelEvaluator, reused: bool) -> bool:
     if evaluator.prefers_tall_blocks:
         return n <= costs.WHOLE_SPARSE_GRAM_ROWS
-    return reused and (n <= costs.WHOLE_GRAM_ROWS or evaluator.cost > costs.CHEAP_KERNEL)
+    return reused and (n <= costs.WHOLE_GRAM_ROWS or evaluator.cost > costs.REUSED_KERNEL)
 
 
 def open_gram(

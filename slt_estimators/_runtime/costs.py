@@ -50,6 +50,8 @@ NARROWEST_SPARSE = 16
 WIDEST_DIFFERENCES = 6
 #: A kernel that costs less is recomputed faster than fresh memory is filled. Swept on "large".
 CHEAP_KERNEL = 4.0
+#: A path of solves computes a kernel that costs more at once, and whole. Swept on "path".
+REUSED_KERNEL = 3.0
 #: From this cost, half of a symmetric block is copied and not computed. Swept on "medium".
 MIRRORED_KERNEL = 2.5
 #: A kernel that costs more is worth the copying that its symmetry takes. Swept on "wide".

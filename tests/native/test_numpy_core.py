@@ -109,6 +109,36 @@ def test_kernel_tiles(seed, m, n, width, sparse, single):
         )
 
 
+@given(seeds, sizes, st.sampled_from([3, 70]), st.booleans(), st.booleans())
+def test_picked_rows_are_read_like_copies(seed, n, width, sparse, single):
+    random = np.random.default_rng(seed)
+    factors = random_kernel(random, width, sparse)
+    X = random.normal(size=(n, width)) * (random.random((n, width)) < 0.4)
+    form = sp.csr_array if sparse else np.asarray
+    first, second = random.integers(n, size=90), random.integers(80, size=70)
+    picked, copied = Points.of(form(X))[first][10:][second], Points.of(form(X[first[10:][second]]))
+    if single:
+        picked, copied = picked.in_float32(), copied.in_float32()
+    for core in (compiled, numpy_core):
+        blocks = np.empty((2, 70, 70), picked.values.dtype)
+        core.kernel_block(factors, picked, picked, blocks[0])
+        core.kernel_block(factors, copied, copied, blocks[1])
+        assert_array_equal(*blocks)
+
+
+@given(seeds, st.sampled_from([EXP, MATERN]))
+def test_float32_keeps_five_digits_among_rows_far_from_the_origin(seed, shape):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(100, 8))
+    X[::3] += random.uniform(0, 90)
+    factors, points = [Factor(EXPANDED, shape, 0.125, degree=2, width=8)], Points.of(X)
+    expected, found = np.empty((100, 100)), np.empty((100, 100), np.float32)
+    numpy_core.kernel_block([factors[0]._replace(metric=SQUARED)], points, points, expected)
+    for core in (compiled, numpy_core):
+        core.kernel_block(factors, points.in_float32(), points.in_float32(), found)
+        assert_allclose(found, expected, atol=4e-5)
+
+
 def test_exponential_is_accurate_over_its_whole_range():
     x, out = np.linspace(0, 27.5, 20_001)[:, None], np.empty((1, 20_001))
     factors = [Factor(SQUARED, EXP, width=1)]

@@ -14,7 +14,7 @@ from slt_estimators._native import core, numpy_core
 from slt_estimators._native.operands import RowSource
 from slt_estimators._runtime import costs
 from slt_estimators._solvers.stopping import Stopping
-from slt_estimators._solvers.svm import solve
+from slt_estimators._solvers.svm import small, solve
 from slt_estimators._solvers.svm.batch import DualBatch
 from slt_estimators._solvers.svm.decomposition import StepCounter
 from slt_estimators._solvers.svm.dual import DualProblem
@@ -83,6 +83,40 @@ def test_float64_takes_over_where_float32_lacks_digits(
     rows = X[solution.problem.merged.index[solution.dual.batch.rows]]
     exact = model.kernel_(rows, rows) @ solution.dual.coef
     assert_allclose(solution.dual.values, exact, atol=1e-9)
+
+
+def test_a_few_outliers_leave_the_fit_in_float32(float32_outcomes, monkeypatch):
+    monkeypatch.delattr("slt_estimators._solvers.svm.float32._descend_on_rounded_blocks")
+    X, y = blobs(700, d=10)
+    X[:20, 0] += 200
+    model = KernelSVC(gamma=0.1, C=10)
+    solution = solved(model, X, y)
+    assert float32_outcomes == [True]
+    assert true_violation(model, X, solution) <= model.tol
+
+
+@pytest.mark.parametrize("make", [KernelSVC, EpsilonSVR])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("aim", [0.9, 30])
+def test_small_problems_in_float32_meet_tol_in_float64(monkeypatch, make, fit_intercept, aim):
+    """An aim above tol fails the check, and float64 must then finish."""
+    monkeypatch.setattr(costs, "FLOAT32_PROBLEM_ROWS", 100)
+    monkeypatch.setattr(small, "BELOW_TOL", aim)
+    X, y = blobs(900, 3, d=10) if make is KernelSVC else wave(600, 10)
+    model = make(C=10, fit_intercept=fit_intercept)
+    solution = solved(model, X, y)
+    batch = solution.dual.batch
+    assert (solution.dual.has_exact_values == (aim > 1)).all()
+    for i in range(len(batch)):
+        rows, found = (
+            X[solution.problem.merged.index[batch.rows[batch.entries(i)]]],
+            solution.dual[i],
+        )
+        residual = found.problem.target - model.kernel_(rows, rows) @ found.coef
+        expected = numpy_core.intercept_and_gap(found.problem, found.coef, residual)
+        assert expected[0] <= model.tol
+        facts = found.kkt_violation, found.intercept, found.loss, found.duality_gap
+        assert_allclose(facts, expected, atol=1e-8)
 
 
 @pytest.mark.parametrize("outlier", [0, 1e3])
@@ -172,6 +206,20 @@ def test_interior_point_against_a_plain_solver(epsilon, has_intercept):
     best, _ = solve_qp(K, y, -box[0], box[1], epsilon, has_intercept)
     assert violation < 1e-8
     assert coef @ K @ coef / 2 - y @ coef + epsilon * abs(coef).sum() == pytest.approx(best)
+
+
+def test_a_lopsided_box_takes_no_more_interior_steps_than_an_even_one():
+    X, y = wave(300, 4)
+    gram = Gram(*bind(RBFKernel(0.25), X), 1e8)
+    n_steps = []
+    for quantile in (0.5, 0.95):
+        reports = []
+        stopping = Stopping(1e-3, 0, lambda gap, tol, reports=reports: bool(reports.append(gap)))
+        box = np.full(300, 1e5)
+        problem = DualProblem(y, (quantile - 1) * box, quantile * box, 0.0, True)
+        assert interior_point(gram, problem, StepCounter(stopping, 0))[1] <= 1e-3
+        n_steps.append(len(reports))
+    assert n_steps[1] <= n_steps[0] + 3
 
 
 def noisy(n, d):
