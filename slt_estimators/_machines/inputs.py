@@ -69,7 +69,7 @@ def check_rows(estimator: BaseEstimator, X: MatrixLike, *, reset: bool, objects:
         X = as_rows(X)
     if type(X) in (np.ndarray, sp.csr_array) and _needs_no_validation(estimator, X, reset):
         if reset:
-            estimator.n_features_in_ = X.shape[1]
+            estimator.n_features_in_ = np.shape(X)[1]
         return X
     dtype = None if isinstance(X, np.ndarray) and kind in "biuf" else np.float64
     return validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=dtype)

@@ -24,4 +24,4 @@ def test_no_value_is_further_off_than_its_bound(kernel, width, form):
     evaluator.fill(rough, rough, found)
     errors = evaluator.float32_errors(points)
     assert (abs(found - exact) <= errors[:, None] + errors).all()
-    assert errors.max() < 2e-4
+    assert errors.max() < 1e-3

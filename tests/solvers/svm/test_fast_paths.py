@@ -108,10 +108,8 @@ def test_small_problems_in_float32_meet_tol_in_float64(monkeypatch, make, fit_in
     batch = solution.dual.batch
     assert (solution.dual.has_exact_values == (aim > 1)).all()
     for i in range(len(batch)):
-        rows, found = (
-            X[solution.problem.merged.index[batch.rows[batch.entries(i)]]],
-            solution.dual[i],
-        )
+        rows = X[solution.problem.merged.index[batch.rows[batch.entries(i)]]]
+        found = solution.dual[i]
         residual = found.problem.target - model.kernel_(rows, rows) @ found.coef
         expected = numpy_core.intercept_and_gap(found.problem, found.coef, residual)
         assert expected[0] <= model.tol
