@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from datetime import date, timedelta
 from numbers import Number
+from typing import cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -67,10 +68,11 @@ def check_rows(estimator: BaseEstimator, X: MatrixLike, *, reset: bool, objects:
     kind = getattr(getattr(X, "dtype", None), "kind", "O")
     if sp.issparse(X) and kind != "c":
         X = as_rows(X)
-    if type(X) in (np.ndarray, sp.csr_array) and _needs_no_validation(estimator, X, reset):
+    is_plain = type(X) is np.ndarray or type(X) is sp.csr_array
+    if is_plain and _needs_no_validation(estimator, rows := cast(Rows, X), reset):
         if reset:
-            estimator.n_features_in_ = np.shape(X)[1]
-        return X
+            estimator.n_features_in_ = rows.shape[1]
+        return rows
     dtype = None if isinstance(X, np.ndarray) and kind in "biuf" else np.float64
     return validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=dtype)
 

@@ -30,6 +30,8 @@ from .operands import (
 )
 
 _TINY = 1e-100  # stands in for a curvature that is not positive
+_MOST_OVERSHOOT = 0.6  # smo.h explains these two
+_MOST_EXACT_ROWS = 64
 _TILE = 256
 _BURST = 5000  # steps between two chances to interrupt
 
@@ -191,6 +193,8 @@ def _step(
         down = int((slope**2 / curvature).argmax())
         moves = [(up, 1), (down, -1)]
         length = slope[down] / curvature[down]
+        if len(coef) > _MOST_EXACT_ROWS and (both := diagonal[up] + diagonal[down]):
+            length *= 1 + np.clip(2 * gram[up, down] / both, 0, _MOST_OVERSHOOT)
     else:
         moves = [(up, 1) if rise[up] == top else (int(fall.argmin()), -1)]
         length = top / max(diagonal[moves[0][0]], _TINY)
