@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from datetime import date, timedelta
 from numbers import Number
@@ -14,12 +15,14 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from .._runtime import costs
+from .._runtime.partition import pieces
 from .._runtime.threads import parallel_map
 from .._tables.table import Table
 from .._typing import MatrixLike, Rows
 from ..kernels._rows import as_rows
 
-#: Below this many entries, scikit-learn's validation takes longer than a prediction.
+#: From this many entries, X is found finite by its sums, which take no memory.
 _SMALL_INPUT = 10**5
 #: The square of a larger target overflows, once it is summed.
 _LARGEST_TARGET = 1e150
@@ -51,12 +54,22 @@ def _as_objects(X: MatrixLike) -> np.ndarray | None:
 
 
 def _needs_no_validation(estimator: BaseEstimator, X: Rows, reset: bool) -> bool:
-    if not (X.dtype == float and X.ndim == 2 and 0 < X.size < _SMALL_INPUT):
+    """scikit-learn's takes longer than a small prediction, and reads a large X on one thread."""
+    if not (X.dtype == float and X.ndim == 2 and X.size):
         return False
     has_right_width = reset or X.shape[1] == getattr(estimator, "n_features_in_", None)
-    has_names = hasattr(estimator, "feature_names_in_")
+    if not has_right_width or hasattr(estimator, "feature_names_in_"):
+        return False
     entries = X if isinstance(X, np.ndarray) else X.data
-    return has_right_width and not has_names and bool(np.isfinite(entries).all())
+    if entries.size < _SMALL_INPUT:
+        return bool(np.isfinite(entries).all())
+
+    def is_finite(part: slice) -> bool:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return math.isfinite(entries[part].sum())
+
+    row_cost = costs.STREAMED_ENTRY * entries.size / len(entries)
+    return all(parallel_map(is_finite, pieces(len(entries), row_cost)))
 
 
 def check_rows(estimator: BaseEstimator, X: MatrixLike, *, reset: bool, objects: bool) -> Rows:
@@ -122,8 +135,7 @@ def check_labels(
         assert_all_finite(labels, input_name="y")
         if labels.dtype.kind != "f" or (labels % 1).any():
             check_classification_targets(labels)
-    classes = np.unique(labels)
-    return classes, classes.searchsorted(labels)
+    return np.unique(labels, return_inverse=True)
 
 
 def warn_of_quantity(n_classes: int, n: int) -> None:

@@ -253,7 +253,8 @@ INLINE void NAME(shape_rows_as)(int shape, const slt_factor *factor, const NAME(
             EACH x[i] = LOAD(measures->raw + r * PANEL + v + i * LANES);
             if (measures->is_expanded[r]) {
                 EACH x[i] = LOAD(panel_norms + v + i * LANES) + measures->row_norms[r] - 2 * x[i];
-                EACH x[i] = NAME(max)(ALL(0), x[i]);
+                if (REAL_BITS == 64 || shape != SLT_EXP) /* in float32, K may pass 1 by its error */
+                    EACH x[i] = NAME(max)(ALL(0), x[i]);
             }
             NAME(shape)(shape, degree, gamma, coef0, x);
             EACH STORE(out + r * stride + v + i * LANES, x[i]);

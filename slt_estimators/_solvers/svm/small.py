@@ -21,6 +21,8 @@ _TYPICAL_ENTRY = 2.0
 _SHORTEST_STEP = 100
 #: A piece in which every problem takes its whole stage may last so many times the longest piece.
 _WORST_CASE = 3
+#: float32 is taken to err by at most this share of tol. The check then finds whether it did.
+_ALLOWED_ERROR = 0.1
 #: Spans are found for stacks of Gram matrices with so many entries in all.
 _STACKED_ENTRIES = 2**16
 
@@ -151,11 +153,11 @@ def _passes_check(rough: _Run, source: RowSource, tols: np.ndarray) -> np.ndarra
     """Correct a float32 run where that could matter, and mark the problems that are within tol.
 
     As in `descend_in_float32`, a row that is not checked has `SAFETY` times the worst error to
-    spare. Here that error is first taken to be below tol, and then found to be.
+    spare, beside a tol each for the violation and for the intercept's shift.
     """
     batch = rough.batch
     slack = batch.joined.slack(rough.residual - batch.per_entry(rough.facts[:, 1]))
-    is_near = (rough.coef != 0) | ~(slack > (SAFETY + 2) * tols.max())
+    is_near = (rough.coef != 0) | ~(slack > (SAFETY * _ALLOWED_ERROR + 2) * tols.max())
     is_near[batch.starts[:-1]] = True  # so that no problem is empty
     near = np.flatnonzero(is_near)
     part = DualBatch(batch.joined.subset(near), batch.rows[near], near.searchsorted(batch.starts))
@@ -166,7 +168,7 @@ def _passes_check(rough: _Run, source: RowSource, tols: np.ndarray) -> np.ndarra
     shifts = abs(exact.facts[:, 1] - rough.facts[:, 1])
     rough.residual[near] = exact.residual
     rough.facts = exact.facts
-    return np.max([exact.facts[:, 0], errors, shifts], axis=0) <= tols
+    return np.max([exact.facts[:, 0], errors / _ALLOWED_ERROR, shifts], axis=0) <= tols
 
 
 def _pieces(sizes: np.ndarray, max_steps: np.ndarray) -> list[slice]:
