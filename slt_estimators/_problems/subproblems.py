@@ -18,7 +18,8 @@ from .._solvers.stopping import Stopping, StopReason
 from .._solvers.svm.batch import BatchSolution, DualBatch
 from .._solvers.svm.dual import DualSolution
 from .._solvers.svm.operator import KernelOperator
-from .._solvers.svm.small import solve_small, tiny_squared_spans
+from .._solvers.svm.small import solve_small
+from .._solvers.svm.tiny_spans import tiny_squared_spans
 from .bases.interface import Basis
 
 Result = TypeVar("Result")

@@ -252,4 +252,5 @@ def test_without_shrinking_a_small_problem_takes_the_steps_of_plain_smo(shrinkin
     block = np.pad(K[np.ix_(rows, rows)], [(0, 0), (0, -900 % 64)])
     start = np.zeros(900), problem.target.copy()
     n_plain, *_ = core.smo(problem, block, np.arange(900), *start, JUST_BELOW_TOL * 1e-3, 10**6)
-    assert (machine.n_iter_[0] == n_plain) != (shrinking and core.__name__.endswith("compiled"))
+    is_plain = machine.n_iter_[0] == n_plain and np.array_equal(solution.dual.coef, start[0])
+    assert is_plain != (shrinking and core.__name__.endswith("compiled"))
