@@ -57,7 +57,9 @@ def over_alphas(n: int, n_alphas: int, criterion: str = "loo") -> Work:
 
 #: Each workload has sizes on either side of the thresholds that it is for.
 WORKLOADS: dict[str, Callable[[], list[Work]]] = {
-    "small": lambda: [classify(KernelSVC(), n, 20) for n in (300, 600)],
+    "small": lambda: [
+        classify(KernelSVC(), n, w) for n, w in ((300, 20), (600, 20), (900, 600), (1800, 600))
+    ],
     "medium": lambda: [
         classify(KernelSVC(C=10), n, w, predicts=True) for n in (1500, 3000) for w in (20, 80)
     ],
@@ -87,7 +89,7 @@ WORKLOADS: dict[str, Callable[[], list[Work]]] = {
 }
 
 SWEPT_ON = {
-    "small": ["WHOLE_GRAM_ROWS"],
+    "small": ["WHOLE_GRAM_ROWS", "WIDE_ROWS_PER_FEATURE"],
     "medium": [
         "SHORTEST_PIECE",
         "RECYCLED_CACHE_ROWS",

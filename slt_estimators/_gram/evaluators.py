@@ -59,7 +59,7 @@ class KernelEvaluator(ABC, Generic[Form]):
     linear : bool
         Whether the prepared rows are the kernel's `features`, so that f can be held as weights.
     n_features : int
-        If so, their number.
+        Their width, if they are rows of numbers.
     prefers_tall_blocks : bool
         Whether each column of a block has a fixed cost, which only many rows repay.
     shift : ndarray of shape (n_features,) or None

@@ -60,7 +60,9 @@ EXPENSIVE_KERNEL = 20.0
 RECYCLED_CACHE_ROWS = 2000
 #: Up to this order, a Gram matrix is computed whole and solved as one block. Swept on "small".
 WHOLE_GRAM_ROWS = 400
-#: The same for sparse rows, whose blocks have a high cost for each column. Swept on "sparse".
+#: Or up to so many rows for each feature, since most are then support vectors. Swept on "small".
+WIDE_ROWS_PER_FEATURE = 2.0
+#: The order for sparse rows, whose blocks have a high cost for each column. Swept on "sparse".
 WHOLE_SPARSE_GRAM_ROWS = 3000
 #: The folds of a search share one Gram matrix if its kernel costs more. Swept on "folds".
 SHARED_KERNEL = 1.5
