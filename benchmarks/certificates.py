@@ -24,5 +24,6 @@ if __name__ == "__main__":
         scale, cells = StandardScaler().fit(work.X_test).transform, []
         for fraction in (None, 0.25):
             search = SRMSearchCV(validation_fraction=fraction, n_jobs=-1).fit(scale(work.X), work.y)
-            cells += [1 - search.score(scale(work.X_test), work.y_test), search.risk_bound_.upper]
-        print(name, len(work.y), *(f"{cell:.1%}" for cell in cells), sep=",", flush=True)
+            error, bound = 1 - search.score(scale(work.X_test), work.y_test), search.risk_bound_
+            cells += [f"{error:.1%}", f"{bound.upper:.1%}" if bound.certified else "none"]
+        print(name, len(work.y), *cells, sep=",", flush=True)

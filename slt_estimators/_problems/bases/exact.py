@@ -142,10 +142,9 @@ class ExactBasis(Basis):
         if can_compute_rows:
             return sizes.max() < costs.TINY_PROBLEM_ROWS
         is_shared = len(sizes) > 1 and self.evaluator.parallel
-        most_rows = max(
-            costs.WHOLE_GRAM_ROWS, costs.WIDE_ROWS_PER_FEATURE * self.evaluator.n_features
-        )
-        return is_shared or self.evaluator.prefers_tall_blocks or sizes.max() <= most_rows
+        by_width = costs.WIDE_ROWS_PER_FEATURE * self.evaluator.n_features
+        are_few = sizes.max() <= max(costs.WHOLE_GRAM_ROWS, by_width)
+        return is_shared or self.evaluator.prefers_tall_blocks or are_few
 
     def operator(self, rows: np.ndarray, budget: float, reused: bool) -> KernelOperator:
         n = len(self.index)
