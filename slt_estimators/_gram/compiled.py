@@ -221,7 +221,8 @@ class CompiledEvaluator(KernelEvaluator[Points]):
             ):
                 return None
         share_far = np.count_nonzero(a.norms > far_norm(self.factors)) / len(a)
-        return a.in_float32() if share_far <= _MOST_FAR_ROWS * (not self._is_sparse) else None
+        allowed = 0 if self._is_sparse else _MOST_FAR_ROWS  # sparse rows cannot take differences
+        return a.in_float32() if share_far <= allowed else None
 
     def float32_errors(self, a: Points) -> np.ndarray | None:
         """Every factor is a function of a distance, and at most 1, so their errors add."""

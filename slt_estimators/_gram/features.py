@@ -99,9 +99,9 @@ class MatrixFeatures(Features):
         return np.concatenate(parallel_map(lambda i: matrix[i] @ weights, parts))
 
     def combine(self, coef: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-        if rows is None and sp.issparse(self.matrix):
-            return (coef.T @ self.matrix).T
         if rows is None:
+            if sp.issparse(self.matrix):
+                return (coef.T @ self.matrix).T
             parts = pieces(self.n, costs.STREAMED_ENTRY * self.dim * math.prod(coef.shape[1:]))
             return np.sum(parallel_map(lambda i: coef[i].T @ self.matrix[i], parts), axis=0).T
         total = np.zeros((self.dim, *coef.shape[1:]))

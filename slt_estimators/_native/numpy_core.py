@@ -223,6 +223,7 @@ def _measure(factor: Factor, a: Points, b: Points) -> np.ndarray:
     is_far = is_rough and a.norms.max(initial=0) > far_norm([factor])
     if factor.metric in (SQUARED, ABSOLUTE) or is_far:
         return cdist(A, B, "cityblock" if factor.metric == ABSOLUTE else "sqeuclidean")
+    # Dense sums are in float64 here, to keep within the error that the compiled runs of RUN have.
     products = sp.csr_array(A @ B.T).toarray() if sp.issparse(A) else A @ B.T.astype(float)
     if factor.metric == DOT:
         return products

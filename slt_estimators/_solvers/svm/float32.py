@@ -112,6 +112,7 @@ class _Check:
         self._is_checked[rows] = True
 
     def _slack(self) -> np.ndarray:
+        """How far each row without a coefficient is from any loss, and from any violation."""
         problem = self.point.problem
         violation, intercept, *_ = core.intercept_and_gap(problem, self._coef, self.point.residual)
         return problem.slack(self.point.residual - intercept) - abs(violation)
