@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import skops.io
 from numpy.testing import assert_allclose
-from saved.make import describe, fitted_models
+from saved.make import cases_with_leaves, describe, fitted_models
 from sklearn.base import clone
 
 from slt_estimators import KernelSVC, _state, kernels
@@ -98,6 +98,12 @@ def test_every_saved_class_has_a_version_and_every_kernel_a_stored_model():
     bases = {base for each in own for base in each.__bases__}
     assert own - bases <= saved
     assert "FunctionKernel" in {each.__name__ for each in saved}
+
+
+def test_the_stored_models_have_leaves_and_every_kind_of_column():
+    assert all(MODELS[name][0].n_leaves_ > 1 for name in cases_with_leaves())
+    kinds = list(MODELS["all_readers"][0].kernel_.column_kinds.values())
+    assert kinds == ["number", "date", "date", "text", "ignored", "category"]
 
 
 def test_saved_answers_do_not_rest_on_todays_constants(monkeypatch):

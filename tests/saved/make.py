@@ -41,6 +41,43 @@ def untidy_table():
     return table, y
 
 
+def mixed_table(n):
+    """A number, times with a zone, day-first dates, text, an ID, and a category of many values."""
+    random = np.random.default_rng(0)
+    size = random.random(n)
+    times = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(20_000, size=n), "h")
+    words = ["red", "green", "blue", "large", "small", "old", "new", "cheap", "heavy", "light"]
+    texts = [" ".join(random.choice(words, 4)) for _ in range(n)]
+    columns = [
+        size,
+        times.strftime("%Y-%m-%dT%H:%M+02:00"),
+        times.strftime("%d/%m/%Y"),
+        texts,
+        [f"order-{i}" for i in range(n)],
+        [f"shop{i}" for i in random.integers(40, size=n)],
+    ]
+    table = np.array(list(zip(*map(list, columns), strict=True)), dtype=object)
+    table[[0, 1, 2], [0, 1, 3]] = None
+    y = np.sin(40 * size) + (times.hour > 12) + ["red" in text for text in texts]
+    return table, y
+
+
+def cases_with_leaves():
+    """A small ``cache_size`` makes a few hundred rows too many for an exact fit."""
+    X = np.random.default_rng(0).random((300, 2))
+    y = np.sin(25 * X[:, 0]) * np.cos(9 * X[:, 1])
+    gentle = np.sin(6 * X[:, 0]) * np.cos(4 * X[:, 1])
+    shades = np.array(["dark", "light", None])[np.arange(len(X)) % 3]
+    table = np.column_stack([X.astype(object), shades])
+    auto = {"n_centers": "auto", "cache_size": 0.05}
+    rough = {"kernel": "laplacian", "gamma": 3, **auto}
+    return {
+        "leaves": (Network(0.1, **rough), sp.csr_array(X), y),
+        "leaves_softmax": (KernelLogisticRegression(10, **rough), X, np.digitize(y, [-0.3, 0.3])),
+        "leaves_learned": (Network(kernel=kernels.LearnedKernel(20), **auto), table, gentle),
+    }
+
+
 def fitted_models():
     """Return small models of every layout, each with the rows that it was fitted on."""
     X = np.random.default_rng(0).random((24, 2))
@@ -50,6 +87,7 @@ def fitted_models():
     table = np.column_stack([X.astype(object), np.array(["u", "v", None])[np.arange(24) % 3]])
     table[0, 1] = None
     untidy, untidy_y = untidy_table()
+    mixed, mixed_y = mixed_table(120)
     composed = 2 * kernels.SigmoidKernel(0.01) * kernels.RBFKernel([1.0, 2.0])
     composed += sum(map(kernels.get_kernel, names[1:]), kernels.get_kernel(names[0]))
     cases = {
@@ -89,6 +127,9 @@ def fitted_models():
         "frame": (EpsilonSVR(kernel=rbf_kernel), pd.DataFrame(X, columns=["a", "b"]), y),
         "pairwise": (Network(kernel=kernels.PairwiseKernel(np.dot)), X, y),
         "mercer": (Network(kernel=kernels.MercerKernel(np.cos, [1.0, 0.5])), X, y),
+        "all_readers": (Network(kernel=kernels.LearnedKernel(5)), mixed, mixed_y),
+        "all_readers_svc": (KernelSVC(kernel=kernels.LearnedKernel(5)), mixed, mixed_y > 1),
+        **cases_with_leaves(),
     }
     return {name: (model.fit(rows, target), rows) for name, (model, rows, target) in cases.items()}
 
