@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -28,19 +29,28 @@ from slt_estimators.kernels._terms import GaussianTerm
 COMPOSED = 2 * kernels.RBFKernel([1.0, 0.2, 0.5]) * kernels.LaplacianKernel(0.3) + 1
 
 
-def shapley(model, X, x):
-    """Each column that is left out runs over all of its training values."""
+def shapley(function, background, x):
+    """Shapley's formula over all subsets, and then the base.
+
+    Each column that a subset leaves out runs over all of its values in the background.
+    """
     d = len(x)
 
+    @cache
     def worth(kept):
-        values = [[x[j]] if j in kept else X[:, j] for j in range(d)]
-        return model.predict(list(itertools.product(*values))).mean()
+        values = [[x[j]] if j in kept else background[:, j] for j in range(d)]
+        rows = np.array(list(itertools.product(*values)), dtype=background.dtype)
+        return function(rows).mean(axis=0)
 
-    found = np.zeros(d)
-    for order in itertools.permutations(range(d)):
-        for place, j in enumerate(order):
-            found[j] += worth(order[: place + 1]) - worth(order[:place])
-    return np.append(found / math.factorial(d), worth(()))
+    def share(j):
+        others = [each for each in range(d) if each != j]
+        return sum(
+            (worth(frozenset({j, *kept})) - worth(frozenset(kept))) / (d * math.comb(d - 1, size))
+            for size in range(d)
+            for kept in itertools.combinations(others, size)
+        )
+
+    return np.array([*map(share, range(d)), worth(frozenset())])
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "linear", COMPOSED], ids=str)
@@ -48,7 +58,44 @@ def test_they_are_shapley_values(kernel):
     X, y = wave(10, 3)
     model = Network(0.1, kernel=kernel).fit(X, y)
     x = np.array([0.3, -1.0, 2.0])
-    assert_allclose(model.contributions([x])[0], shapley(model, X, x), atol=1e-9)
+    assert_allclose(model.contributions([x])[0], shapley(model.predict, X, x), atol=1e-9)
+
+
+def test_each_class_pair_has_its_shapley_values():
+    X, y = blobs(12, 3, d=4)
+    model = KernelSVC(decision_function_shape="ovo").fit(X, y)
+    expected = shapley(model.decision_function, model.support_vectors_, X[0] + 0.3)
+    assert_allclose(model.contributions(X[:1] + 0.3)[0], expected, atol=1e-9)
+
+
+def test_a_raw_table_has_the_shapley_values_of_its_columns():
+    X, y = wave(12, 2)
+    days = [f"2020-{month:02}-15" for month in range(1, 13)]
+    table = np.column_stack([X.astype(object), np.array(["u", "v", None] * 4), days])
+    table[0, 1] = None
+    kernel = Network(kernel=kernels.LearnedKernel(5)).fit(table, y).kernel_
+    smooth = kernel.terms[0]
+    smooth.projection = smooth.projection.diagonal()  # a matrix would mix the columns
+    model = Network(0.01, kernel=kernel).fit(table, y)
+    x = np.array([0.3, None, "v", "2020-06-01"], dtype=object)
+    assert_allclose(model.contributions(x[None])[0], shapley(model.predict, table, x), atol=1e-9)
+
+
+def test_with_leaves_they_are_those_of_the_function_in_the_rows_own_leaf():
+    X, _ = wave(300, 2)
+    model = Network(0.1, kernel="laplacian", gamma=3, n_centers="auto", cache_size=0.05)
+    model.fit(X, np.sin(3 * X).prod(axis=1))
+    leaves, x = model._leaves, X[0]
+    leaf = leaves.of_centre[model.kernel_([x], model.X_fit_).argmax()]
+    own = slice(*leaves.starts[leaf : leaf + 2])
+
+    def function(rows):
+        to_centres = model.kernel_(rows, model.X_fit_)
+        of_leaf = model.kernel_(rows, leaves.vectors[own]) @ leaves.coef[own]
+        of_leaf += to_centres[:, leaves.near[leaf]] @ leaves.near_coef[leaf]
+        return to_centres @ model.dual_coef_ + model.intercept_ + of_leaf[:, 0]
+
+    assert_allclose(model.contributions([x])[0], shapley(function, model.X_fit_, x), atol=1e-9)
 
 
 def test_a_mixed_term_gets_its_integrated_gradient():
