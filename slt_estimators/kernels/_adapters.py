@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Protocol, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
+from narwhals.dependencies import is_pandas_like_dataframe, is_polars_dataframe
 from sklearn.base import BaseEstimator
 
 from .._typing import MatrixLike, Rows
 from ._base import Kernel
 from ._rows import count_rows, dense
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
 
 
 class FunctionKernel(Kernel):
@@ -48,19 +53,10 @@ class FunctionKernel(Kernel):
             return False
 
 
-class Frame(Protocol):
-    """A pandas or polars DataFrame."""
-
-    columns: list[object]
-    dtypes: list[object]
-
-    def head(self, n: int) -> Frame: ...
-
-
 class FrameKernel(FunctionKernel):
     """A function that is handed its rows as frames like ``template``, which has no rows itself."""
 
-    def __init__(self, function: Callable, template: Frame) -> None:
+    def __init__(self, function: Callable, template: pd.DataFrame | pl.DataFrame) -> None:
         self.function = function
         self.template = template
 
@@ -68,7 +64,7 @@ class FrameKernel(FunctionKernel):
         template = self.template
         make = cast(Callable, type(template))
         types = dict(zip(template.columns, template.dtypes, strict=True))
-        if hasattr(template, "iloc"):
+        if is_pandas_like_dataframe(template):
             return make(rows, columns=template.columns).astype(types)
         columns = dict(zip(template.columns, rows.T.tolist(), strict=True))
         return make(columns, schema=types, strict=False)
@@ -80,10 +76,10 @@ def frame_kernel(kernel: object, X: MatrixLike, rows: Rows) -> FrameKernel | Non
     One that was written for arrays, and fails on a frame's first rows, still gets arrays.
     """
     is_function = callable(kernel) and not isinstance(kernel, BaseEstimator)
-    is_frame = hasattr(X, "columns") and hasattr(X, "head")
+    is_frame = is_pandas_like_dataframe(X) or is_polars_dataframe(X)
     if not (is_function and is_frame) or hasattr(kernel, "requires_vector_input"):
         return None
-    wrapped = FrameKernel(cast(Callable, kernel), cast(Frame, X).head(0))
+    wrapped = FrameKernel(cast(Callable, kernel), cast("pd.DataFrame", X).head(0))
     try:
         wrapped(rows[:3], rows[:1])
     except Exception:  # array code can fail on a frame in any way

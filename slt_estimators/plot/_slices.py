@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import cast
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_into_dataframe
+from narwhals.typing import IntoDataFrame
 
 from .._checks import invalid_parameter, is_integer
-from .._search.data.sample import take
 from .._tables.table import Table
 from .._typing import MatrixLike
 from ..kernels._rows import dense
@@ -20,9 +23,9 @@ class Slicer:
     """A table, and the names of its columns."""
 
     def __init__(self, X: MatrixLike) -> None:
-        self.X = dense(X) if hasattr(X, "toarray") else X
+        self.X = dense(X)
         self.table = Table.of(self.X)
-        self.labels = list(getattr(X, "column_names", getattr(X, "columns", [])))
+        self.labels = self.table.names if is_into_dataframe(X) else []
         self.names = [str(each) for each in self.labels or (f"x{j}" for j in range(self.width))]
 
     @property
@@ -76,9 +79,9 @@ class Slicer:
             grid = np.tile(np.array(typical, object if self.table.array is None else float), (n, 1))
             grid[:, columns] = np.column_stack(list(varied.values()))
             return grid
-        cells = {}
-        for j, label in enumerate(self.labels):
-            held = take(self.X[label], np.full(n, self._typical_row(j)))  # type: ignore[index]
-            cells[label] = varied.get(j, getattr(held, "array", held))  # without pandas's index
-        container: Callable[..., MatrixLike] = type(self.X)
-        return getattr(container, "from_pydict", container)(cells)
+        frame = nw.from_native(cast(IntoDataFrame, self.X), eager_only=True)
+        cells = {
+            series.name: varied.get(j, nw.maybe_reset_index(series[[self._typical_row(j)] * n]))
+            for j, series in enumerate(frame.iter_columns())
+        }
+        return nw.from_dict(cells, backend=frame.implementation).to_native()

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias, cast
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 import scipy.sparse as sp
+from narwhals.dependencies import get_pyarrow, is_pandas_like_dataframe, is_pandas_like_series
 
 from ..._learning.learner import Learner
 from ..._typing import MatrixLike, Rows
 from ...kernels._rows import count_rows, dense
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Split: TypeAlias = tuple[np.ndarray, np.ndarray]
 Params: TypeAlias = Mapping[str, object]
@@ -25,12 +29,14 @@ def as_columns(values: MatrixLike | None) -> np.ndarray:
 
 def take(data: MatrixLike, rows: np.ndarray) -> MatrixLike:
     """Return some rows, in the caller's own kind of container."""
-    if hasattr(data, "iloc"):
-        return data.iloc[rows]
+    if is_pandas_like_dataframe(data) or is_pandas_like_series(data):
+        return cast("pd.DataFrame", data).iloc[rows]
     if isinstance(data, list | tuple):
         return [data[i] for i in rows]
-    if type(data).__module__.startswith("pyarrow"):
-        return cast(np.ndarray, data).take(rows)
+    if (pa := get_pyarrow()) and isinstance(
+        data, pa.Table | pa.RecordBatch | pa.ChunkedArray | pa.Array
+    ):
+        return data.take(rows)
     return (sp.csr_matrix(data) if type(data) is sp.coo_matrix else cast(Rows, data))[rows]
 
 
