@@ -14,8 +14,8 @@ ROOT = Path(slt_estimators.__file__).parent
 
 #: From the bottom up. A module may import from its own layer and from earlier ones.
 LAYERS = """
-    _typing _lazy _checks _fences _state _callbacks _progress _notebook _native _tables kernels
-    _runtime _gram _solvers bounds _problems _learning _certificates _machines _search
+    _typing _lazy _checks _fences _state _callbacks _progress _notebook _native _runtime _tables
+    kernels _jobs _gram _solvers bounds _problems _learning _certificates _machines _search
     _thresholds plot onnx __init__
 """.split()  # noqa: SIM905
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 import joblib
 import numpy as np
 
-from .._learning.learn import Examples, learn_kernel, most_examples
 from .._problems.bases.choice import BasisSpec
 from .._problems.copies import HARMLESS_COPIES, find_first_copies, may_be_id, mix_keys
 from .._problems.rows import TrainingSet, merge_rows, row_keys
@@ -20,7 +19,7 @@ from .._tables.kinds import FEW_VALUES, counts_rows
 from .._tables.table import Column, Table
 from ..kernels._encoder import TableEncoder
 from ..kernels._learned import LearnedKernel, TableKernel
-from .learn import Pace
+from .learn import Examples, Pace, learn_kernel, most_examples
 
 #: Rows are equal by chance if every column has few values, and their combinations number at most
 #: so many times the distinct rows.

@@ -14,7 +14,7 @@ from ..._gram.compiled import bind
 from ..._gram.evaluators import KernelEvaluator
 from ..._gram.features import CentreFeatures
 from ..._gram.matrix import Gram
-from ..._runtime.jobs import Jobs, dask_client
+from ..._jobs import Jobs, dask_client
 from ..._runtime.partition import slices
 from ..._runtime.threads import thread_pool
 from ..._solvers.pivoted_cholesky import pivoted_cholesky

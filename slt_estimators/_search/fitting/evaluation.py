@@ -10,9 +10,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..._jobs import Failure, Jobs
 from ..._lazy import cached_property
 from ..._progress import Progress
-from ..._runtime.jobs import Failure, Jobs
 from ..._runtime.stop import Stopped
 from ..candidates.candidate import Candidate, group_into_paths, likeliest_first
 from ..data.sample import Sample, Split

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..._jobs import Jobs
 from ..._progress import Progress
-from ..._runtime.jobs import Jobs
 from ..plan import Plan
 from ..ranking.criteria import FOLDS, LEAVE_ONE_OUT, Criterion
 from ..ranking.winner import comparable_risks

@@ -10,14 +10,15 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
 import joblib
 import sklearn
 
-from ..kernels._base import Kernel
-from ..kernels._registry import export_kernels, import_kernels
-from .stop import StopSignal, checkpoint, signal_in_force, stopped_by
+from ._runtime.stop import StopSignal, checkpoint, signal_in_force, stopped_by
+from .kernels._base import Kernel
+from .kernels._registry import export_kernels, import_kernels
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -70,7 +71,16 @@ class _Opaque(Generic[Item]):
 
 @dataclass(frozen=True, repr=False)
 class _Environment(Generic[Inputs]):
-    """What every job reads, and the caller's settings that a worker has to adopt."""
+    """What every job reads, and the caller's settings that a worker has to adopt.
+
+    Attributes
+    ----------
+    process_id : int
+        The caller's. Dask's workers may be other processes or threads of this one, and joblib
+        cannot tell which.
+    threads : set or None
+        Where each worker notes itself, if joblib runs the jobs in threads.
+    """
 
     inputs: Inputs
     sklearn_config: dict[str, object]
@@ -78,16 +88,7 @@ class _Environment(Generic[Inputs]):
     warning_filters: list[WarningFilter]
     process_id: int
     signal: StopSignal
-
-
-class _LocalWorkers:
-    """The threads of this process that work on the jobs. Other processes get an empty one."""
-
-    def __init__(self) -> None:
-        self.threads: set[threading.Thread] = set()
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _LocalWorkers, ()
+    threads: set[threading.Thread] | None
 
 
 def _identity(value: Item) -> Item:
@@ -98,9 +99,9 @@ def _run(
     function: Callable[[Inputs, Item], Result],
     environment: _Environment[Inputs],
     item: _Opaque[Item],
-    workers: _LocalWorkers,
 ) -> tuple[Result, list[CaughtWarning]]:
-    workers.threads.add(threading.current_thread())
+    if environment.threads is not None:
+        environment.threads.add(threading.current_thread())
     caught: list[warnings.WarningMessage] = []
     with ExitStack() as stack:
         if environment.process_id != os.getpid():
@@ -131,6 +132,13 @@ class Jobs(Generic[Inputs]):
         prefers_threads: bool = True,
         pre_dispatch: int | str = "2*n_jobs",
     ) -> None:
+        prefer = "threads" if prefers_threads else None
+        self._backend, _ = joblib.parallel.get_active_backend(prefer)
+        self._parallel = partial(
+            joblib.Parallel, n_jobs, batch_size=1, pre_dispatch=pre_dispatch, prefer=prefer
+        )
+        #: Whether more than one job runs at a time.
+        self.in_parallel = joblib.effective_n_jobs(self._parallel().n_jobs) != 1
         self._environment = _Environment(
             inputs,
             sklearn.get_config(),
@@ -138,17 +146,13 @@ class Jobs(Generic[Inputs]):
             list(warnings.filters),
             os.getpid(),
             StopSignal(outer=signal_in_force()),
+            set() if self.in_parallel and getattr(self._backend, "uses_threads", False) else None,
         )
         self._on_cluster: Future | None = None
-        self._options = {"n_jobs": n_jobs, "batch_size": 1, "pre_dispatch": pre_dispatch}
-        if prefers_threads:
-            self._options["prefer"] = "threads"
-        self._workers = _LocalWorkers()
         self._results: Generator | None = None
         self._warnings_shown: dict = {}
 
     def __enter__(self) -> Self:
-        self._threads_before = set(threading.enumerate())
         client = dask_client()
         if client is not None and self.in_parallel:
             with warnings.catch_warnings():
@@ -156,25 +160,16 @@ class Jobs(Generic[Inputs]):
                 self._on_cluster = client.submit(_identity, self._environment, pure=False)
         return self
 
-    @property
-    def in_parallel(self) -> bool:
-        """Whether more than one job runs at a time."""
-        n_jobs = joblib.Parallel(**self._options).n_jobs
-        return n_jobs != 1 and joblib.effective_n_jobs(n_jobs) != 1
-
     def map(
         self, function: Callable[[Inputs, Item], Result], items: Iterable[Item]
     ) -> Iterator[Result]:
         """Yield the results in order: as they come, on a backend that can."""
         environment = self._environment if self._on_cluster is None else self._on_cluster
-        calls = (
-            joblib.delayed(_run)(function, environment, _Opaque(item), self._workers)
-            for item in items
-        )
-        if joblib.parallel.get_active_backend()[0].supports_return_generator:
-            self._results = joblib.Parallel(return_as="generator", **self._options)(calls)
+        calls = (joblib.delayed(_run)(function, environment, _Opaque(item)) for item in items)
+        if self._backend.supports_return_generator:
+            self._results = self._parallel(return_as="generator")(calls)
         else:
-            self._results = (each for each in joblib.Parallel(**self._options)(calls))
+            self._results = (each for each in self._parallel()(calls))
         for result, caught in self._results:
             for text, category, file, line in caught:
                 warnings.warn_explicit(text, category, file, line, registry=self._warnings_shown)
@@ -186,6 +181,6 @@ class Jobs(Generic[Inputs]):
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*tasks", UserWarning)
                 self._results.close()
-        for thread in self._workers.threads - self._threads_before:
-            if type(thread).__name__ == "DummyProcess":  # joblib ends these, but does not wait
-                thread.join()
+        # joblib ends its threads, but does not wait for them. Nested jobs may run in this one.
+        for thread in (self._environment.threads or set()) - {threading.current_thread()}:
+            thread.join()
