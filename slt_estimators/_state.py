@@ -9,17 +9,20 @@ from typing import Any, cast
 from sklearn.base import BaseEstimator
 
 from ._lazy import cached_property
+from ._old_formats.paths import keep_old_paths
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 #: The last format in which only estimators named their version.
 _UNNAMED_VERSION = 2
+
+keep_old_paths()
 
 
 class Versioned:
     """An object whose saved state names its format. Every class that is saved is one.
 
-    A change to what is saved must raise `FORMAT_VERSION`, and add a step to `_migrate`. So must a
-    change to a constant that its answers depend on, which is why such values are saved with it.
+    A change to what is saved must raise `FORMAT_VERSION`, and add a step to `_old_formats`. So
+    must a change to a constant that its answers depend on, which is why such values are saved.
     """
 
     def __getstate__(self) -> dict[str, Any]:
@@ -41,13 +44,13 @@ class Versioned:
                 f"slt_estimators reads formats up to {FORMAT_VERSION}. Upgrade slt_estimators."
             )
         self._restore(state)
-        self._migrate(version)
+        if version < FORMAT_VERSION:
+            from ._old_formats.migrations import migrate  # it imports the classes that import this
+
+            migrate(self, version)
 
     def _restore(self, state: dict[str, object]) -> None:
         vars(self).update(state)
-
-    def _migrate(self, version: int) -> None:
-        """Bring attributes that were saved in this format up to date."""
 
 
 class VersionedEstimator(Versioned, BaseEstimator):

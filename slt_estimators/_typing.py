@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -20,4 +20,7 @@ Seed: TypeAlias = int | np.random.RandomState | None
 #: ``k(A, B)``, which returns one value for each pair of rows.
 KernelFunction: TypeAlias = Callable[..., ArrayLike]
 
-__all__ = ["ArrayLike", "KernelFunction", "MatrixLike", "Rows", "Seed"]
+Scorer: TypeAlias = Callable[..., float | Mapping[str, float]]
+ScoringArgument: TypeAlias = str | Scorer | Collection[str] | Mapping[str, str | Scorer] | None
+
+__all__ = ["ArrayLike", "KernelFunction", "MatrixLike", "Rows", "Scorer", "ScoringArgument", "Seed"]

@@ -12,12 +12,20 @@ import slt_estimators
 
 ROOT = Path(slt_estimators.__file__).parent
 
-#: From the bottom up. A module may import from its own layer and from earlier ones.
-LAYERS = """
-    _typing _lazy _checks _fences _state _callbacks _progress _notebook _native _runtime _tables
-    kernels _jobs _gram _solvers bounds _problems _learning _certificates _machines _search
-    _thresholds plot onnx __init__
-""".split()  # noqa: SIM905
+#: For the package and two of its folders, the parts from the bottom up. A module may import from
+#: its own part and from earlier ones.
+ORDERS = {
+    "": """
+        _typing _lazy _checks _fences _copies _state _callbacks _progress _notebook _native _runtime
+        _tables kernels _jobs _gram _solvers bounds _problems _learning _certificates _machines
+        _meta _conformal _thresholds _search _old_formats plot onnx __init__
+    """,
+    "_problems": "rows functions bases losses",
+    "_search": """
+        scoring records candidates criteria plan fitting ranking schedule certification
+        spaces parameters summary delegation uncertainty search
+    """,
+}
 
 PUBLIC = {
     "": "CertifiedThresholdClassifier EpsilonSVR KernelLogisticRegression KernelOneClassSVM "
@@ -54,12 +62,30 @@ IMPORTS = [
 ]
 
 
-def test_imports_point_downwards():
+#: Old files hold classes of every layer. Two parts of the search name its class in annotations.
+UPWARD = {
+    "": {("_state", "_old_formats")},
+    "_problems": set(),
+    "_search": {("parameters", "search"), ("summary", "search")},
+}
+
+
+@pytest.mark.parametrize("folder", ORDERS)
+def test_imports_point_downwards(folder):
+    order, prefix = ORDERS[folder].split(), f"slt_estimators.{folder}".rstrip(".") + "."
     edges = {
-        (layer, name[1]) for layer, name in IMPORTS if name[0] == "slt_estimators" and name[1:]
+        (path.relative_to(ROOT / folder).parts[0].removesuffix(".py"), part)
+        for path in (ROOT / folder).rglob("*.py")
+        for name in imports(path)
+        if name.startswith(prefix) and (part := name.removeprefix(prefix).split(".")[0])
     }
-    assert ("_search", "_machines") in edges
-    assert [(a, b) for a, b in edges if LAYERS.index(a) < LAYERS.index(b)] == []
+    assert len(edges) > len(order)
+    assert {(a, b) for a, b in edges if order.index(a) < order.index(b)} == UPWARD[folder]
+
+
+def test_only_the_saved_state_knows_of_old_formats():
+    users = {layer for layer, name in IMPORTS if "_old_formats" in name}
+    assert users == {"_state", "_old_formats"}
 
 
 def test_only_public_scikit_learn_is_used_and_none_of_its_kernel_machines():
@@ -87,7 +113,11 @@ def test_the_search_names_no_machine_but_its_default():
     own = {"svc", "svr", "network", "svm", "classification", "regression", "ridge"}
     own |= {"network_classifier", "one_vs_rest", "one_class", "novelty", "quantile"}
     own |= {"logistic", "poisson", "smooth"}
-    used = [name for layer, name in IMPORTS if layer == "_search" and name[0] == "slt_estimators"]
+    used = [
+        name
+        for layer, name in IMPORTS
+        if layer in ("_search", "_meta") and name[0] == "slt_estimators"
+    ]
     assert [name[-1] for name in used if own & set(name)] == ["KernelSVC"]
 
 
@@ -97,7 +127,8 @@ def test_the_search_reads_no_private_member_of_a_machine():
     assert "_make_problem" in members
     read = {
         node.attr
-        for path in (ROOT / "_search").rglob("*.py")
+        for path in ROOT.rglob("*.py")
+        if path.relative_to(ROOT).parts[0] in ("_search", "_meta", "_conformal")
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self"
     }

@@ -3,7 +3,7 @@ from sklearn.base import RegressorMixin
 
 from slt_estimators._machines.spec import Loss, MachineSpec
 from slt_estimators._machines.svm import SupportVectorMachine
-from slt_estimators._problems.regression import RegressionProblem
+from slt_estimators._problems.losses.regression import RegressionProblem
 
 
 def pinball(y, predictions):

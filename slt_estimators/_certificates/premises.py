@@ -83,6 +83,9 @@ class Fact:
         return self.case in ALLOWED and ALLOWED[self.case][list(Kind).index(kind)]
 
 
+WEIGHTED = Fact(
+    Case.WEIGHTED_ROWS, "the bounds are for unweighted rows; fit without sample_weight to get one."
+)
 HARMLESS = Fact(Case.HARMLESS)
 
 

@@ -10,11 +10,11 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from .. import bounds
-from .._problems.classification import ClassificationSolution
-from .._problems.interface import Solution
-from .._problems.one_vs_one import class_pairs, column_against
-from .._problems.regression import RegressionSolution
-from .._problems.ridge import RidgeSolution
+from .._problems.functions.one_vs_one import class_pairs, column_against
+from .._problems.losses.classification import ClassificationSolution
+from .._problems.losses.interface import Solution
+from .._problems.losses.regression import RegressionSolution
+from .._problems.losses.ridge import RidgeSolution
 from ..bounds import RiskBound
 from ..bounds._result import miss_rate, proved
 from ..bounds._tools import lattice_weight

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._problems.targets import Counts, Labels, Targets
+from .._problems.rows.targets import Counts, Labels, Targets
 from .._progress import Progress
 from .._runtime.stop import checkpoint
 from ..kernels._encoder import TableEncoder

@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import joblib
 import numpy as np
 
+from .._copies import (
+    are_surely_repeats,
+    counts_rows,
+    find_first_copies,
+    has_many_copies,
+    inputs_recur,
+    may_be_id,
+    mix_keys,
+)
 from .._problems.bases.choice import BasisSpec
-from .._problems.copies import HARMLESS_COPIES, find_first_copies, may_be_id, mix_keys
-from .._problems.rows import TrainingSet, merge_rows, row_keys
-from .._problems.targets import Labels, Targets
+from .._problems.rows.merging import merge_rows
+from .._problems.rows.targets import Labels, Targets
+from .._problems.rows.training import TrainingSet, row_keys
 from .._progress import Progress
-from .._tables.kinds import FEW_VALUES, counts_rows
 from .._tables.table import Column, Table
 from ..kernels._encoder import TableEncoder
 from ..kernels._learned import LearnedKernel, TableKernel
 from .learn import Examples, Pace, learn_kernel, most_examples
 
-#: Rows are equal by chance if every column has few values, and their combinations number at most
-#: so many times the distinct rows.
-_CROWDED = 1000
-#: An X with two labels may be a slip. So many, and this share of the distinct rows, are not.
-_FEWEST_CONFLICTS = 5
-_CONFLICTING = 0.02
 #: A column that counts the rows is worth a warning from this importance on.
 _TELLING_COUNTER = 0.2
 
@@ -129,7 +130,7 @@ def _ids_of_copies(
         return {}
     others = (row_keys(each.codes()[rows, None]) for _, each in in_use if each.name not in ids)
     first_copy = find_first_copies(others, row_keys(y[rows].reshape(len(rows), -1).astype(float)))
-    return ids if np.mean(first_copy != np.arange(len(rows))) > HARMLESS_COPIES else {}
+    return ids if has_many_copies(first_copy) else {}
 
 
 def _distinct_rows(columns: Sequence[Column], y: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -141,7 +142,7 @@ def _distinct_rows(columns: Sequence[Column], y: np.ndarray, weight: np.ndarray)
     _, first, group = np.unique(keys[counted], return_index=True, return_inverse=True)
     rows = counted[first]
     counts = np.bincount(group, weight[counted])
-    if _repeat_by_chance((column.codes()[rows] for column in columns), y[rows], counts):
+    if are_surely_repeats((column.codes()[rows] for column in columns), y[rows], counts):
         return rows.repeat(np.minimum(counts, 2).astype(int))
     return rows
 
@@ -169,8 +170,8 @@ def _choose_examples(
     rows = merged.index[chosen]
     columns = encoder.codes(training.X[rows]).T
     counts = merged.weight[chosen]
-    recur = isinstance(targets, Labels) and _recur(columns, counts)
-    if recur or _repeat_by_chance(columns, targets.y[rows], counts):
+    recur = isinstance(targets, Labels) and inputs_recur(training.keys[rows], counts)
+    if recur or are_surely_repeats(columns, targets.y[rows], counts):
         chosen = _draw_repeats(chosen, counts, most, random)
         rows = merged.index[chosen]
     else:
@@ -178,30 +179,6 @@ def _choose_examples(
     table, y = training.X[rows], targets.y[rows]
     examples = Examples(encoder, table, y, row_weight[chosen], type(targets), loss_scale, recur)
     return examples, merged.keys[chosen]
-
-
-def _repeat_by_chance(columns: Iterable[np.ndarray], y: np.ndarray, weight: np.ndarray) -> bool:
-    """Whether distinct rows stand for separate observations, as in a table of a few categories.
-
-    Each repeat is then evidence. A copy of a measured row is not: it would pass for noiseless data.
-    """
-    if (weight % 1).any() or weight.max() == 1:
-        return False
-    every_column = itertools.chain(columns, y.reshape(len(y), -1).T)
-    n_values = np.array([len(np.unique(each)) for each in every_column])
-    is_crowded = np.log(n_values).sum() <= np.log(_CROWDED * len(y))
-    return bool(is_crowded and n_values.max() <= FEW_VALUES)
-
-
-def _recur(columns: np.ndarray, weight: np.ndarray) -> bool:
-    """Whether the same X comes up again and again, and so will among new rows.
-
-    Mere copies or weights look the same, except that they never give one X two labels.
-    """
-    if (weight % 1).any() or weight.max() == 1:
-        return False
-    n_conflicts = len(weight) - len(np.unique(row_keys(np.ascontiguousarray(columns.T))))
-    return n_conflicts >= max(_FEWEST_CONFLICTS, _CONFLICTING * len(weight))
 
 
 def _of_counters(table: Table, kernel: TableKernel, options: LearnedKernel) -> Iterator[Warning]:

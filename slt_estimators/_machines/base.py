@@ -26,10 +26,10 @@ from .._checks import (
 from .._gram.outputs import IsClear
 from .._notebook import Summarised, summary_of_columns
 from .._problems.bases.choice import BasisSpec
-from .._problems.expansion import Expansion, Finish, as_is
-from .._problems.interface import Solution
-from .._problems.ready import Ready
-from .._problems.rows import TrainingSet
+from .._problems.functions.expansion import Expansion, Finish, as_is
+from .._problems.functions.ready import Ready
+from .._problems.losses.interface import Solution
+from .._problems.rows.training import TrainingSet
 from .._progress import Progress, track
 from .._runtime.memory import budget_of
 from .._runtime.threads import thread_pool

@@ -11,10 +11,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from .._checks import invalid_parameter
-from .._problems.calibration import Calibration
-from .._problems.decisions import DecisionRule, log_probabilities
-from .._problems.interface import SupervisedSolution
-from .._problems.targets import ClassWeight, Labels, check_class_weight
+from .._problems.functions.calibration import Calibration
+from .._problems.functions.decisions import DecisionRule, log_probabilities
+from .._problems.losses.interface import SupervisedSolution
+from .._problems.rows.targets import ClassWeight, Labels, check_class_weight
 from .._runtime.memory import require_result
 from .._typing import ArrayLike, MatrixLike
 from .inputs import check_labels, warn_of_quantity

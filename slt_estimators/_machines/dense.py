@@ -8,11 +8,11 @@ from typing import TypeVar
 import numpy as np
 
 from .._problems.bases.automatic import AutomaticSize
-from .._problems.expansion import Expansion
-from .._problems.interface import drop_single
-from .._problems.leaves import Leaves
-from .._problems.ridge import RidgeSolution
-from .._problems.smooth_solution import SmoothSolution
+from .._problems.functions.expansion import Expansion
+from .._problems.functions.leaves import Leaves
+from .._problems.losses.interface import drop_single
+from .._problems.losses.ridge import RidgeSolution
+from .._problems.losses.smooth_solution import SmoothSolution
 from .._runtime.memory import budget_of
 from .._solvers.ridge.reduction import reduction_bytes
 from .base import one_or_many

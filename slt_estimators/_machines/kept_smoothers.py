@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from sklearn.base import BaseEstimator
 
 from .._problems.bases.interface import SavedSystem
-from .._problems.smoother import Smoother
+from .._problems.losses.smoother import Smoother
 
 #: In the order of their last use, each after the settings that it was made with.
 _kept: WeakKeyDictionary[BaseEstimator, tuple[object, Smoother]] = WeakKeyDictionary()

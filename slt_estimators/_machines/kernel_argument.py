@@ -9,7 +9,7 @@ import numpy as np
 
 from .._certificates.premises import HARMLESS, Case, Fact
 from .._gram.evaluators import WIDEST_LINEAR
-from .._problems.rows import TrainingSet
+from .._problems.rows.training import TrainingSet
 from .._tables.table import Table
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Rows
 from ..kernels._adapters import frame_kernel

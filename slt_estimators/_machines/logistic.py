@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from .._problems.bases.choice import BasisSpec
-from .._problems.decisions import Link
-from .._problems.logistic import LogisticProblem, LogisticSolution
-from .._problems.rows import TrainingSet
-from .._problems.targets import ClassWeight, Labels, Targets
+from .._problems.functions.decisions import Link
+from .._problems.losses.logistic import LogisticProblem, LogisticSolution
+from .._problems.rows.targets import ClassWeight, Labels, Targets
+from .._problems.rows.training import TrainingSet
 from .._typing import ArrayLike, KernelFunction, Seed
 from ..kernels._base import Kernel
 from .classifier import KernelClassifier

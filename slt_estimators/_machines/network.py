@@ -12,17 +12,16 @@ from sklearn.utils.metaestimators import available_if
 
 from .._certificates import theorems
 from .._checks import invalid_parameter
-from .._problems.bases.centres import as_saved, restore_centres
+from .._problems.bases.centres import restore_centres
 from .._problems.bases.choice import BasisSpec
-from .._problems.interface import drop_single
-from .._problems.ridge import RidgeProblem, RidgeSolution
-from .._problems.rows import TrainingSet
-from .._problems.smoother import Smoother
-from .._problems.targets import Targets
+from .._problems.losses.interface import drop_single
+from .._problems.losses.ridge import RidgeProblem, RidgeSolution
+from .._problems.losses.smoother import Smoother
+from .._problems.rows.targets import Targets
+from .._problems.rows.training import TrainingSet
 from .._progress import Progress
 from .._runtime.memory import budget_of
 from .._runtime.threads import thread_pool
-from .._solvers.ridge.moments import Moments
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import Kernel
@@ -123,11 +122,6 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
     def _store(self, solution: RidgeSolution) -> None:
         super()._store(solution)
         self._system = solution.saved_system
-
-    def _migrate(self, version: int) -> None:
-        super()._migrate(version)
-        if version < 3 and "factor" in (system := vars(self).get("_system", {})):
-            system.update(as_saved(system["factor"], Moments(**system["moments"])))
 
     def _axes(self, scales: Scales) -> list[Axis]:
         axes = super()._axes(scales)

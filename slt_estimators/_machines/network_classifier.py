@@ -6,10 +6,10 @@ import numpy as np
 
 from .._checks import invalid_parameter
 from .._problems.bases.choice import BasisSpec
-from .._problems.decisions import Link
-from .._problems.one_vs_rest import OneVsRestProblem, OneVsRestSolution
-from .._problems.rows import TrainingSet
-from .._problems.targets import ClassWeight, Labels, Targets
+from .._problems.functions.decisions import Link
+from .._problems.losses.one_vs_rest import OneVsRestProblem, OneVsRestSolution
+from .._problems.rows.targets import ClassWeight, Labels, Targets
+from .._problems.rows.training import TrainingSet
 from .._typing import ArrayLike, KernelFunction, Seed
 from ..kernels._base import Kernel
 from .classifier import CalibratedOnRequest

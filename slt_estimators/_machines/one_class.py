@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from .._checks import check_positive, invalid_parameter
-from .._problems.interface import Settings
-from .._problems.novelty import NoveltyProblem, NoveltySolution
+from .._problems.losses.interface import Settings
+from .._problems.losses.novelty import NoveltyProblem, NoveltySolution
 from .._progress import Progress
 from .._typing import ArrayLike, KernelFunction, MatrixLike
 from ..kernels._base import Kernel

@@ -16,11 +16,11 @@ from .._checks import check_flag, check_positive, invalid_parameter, is_integer
 from .._learning.learner import Learner
 from .._problems.bases.automatic import AutomaticSize
 from .._problems.bases.choice import BasisSpec
-from .._problems.contributions import contributions_of
-from .._problems.expansion import Expansion
-from .._problems.interface import Problem, Settings, SupervisedSolution
-from .._problems.rows import TrainingSet
-from .._problems.targets import Targets
+from .._problems.functions.contributions import contributions_of
+from .._problems.functions.expansion import Expansion
+from .._problems.losses.interface import Problem, Settings, SupervisedSolution
+from .._problems.rows.targets import Targets
+from .._problems.rows.training import TrainingSet
 from .._progress import Progress
 from .._runtime.memory import MB, budget_of
 from .._runtime.threads import thread_pool

@@ -9,9 +9,9 @@ from sklearn.metrics import d2_tweedie_score
 from sklearn.utils import Tags, column_or_1d
 
 from .._problems.bases.choice import BasisSpec
-from .._problems.poisson import PoissonProblem, PoissonSolution, poisson_mean
-from .._problems.rows import TrainingSet
-from .._problems.targets import Counts, Targets
+from .._problems.losses.poisson import PoissonProblem, PoissonSolution, poisson_mean
+from .._problems.rows.targets import Counts, Targets
+from .._problems.rows.training import TrainingSet
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
 from .docstrings import documented

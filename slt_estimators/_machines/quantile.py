@@ -10,9 +10,9 @@ from sklearn.metrics import d2_pinball_score
 from .._checks import check_fraction
 from .._fences import quantiles
 from .._problems.bases.choice import BasisSpec
-from .._problems.regression import RegressionProblem
-from .._problems.rows import TrainingSet
-from .._problems.targets import Targets
+from .._problems.losses.regression import RegressionProblem
+from .._problems.rows.targets import Targets
+from .._problems.rows.training import TrainingSet
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
 from .docstrings import documented

@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from .._checks import check_positive
-from .._problems.interface import drop_single
-from .._problems.ridge import RidgeSolution
+from .._problems.losses.interface import drop_single
+from .._problems.losses.ridge import RidgeSolution
 from .._typing import ArrayLike
 from .dense import DenseMachine
 from .scales import Scales

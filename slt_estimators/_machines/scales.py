@@ -12,7 +12,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._fences import Fences, fence, quantiles
-from .._problems.rows import TrainingSet, variances
+from .._problems.rows.training import TrainingSet
+from .._problems.rows.variances import variances
 from .._typing import Rows
 from ..kernels._base import Kernel, is_builtin
 from ..kernels._coordinatewise import Chi2Kernel

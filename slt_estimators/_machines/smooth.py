@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from .._checks import check_positive
 from .._problems.bases.automatic import AutomaticSize
-from .._problems.expansion import Expansion
-from .._problems.interface import Problem
-from .._problems.smooth_solution import SmoothSolution
+from .._problems.functions.expansion import Expansion
+from .._problems.losses.interface import Problem
+from .._problems.losses.smooth_solution import SmoothSolution
 from .dense import DenseMachine
 from .scales import Scales
 from .spec import Axis, axis_of_C, settled_near

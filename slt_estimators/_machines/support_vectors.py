@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from .._checks import check_flag
-from .._problems.expansion import Expansion, Layout
-from .._problems.svm import SVMSolution
+from .._problems.functions.expansion import Expansion, Layout
+from .._problems.losses.svm import SVMSolution
 from .base import KernelMachine
 
 Solved = TypeVar("Solved", bound=SVMSolution)

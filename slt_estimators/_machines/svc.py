@@ -8,12 +8,12 @@ from .._certificates import theorems
 from .._certificates.premises import HARMLESS, Case, Fact
 from .._checks import check_flag, check_option
 from .._problems.bases.choice import BasisSpec
-from .._problems.classification import ClassificationProblem, ClassificationSolution
-from .._problems.expansion import Layout
-from .._problems.interface import drop_single
-from .._problems.one_vs_one import Voting, layout_for
-from .._problems.rows import TrainingSet
-from .._problems.targets import ClassWeight, Labels, Targets
+from .._problems.functions.expansion import Layout
+from .._problems.functions.one_vs_one import Voting, layout_for
+from .._problems.losses.classification import ClassificationProblem, ClassificationSolution
+from .._problems.losses.interface import drop_single
+from .._problems.rows.targets import ClassWeight, Labels, Targets
+from .._problems.rows.training import TrainingSet
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
 from .base import one_or_many

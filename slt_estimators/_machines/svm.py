@@ -9,9 +9,9 @@ import numpy as np
 
 from .._certificates.premises import HARMLESS, Case, Fact
 from .._checks import check_positive
-from .._problems.expansion import Expansion
-from .._problems.interface import Problem, Settings
-from .._problems.svm import SupervisedSVMSolution
+from .._problems.functions.expansion import Expansion
+from .._problems.losses.interface import Problem, Settings
+from .._problems.losses.svm import SupervisedSVMSolution
 from ..kernels._inner_product import SigmoidKernel
 from .base import one_or_many
 from .penalised import PenalisedMachine

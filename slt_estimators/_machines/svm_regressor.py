@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from .._problems.interface import drop_single
-from .._problems.regression import RegressionSolution
+from .._problems.losses.interface import drop_single
+from .._problems.losses.regression import RegressionSolution
 from .._typing import MatrixLike
 from ..kernels._inner_product import PolynomialKernel
 from .scales import Scales

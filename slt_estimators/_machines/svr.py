@@ -8,10 +8,10 @@ from .._certificates import theorems
 from .._certificates.premises import HARMLESS
 from .._checks import check_positive
 from .._problems.bases.choice import BasisSpec
-from .._problems.interface import Settings
-from .._problems.regression import RegressionProblem
-from .._problems.rows import TrainingSet
-from .._problems.targets import Targets
+from .._problems.losses.interface import Settings
+from .._problems.losses.regression import RegressionProblem
+from .._problems.rows.targets import Targets
+from .._problems.rows.training import TrainingSet
 from .._typing import ArrayLike, KernelFunction, Seed
 from ..kernels._base import Kernel
 from .docstrings import documented

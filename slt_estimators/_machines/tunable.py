@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sklearn.base import clone, is_regressor
 
 from .._learning.learner import Learner
-from .._problems.interface import Problem, Settings, SupervisedSolution
+from .._problems.losses.interface import Problem, Settings, SupervisedSolution
 from .._runtime.threads import thread_pool
 from .._typing import ArrayLike, MatrixLike
 from ..kernels._learned import TableKernel

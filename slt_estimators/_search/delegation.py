@@ -14,11 +14,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._machines.svc import KernelSVC
-from .._problems.contributions import NotDefinedError
+from .._meta.sample import take_columns
+from .._meta.wrappers import take_apart
+from .._problems.functions.contributions import NotDefinedError
 from .._state import VersionedEstimator
 from .._typing import MatrixLike
-from .candidates.wrappers import take_apart
-from .data.sample import take_columns
 
 #: Each of their outputs is a function of the same column of their input alone.
 _SCALERS = (

@@ -19,8 +19,8 @@ from .._checks import (
     invalid_parameter,
     is_integer,
 )
-from .ranking.criteria import CRITERIA
-from .ranking.scorers import by_name, lists_several
+from .criteria.criteria import CRITERIA
+from .scoring.scorers import by_name, lists_several
 
 if TYPE_CHECKING:
     from .search import SRMSearchCV

@@ -10,26 +10,24 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import ParameterGrid
 
 from .._learning.learner import Learner
+from .._meta.holdout import HoldOut
+from .._meta.wrappers import take_apart
 from .._progress import Progress
 from .._runtime.memory import TooLargeError
 from .._runtime.stop import Stopped, StopSignal, checkpoint, signal_in_force, stopped_by
 from .candidates.recorder import fit_steps
-from .candidates.wrappers import take_apart
-from .data.holdout import HoldOut
-from .data.ladder import Ladder
-from .fitting.evaluation import Outcome
+from .fitting.ladder import Ladder
 from .fitting.rounds import run_rounds
 from .plan import Plan, make_plan
-from .ranking.criteria import Criterion
-
-if TYPE_CHECKING:
-    from .search import SRMSearchCV
+from .records.estimate import Criterion
+from .records.options import Options
+from .records.outcome import Outcome
 
 Result = TypeVar("Result")
 
@@ -77,12 +75,12 @@ class Schedule:
     """The clock starts at ``began``, and is never read without a limit."""
 
     def __init__(
-        self, search: SRMSearchCV, estimator: BaseEstimator, holdout: HoldOut, began: float
+        self, options: Options, estimator: BaseEstimator, holdout: HoldOut, began: float
     ) -> None:
-        self._search = search
+        self._options = options
         self._estimator = estimator
         self._began = began
-        self._limit = search.time_limit or math.inf
+        self._limit = options.time_limit or math.inf
         self._learner = Learner(seconds=_RELEARNING_SHARE * self._limit)
         self.ladder = Ladder(holdout, is_classifier(estimator))
 
@@ -93,7 +91,7 @@ class Schedule:
     def _deadline(self, share: float) -> float:
         return self._began + share * self._limit
 
-    def _at(self, rung: int) -> HoldOut:
+    def at(self, rung: int) -> HoldOut:
         holdout = self.ladder.at(rung)
         return replace(holdout, training=replace(holdout.training, learner=self._learner))
 
@@ -105,7 +103,7 @@ class Schedule:
             top = ladder.rung_within(max(_RANKED_ROWS, ladder.fewest_rows))
 
         def rank_on(rung: int, is_first: bool = False) -> Ranking:
-            plan = make_plan(self._search, self._estimator, self._at(rung), keeps_partial=is_first)
+            plan = make_plan(self._options, self._estimator, self.at(rung), keeps_partial=is_first)
             progress.restart()
             return Ranking(plan, *run_rounds(plan, progress), rung)
 
@@ -119,7 +117,7 @@ class Schedule:
 
     def refit(self, ranking: Ranking, refit_on: Callable[[HoldOut, int], Result]) -> Result:
         def attempt(rung: int, is_first: bool = False) -> Result:
-            return refit_on(self._at(rung), rung)
+            return refit_on(self.at(rung), rung)
 
         if not self.has_limit:
             return attempt(0)
@@ -127,18 +125,18 @@ class Schedule:
 
     def _pin_kernel(self) -> bool:
         """Learn the one kernel that all candidates and samples are to share, if there is one."""
-        search = self._search
+        options = self._options
         layers = take_apart(self._estimator)
         machine = layers.machine
         if machine is None or layers.prefix or not machine.kernel.is_learned:
             return False
-        grids = [] if search.param_grid is None else ParameterGrid(search.param_grid).param_grid
+        grids = [] if options.param_grid is None else ParameterGrid(options.param_grid).param_grid
         varies_kernel = any(grid.keys() - machine.spec.path.keys() for grid in grids)
         training = self.ladder.holdout.training
         if (
             varies_kernel
-            or search.criterion != "auto"
-            or search.cv is not None
+            or options.criterion != "auto"
+            or options.cv is not None
             or training.groups is not None
         ):
             return False

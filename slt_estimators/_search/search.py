@@ -15,31 +15,34 @@ from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 from sklearn.utils.validation import check_is_fitted
 
 from .._callbacks import CallbackSupportMixin, with_callbacks
+from .._conformal.bands import Bands
+from .._conformal.sets import Sets
+from .._meta.holdout import HoldOut
+from .._meta.routing import is_routing, make_router, make_sample
+from .._meta.sample import Params, Sample
+from .._meta.splits import CV
 from .._notebook import Summarised
 from .._progress import track
-from .._typing import MatrixLike, Seed
-from .candidates.structure import ParamGrid
+from .._typing import MatrixLike, Scorer, ScoringArgument, Seed
+from .certification.calibration import Calibrator
 from .certification.certifier import uncertified
-from .data.routing import is_routing, make_router, make_sample
-from .data.sample import Params, Sample
-from .data.splits import CV
-from .final import finish
-from .fitting.evaluation import Outcome
-from .intervals.bands import Bands
-from .intervals.calibration import Calibrator
-from .intervals.sets import Sets
+from .certification.final import finish
+from .criteria.criteria import HELD_OUT
 from .parameters import check_parameters, check_refit, checked_index
-from .plan import Plan, hold_out
+from .plan import Plan
 from .ranking import diagnosis
-from .ranking.criteria import CriterionArgument
 from .ranking.results import Results, metric_names, tabulate
-from .ranking.scorers import SINGLE, Scorer, Scorers, ScoringArgument, by_name, lists_several
 from .ranking.winner import best_index, rank
+from .records.estimate import CriterionArgument
+from .records.options import ParamGrid
+from .records.outcome import Outcome
 from .schedule import Ranking, Schedule
+from .scoring.scorers import SINGLE, Scorers, by_name, lists_several
 from .summary import summary_of_search
 from .uncertainty import Conformal
 
-_SAVED_WITHOUT = "it was saved by a release without them, and needs a refit. Call fit."
+#: The share of the rows that ``criterion="holdout"`` takes, as in ``train_test_split``.
+_DEFAULT_HOLDOUT = 0.25
 
 
 class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal):
@@ -203,7 +206,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal):
     def _fit(self, X: MatrixLike, y: MatrixLike | None, params: Params) -> list[Warning]:
         """Set the fitted attributes, and return what the user should be told."""
         began = time.time()
-        holdout = hold_out(self, make_sample(self, self._base(), X, y, params))
+        holdout = self._hold_out(make_sample(self, self._base(), X, y, params))
         schedule = Schedule(self, self._base(), holdout, began)
         self.validation_indices_ = holdout.held
         self._columns = None
@@ -226,6 +229,12 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal):
             else:
                 found += self._refit(winner, ranking, schedule)
         return found
+
+    def _hold_out(self, whole: Sample) -> HoldOut:
+        fraction = self.validation_fraction
+        if fraction is None and self.criterion == HELD_OUT.name:
+            fraction = _DEFAULT_HOLDOUT
+        return HoldOut.of(whole, fraction, self.cv, self.random_state)
 
     def _choose(self, outcomes: list[Outcome], plan: Plan) -> Outcome | None:
         """Set the table and the ``best_*`` attributes. Several metrics may leave no winner."""
@@ -251,7 +260,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal):
         return winner
 
     def _refit(self, winner: Outcome, ranking: Ranking, schedule: Schedule) -> list[Warning]:
-        calibrator = Calibrator(winner, ranking.plan.holdout, self.cv)
+        calibrator = Calibrator(winner, schedule.at(ranking.rung), self.cv)
         refit_on = partial(finish, winner, ranking, schedule, self.cv, calibrator)
         final = schedule.refit(ranking, refit_on)
         model = final.model
@@ -299,24 +308,3 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal):
 
     def _summary(self) -> dict[str, str]:
         return summary_of_search(self) if hasattr(self, "cv_results_") else {}
-
-    def _migrate(self, version: int) -> None:
-        if version < 2:
-            self.autotune = False
-            self.pre_dispatch = "2*n_jobs"
-            self.return_train_score = False
-        if version < 2 and hasattr(self, "cv_results_"):
-            self.n_splits_ = max(sum(name.startswith("split") for name in self.cv_results_), 1)
-            self.multimetric_ = False
-            self.score_bound_ = None
-            self._adopt_feature_names()
-        if version < 2 and hasattr(self, "best_estimator_") and is_regressor(self):
-            self._intervals = _SAVED_WITHOUT
-            self.interval_is_certified_ = False
-        if version < 3:
-            self.time_limit = None
-        if version < 3 and hasattr(self, "best_estimator_"):
-            self.n_samples_fit_ = None
-        if version < 3 and hasattr(self, "best_estimator_") and is_classifier(self):
-            self._sets = _SAVED_WITHOUT
-            self.set_is_certified_ = False

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .._checks import is_number
+from .._meta.wrappers import take_apart
 from .._notebook import summary_of_columns
-from .candidates.wrappers import take_apart
-from .ranking.criteria import criterion_for
+from .criteria.criteria import criterion_for
 
 if TYPE_CHECKING:
     from .search import SRMSearchCV

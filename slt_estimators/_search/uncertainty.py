@@ -7,11 +7,10 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.metaestimators import available_if
 
 from .._checks import check_flag, check_fraction
+from .._conformal.bands import Bands
+from .._conformal.sets import Sets
 from .._typing import MatrixLike
 from .delegation import Delegate
-from .intervals.bands import Bands
-from .intervals.conformal import Intervals
-from .intervals.sets import Sets
 
 
 def _has_intervals(search: Conformal) -> bool:
@@ -29,7 +28,7 @@ def _has_sets(search: Conformal) -> bool:
 class Conformal(Delegate):
     """A string in place of either says why there are none."""
 
-    _intervals: Bands | Intervals | str
+    _intervals: Bands | str
     _sets: Sets | str
 
     @available_if(_has_intervals)

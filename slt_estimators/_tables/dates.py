@@ -8,10 +8,10 @@ from datetime import datetime, timedelta, timezone
 
 import numpy as np
 
-from .moments import EPOCH, DayOrder, as_moment
 from .quantities import QuantityReader
 from .reader import Role
 from .table import Column
+from .timestamps import EPOCH, DayOrder, as_moment
 
 _DAY = 86_400.0
 _WEEK = 7 * _DAY

@@ -9,14 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from .moments import as_moment
+from .._copies import FEW_VALUES, are_id_words, is_named_id
 from .spelling import as_number, decimal_mark_of, is_gap
 from .table import LARGEST_EXACT, Column, Nested
 from .text import tokens_of
+from .timestamps import as_moment
 
 KINDS = ("number", "category", "date", "text", "ignored")
-#: A column of no more distinct values can be a category, whatever else they might be.
-FEW_VALUES = 32
 #: A column is of numbers or dates despite other words, if those are so few different ones, such as
 #: "refused", or if this share of its cells can be read.
 _FEW_STRAY_WORDS = 3
@@ -28,15 +27,6 @@ _CELLS_TRIED = 500
 _WORDS_IN_TEXT = 1.5
 _DISTINCT_TEXT = 0.5
 _WORDS_IN_PROSE = 6
-#: Words are identifiers if this share of the rows have one of their own.
-_DISTINCT_IDENTIFIERS = 0.98
-#: Whole numbers that are all different count the rows, if measurements in their range would have
-#: repeated so many times.
-_EXPECTED_REPEATS = 5
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(u?u?id|key|idx|row|row[_ ]?(id|num|number)))$|[a-z](Id|ID)$"
-    r"|^(index|Unnamed: \d+|__index_level_\d+__|)$"
-)
 _PADDED_CODE = re.compile(r"0\d+")
 
 
@@ -87,23 +77,8 @@ def _are_padded_codes(cells: list[Hashable]) -> bool:
     return any(isinstance(cell, str) and _PADDED_CODE.fullmatch(cell.strip()) for cell in cells)
 
 
-def counts_rows(numbers: np.ndarray) -> bool:
-    """Whether these are whole numbers that never repeat, where measurements would."""
-    n = len(numbers)
-    if n <= FEW_VALUES or not _are_distinct_integers(numbers):
-        return False
-    return bool(n * n / 2 > _EXPECTED_REPEATS * np.ptp(numbers.astype(float)))
-
-
-def _are_distinct_integers(numbers: np.ndarray) -> bool:
-    is_whole = np.isfinite(numbers).all() and not (numbers % 1).any()
-    return bool(is_whole and len(np.unique(numbers)) == len(numbers))
-
-
 def _kind_of_numbers(column: Column, numbers: np.ndarray) -> str:
-    """A counter may be a time or a dose, so only its name can make it an identifier."""
-    is_named_so = isinstance(column.name, str) and _IDENTIFIER_NAME.search(column.name.strip())
-    if is_named_so and len(numbers) > FEW_VALUES and _are_distinct_integers(numbers):
+    if is_named_id(column.name, numbers):
         return "ignored"
     floats = numbers.astype(float)
     is_long = np.isfinite(floats) & (abs(floats) >= LARGEST_EXACT)
@@ -121,7 +96,7 @@ def _kind_of_words(cells: list[Hashable], counts: np.ndarray) -> str:
         n_words >= _WORDS_IN_TEXT and distinct_share >= _DISTINCT_TEXT
     ):
         return "text"
-    return "ignored" if distinct_share >= _DISTINCT_IDENTIFIERS else "category"
+    return "ignored" if are_id_words(distinct_share) else "category"
 
 
 def _count_words(cell: Hashable) -> int:

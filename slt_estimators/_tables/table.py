@@ -187,13 +187,6 @@ class Table:
     def names(self) -> list[Hashable]:
         return [column.name for column in self.columns]
 
-    def in_order_of(self, names: Sequence[Hashable]) -> Table:
-        """Return the columns that have these names, if it has them all."""
-        by_name = dict(zip(self.names, self.columns, strict=True))
-        if not by_name.keys() >= set(names):
-            return self
-        return Table([by_name[name] for name in names], self.n_rows)
-
 
 def _column_of(series: nw.Series) -> Column:
     """An array would turn integers beside a null into floats, and lose Arrow's null categories."""

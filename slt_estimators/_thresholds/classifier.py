@@ -17,14 +17,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._certificates.premises import Kind, obstacle
 from .._checks import check_fraction, check_option, invalid_parameter
+from .._conformal.sets import class_scores
 from .._machines.inputs import check_labels
+from .._meta.holdout import HoldOut
+from .._meta.routing import make_router, make_sample
+from .._meta.row_keys import RowKeys
+from .._meta.sample import Params, Sample, as_columns, take_columns
 from .._notebook import Summarised
-from .._search.certification.facts import facts_of_rows
-from .._search.data.copies import RowKeys
-from .._search.data.holdout import HoldOut
-from .._search.data.routing import make_router, make_sample
-from .._search.data.sample import Params, Sample, as_columns, take_columns
-from .._search.intervals.sets import class_scores
 from .._state import VersionedEstimator
 from .._typing import MatrixLike, Seed
 from .promises import PROMISES, Scored
@@ -131,7 +130,7 @@ class CertifiedThresholdClassifier(
     def _fit(self, X: MatrixLike, y: MatrixLike, params: Params) -> list[Warning]:
         whole = make_sample(self, self.estimator, X, y, params)
         holdout = HoldOut.of(whole, self.validation_fraction, None, self.random_state)
-        fact = obstacle(facts_of_rows(holdout, None), Kind.HELD_OUT)
+        fact = obstacle(holdout.facts(None), Kind.HELD_OUT)
         unseen, reason = self._fit_estimator(holdout)
         reason = fact.reason if fact else reason
 

@@ -61,9 +61,6 @@ class RiskBound(Versioned):
     tolerance: float | None = None
     constant_risk: float | None = None
 
-    def _migrate(self, version: int) -> None:
-        self.__dict__.setdefault("constant_risk", None)
-
     def __str__(self) -> str:
         if not self.certified:
             return f"The {self.loss} is not certified: {self.reason}"

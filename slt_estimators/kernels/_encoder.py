@@ -11,7 +11,6 @@ from .._lazy import cached_property
 from .._state import Versioned
 from .._tables.categories import CategoryReader
 from .._tables.dates import DateReader
-from .._tables.format_2 import from_format_2
 from .._tables.kinds import kind_of, refuse_nested
 from .._tables.numbers import NumberReader
 from .._tables.quantities import Quantities
@@ -174,10 +173,6 @@ class TableEncoder(Versioned):
     def cautions_of_training(self, table: Table) -> list[Warning]:
         pairs = self._pairs_in_use(table)
         return [UserWarning(text) for r, column in pairs for text in r.cautions_of_training(column)]
-
-    def _migrate(self, version: int) -> None:
-        if version < 3:
-            self.__dict__ = from_format_2(self.__dict__)
 
 
 def _by_position(kinds: Mapping[Hashable, str], names: list[Hashable]) -> dict[int, str]:

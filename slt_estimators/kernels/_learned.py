@@ -14,7 +14,7 @@ from .._typing import MatrixLike, Rows
 from ._base import BuiltinKernel, Kernel
 from ._encoder import TableEncoder
 from ._rows import count_rows
-from ._terms import GaussianTerm, LaplacianTerm, ProjectedTerm
+from ._terms import ProjectedTerm
 
 
 class LearnedKernel(BuiltinKernel):
@@ -58,10 +58,6 @@ class LearnedKernel(BuiltinKernel):
             raise invalid_parameter("column_kinds", self.column_kinds, expected)
         for name, kind in (self.column_kinds or {}).items():
             check_option(f"column_kinds[{name!r}]", kind, KINDS)
-
-    def _migrate(self, version: int) -> None:
-        if version < 3:
-            self.column_kinds = None
 
     def _read(self, X: MatrixLike) -> Rows:
         raise ValueError(
@@ -110,12 +106,6 @@ class TableKernel(BuiltinKernel):
 
     def diag(self, A: Rows) -> np.ndarray:
         return np.full(count_rows(A), float(sum(term.amplitude for term in self.terms)))
-
-    def _migrate(self, version: int) -> None:
-        if version < 3:
-            kinds = {"gaussian": GaussianTerm, "laplacian": LaplacianTerm}
-            saved = [self.__dict__.pop(name) for name in ("shapes", "amplitudes", "projections")]
-            self.terms = [kinds[shape](*rest) for shape, *rest in zip(*saved, strict=True)]
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"TableKernel(<{len(self.importances)} columns>)"

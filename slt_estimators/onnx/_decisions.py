@@ -8,8 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from onnx import TensorProto
 
-from .._problems.decisions import BELOW_ALL, DecisionRule, Link
-from .._problems.one_vs_one import LARGEST_LOG_ODDS, LEAST_PROBABILITY, Voting, class_pairs
+from .._problems.functions.decisions import BELOW_ALL, DecisionRule, Link
+from .._problems.functions.one_vs_one import (
+    LARGEST_LOG_ODDS,
+    LEAST_PROBABILITY,
+    Voting,
+    class_pairs,
+)
 from ._graph import NotExportable, Tensor
 
 

@@ -7,8 +7,8 @@ import itertools
 import numpy as np
 
 from .._native.operands import Routing
-from .._problems.expansion import Expansion
-from .._problems.leaves import Leaves
+from .._problems.functions.expansion import Expansion
+from .._problems.functions.leaves import Leaves
 from .._typing import Rows
 from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import BuiltinKernel

@@ -24,7 +24,7 @@ import slt_estimators
 
 from .._machines.base import KernelMachine
 from .._machines.classifier import KernelClassifier
-from .._search.candidates.wrappers import take_apart
+from .._meta.wrappers import take_apart
 from .._search.search import SRMSearchCV
 from ..kernels._learned import TableKernel
 from ._decisions import by_rule

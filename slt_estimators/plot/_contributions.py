@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
 from .._checks import check_integer, invalid_parameter
-from .._search.candidates.wrappers import take_apart
+from .._meta.wrappers import take_apart
 from .._typing import ArrayLike, MatrixLike
 from ._axes import axes_or_new, plain
 from ._slices import Slicer

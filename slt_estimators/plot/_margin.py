@@ -11,13 +11,13 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_integer, invalid_parameter
+from .._conformal.sets import class_scores
+from .._conformal.target_space import TargetSpace
 from .._machines.base import KernelMachine
 from .._machines.svc import KernelSVC
 from .._machines.svm import SupportVectorMachine
-from .._search.candidates.wrappers import take_apart, with_model
-from .._search.data.sample import take
-from .._search.intervals.sets import class_scores
-from .._search.intervals.target_space import TargetSpace
+from .._meta.sample import take
+from .._meta.wrappers import take_apart, with_model
 from .._search.search import SRMSearchCV
 from .._typing import ArrayLike, MatrixLike
 from ._axes import axes_or_new, legend_above, marker_area, plain

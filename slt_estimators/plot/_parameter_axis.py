@@ -12,8 +12,8 @@ from sklearn.base import is_classifier
 
 from .._checks import is_number
 from .._machines.spec import SQUARED
-from .._search.candidates.wrappers import take_apart
-from .._search.ranking.criteria import CRITERIA
+from .._meta.wrappers import take_apart
+from .._search.criteria.criteria import CRITERIA
 from .._search.search import SRMSearchCV
 from ._axes import plain
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import cast
 
 import narwhals.stable.v2 as nw
@@ -25,7 +25,7 @@ class Slicer:
     def __init__(self, X: MatrixLike) -> None:
         self.X = dense(X)
         self.table = Table.of(self.X)
-        self.labels = self.table.names if is_into_dataframe(X) else []
+        self.labels: list[Hashable] = self.table.names if is_into_dataframe(X) else []
         self.names = [str(each) for each in self.labels or (f"x{j}" for j in range(self.width))]
 
     @property

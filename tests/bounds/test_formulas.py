@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from slt_estimators import KernelSVC, bounds
-from slt_estimators._search.ranking.criteria import FACTORS
+from slt_estimators._search.criteria.criteria import FACTORS
 from slt_estimators.bounds import _kernel_bounds as parts
 from slt_estimators.bounds._tools import kl_inverse, lattice_weight
 

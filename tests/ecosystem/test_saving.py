@@ -111,7 +111,7 @@ def test_saved_answers_do_not_rest_on_todays_constants(monkeypatch):
     expected = describe(model, X)
     changed = 0
     for name, module in list(sys.modules.items()):
-        if name.startswith(("slt_estimators._tables", "slt_estimators._search.intervals.local")):
+        if name.startswith(("slt_estimators._tables", "slt_estimators._conformal.local")):
             for constant, value in list(vars(module).items()):
                 if constant.isupper() and isinstance(value, float | np.ndarray):
                     monkeypatch.setattr(module, constant, value * 0.9)

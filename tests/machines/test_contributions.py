@@ -23,7 +23,7 @@ from slt_estimators import (
     SRMSearchCV,
     kernels,
 )
-from slt_estimators._problems.contributions import _Mixed, _Stage
+from slt_estimators._problems.functions.contributions import _Mixed, _Stage
 from slt_estimators.kernels._terms import GaussianTerm
 
 COMPOSED = 2 * kernels.RBFKernel([1.0, 0.2, 0.5]) * kernels.LaplacianKernel(0.3) + 1

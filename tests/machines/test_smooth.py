@@ -22,8 +22,8 @@ from slt_estimators import KernelPoissonRegressor as Poisson
 from slt_estimators import SRMSearchCV
 from slt_estimators._machines.smooth import SmoothMachine
 from slt_estimators._machines.spec import SQUARED, MachineSpec
-from slt_estimators._problems.poisson import PoissonSolution
-from slt_estimators._problems.smooth import SmoothProblem
+from slt_estimators._problems.losses.poisson import PoissonSolution
+from slt_estimators._problems.losses.smooth import SmoothProblem
 from slt_estimators._solvers.smooth.losses import Curvature, SmoothLoss
 
 

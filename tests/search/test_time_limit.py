@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV, bounds
 from slt_estimators._learning import learner
 from slt_estimators._problems.bases import choice
-from slt_estimators._problems.svm import SVMProblem
+from slt_estimators._problems.losses.svm import SVMProblem
 from slt_estimators._runtime.stop import checkpoint
 from slt_estimators._search import plan, schedule
 from slt_estimators.kernels import LearnedKernel

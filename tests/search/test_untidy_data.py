@@ -10,10 +10,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from slt_estimators import EpsilonSVR, SRMSearchCV
-from slt_estimators._search.fitting.evaluation import Outcome, Trial
-from slt_estimators._search.ranking.criteria import LEAVE_ONE_OUT
-from slt_estimators._search.ranking.estimates import Estimate
+from slt_estimators._search.criteria.criteria import LEAVE_ONE_OUT
 from slt_estimators._search.ranking.winner import rank
+from slt_estimators._search.records.estimate import Estimate
+from slt_estimators._search.records.outcome import Outcome, Trial
 
 NOISY = wave(150, 4, noise=0.4)
 FRESH = wave(1500, 4, noise=0.4, seed=1)

@@ -26,7 +26,7 @@ from ..._solvers.svm.operator import KernelOperator, operator_on_centres
 from ..._solvers.svm.solve import suits_smo
 from ..._typing import Rows
 from ...kernels._base import Kernel
-from ..expansion import Expansion, anchors_of
+from ..functions.expansion import Expansion, anchors_of
 from .exact import ExactBasis
 from .interface import Basis, Functions, SavedSystem
 

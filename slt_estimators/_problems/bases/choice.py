@@ -14,7 +14,8 @@ from ..._solvers.ridge.moments import Moments
 from ..._typing import ArrayLike, KernelFunction, Seed
 from ...kernels._base import Kernel
 from ...kernels._registry import resolve_kernel, takes_gamma
-from ..rows import TrainingSet, variances
+from ..rows.training import TrainingSet
+from ..rows.variances import variances
 from .automatic import MATRICES_OF_CENTRES
 from .centres import Centres, CentresBasis
 from .exact import ExactBasis, PrecomputedBasis

@@ -23,8 +23,8 @@ from ..._solvers.svm.operator import GramOperator, KernelOperator
 from ..._typing import Rows
 from ...kernels._base import Kernel
 from ...kernels._rows import as_rows, dense
-from ..expansion import Expansion
-from ..rows import TrainingSet, row_blocks
+from ..functions.expansion import Expansion
+from ..rows.training import TrainingSet, row_blocks
 from .interface import Basis, Functions, SavedSystem
 
 #: A Gram matrix that all operators share takes at most this share of the budget.

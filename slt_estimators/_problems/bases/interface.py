@@ -16,7 +16,7 @@ from ..._solvers.stopping import Report
 from ..._solvers.svm.operator import KernelOperator
 from ..._typing import Rows
 from ...kernels._base import Kernel
-from ..expansion import Expansion, Layout
+from ..functions.expansion import Expansion, Layout
 
 
 class RowCoefficients(NamedTuple):

@@ -22,8 +22,8 @@ from ..._lazy import cached_property
 from ..._runtime.linalg import inverse_diagonal, jittered_cholesky, solve_factored, solve_lower
 from ..._runtime.stop import checkpoint
 from ..._runtime.threads import parallel_map, pool_size
-from ..expansion import Expansion
-from ..leaves import Leaves, centre_offsets, nearest_centres
+from ..functions.expansion import Expansion
+from ..functions.leaves import Leaves, centre_offsets, nearest_centres
 from .centres import CentresBasis
 
 #: A leaf is split beyond so many rows. Time grows as their square, and gains little further.

@@ -11,12 +11,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ..._machines.spec import Axis
+from ..._meta.sample import Params, Sample
+from ..._meta.wrappers import configure, find_machine
 from ...bounds._tools import lattice_weight
-from ..data.sample import Params, Sample
-from ..ranking.criteria import Criterion
-from .candidate import Candidate
+from ..records.candidate import Candidate
+from ..records.estimate import Criterion
 from .recorder import data_reaching
-from .wrappers import configure, find_machine
 
 #: The exponent of 2 on each axis.
 Point = tuple[int, ...]

@@ -9,14 +9,13 @@ import joblib
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
 
+from ..._meta.sample import Sample
+from ..._meta.wrappers import find_machine, take_apart, with_model
 from ..._typing import ArrayLike, MatrixLike
-from ..data.sample import Sample
-from .wrappers import find_machine, take_apart, with_model
+from ..scoring.scorers import RESPONSE_METHODS
 
 #: The arguments of a machine's ``fit``: X, y and ``sample_weight``.
 Data = tuple[MatrixLike, ArrayLike, ArrayLike | None]
-
-RESPONSE_METHODS = ("predict", "decision_function", "predict_proba", "predict_log_proba")
 
 
 class _Recorder(BaseEstimator):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,12 +11,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import ParameterGrid
 
-from ..data.sample import Sample
-from ..ranking.criteria import Criterion
-from .candidate import Candidate
+from ..._meta.sample import Sample
+from ..records.candidate import Candidate
+from ..records.estimate import Criterion
+from ..records.options import ParamGrid
 from .lattice import Lattice, ValleyWalk
-
-ParamGrid = Mapping[str, Sequence[object]] | Sequence[Mapping[str, Sequence[object]]]
 
 #: Each point of a grid is an estimator in memory, and at least one fit.
 _LARGEST_GRID = 100_000

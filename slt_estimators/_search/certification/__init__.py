@@ -1,1 +1,1 @@
-"""The winner's certificate: the facts about it, and the bound that the allow-list then permits."""
+"""Refit the winner, and give it a certificate and its intervals or sets."""

@@ -16,15 +16,16 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from ... import bounds
 from ..._certificates.premises import Fact, Kind, obstacle
 from ..._certificates.theorems import Terms, Theorem, round_up, worst_target
+from ..._meta.sample import Sample, as_columns
 from ..._runtime.memory import TooLargeError
 from ..._typing import MatrixLike
 from ...bounds import RiskBound
 from ...bounds._result import ERROR_RATE, miss_rate
-from ..data.sample import Sample, as_columns
-from ..fitting.paths import Fit
-from ..ranking.capacity import proved_capacity, training_error
-from ..ranking.criteria import VC, Criterion
-from ..ranking.metric import Metric, numeric_targets
+from ..criteria.capacity import proved_capacity, training_error
+from ..criteria.criteria import VC
+from ..records.estimate import Criterion
+from ..records.fit import Fit
+from ..scoring.metric import Metric, numeric_targets
 from .facts import facts_of_model, facts_of_weights
 from .score_bound import score_bound
 

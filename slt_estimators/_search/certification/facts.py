@@ -8,35 +8,16 @@ from sklearn.base import BaseEstimator
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
-from ..._certificates.premises import Case, Fact
-from ..candidates.wrappers import Layers
-from ..data.holdout import HoldOut
-from ..data.splits import CV, treats_rows_alike
-from ..fitting.paths import Fit
-from ..ranking.capacity import is_fixed
-
-_WEIGHTED = Fact(
-    Case.WEIGHTED_ROWS, "the bounds are for unweighted rows; fit without sample_weight to get one."
-)
-
-
-def facts_of_rows(holdout: HoldOut, cv: CV) -> Iterator[Fact]:
-    whole = holdout.whole
-    if not treats_rows_alike(whole, cv):
-        yield Fact(
-            Case.DEPENDENT_ROWS,
-            "groups, or a cv that may stand for groups or time, mean that the rows are not "
-            "independent, and every bound needs that; judge the model by best_score_.",
-        )
-    if whole.is_weighted:
-        yield _WEIGHTED
-    yield from holdout.facts()
+from ..._certificates.premises import WEIGHTED, Case, Fact
+from ..._meta.wrappers import Layers
+from ..criteria.capacity import is_fixed
+from ..records.fit import Fit
 
 
 def facts_of_weights(fit: Fit) -> Iterator[Fact]:
     """Whatever they were called on the way, these are the weights that reached the machine."""
     if fit.solution is not None and (fit.solution.problem.training.weight != 1).any():
-        yield _WEIGHTED
+        yield WEIGHTED
 
 
 def facts_of_model(layers: Layers) -> Iterator[Fact]:

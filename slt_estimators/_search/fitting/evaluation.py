@@ -3,76 +3,26 @@
 from __future__ import annotations
 
 import itertools
-import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..._conformal.residuals import Predicted
 from ..._jobs import Failure, Jobs
 from ..._lazy import cached_property
+from ..._meta.sample import Sample, Split
 from ..._progress import Progress
 from ..._runtime.stop import Stopped
-from ..candidates.candidate import Candidate, group_into_paths, likeliest_first
-from ..data.sample import Sample, Split
-from ..intervals.residuals import Predicted
-from ..ranking.criteria import FOLDS, Criterion
-from ..ranking.estimates import Context, Estimate
-from .paths import Fit, fit_path
+from ..candidates.paths import group_into_paths, likeliest_first
+from ..criteria.criteria import FOLDS
+from ..records.candidate import Candidate
+from ..records.estimate import Context, Criterion, Estimate
+from ..records.fit import Fit
+from ..records.outcome import Outcome, Trial
+from .paths import fit_path
 from .sharing import SharedKernel, has_one_kernel
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One fit of a candidate, on all the training rows or on one fold.
-
-    Attributes
-    ----------
-    amplitude : float
-        The most that a machine's f can stray from its intercept at a typical row.
-    left_out : tuple of Predicted
-        For prediction intervals.
-    """
-
-    estimate: Estimate
-    fit_seconds: float = 0.0
-    score_seconds: float = 0.0
-    converged: bool = True
-    amplitude: float = math.nan
-    failure: Failure | None = None
-    left_out: tuple[Predicted, ...] = ()
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A candidate's trials under one criterion. If there are finalists, one of them wins."""
-
-    candidate: Candidate
-    criterion: Criterion
-    trials: list[Trial]
-    is_finalist: bool = False
-
-    def mean(self, of: Callable[[Trial], float]) -> float:
-        return sum(map(of, self.trials)) / len(self.trials)
-
-    @property
-    def risk(self) -> float:
-        return self.mean(lambda trial: trial.estimate.risk)
-
-    @property
-    def left_out(self) -> list[Predicted]:
-        return [each for trial in self.trials for each in trial.left_out]
-
-    @property
-    def failures(self) -> list[Failure]:
-        return [trial.failure for trial in self.trials if trial.failure is not None]
-
-    @property
-    def batch_risks(self) -> np.ndarray | None:
-        """The terms of the risk, over the batches of every trial."""
-        found = [each for t in self.trials if (each := t.estimate.batch_risks) is not None]
-        return np.concatenate(found) / len(found) if len(found) == len(self.trials) else None
 
 
 @dataclass(frozen=True)

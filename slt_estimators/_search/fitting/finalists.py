@@ -11,8 +11,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..ranking.criteria import FOLDS
-from .evaluation import CandidateRunner, Outcome
+from ..criteria.criteria import FOLDS
+from ..records.outcome import Outcome
+from .evaluation import CandidateRunner
 
 #: A candidate's hopeful risk is the geometric mean of its training risk and its estimate. It is a
 #: rival if that is below this share of the least estimate. On twelve data sets, checking a few such

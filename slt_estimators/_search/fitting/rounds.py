@@ -9,11 +9,12 @@ import numpy as np
 
 from ..._jobs import Jobs
 from ..._progress import Progress
+from ..criteria.criteria import FOLDS, LEAVE_ONE_OUT
 from ..plan import Plan
-from ..ranking.criteria import FOLDS, LEAVE_ONE_OUT, Criterion
-from ..ranking.winner import comparable_risks
+from ..records.estimate import Criterion
+from ..records.outcome import Outcome, comparable_risks
 from . import finalists
-from .evaluation import CandidateRunner, JobInputs, Outcome
+from .evaluation import CandidateRunner, JobInputs
 
 #: An exact leave-one-out costs the cube of the rows. So from the second number of rows on, the
 #: kernel is first located on the first number, at an eighth of the cost or less.
@@ -27,7 +28,7 @@ def run_rounds(plan: Plan, progress: Progress) -> tuple[list[Outcome], Criterion
         _run_pilot(plan)
     with _jobs(plan) as jobs:
         runner = CandidateRunner(
-            jobs, plan.inputs.training, plan.make_folds, progress, plan.keeps_partial
+            jobs, plan.holdout.training, plan.make_folds, progress, plan.keeps_partial
         )
         outcomes, criterion = _exhaust(plan, runner)
         if plan.checks_finalists and not (criterion.uses_folds or progress.stopped):
@@ -38,7 +39,8 @@ def run_rounds(plan: Plan, progress: Progress) -> tuple[list[Outcome], Criterion
 def _jobs(plan: Plan) -> Jobs[JobInputs]:
     machines = [candidate.layers.machine for candidate in plan.structure.examples]
     frees_gil = all(each is not None and not each.kernel.is_users_code for each in machines)
-    return Jobs(plan.inputs, plan.n_jobs, frees_gil, plan.pre_dispatch)
+    inputs = JobInputs(plan.holdout.training, plan.holdout.validation, plan.context)
+    return Jobs(inputs, plan.options.n_jobs, frees_gil, plan.options.pre_dispatch)
 
 
 def _exhaust(plan: Plan, runner: CandidateRunner) -> tuple[list[Outcome], Criterion]:
@@ -59,7 +61,7 @@ def _exhaust(plan: Plan, runner: CandidateRunner) -> tuple[list[Outcome], Criter
 def _needs_pilot(plan: Plan) -> bool:
     machines = [candidate.layers.machine for candidate in plan.structure.examples]
     is_costly = all(each is not None and not each.has_fixed_centres for each in machines)
-    is_large = int(np.count_nonzero(plan.inputs.training.weight)) >= _FEWEST_PILOTED_ROWS
+    is_large = int(np.count_nonzero(plan.holdout.training.weight)) >= _FEWEST_PILOTED_ROWS
     return (
         plan.criterion == LEAVE_ONE_OUT
         and is_costly
@@ -69,15 +71,14 @@ def _needs_pilot(plan: Plan) -> bool:
 
 
 def _run_pilot(plan: Plan) -> None:
-    training = plan.inputs.training
+    training = plan.holdout.training
     rows = np.flatnonzero(training.weight)
     if training.first_copy is not None:
         rows = rows[np.unique(training.first_copy[rows], return_index=True)[1]]
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_PILOT_ROWS])
     few = training.subset(rows, rows)
-    pilot = replace(
-        plan, inputs=JobInputs(few, None, plan.context), structure=plan.make_structure(few)
-    )
+    holdout = replace(plan.holdout, training=few, validation=None)
+    pilot = replace(plan, holdout=holdout, structure=plan.make_structure(few))
     # Its warnings would be about these few rows.
     with warnings.catch_warnings(action="ignore"), _jobs(pilot) as jobs:
         outcomes, _ = _exhaust(pilot, CandidateRunner(jobs, few, list, Progress()))

@@ -1,1 +1,1 @@
-"""Choose the winner: a *criterion* estimates each fit's risk."""
+"""Pick the winner, and report on all the candidates."""

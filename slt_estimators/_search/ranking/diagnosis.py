@@ -10,9 +10,8 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from ..._checks import is_number
 from ..._machines.scales import Scales
-from ..fitting.evaluation import Outcome, Trial
-from .metric import Metric
-from .winner import comparable_risks
+from ..records.outcome import Outcome, Trial, comparable_risks
+from ..scoring.metric import Metric
 
 _CAUSES_SHOWN = 5
 #: An edge is worth a warning if the last step to it gained this share of the risk, and for a score

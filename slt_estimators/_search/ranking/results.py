@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..fitting.evaluation import Outcome, Trial
-from .estimates import Context
-from .scorers import SINGLE, Scores
+from ..records.estimate import Context
+from ..records.outcome import Outcome, Trial
+from ..scoring.scorers import SINGLE, Scores
 from .winner import ranks_of
 
 Results = dict[str, np.ndarray | list[dict[str, object]]]

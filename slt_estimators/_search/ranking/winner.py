@@ -7,7 +7,7 @@ import math
 import numpy as np
 from scipy.stats import rankdata
 
-from ..fitting.evaluation import Outcome
+from ..records.outcome import Outcome, comparable_risks
 
 #: The risk that is given up for a smaller capacity, in standard errors of the difference: so many
 #: each time that the amplitude falls by the second factor, and at most the third number. A whole
@@ -15,11 +15,6 @@ from ..fitting.evaluation import Outcome
 _STANDARD_ERRORS = 0.5
 _MUCH_SIMPLER = 4.0
 _MOST_STANDARD_ERRORS = 2.0
-
-
-def comparable_risks(outcomes: list[Outcome]) -> np.ndarray:
-    """Return the risks, rounded so that sums in another order still tie."""
-    return np.array([float(f"{outcome.risk:.12g}") for outcome in outcomes])
 
 
 def ranks_of(values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,89 @@
+"""A search's prediction intervals: a band for each target, and the scores that set their size."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from .._meta.sample import Sample, as_columns, take
+from .._runtime.threads import thread_pool
+from .._state import Versioned
+from .._typing import MatrixLike
+from .band import Place, fit_band
+from .local_features import AdditiveRidge, LocalFeatures, input_of
+from .residuals import Predicted
+from .scores import ConformalScores
+from .target_space import TargetSpace
+
+
+class Bands(Versioned):
+    """Saved with a search. It is fitted on construction.
+
+    Parameters
+    ----------
+    model : estimator
+    left_out : Predicted
+        For rows of ``training``, by models that did not see them.
+    training : Sample
+    held_out : Sample or None
+        Gives the scores. Without it, the left-out predictions do.
+    """
+
+    def __init__(
+        self, model: BaseEstimator, left_out: Predicted, training: Sample, held_out: Sample | None
+    ) -> None:
+        is_usable = np.isfinite(left_out.predictions).all(axis=1) & (
+            training.weight[left_out.rows] > 0
+        )
+        if not is_usable.any():
+            raise ValueError("No row that was left out has a finite prediction.")
+        rows = left_out.rows[is_usable]
+        predictions = left_out.predictions[is_usable].astype(float)
+        Y = as_columns(training.y)[rows].astype(float)
+        table = None if training.pairwise else input_of(model, take(training.X, rows))
+        self.features = LocalFeatures(table, predictions)
+        space = TargetSpace(model)
+
+        def own_map(target: int, values: np.ndarray) -> np.ndarray:
+            typical = np.tile(Y[0], (len(values), 1))
+            typical[:, target] = values
+            return space.forward(typical)[:, target]
+
+        with thread_pool(1):
+            ridge = AdditiveRidge(
+                self.features.of(table, predictions), self.features.blocks(predictions, Y)
+            )
+            fits = [
+                fit_band(ridge, predictions[:, t], y, partial(own_map, t))
+                for t, y in enumerate(Y.T)
+            ]
+        self.bands = [band for band, _ in fits]
+        scores = np.column_stack([each for _, each in fits])
+        weight = training.weight[rows]
+        if held_out is not None:
+            places = self._places(model.predict(held_out.X), held_out.X, model)
+            targets = zip(self.bands, places, as_columns(held_out.y).astype(float).T, strict=True)
+            scores = np.column_stack([band.scores(place, y) for band, place, y in targets])
+            weight = held_out.weight
+        if not weight.any():
+            raise ValueError("The held-out rows have no weight.")
+        self.scores = ConformalScores(scores[weight > 0], weight[weight > 0])
+
+    def _places(self, predictions: np.ndarray, X: MatrixLike, model: BaseEstimator) -> list[Place]:
+        columns = as_columns(predictions).astype(float)
+        table = None if self.features.of_columns is None else input_of(model, X)
+        features = self.features.of(table, columns)
+        return [
+            band.place(features, each) for band, each in zip(self.bands, columns.T, strict=True)
+        ]
+
+    def around(
+        self, predictions: np.ndarray, X: MatrixLike, model: BaseEstimator, coverage: float
+    ) -> np.ndarray:
+        """Return the ends, of shape (n, n_targets, 2)."""
+        sizes = self.scores.quantile(coverage, "the intervals are infinite")
+        targets = zip(self.bands, self._places(predictions, X, model), sizes, strict=True)
+        with np.errstate(invalid="ignore"):
+            return np.stack([band.ends(place, size) for band, place, size in targets], axis=1)

@@ -1,0 +1,89 @@
+"""Share out the keyword arguments of ``fit`` among the estimator, the scorer and the splitter."""
+
+from __future__ import annotations
+
+import sklearn
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import GroupKFold
+from sklearn.utils import get_tags, indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from .._machines.inputs import check_labels, check_targets, check_weights
+from .._typing import MatrixLike, ScoringArgument
+from ..kernels._rows import count_rows
+from .sample import Params, Sample
+from .splits import CV
+from .wrappers import take_apart
+
+
+def is_routing() -> bool:
+    return sklearn.get_config()["enable_metadata_routing"]
+
+
+def make_router(
+    owner: str, estimator: BaseEstimator, scoring: ScoringArgument, cv: CV
+) -> MetadataRouter:
+    """Without a splitter of the caller's, ``groups`` are accepted, and give grouped folds."""
+    splitter = cv if hasattr(cv, "split") else GroupKFold()
+    to_estimator = MethodMapping().add(caller="fit", callee="fit")
+    to_scorer = (
+        MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
+    )
+    to_splitter = MethodMapping().add(caller="fit", callee="split")
+    return (
+        MetadataRouter(owner=owner)
+        .add(estimator=estimator, method_mapping=to_estimator)
+        .add(scorer=check_scoring(estimator, scoring), method_mapping=to_scorer)
+        .add(splitter=splitter, method_mapping=to_splitter)
+    )
+
+
+def make_sample(
+    search: BaseEstimator,
+    estimator: BaseEstimator,
+    X: MatrixLike,
+    y: MatrixLike | None,
+    params: Params,
+) -> Sample:
+    """Check what every candidate needs of the data. X is left as the caller holds it."""
+    if X is None or isinstance(X, str | int | float):
+        raise ValueError(f"X must hold one row for each sample; got {X!r}.")
+    if y is None and get_tags(estimator).target_tags.required:
+        raise ValueError(
+            f"{type(search).__name__} requires y to be passed, but the target y is None."
+        )
+    X, y = indexable(X, y)
+    n = count_rows(X)
+    if n < 2:
+        raise ValueError(
+            f"Rows are left out, so at least 2 are needed; got {n} sample(s), n_samples={n}."
+        )
+
+    layers = take_apart(estimator)
+    if layers.machine is not None and not layers.prefix and search.validation_fraction:
+        layers.machine.check_rows(X)  # held-out rows would otherwise go unchecked
+    if layers.machine is not None and is_classifier(estimator):
+        classes, labels = check_labels(search, y, n)
+        y = classes[labels]
+    elif layers.machine is not None and is_regressor(estimator):
+        check_targets(search, y, n)
+    if (weight := params.get("sample_weight")) is not None and layers.machine is not None:
+        params = {**params, "sample_weight": check_weights(weight, n)}
+
+    if is_routing():
+        routed = process_routing(search, "fit", **params)
+        fit, score, split = map(
+            dict, (routed.estimator.fit, routed.scorer.score, routed.splitter.split)
+        )
+    else:
+        fit = dict(params)
+        score = {}
+        split = {"groups": fit.pop("groups")} if "groups" in fit else {}
+        if (weight := fit.pop("sample_weight", None)) is not None:
+            fit[layers.fit_prefix + "sample_weight"] = weight
+            score["sample_weight"] = weight
+    split = {name: value for name, value in split.items() if value is not None}
+    if "groups" in split and len(split["groups"]) != n:
+        raise ValueError(f"groups has {len(split['groups'])} values, but X has {n} rows.")
+    return Sample(X, y, fit, score, split, get_tags(estimator).input_tags.pairwise)

@@ -1,0 +1,140 @@
+"""The caller's rows with their metadata, in whatever containers they came."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, TypeAlias, cast
+
+import numpy as np
+import scipy.sparse as sp
+from narwhals.dependencies import get_pyarrow, is_pandas_like_dataframe, is_pandas_like_series
+
+from .._learning.learner import Learner
+from .._typing import MatrixLike, Rows
+from ..kernels._rows import count_rows, dense
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Split: TypeAlias = tuple[np.ndarray, np.ndarray]
+Params: TypeAlias = Mapping[str, object]
+
+
+def as_columns(values: MatrixLike | None) -> np.ndarray:
+    """Return y, or predictions, as a dense array of shape (n, n_targets)."""
+    array = np.asarray(dense(cast(Rows, values)))
+    return array.reshape(len(array), -1)
+
+
+def take(data: MatrixLike, rows: np.ndarray) -> MatrixLike:
+    """Return some rows, in the caller's own kind of container."""
+    if is_pandas_like_dataframe(data) or is_pandas_like_series(data):
+        return cast("pd.DataFrame", data).iloc[rows]
+    if isinstance(data, list | tuple):
+        return [data[i] for i in rows]
+    if (pa := get_pyarrow()) and isinstance(
+        data, pa.Table | pa.RecordBatch | pa.ChunkedArray | pa.Array
+    ):
+        return data.take(rows)
+    return (sp.csr_matrix(data) if type(data) is sp.coo_matrix else cast(Rows, data))[rows]
+
+
+def take_columns(K: MatrixLike, columns: np.ndarray) -> Rows:
+    return (cast(sp.csr_array, K).tocsr() if sp.issparse(K) else np.asarray(K))[:, columns]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows, and what goes with them.
+
+    Attributes
+    ----------
+    fit_params, score_params, split_params : dict
+        The keyword arguments of the estimator, the scorer and the splitter.
+    pairwise : bool
+        Whether X's columns stand for training rows too.
+    first_copy : ndarray of shape (n,) or None
+        Each row's first copy, where copies are to be left out together.
+    learner : Learner
+        Every subset of these rows shares it, and so the kernels that it knows.
+    """
+
+    X: MatrixLike
+    y: MatrixLike | None
+    fit_params: Params = field(default_factory=dict)
+    score_params: Params = field(default_factory=dict)
+    split_params: Params = field(default_factory=dict)
+    pairwise: bool = False
+    first_copy: np.ndarray | None = None
+    learner: Learner = field(default_factory=Learner)
+
+    @property
+    def n(self) -> int:
+        return count_rows(self.X)
+
+    @property
+    def n_features(self) -> int:
+        """The columns of a table, or the length of the first of a list's rows."""
+        if shape := getattr(self.X, "shape", None):
+            return int(np.prod(shape[1:]))
+        first = cast(list, self.X)[0]
+        return len(first) if isinstance(first, list | tuple | np.ndarray) else 1
+
+    @property
+    def arguments(self) -> tuple[MatrixLike, ...]:
+        """X and y, as ``fit`` and scorers take them."""
+        return (self.X,) if self.y is None else (self.X, self.y)
+
+    @property
+    def has_one_target(self) -> bool:
+        return self.y is not None and as_columns(self.y).shape[1] == 1
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        groups = self.split_params.get("groups")
+        return None if groups is None else np.asarray(groups)
+
+    @property
+    def weight(self) -> np.ndarray:
+        """The weights of the rows in a score."""
+        weight = self.score_params.get("sample_weight")
+        return np.broadcast_to(np.asarray(1.0 if weight is None else weight, dtype=float), self.n)
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether any metadata may be a weight other than 1. Routing can give it any name."""
+        given = [*self.fit_params.items(), *self.score_params.items()]
+        return any(
+            np.any(np.asarray(value, dtype=object) != 1)
+            for name, value in given
+            if self._is_per_row(value) or (name.endswith("weight") and value is not None)
+        )
+
+    def subset(self, rows: np.ndarray, training: np.ndarray) -> Sample:
+        """Return some rows. For a precomputed kernel, only the columns ``training`` are kept."""
+
+        def pick(params: Params) -> Params:
+            return {
+                name: take(value, rows) if self._is_per_row(value) else value
+                for name, value in params.items()
+            }
+
+        X = take(self.X, rows)
+        return replace(
+            self,
+            X=take_columns(X, training) if self.pairwise else X,
+            y=None if self.y is None else take(self.y, rows),
+            fit_params=pick(self.fit_params),
+            score_params=pick(self.score_params),
+            split_params=pick(self.split_params),
+            first_copy=None,
+        )
+
+    def divide(self, split: Split) -> tuple[Sample, Sample]:
+        training, test = split
+        return self.subset(training, training), self.subset(test, training)
+
+    def _is_per_row(self, value: object) -> bool:
+        is_sized = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
+        return is_sized and count_rows(value) == self.n

@@ -1,0 +1,174 @@
+"""Reach the model at the end of pipelines and target transformers."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from .._machines.base import KernelMachine
+from .._machines.penalised import PenalisedMachine
+from .._machines.tunable import Tunable
+from .sample import Params, Sample
+
+#: Modules whose steps ignore y, unless their tags require it.
+_UNSUPERVISED = tuple(
+    f"sklearn.{name}"
+    for name in (
+        "cluster",
+        "compose",
+        "decomposition",
+        "feature_extraction",
+        "impute",
+        "kernel_approximation",
+        "manifold",
+        "pipeline",
+        "preprocessing",
+        "random_projection",
+    )
+)
+
+
+@dataclass(frozen=True)
+class Layers:
+    """An estimator taken apart, fitted or not.
+
+    Attributes
+    ----------
+    model : estimator
+        What makes the predictions.
+    prefix, fit_prefix : str
+        What precedes the model's parameters in ``set_params``, and its arguments in ``fit``.
+    steps : list
+        The transformers of X.
+    target_wrappers : list of TransformedTargetRegressor
+    containers : list
+        Those, and every pipeline.
+    """
+
+    model: BaseEstimator
+    prefix: str
+    fit_prefix: str
+    steps: list[BaseEstimator]
+    target_wrappers: list[TransformedTargetRegressor]
+    containers: list[BaseEstimator]
+
+    @property
+    def machine(self) -> Tunable | None:
+        """The model, if it is one of our machines and fits as they do; otherwise None."""
+        is_ours = (
+            isinstance(self.model, PenalisedMachine) and type(self.model).fit is KernelMachine.fit
+        )
+        return Tunable(self.model) if is_ours else None
+
+    @property
+    def predicts_as_solved(self) -> bool:
+        """Whether the model is a machine whose solution tells what it predicts."""
+        return self.machine is not None and self.machine.predicts_as_solved
+
+
+def take_apart(estimator: BaseEstimator) -> Layers:
+    prefix = ""
+    fit_prefix = ""
+    steps: list[BaseEstimator] = []
+    wrappers = []
+    containers: list[BaseEstimator] = []
+    while True:
+        if isinstance(estimator, Pipeline):
+            containers.append(estimator)
+            for _, step in estimator.steps[:-1]:
+                _flatten(step, steps, containers)
+            name, estimator = estimator.steps[-1]
+            fit_prefix += f"{name}__"
+        elif isinstance(estimator, TransformedTargetRegressor) and estimator.regressor is not None:
+            containers.append(estimator)
+            wrappers.append(estimator)
+            name = "regressor"
+            estimator = getattr(estimator, "regressor_", estimator.regressor)
+        else:
+            return Layers(estimator, prefix, fit_prefix, steps, wrappers, containers)
+        prefix += f"{name}__"
+
+
+def _flatten(
+    step: BaseEstimator | str | None, steps: list[BaseEstimator], containers: list[BaseEstimator]
+) -> None:
+    if isinstance(step, Pipeline):
+        containers.append(step)
+        for _, inner in step.steps:
+            _flatten(inner, steps, containers)
+    elif not (step is None or isinstance(step, str)):
+        steps.append(step)
+
+
+def configure(estimator: BaseEstimator, params: Params) -> BaseEstimator:
+    """Return an unfitted copy with these parameters."""
+    return clone(estimator).set_params(**clone(params, safe=False))
+
+
+def with_model(estimator: BaseEstimator, model: BaseEstimator) -> BaseEstimator:
+    """Return a copy that shares the other steps, fitted or not, but ends in ``model``."""
+    if isinstance(estimator, Pipeline):
+        estimator = copy.copy(estimator)
+        *steps, (name, last) = estimator.steps
+        estimator.steps = [*steps, (name, with_model(last, model))]
+    elif isinstance(estimator, TransformedTargetRegressor):
+        estimator = copy.copy(estimator)
+        if hasattr(estimator, "regressor_"):
+            estimator.regressor_ = with_model(estimator.regressor_, model)
+            model = clone(model)
+        estimator.regressor = with_model(estimator.regressor, model)
+    else:
+        return model
+    return estimator
+
+
+def learns_from_y(estimator: BaseEstimator, sample: Sample) -> bool:
+    """Whether a step before the model reads y.
+
+    Tags do not settle it (``SelectKBest`` does not *require* y), so a step that is not known to be
+    unsupervised is fitted with y and without, to see.
+    """
+    steps = take_apart(estimator).steps
+    nested = (
+        value
+        for step in steps
+        if hasattr(step, "get_params")
+        for value in step.get_params().values()
+    )
+    parts = [
+        part for part in (*steps, *nested) if hasattr(part, "fit") and not isinstance(part, type)
+    ]
+    if any(hasattr(part, "fit_resample") for part in parts):
+        return True
+    if any(
+        get_tags(part).target_tags.required for part in parts if isinstance(part, BaseEstimator)
+    ):
+        return True
+    if all(type(part).__module__.startswith(_UNSUPERVISED) for part in parts):
+        return False
+    try:
+        chain = Pipeline([(f"step{i}", step) for i, step in enumerate(steps)])
+        a, b = (clone(chain).fit_transform(sample.X, y) for y in (sample.y, None))
+        return bool((a != b).nnz) if sp.issparse(a) else not np.array_equal(a, b)
+    except Exception:  # a step that needs y may fail in any way without it
+        return True
+
+
+def find_machine(estimator: BaseEstimator) -> tuple[str, Tunable]:
+    """Return the one machine within any wrappers, after the prefix of its parameters."""
+    nested = {f"{name}__": value for name, value in estimator.get_params().items()}
+    found = {p: m for p, m in {"": estimator, **nested}.items() if isinstance(m, PenalisedMachine)}
+    if len(found) != 1:
+        raise ValueError(
+            "param_grid=None builds a structure for one kernel machine that has targets, such as "
+            f"KernelSVC, and {type(estimator).__name__} holds {len(found)}. Pass a param_grid."
+        )
+    prefix, machine = found.popitem()
+    return prefix, Tunable(machine)

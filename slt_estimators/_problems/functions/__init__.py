@@ -1,0 +1,1 @@
+"""A fitted function: its values, the classes that those decide, and what explains them."""

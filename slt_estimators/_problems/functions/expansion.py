@@ -1,0 +1,261 @@
+"""Fitted functions, ``f = sum_i c_i K(., x_i) + b``, and their values on new rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import cast
+
+import numpy as np
+
+from ..._gram import blocks
+from ..._gram.compiled import bind
+from ..._gram.evaluators import KernelEvaluator, Prepared, check_finite
+from ..._gram.outputs import IsClear, Outputs
+from ..._native.operands import PANEL, Routing, routed_product
+from ..._runtime import costs
+from ..._runtime.memory import MB
+from ..._runtime.partition import pieces, slices
+from ..._runtime.threads import parallel_map, thread_pool
+from ..._tables.table import Table
+from ..._typing import Rows
+from ...kernels._adapters import PrecomputedKernel
+from ...kernels._base import BuiltinKernel, Kernel, is_builtin
+from ...kernels._inner_product import LinearKernel
+from ...kernels._rows import as_rows
+from .leaves import Leaves
+from .ready import Ready
+
+#: ``finish(f, rows)`` makes the result for ``X[rows]`` from f, which has a column for each output.
+Finish = Callable[[np.ndarray, slice], np.ndarray]
+
+#: A chunk of queries takes this share of the budget, and at most so many bytes.
+_CHUNK_SHARE = 1 / 16
+_LARGEST_CHUNK = 12 * MB
+#: So few queries, and so little work, do not repay preparing the anchors.
+_FEW_QUERIES = 16
+_LITTLE_WORK = 200_000
+
+
+class Layout:
+    """How ``coef`` gives the outputs. Here each has a column of its own."""
+
+    @property
+    def routing(self) -> Routing | None:
+        return None
+
+
+def anchors_of(kernel: Kernel, support: np.ndarray, vectors: Rows) -> Rows:
+    """Return the rows x_i as the kernel takes them. A precomputed one takes their indices."""
+    return support if isinstance(kernel, PrecomputedKernel) else vectors
+
+
+def as_is(f: np.ndarray, rows: slice) -> np.ndarray:
+    return f
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """One function for each output, all on the same rows x_i.
+
+    Attributes
+    ----------
+    kernel : Kernel
+    support : ndarray of shape (m,)
+        The indices of the x_i in the training rows.
+    vectors : ndarray or sparse array of shape (m, n_features)
+        The x_i. Empty for a precomputed kernel.
+    coef : ndarray of shape (m, n_columns)
+    intercept : ndarray of shape (n_outputs,)
+    weights : ndarray of shape (n_features, n_outputs) or None
+        For a kernel that is linear in dense features, the same functions in those features.
+    layout : Layout
+    on_centres : bool
+        Whether the x_i were chosen beforehand, so that ``coef`` holds no dual variables.
+    leaves : Leaves or None
+        What is added to the functions of those centres.
+    ready : Ready or None
+        Keeps the x_i prepared, under the name ``part``.
+    part : int or None
+        The leaf that this is the function of.
+    """
+
+    kernel: Kernel
+    support: np.ndarray
+    vectors: Rows
+    coef: np.ndarray
+    intercept: np.ndarray
+    weights: np.ndarray | None = None
+    layout: Layout = field(default_factory=Layout)
+    on_centres: bool = False
+    leaves: Leaves | None = None
+    ready: Ready | None = None
+    part: int | None = None
+
+    @property
+    def anchors(self) -> Rows:
+        return anchors_of(self.kernel, self.support, self.vectors)
+
+    def _bound(self, budget: float) -> tuple[KernelEvaluator, Prepared]:
+        if self.ready is None:
+            return bind(self.kernel, self.anchors)
+        return self.ready.bind(self.part, self.kernel, self.anchors, budget)
+
+    def _from_block(self, K: np.ndarray) -> np.ndarray:
+        """Return f, given the kernel's values between some rows and the x_i."""
+        K = check_finite(K, self.kernel)
+        return routed_product(K, self.coef, self.layout.routing) + self.intercept
+
+    def at_one_row(self, row: Table, budget: float) -> np.ndarray:
+        """Return f for a learned kernel, reading the row once for each set of x_i."""
+        if not len(self.coef):
+            return self.intercept[None, :].copy()
+        K = self._block(cast(Rows, row), budget)
+        f = self._from_block(K)
+        if self.leaves is not None:
+            leaf = self.leaves.of_centre[(K[0] + self.leaves.offsets).argmax()]
+            f += self._of_leaf(self.leaves, leaf).at_one_row(row, budget)
+        return f
+
+    def _block(self, X: Rows, budget: float) -> np.ndarray:
+        """Return the kernel's values between a few rows and the x_i."""
+        if self.ready is None:
+            return self.kernel(X, self.anchors)
+        evaluator, anchors = self._bound(budget)
+        return blocks.block(evaluator, evaluator.prepare(X), anchors)
+
+    def linear_weights(self) -> np.ndarray:
+        """Return ``weights`` for the linear kernel, which are not stored for very wide rows."""
+        if self.weights is not None:
+            return self.weights
+        return routed_product(self.vectors.T, self.coef, self.layout.routing)
+
+    def evaluate(
+        self,
+        X: Rows,
+        budget: float,
+        n_jobs: int | None,
+        finish: Finish = as_is,
+        width: int = 0,
+        is_clear: IsClear | None = None,
+    ) -> np.ndarray:
+        """Stack ``finish(f, rows)`` over chunks of X.
+
+        Parameters
+        ----------
+        X : ndarray or sparse array of shape (n_queries, n_features)
+            Validated.
+        budget : float
+        n_jobs : int or None
+        finish : callable
+        width : int
+            The numbers that ``finish`` holds for each row.
+        is_clear : callable, optional
+            If given, f may be computed in float32 first, and in float64 where this says no.
+            ``finish`` may then not depend on ``rows``.
+        """
+        if self.leaves is not None:
+            local = np.empty((X.shape[0], len(self.intercept)))
+            with thread_pool(n_jobs):
+                for rows, function in self.by_leaf(X, budget):
+                    local[rows] = function.evaluate(X[rows], budget, n_jobs)
+            centres = replace(self, leaves=None)
+            return centres.evaluate(X, budget, n_jobs, lambda f, i: finish(f + local[i], i), width)
+        width = max(width, len(self.intercept))
+        chunk_size = min(_CHUNK_SHARE * budget, _LARGEST_CHUNK) / 8
+        if self._is_best_as_weights(budget):
+            return self._by_weights(X, finish, max(chunk_size / (X.size / X.shape[0] + width), 1))
+
+        if self._is_best_as_product(X):
+            weights = np.zeros((X.shape[1], self.coef.shape[1]))
+            np.add.at(weights, self.support, self.coef)
+            return finish(check_finite(X @ weights + self.intercept, self.kernel), slice(0, len(X)))
+        n = X.shape[0]
+        if not len(self.coef):
+            return finish(np.zeros((n, 1)) + self.intercept, slice(0, n))
+        is_small = n == 1 or (n <= _FEW_QUERIES and n * self.anchors.size < _LITTLE_WORK)
+        if is_small and is_builtin(self.kernel):
+            return finish(self._from_block(self._block(X, budget)), slice(0, n))
+        with thread_pool(n_jobs):
+            return self._by_kernel(self._outputs(budget), X, finish, chunk_size, width, is_clear)
+
+    def by_leaf(self, X: Rows, budget: float) -> Iterator[tuple[np.ndarray, Expansion]]:
+        """Yield the rows of X that fall in each leaf, and the function that it adds."""
+        if self.leaves is None:
+            return
+        of_row = self.leaves.leaf_of(*self._bound(budget), X, budget)
+        for leaf in np.unique(of_row):
+            yield np.flatnonzero(of_row == leaf), self._of_leaf(self.leaves, leaf)
+
+    def _of_leaf(self, leaves: Leaves, leaf: int) -> Expansion:
+        anchors, coef = leaves.function(leaf, self.vectors)
+        return Expansion(
+            self.kernel,
+            np.arange(len(coef)),
+            anchors,
+            coef,
+            0 * self.intercept,
+            ready=self.ready,
+            part=int(leaf),
+        )
+
+    def _is_best_as_product(self, X: Rows) -> bool:
+        """Whether X is a precomputed block that is read faster whole than by columns."""
+        is_block = isinstance(self.kernel, PrecomputedKernel) and isinstance(X, np.ndarray)
+        if not (is_block and X.dtype == float and len(self.intercept) == 1):
+            return False
+        return len(self.support) * costs.PRECOMPUTED_ENTRY > X.shape[1] * costs.STREAMED_ENTRY
+
+    def _is_best_as_weights(self, budget: float) -> bool:
+        if self.weights is not None:
+            return True
+        n_bytes = 8 * sum(self.vectors.shape) * len(self.intercept)
+        return type(self.kernel) is LinearKernel and n_bytes <= _CHUNK_SHARE * budget
+
+    def _by_weights(self, X: Rows, finish: Finish, chunk_rows: float) -> np.ndarray:
+        assert isinstance(self.kernel, BuiltinKernel)
+        weights = self.linear_weights()
+        parts = slices(X.shape[0], chunk_rows)
+        results = []
+        for rows in parts:
+            features = self.kernel._embed(as_rows(X[rows] if len(parts) > 1 else X))
+            f = (weights.T @ features.T).T  # each output is contiguous, as a vote reads them
+            f += self.intercept
+            results.append(finish(check_finite(f, self.kernel), rows))
+        return np.concatenate(results)
+
+    def _outputs(self, budget: float) -> Outputs:
+        coef = np.ascontiguousarray(self.coef)
+        return Outputs(*self._bound(budget), coef, self.layout.routing, self.intercept)
+
+    def _by_kernel(
+        self,
+        outputs: Outputs,
+        X: Rows,
+        finish: Finish,
+        chunk_size: float,
+        width: int,
+        is_clear: IsClear | None,
+    ) -> np.ndarray:
+        evaluator = outputs.evaluator
+        first = outputs if is_clear is None else outputs.screened(is_clear, X.shape[0])
+        is_settled = np.empty(X.shape[0], dtype=bool)
+
+        def work(rows: slice) -> np.ndarray:
+            f, is_settled[rows] = first(evaluator.prepare(X[rows] if len(parts) > 1 else X))
+            return finish(check_finite(f, self.kernel), rows)
+
+        # The kernel's own work is shared out within each chunk, which takes far less Python.
+        entries_per_row = evaluator.entries_per_row(X) + width
+        row_cost = entries_per_row * costs.GATHERED_ENTRY
+        parts = pieces(X.shape[0], row_cost, 2 * PANEL, multiple=PANEL)
+        chunk_rows = max(chunk_size / entries_per_row, 1)
+        if parts[0].stop > chunk_rows:
+            parts = slices(X.shape[0], chunk_rows // PANEL * PANEL or chunk_rows)
+        results = np.concatenate(parallel_map(work, parts, evaluator.parallel))
+
+        unclear = np.flatnonzero(~is_settled)
+        for part in slices(len(unclear), chunk_rows):
+            rows = unclear[part]
+            results[rows] = self._by_kernel(outputs, X[rows], finish, chunk_size, width, None)
+        return results

@@ -1,0 +1,265 @@
+"""Support vector classification: one dual problem for each pair of classes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._lazy import cached_property
+from ..._solvers.svm.batch import DualBatch
+from ..._solvers.svm.dual import DualProblem
+from ..bases.choice import BasisSpec
+from ..bases.interface import RowCoefficients
+from ..functions.calibration import Calibration, PairValues, fit_sigmoids, unit_of_weight
+from ..functions.one_vs_one import Voting, class_pairs, column_against, layout_for
+from ..rows.merging import merge_rows
+from ..rows.targets import Labels
+from ..rows.training import TrainingSet, row_blocks
+from .interface import LeftOut
+from .spans import Removal, drop_in_f
+from .subproblems import Subproblems
+from .svm import SupervisedSVMSolution, SVMProblem
+
+#: Regularised spans rank candidates best, and plain ones calibrate best.
+_RANKING_KAPPA = 0.1
+#: Spans overstate a large drop, since other rows then step in. It is capped at the margin's width.
+_LARGEST_DROP = 2.0
+#: A fit is nearly constant if it predicts the rarer classes for less than this share of their rows.
+_FEW_TOLD_APART = 0.02
+
+
+@dataclass(frozen=True)
+class ClassificationSolution(SupervisedSVMSolution):
+    problem: ClassificationProblem
+    _cure = (
+        "The hinge loss gives up on a class that is nowhere the likelier. Use "
+        "KernelLogisticRegression or class_weight='balanced', or raise C or gamma."
+    )
+
+    @property
+    def _is_nearly_constant(self) -> bool:
+        """Whether hardly any of the rows outside the commonest class are told from it."""
+        problem = self.problem
+        rows = problem.merged.index
+        n_others = [
+            len(rows) - np.bincount(each[rows]).max()
+            for each in (self._training_winners, problem.labels)
+        ]
+        return bool(n_others[0] < _FEW_TOLD_APART * n_others[1])
+
+    def on_rows(self) -> RowCoefficients:
+        problem = self.problem
+        support, coef = problem.merged.split_among_copies(problem.table(self.dual.coef))
+        labels = problem.labels[support]
+        order = labels.argsort(kind="stable")
+        layout = layout_for(np.bincount(labels, minlength=len(problem.classes)))
+        return RowCoefficients(support[order], coef[order], layout)
+
+    @cached_property
+    def voting(self) -> Voting:
+        problem = self.problem
+        prob_a, prob_b = self._calibrate() if problem.calibration else np.empty((2, 0))
+        return Voting(problem.is_live, problem.break_ties, prob_a, prob_b)
+
+    def margins(self) -> np.ndarray:
+        """Return each of the caller's rows' ``y f`` against each other class.
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes - 1)
+            In the columns of `column_against`. It is infinite for a row or against a class without
+            weight, and -1 for a row whose own class has none.
+        """
+        problem = self.problem
+        table = problem.table(problem.unit.joined.target * self.dual.decisions, np.inf)
+        labels = problem.labels[problem.merged.index]
+        is_dead = ~problem.is_live[labels]
+        table[is_dead] = np.where(problem.is_live[problem.rivals(labels[is_dead])], -1, np.inf)
+        group = problem.merged.group
+        return np.where(group[:, None] >= 0, table[group], np.inf)
+
+    def decision_values(self) -> np.ndarray | None:
+        problem = self.problem
+        if len(problem.classes) > 2 or problem.calibration or not problem.training.weight.all():
+            return None
+        return self.margins()[:, 0] * (2 * problem.labels - 1)
+
+    def least_margins(self) -> np.ndarray:
+        return self.margins().min(axis=1)
+
+    def sure_to_be_right(self) -> np.ndarray | None:
+        return None if self.problem.has_moved_threshold else self.least_margins() > 0
+
+    def predictions(self) -> np.ndarray:
+        return self.problem.classes[self._training_winners]
+
+    @cached_property
+    def _training_winners(self) -> np.ndarray:
+        return self._winners(self.margins())
+
+    @cached_property
+    def training_error(self) -> float:
+        problem = self.problem
+        is_wrong = self._training_winners != problem.labels
+        return float(problem.training.weight @ is_wrong / problem.training.total_weight)
+
+    def _winners(self, margins: np.ndarray) -> np.ndarray:
+        """Vote on the training rows, with these margins in the pairs of each row's own class."""
+        problem = self.problem
+        X = problem.training.X
+        winners = problem.labels.copy()
+        needs_vote = (
+            problem.training.weight if problem.has_moved_threshold else margins.min(axis=1) <= 0
+        )
+        voters = np.flatnonzero(needs_vote)
+        if len(problem.classes) == 2:
+            sign = 2 * problem.labels[voters, None] - 1
+            winners[voters] = self.voting.winners(sign * margins[voters])
+            return winners
+        for part in row_blocks(X, len(voters)):
+            rows = voters[part]
+            winners[rows] = self._vote_with_margins(rows, margins[rows])
+        return winners
+
+    def _vote_with_margins(self, rows: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        problem = self.problem
+        own = problem.labels[rows, None]
+        rivals = problem.rivals(own[:, 0])
+        pairs = problem.pair_number(own, rivals)
+        values = np.where(np.isinf(margins), 1, margins) * np.where(own < rivals, 1, -1)
+
+        def vote(f: np.ndarray, chunk: slice) -> np.ndarray:
+            np.put_along_axis(f, pairs[chunk], values[chunk], axis=1)
+            return self.voting.winners(f)
+
+        X = problem.training.X[rows]
+        return self.expansion.evaluate(X, problem.basis.budget, None, vote, 2 * self.voting.width)
+
+    def leave_one_out(self) -> LeftOut:
+        problem = self.problem
+        rows = np.flatnonzero(problem.training.weight)
+        removal = Removal(problem.merged.group[rows], problem.merged.share[rows])
+        spans = problem.subproblems.squared_spans(self.dual, _RANKING_KAPPA)
+        needs_folds = np.isnan(self.dual.batch.per_problem(spans))
+        drop = drop_in_f(self, removal, spans, needs_folds, _LARGEST_DROP)
+        margins = self.margins()
+        margins[rows] -= problem.table(problem.unit.joined.target)[removal.group] * drop
+        winners = self._winners(margins)
+        signed = abs(margins.min(axis=1)) * np.where(winners == problem.labels, 1, -1)
+        own = margins[:, 0] if len(problem.classes) == 2 and not problem.calibration else None
+        return LeftOut(problem.classes[winners], signed, bool(needs_folds.any()), own_scores=own)
+
+    def _calibrate(self) -> np.ndarray:
+        """Return ``probA_`` and ``probB_``, from each pair's left-out decision values.
+
+        What is left out is one unit of weight, so that weights equal repeats.
+        """
+        problem = self.problem
+        unit = problem.unit
+        count = problem.merged.weight / unit_of_weight(problem.merged.weight)
+        removal = Removal(np.arange(len(count)), 1 / count)
+        spans = problem.subproblems.squared_spans(self.dual, kappa=0.0, trusts_low_rank=False)
+        needs_folds = np.isnan(unit.per_problem(spans))
+        drop = drop_in_f(self, removal, spans, needs_folds, _LARGEST_DROP)
+        fitted = problem.sign * self.dual.decisions
+        left_out = fitted - problem.sign * drop[unit.rows, problem.columns]
+        is_first = problem.sign * unit.joined.target > 0
+
+        weight = unit.joined.upper - unit.joined.lower
+        log_odds_at_zero = np.zeros(len(unit))
+        if problem.calibration is Calibration.UNWEIGHTED:
+            weight = problem.merged.weight[unit.rows]
+            first, second = (
+                problem.class_weight[each[problem.outputs]]
+                for each in class_pairs(len(problem.classes))
+            )
+            log_odds_at_zero = np.log(second / first)
+
+        pair = unit.per_entry(np.arange(len(unit)))
+        pairs = PairValues(
+            pair, fitted, left_out, is_first, count[unit.rows], weight, log_odds_at_zero
+        )
+        return np.ascontiguousarray(problem.per_output(-fit_sigmoids(pairs)).T)
+
+
+class ClassificationProblem(SVMProblem[ClassificationSolution]):
+    """The hinge loss. Classes of zero weight are in no dual problem, and lose to all others.
+
+    Parameters
+    ----------
+    spec : BasisSpec
+    training : TrainingSet
+    targets : Labels
+    calibration : Calibration or None
+    break_ties : bool
+        As in `KernelSVC`.
+    """
+
+    solution_type = ClassificationSolution
+
+    def __init__(
+        self,
+        spec: BasisSpec,
+        training: TrainingSet,
+        targets: Labels,
+        calibration: Calibration | None,
+        break_ties: bool,
+    ) -> None:
+        k = len(targets.classes)
+        labels = targets.y
+        self.training = training
+        self.classes = targets.classes
+        self.labels = labels
+        self.calibration = calibration
+        self.has_moved_threshold = calibration is not None and break_ties
+        self.break_ties = break_ties
+        self.has_intercept = spec.has_intercept
+        self.merged = merge_rows(training, labels)
+
+        self.class_weight = targets.class_weight
+        self.is_live = targets.is_live
+        self.basis = spec.make_basis(training, self.merged.index, self.merged.weight, labels)
+        #: The target of a pair's first class. As in ``SVC``, f favours the second of only two.
+        self.sign = -1.0 if k == 2 else 1.0
+        self._state_pairs()
+
+    def _state_pairs(self) -> None:
+        k = len(self.classes)
+        first, second = class_pairs(k)
+        self.outputs = np.flatnonzero(self.is_live[first] & self.is_live[second])
+        self.offset = self.is_live[first].astype(float) - self.is_live[second]
+        self.tol_factors = np.ones(len(self.outputs))
+        first = first[self.outputs]
+        second = second[self.outputs]
+
+        labels = self.labels[self.merged.index]
+        class_starts = np.searchsorted(labels, np.arange(k + 1))
+        both = np.column_stack([first, second]).ravel()
+        counts = np.diff(class_starts)[both]
+        offsets = np.repeat(class_starts[both] - (counts.cumsum() - counts), counts)
+        sizes = counts[::2] + counts[1::2]
+        rows = self.basis.reading_order(offsets + np.arange(len(offsets)), sizes)
+        own = labels[rows]
+        other = np.repeat(first + second, sizes) - own
+
+        target = np.where(own < other, self.sign, -self.sign)
+        box = target * (self.merged.weight * self.class_weight[labels])[rows]
+        joined = DualProblem(
+            target, np.minimum(box, 0), np.maximum(box, 0), 0.0, self.has_intercept
+        )
+        self.unit = DualBatch(joined, rows, np.append(0, sizes.cumsum()))
+        self.columns = column_against(own, other)
+        self.n_columns = k - 1
+        self.subproblems = Subproblems(self.basis, self.unit, have_same_rows=False)
+
+    def rivals(self, labels: np.ndarray) -> np.ndarray:
+        """Return the class that each column of a table stands for, in rows of these classes."""
+        columns = np.arange(self.n_columns)
+        return columns + (columns >= labels[:, None])
+
+    def pair_number(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Return the output that decides between the classes a and b."""
+        p = np.minimum(a, b)
+        q = np.maximum(a, b)
+        return p * (2 * len(self.classes) - p - 1) // 2 + q - p - 1

@@ -1,0 +1,211 @@
+"""What every problem is given, and what its solutions offer."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from ..._progress import Progress
+from ..._solvers.stopping import Report, Stopping, silent
+from ..bases.interface import Basis
+from ..functions.expansion import Expansion
+from ..rows.training import TrainingSet
+
+_NO_LIMIT = 2**62
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What may change from one solution of a problem to the next. They are a machine's parameters.
+
+    Attributes
+    ----------
+    penalty : float or ndarray of shape (n_targets,)
+        C or alpha. ``lam`` or ``max_norm`` replaces it, if one is set.
+    """
+
+    penalty: float | np.ndarray
+    lam: float | None
+    max_norm: float | None
+    tol: float
+    max_iter: int
+    epsilon: float = 0.0
+    shrinking: bool = True
+
+    def C(self, total_weight: float) -> float:
+        """Return the weight of the summed loss beside ``|f|^2 / 2``."""
+        return float(self.penalty) if self.lam is None else 1 / (2 * self.lam * total_weight)
+
+    def stopping(self, report: Report = silent) -> Stopping:
+        max_iter = _NO_LIMIT if self.max_iter == -1 else int(self.max_iter)
+        return Stopping(self.tol, max_iter, report, self.shrinking)
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """What would be predicted for each of the caller's rows, had that row been left out.
+
+    Attributes
+    ----------
+    predictions : ndarray of shape (n,) or (n, n_targets)
+        As ``predict`` returns them. Rows of zero weight get their own y.
+    margins : ndarray of shape (n,) or None
+        For a classifier, positive where the prediction is right.
+    by_folds : bool
+        Whether folds stood in for spans: too few free support vectors, or too many for memory.
+    scores : ndarray of shape (n,) or (n, n_classes), or None
+        Log-odds or log-probabilities, for a classifier whose loss gives those.
+    own_scores : ndarray of shape (n,) or None
+        What ``decision_function`` gives a row's own class, where that comes at no cost.
+    """
+
+    predictions: np.ndarray
+    margins: np.ndarray | None = None
+    by_folds: bool = False
+    scores: np.ndarray | None = None
+    own_scores: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The terms of ``empirical_risk + lam * norm**2``, each of shape (n_outputs,)."""
+
+    empirical_risk: np.ndarray
+    lam: np.ndarray
+    norm: np.ndarray
+
+    @property
+    def value(self) -> np.ndarray:
+        return self.empirical_risk + self.lam * self.norm**2
+
+
+@dataclass(frozen=True)
+class Solution(ABC):
+    """The minimiser for one choice of settings. Later solves of its problem do not change it.
+
+    An *output* is one of its functions: that of a target, or of a class pair.
+
+    Attributes
+    ----------
+    interrupted : bool
+        Whether a callback stopped the solver, which is no cause for a warning.
+    """
+
+    problem: Problem
+    settings: Settings
+    interrupted: bool
+
+    @property
+    @abstractmethod
+    def expansion(self) -> Expansion:
+        """The functions, in the form that predicts."""
+
+    @property
+    @abstractmethod
+    def objective(self) -> Objective: ...
+
+    @property
+    @abstractmethod
+    def converged(self) -> bool: ...
+
+    @abstractmethod
+    def warnings(self, machine_name: str) -> list[Warning]:
+        """Return what the user should be told. The caller decides whether to raise it."""
+
+
+class SupervisedSolution(Solution):
+    """A solution for targets, by which a search can rank it."""
+
+    @abstractmethod
+    def predictions(self) -> np.ndarray:
+        """Return what ``predict`` gives on the caller's rows. Those of zero weight get their y."""
+
+    @abstractmethod
+    def leave_one_out(self) -> LeftOut: ...
+
+    @abstractmethod
+    def degrees_of_freedom(self) -> float:
+        """Return the effective number of parameters, averaged over the outputs."""
+
+    @property
+    def amplitude(self) -> float:
+        """The most that f can stray from its intercept at a typical row: ``|f| sqrt(K(x, x))``."""
+        typical_length = math.sqrt(float(np.median(abs(self.problem.basis.diagonal))))
+        return float(np.linalg.norm(self.objective.norm)) * typical_length
+
+    def probability_scores(self) -> np.ndarray | None:
+        """Return `LeftOut.scores` for the rows as they were fitted."""
+        return None
+
+    def decision_values(self) -> np.ndarray | None:
+        """Return what ``decision_function`` gives on the caller's rows, if that is known."""
+        return None
+
+    def least_margins(self) -> np.ndarray | None:
+        """Return each row's least ``y f``, for a classifier that has margins."""
+        return None
+
+    def sure_to_be_right(self) -> np.ndarray | None:
+        """Mark the rows that the signs of the outputs alone get right, if those decide."""
+        return None
+
+
+Solved = TypeVar("Solved", bound=Solution)
+
+
+class Problem(ABC, Generic[Solved]):
+    """A loss on a training set, over the functions of a basis.
+
+    Attributes
+    ----------
+    training : TrainingSet
+    basis : Basis
+    has_intercept : bool
+    """
+
+    training: TrainingSet
+    basis: Basis
+    has_intercept: bool
+
+    @abstractmethod
+    def plan(self, path: Sequence[Settings], leave_one_out: bool) -> None:
+        """Say which settings will follow, and what will be asked. This changes only speed."""
+
+    def lend_kernel(self) -> bool:
+        """Store the Gram matrix for problems on some of these rows, and return whether it pays."""
+        return False
+
+    def share_kernel(self, whole: Problem, rows: np.ndarray) -> None:
+        """Read the Gram matrix that ``whole`` lends. ``rows`` are this problem's, among its."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def solve(
+        self, settings: Settings, progress: Progress, start: Solved | Expansion | None = None
+    ) -> Solved:
+        """Return the minimiser.
+
+        Parameters
+        ----------
+        settings : Settings
+        progress : Progress
+        start : Solution or Expansion, optional
+            Where to begin: a solution of this problem, or an earlier exact fit on the same rows.
+        """
+
+
+def slack_ball_warning(max_norm: float | None, norm: float) -> Warning:
+    return UserWarning(
+        f"max_norm={max_norm} does not bind: the empirical risk is already least at a norm of "
+        f"{norm:.4g}, and that fit is returned."
+    )
+
+
+def drop_single(columns: np.ndarray) -> np.ndarray:
+    """Return a vector for one target."""
+    return columns[..., 0] if columns.shape[-1] == 1 else columns

@@ -1,0 +1,95 @@
+"""The logistic loss for two classes, and the softmax for more."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._lazy import cached_property
+from ..._solvers.smooth.losses import Logistic, Softmax
+from ...kernels._learned import TableKernel
+from ..bases.choice import BasisSpec
+from ..functions.calibration import fit_temperature, unit_of_weight
+from ..functions.decisions import Link, of_own_classes
+from ..rows.targets import Labels
+from ..rows.training import TrainingSet
+from .interface import LeftOut
+from .smooth import SmoothProblem
+from .smooth_solution import SmoothSolution
+
+#: On few rows, the minimum of the penalised loss can be far too timid, as for tiny classes in many
+#: dimensions. A learned kernel needs no search, so its fit is tempered on leave-one-out values, up
+#: to the work of so many rows of two classes. On more rows the best slope is near 1.
+_MOST_TEMPERED_ROWS = 3000
+#: Left-out values of a handful of rows may show no signal, though the fit has found some.
+_LEAST_SLOPE = 0.5
+
+
+@dataclass(frozen=True)
+class LogisticSolution(SmoothSolution):
+    problem: LogisticProblem
+
+    @cached_property
+    def link(self) -> Link:
+        """It draws the log odds towards those of the classes' shares, or away from them."""
+        problem = self.problem
+        is_live = problem.targets.is_live
+        if not problem.is_tempered or self.interrupted:
+            return Link(is_live, 1.0, np.zeros(1))
+        merged = problem.merged
+        labels = problem.targets.y[merged.index]
+        count = merged.weight / unit_of_weight(merged.weight)
+        # Leaving out the only row of a class leaves nothing to tell it by.
+        is_alone = np.bincount(labels, count)[labels] <= 1
+        f = self.fit.outputs + self._shift_without(np.arange(len(count)), ~is_alone / count)
+        weight = merged.weight * problem.targets.class_weight[labels]
+        among_live = (is_live.cumsum() - 1)[labels]
+        prior = np.log(np.bincount(among_live, weight))
+        if len(prior) == 2:
+            f = np.c_[np.zeros(len(f)), f]
+            prior -= prior[0]
+        slope = max(
+            fit_temperature(f - prior, among_live, weight, prior, count.sum()), _LEAST_SLOPE
+        )
+        offsets = (1 - slope) * prior[-self.fit.outputs.shape[1] :]
+        return Link(is_live, slope, problem.outputs_from(offsets))
+
+    def _predict(self, f: np.ndarray) -> np.ndarray:
+        targets = self.problem.targets
+        winners = np.where(self.problem.training.weight > 0, self.link.winners(f), targets.y)
+        return targets.classes[winners]
+
+    def probability_scores(self) -> np.ndarray:
+        return self.link.scores(self._outputs)
+
+    def leave_one_out(self) -> LeftOut:
+        f = self._left_out_outputs()
+        scores = self.link.scores(f)
+        own = of_own_classes(scores, self.problem.targets.y)
+        return LeftOut(self._predict(f), scores=scores, own_scores=own)
+
+
+class LogisticProblem(SmoothProblem[LogisticSolution]):
+    """It is solved among the classes that have weight, as if the others were not there."""
+
+    solution_type = LogisticSolution
+
+    def __init__(self, spec: BasisSpec, training: TrainingSet, targets: Labels) -> None:
+        self.targets = targets
+        self._live = np.flatnonzero(targets.is_live)
+        are_two = len(self._live) == 2
+        Y = (targets.y[:, None] == self._live[int(are_two) :]).astype(float)
+        loss = Logistic() if are_two else Softmax()
+        super().__init__(spec, training, loss, Y, targets.class_weight[targets.y], targets.y)
+        n = len(self.merged)
+        is_cheap = Y.shape[1] * n**3 <= _MOST_TEMPERED_ROWS**3 and 16 * n**2 <= spec.budget
+        is_learned = isinstance(spec.kernel, TableKernel)
+        self.is_tempered = is_learned and spec.n_centers is None and is_cheap
+
+    def outputs_from(self, solved: np.ndarray) -> np.ndarray:
+        if self.targets.is_live.all():
+            return solved
+        outputs = np.zeros((*solved.shape[:-1], len(self.targets.classes)))
+        outputs[..., self._live[-solved.shape[-1] :]] = solved
+        return outputs

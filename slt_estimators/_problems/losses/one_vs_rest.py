@@ -1,0 +1,153 @@
+"""The network as a classifier: targets of 1 and -1 for each class, all on one linear system."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._lazy import cached_property
+from ..._solvers.ridge.interface import RidgeSolver
+from ..._solvers.stopping import Report
+from ..bases.choice import BasisSpec
+from ..functions.calibration import (
+    Calibration,
+    PairValues,
+    fit_sigmoids,
+    fit_temperature,
+    unit_of_weight,
+)
+from ..functions.decisions import Link, of_own_classes
+from ..rows.merging import merge_rows
+from ..rows.targets import Labels
+from ..rows.training import TrainingSet
+from .interface import LeftOut, Settings
+from .ridge import RidgeSolution, SquaredLossProblem
+
+#: Left-out margins are scaled to this root mean square. Their own size falls as alpha grows, even
+#: where the same rows come out right.
+_TYPICAL_MARGIN = 2.0
+#: ``1 - leverage`` is known no better than this.
+_LEAST_UNEXPLAINED = 1e-15
+
+
+@dataclass(frozen=True)
+class OneVsRestSolution(RidgeSolution):
+    problem: OneVsRestProblem
+
+    @cached_property
+    def link(self) -> Link:
+        return self._calibrate() if self.problem.calibration else Link(self.problem.is_live)
+
+    @property
+    def _deciding_link(self) -> Link:
+        """A temperature alone changes no prediction, and so is not worth finding."""
+        problem = self.problem
+        keeps_order = len(problem.classes) > 2 and problem.calibration is Calibration.WEIGHTED
+        return Link(problem.is_live) if keeps_order else self.link
+
+    def _values(self, residuals: np.ndarray) -> np.ndarray:
+        """Return f at the caller's rows, given its residuals at those in the fit."""
+        problem = self.problem
+        f = problem.Y - residuals
+        unfitted = np.flatnonzero((problem.weight == 0) & (problem.training.weight > 0))
+        if len(unfitted):
+            X = problem.training.X[unfitted]
+            f[unfitted] = self.expansion.evaluate(X, problem.basis.budget, None)
+        return f
+
+    def _classes(self, winners: np.ndarray) -> np.ndarray:
+        problem = self.problem
+        return problem.classes[np.where(problem.training.weight > 0, winners, problem.labels)]
+
+    def predictions(self) -> np.ndarray:
+        return self._classes(self._deciding_link.winners(self._values(self.residuals())))
+
+    def leave_one_out(self) -> LeftOut:
+        problem = self.problem
+        link = self._deciding_link
+        f = self._values(self._on_callers_rows(each.residuals for each in self._left_out))
+        scores = link.scores(f)
+        if scores.ndim == 1:
+            margins = scores * problem.Y[:, 0]
+        else:
+            is_own = problem.Y > 0
+            margins = scores[is_own] - np.where(is_own, -np.inf, scores).max(axis=1)
+        is_final = link.is_calibrated or problem.calibration is None
+        own = of_own_classes(scores, problem.labels) if is_final else None
+        size = float(np.average(margins**2, weights=problem.weight)) ** 0.5 or 1.0
+        return LeftOut(
+            self._classes(link.winners(f)), margins * _TYPICAL_MARGIN / size, own_scores=own
+        )
+
+    def _calibrate(self) -> Link:
+        """What is left out is one unit of weight, so that weights equal repeats."""
+        problem = self.problem
+        merged = merge_rows(problem.training, problem.labels)
+        is_fitted = problem.weight[merged.index] > 0
+        rows = merged.index[is_fitted]
+        labels = problem.labels[rows]
+        count = (merged.weight / unit_of_weight(merged.weight))[is_fitted]
+        leverages = self._on_callers_rows(
+            np.repeat(each.leverages[:, None], each.residuals.shape[1], axis=1)
+            for each in self._left_out
+        )
+        of_one_unit = leverages[rows] / (merged.share[rows] * count)[:, None]
+        residuals = self.residuals()[rows]
+        fitted = problem.Y[rows] - residuals
+        left_out = problem.Y[rows] - residuals / np.maximum(1 - of_one_unit, _LEAST_UNEXPLAINED)
+
+        live = problem.is_live
+        weight = merged.weight[is_fitted]
+        offsets = np.zeros(len(live))
+        if problem.calibration is Calibration.UNWEIGHTED:
+            offsets[live] = -np.log(problem.class_weight[live])
+        else:
+            weight = weight * problem.class_weight[labels]
+        if len(live) == 2:
+            pair = np.zeros_like(labels)
+            values = PairValues(
+                pair, fitted[:, 0], left_out[:, 0], labels == 1, count, weight, np.diff(offsets)
+            )
+            ((slope, intercept),) = fit_sigmoids(values)
+            return Link(live, float(slope), np.array([intercept]))
+        # Leaving out the only row of a class leaves nothing to tell it by.
+        is_alone = np.bincount(labels, count)[labels] <= 1
+        usable = np.where(is_alone[:, None], fitted, left_out)[:, live]
+        among_live = (live.cumsum() - 1)[labels]
+        slope = fit_temperature(usable, among_live, weight, offsets[live], count.sum())
+        return Link(live, slope, offsets)
+
+
+class OneVsRestProblem(SquaredLossProblem[OneVsRestSolution]):
+    """The parameters are those of `ClassificationProblem`. Two classes have one output."""
+
+    solution_type = OneVsRestSolution
+
+    def __init__(
+        self,
+        spec: BasisSpec,
+        training: TrainingSet,
+        targets: Labels,
+        calibration: Calibration | None,
+    ) -> None:
+        k = len(targets.classes)
+        labels = targets.y
+        self.classes = targets.classes
+        self.labels = labels
+        self.calibration = calibration
+        self.class_weight = targets.class_weight
+        self.is_live = targets.is_live
+
+        weight = training.weight * self.class_weight[labels]
+        rows = np.flatnonzero(weight)
+        basis = spec.make_basis(training, rows, training.weight[rows], labels)
+        signs = np.where(labels[:, None] == np.arange(k == 2, k), 1.0, -1.0)
+        super().__init__(basis, training, signs, spec.has_intercept)
+        self.weight = weight
+
+    def _make_solver(
+        self, path: Sequence[Settings], leave_one_out: bool, report: Report
+    ) -> RidgeSolver:
+        return super()._make_solver(path, leave_one_out or self.calibration is not None, report)

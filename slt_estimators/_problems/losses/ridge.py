@@ -1,0 +1,282 @@
+"""The regularization network's problem: one linear system, for any alpha and many targets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from scipy.linalg import LinAlgWarning
+from sklearn.exceptions import ConvergenceWarning
+
+from ..._lazy import cached_property
+from ..._progress import Progress
+from ..._solvers.norm_constraint import fit_in_ball
+from ..._solvers.ridge.interface import LeaveOneOut, Posterior, RidgeFit, RidgeSolver
+from ..._solvers.ridge.on_features import FeatureSolver
+from ..._solvers.stopping import Report, Stopping, silent
+from ..bases.interface import Basis, RowCoefficients, SavedSystem
+from ..bases.leaves import LeavesBasis
+from ..functions.expansion import Expansion, Layout
+from ..rows.training import TrainingSet
+from .interface import (
+    LeftOut,
+    Objective,
+    Problem,
+    Settings,
+    SupervisedSolution,
+    drop_single,
+    slack_ball_warning,
+)
+from .ridge_leaves import LeavesSolver, RidgeFitWithLeaves
+
+#: ``max_norm`` is met to this share, with alpha in this range.
+_NORM_ACCURACY = 1e-8
+_RANGE_OF_ALPHA = 1e9
+
+
+@dataclass(frozen=True)
+class _Part:
+    """The fit of the targets that share an alpha, the alpha asked for, and whether a ball binds."""
+
+    fit: RidgeFit
+    alpha_asked: float
+    binds: bool = True
+
+
+@dataclass(frozen=True)
+class RidgeSolution(SupervisedSolution):
+    problem: SquaredLossProblem
+    solver: RidgeSolver
+    parts: tuple[_Part, ...]
+
+    @property
+    def _fits(self) -> list[RidgeFit]:
+        return [part.fit for part in self.parts]
+
+    def _by_target(self, values: Iterable[np.ndarray]) -> np.ndarray:
+        """Join one array for each fit, whose last axis has that fit's targets."""
+        order = np.concatenate([fit.targets for fit in self._fits]).argsort()
+        return np.concatenate(list(values), axis=-1).take(order, axis=-1)
+
+    @property
+    def alpha(self) -> np.ndarray:
+        """The alpha that was used for each target."""
+        return self._by_target(np.full(len(fit.targets), fit.alpha) for fit in self._fits)
+
+    @property
+    def n_iter(self) -> int:
+        return max(fit.n_iter for fit in self._fits)
+
+    def on_rows(self) -> RowCoefficients:
+        coef = np.zeros(self.problem.Y.shape)
+        coef[self.problem.basis.index] = self._by_target(map(self.solver.row_coef, self._fits))
+        return RowCoefficients(np.arange(len(coef)), coef, Layout())
+
+    def on_features(self) -> np.ndarray:
+        basis = self.problem.basis
+
+        def weights_of(fit: RidgeFit) -> np.ndarray:
+            weights = self.solver.feature_weights(fit)
+            if weights is None:
+                return basis.feature_weights(fit.coef)
+            return weights
+
+        return self._by_target(map(weights_of, self._fits))
+
+    @cached_property
+    def expansion(self) -> Expansion:
+        intercept = self._by_target(fit.intercept for fit in self._fits)
+        basis = self.problem.basis
+        expansion = basis.expansion(self, intercept)
+        if not isinstance(basis, LeavesBasis):
+            return expansion
+        sweeps = [fit.sweep for fit in self._fits if isinstance(fit, RidgeFitWithLeaves)]
+        coef = self._by_target(each.coef for each in sweeps)
+        return basis.with_leaves(
+            expansion, coef, self._by_target(each.near_coef for each in sweeps)
+        )
+
+    @property
+    def _first_solver(self) -> RidgeSolver:
+        return self.solver.on_centres if isinstance(self.solver, LeavesSolver) else self.solver
+
+    @property
+    def saved_system(self) -> SavedSystem:
+        system: SavedSystem = {
+            "alpha": self.alpha,
+            "intercept": self.problem.has_intercept,
+            "indefinite": any(fit.indefinite for fit in self._fits),
+        }
+        system.update(self.problem.basis.saved_system(self._first_solver))
+        return system
+
+    @cached_property
+    def objective(self) -> Objective:
+        total_weight = self.problem.total_weight
+        return Objective(
+            empirical_risk=self._by_target(fit.loss for fit in self._fits) / total_weight,
+            lam=self.alpha / total_weight,
+            norm=self._by_target(fit.squared_norm for fit in self._fits) ** 0.5,
+        )
+
+    @property
+    def converged(self) -> bool:
+        return all(fit.relative_residual <= self.settings.tol for fit in self._fits)
+
+    def warnings(self, machine_name: str) -> list[Warning]:
+        return [warning for part in self.parts for warning in self._warnings_of(part)]
+
+    def _warnings_of(self, part: _Part) -> Iterable[Warning]:
+        fit = part.fit
+        if not part.binds:
+            yield slack_ball_warning(self.settings.max_norm, float(fit.squared_norm[0]) ** 0.5)
+        if fit.indefinite:
+            yield LinAlgWarning(
+                f"The kernel {self.problem.basis.kernel!r} is indefinite on these rows, so the fit "
+                "solves the linear system but minimises nothing. Use a positive definite kernel, "
+                "or raise alpha."
+            )
+        elif fit.alpha > part.alpha_asked:
+            yield LinAlgWarning(
+                f"With alpha={part.alpha_asked:.3g} the Gram matrix is singular to working "
+                f"precision, so alpha={fit.alpha:.3g} was used. Raise alpha, drop duplicate rows, "
+                "or scale the features."
+            )
+        if not (fit.relative_residual <= self.settings.tol or self.interrupted):
+            yield ConvergenceWarning(
+                f"Conjugate gradients stopped after {fit.n_iter} steps with a relative residual of "
+                f"{fit.relative_residual:.3g}, above tol={self.settings.tol:g}. Raise alpha, "
+                "cache_size or max_iter, scale the features, or set n_centers='auto'."
+            )
+
+    def _on_callers_rows(self, residuals: Iterable[np.ndarray]) -> np.ndarray:
+        extended = np.zeros(self.problem.Y.shape)
+        extended[self.problem.basis.index] = self._by_target(residuals)
+        return extended
+
+    def residuals(self) -> np.ndarray:
+        """Return ``y - f``, of shape (n, n_targets)."""
+        return self._on_callers_rows(map(self.solver.residuals, self._fits))
+
+    def predictions(self) -> np.ndarray:
+        return drop_single(self.problem.Y - self.residuals())
+
+    @cached_property
+    def _left_out(self) -> list[LeaveOneOut]:
+        return [self.solver.leave_one_out(fit) for fit in self._fits]
+
+    def leave_one_out(self) -> LeftOut:
+        residuals = self._on_callers_rows(each.residuals for each in self._left_out)
+        return LeftOut(drop_single(self.problem.Y - residuals))
+
+    def degrees_of_freedom(self) -> float:
+        traces = [each.degrees_of_freedom for each in self._left_out]
+        return float(np.average(traces, weights=[len(fit.targets) for fit in self._fits]))
+
+    def posterior(self, alpha: float) -> Posterior:
+        """Return the Gaussian process around the fit, for unweighted rows."""
+        return self.problem.basis.posterior(self._first_solver, alpha)
+
+
+Solved = TypeVar("Solved", bound=RidgeSolution)
+
+
+class SquaredLossProblem(Problem[Solved]):
+    """The squared loss.
+
+    Parameters
+    ----------
+    basis : Basis
+        On the rows of positive weight.
+    training : TrainingSet
+    Y : ndarray of shape (n, n_targets)
+    has_intercept : bool
+    weight_seen : float, default=0
+        That of earlier rows, whose moments the basis holds.
+
+    Attributes
+    ----------
+    weight : ndarray of shape (n,)
+        Of each row's loss.
+    """
+
+    solution_type: type[Solved]
+
+    def __init__(
+        self,
+        basis: Basis,
+        training: TrainingSet,
+        Y: np.ndarray,
+        has_intercept: bool,
+        weight_seen: float = 0.0,
+    ) -> None:
+        self.basis = basis
+        self.training = training
+        self.Y = Y
+        self.weight = training.weight
+        self.has_intercept = has_intercept
+        self.total_weight = training.total_weight + weight_seen
+        self._solver: RidgeSolver | None = None
+
+    def _alphas(self, settings: Settings) -> np.ndarray:
+        n_targets = self.Y.shape[1]
+        alpha = settings.penalty if settings.lam is None else settings.lam * self.total_weight
+        if np.size(alpha) not in (1, n_targets):
+            raise ValueError(f"alpha has {np.size(alpha)} values, but y has {n_targets} targets.")
+        return np.broadcast_to(np.ravel(alpha).astype(float), n_targets)
+
+    def _make_solver(
+        self, path: Sequence[Settings], leave_one_out: bool, report: Report
+    ) -> RidgeSolver:
+        """On features, this reads all the rows."""
+        alphas: list[float] | None = np.concatenate([self._alphas(each) for each in path]).tolist()
+        if any(each.max_norm is not None for each in path):
+            alphas = None
+        rows = self.basis.index
+        least_alpha = min(alphas or [0.0])
+        solver = self.basis.ridge_solver(self.Y[rows], self.weight[rows], least_alpha, report)
+        if isinstance(self.basis, LeavesBasis) and isinstance(solver, FeatureSolver):
+            solver = LeavesSolver(self.basis, solver)
+        solver.plan(alphas, leave_one_out)
+        return solver
+
+    def plan(self, path: Sequence[Settings], leave_one_out: bool) -> None:
+        self._solver = self._make_solver(path, leave_one_out, silent)
+
+    def solve(
+        self,
+        settings: Settings,
+        progress: Progress,
+        start: Solved | Expansion | None = None,
+    ) -> Solved:
+        """A linear system has no use for ``start``."""
+        solver = self._solver or self._make_solver([settings], False, progress.report)
+        stopping = settings.stopping(progress.report)
+        if settings.max_norm is None:
+            alphas = self._alphas(settings)
+            parts = [
+                _Part(solver.solve(alpha, np.flatnonzero(alphas == alpha), stopping), alpha)
+                for alpha in dict.fromkeys(alphas.tolist())
+            ]
+        else:
+            targets = range(self.Y.shape[1])
+            parts = [_solve_in_ball(solver, t, settings.max_norm, stopping) for t in targets]
+        return self.solution_type(self, settings, progress.stopped, solver, tuple(parts))
+
+
+class RidgeProblem(SquaredLossProblem[RidgeSolution]):
+    """Regression."""
+
+    solution_type = RidgeSolution
+
+
+def _solve_in_ball(solver: RidgeSolver, target: int, radius: float, stopping: Stopping) -> _Part:
+    def solve(inverse_alpha: float) -> tuple[RidgeFit, float]:
+        fit = solver.solve(1 / inverse_alpha, np.array([target]), stopping)
+        return fit, float(fit.squared_norm[0]) ** 0.5
+
+    least = 4 * radius**2 / (float(solver.loss_at_zero[target]) or 1.0)  # always inside the ball
+    fit, binds = fit_in_ball(solve, radius, least, _RANGE_OF_ALPHA * least, _NORM_ACCURACY)
+    return _Part(fit, fit.alpha, binds)

@@ -1,0 +1,161 @@
+"""The problem of any smooth loss, which Newton's method solves."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from ..._progress import Progress
+from ..._runtime.linalg import jittered_cholesky
+from ..._solvers.norm_constraint import fit_in_ball
+from ..._solvers.smooth.losses import SmoothLoss
+from ..._solvers.smooth.newton import SmoothFit, SmoothObjective, minimise
+from ..._solvers.smooth.spaces import RowSpace, space_of
+from ..._solvers.stopping import Stopping, silent
+from ..bases.choice import BasisSpec
+from ..bases.leaves import LeafFit, LeavesBasis, Sweep, influence_in_leaf
+from ..functions.expansion import Expansion
+from ..rows.merging import merge_rows
+from ..rows.training import TrainingSet
+from .interface import Problem, Settings
+from .smooth_solution import SmoothSolution, floored, left_out_shift
+
+#: ``max_norm`` is met to this share, with C in this range.
+_NORM_ACCURACY = 1e-4
+_RANGE_OF_C = 1e7
+#: Without a limit, Newton's method still ends here. It takes about ten steps.
+_MOST_STEPS = 1000
+
+
+Solved = TypeVar("Solved", bound=SmoothSolution)
+
+
+class SmoothProblem(Problem[Solved]):
+    """A smooth loss. A subclass names its ``solution_type``.
+
+    Parameters
+    ----------
+    spec : BasisSpec
+    training : TrainingSet
+    loss : SmoothLoss
+    Y : ndarray of shape (n, n_outputs)
+    factors : ndarray of shape (n,), optional
+        On each row's loss, beside its weight. Equal rows have equal ones.
+    labels : ndarray of shape (n,), optional
+        A classifier's class numbers.
+    """
+
+    solution_type: type[Solved]
+
+    def __init__(
+        self,
+        spec: BasisSpec,
+        training: TrainingSet,
+        loss: SmoothLoss,
+        Y: np.ndarray,
+        factors: np.ndarray | None = None,
+        labels: np.ndarray | None = None,
+    ) -> None:
+        self.training = training
+        self.has_intercept = spec.has_intercept
+        factors = np.ones(training.n) if factors is None else factors
+        counted = (
+            training if factors.all() else replace(training, weight=training.weight * (factors > 0))
+        )
+        self.merged = merge_rows(counted, Y if labels is None else labels)
+        self.basis = spec.make_basis(training, self.merged.index, self.merged.weight, labels)
+        self.space = space_of(self.basis.coordinates(), Y.shape[1])
+        self._wants_leverages = False
+        self._loss = loss
+        self._Y = Y[self.merged.index]
+        self._weight = self.merged.weight * factors[self.merged.index]
+
+    def outputs_from(self, solved: np.ndarray) -> np.ndarray:
+        """Map the loss's outputs, along the last axis, to the machine's. This is linear."""
+        return solved
+
+    def objective_at(self, C: float) -> SmoothObjective:
+        return SmoothObjective(
+            self.space, self._loss, self._Y, C * self._weight, self.has_intercept
+        )
+
+    def plan(self, path: Sequence[Settings], leave_one_out: bool) -> None:
+        self._wants_leverages = leave_one_out
+
+    def solve(
+        self, settings: Settings, progress: Progress, start: Solved | Expansion | None = None
+    ) -> Solved:
+        stopping = settings.stopping(progress.report)
+        stopping = replace(stopping, max_iter=min(stopping.max_iter, _MOST_STEPS))
+        last = start.fit if isinstance(start, SmoothSolution) else self._start_from(start)
+
+        def solve(C: float) -> tuple[tuple[SmoothFit, float], float]:
+            nonlocal last
+            objective = self.objective_at(C)
+            last = _minimise(objective, stopping, last)
+            return (last, C), objective.squared_norm(last) ** 0.5
+
+        if settings.max_norm is None:
+            (fit, C), _ = solve(settings.C(self.training.total_weight))
+            binds = True
+        else:
+            unit = self.objective_at(1.0)
+            least = settings.max_norm**2 / (2 * (unit(unit.best_constant()) or 1.0))  # is inside
+            ball = settings.max_norm, least, _RANGE_OF_C * least, _NORM_ACCURACY
+            (fit, C), binds = fit_in_ball(solve, *ball)
+        sweep = None
+        if (
+            isinstance(self.basis, LeavesBasis)
+            and settings.max_norm is None
+            and not progress.stopped
+        ):
+            sweep = self._sweep(
+                self.basis, self.objective_at(C), fit, replace(stopping, report=silent)
+            )
+        return self.solution_type(self, settings, progress.stopped, fit, C, binds, sweep)
+
+    def _sweep(
+        self, basis: LeavesBasis, whole: SmoothObjective, first: SmoothFit, stopping: Stopping
+    ) -> Sweep:
+        outputs = first.outputs
+
+        def solve(rows: np.ndarray, gram: np.ndarray, with_leverages: bool) -> LeafFit:
+            space = RowSpace.of_matrix(gram, outputs.shape[1], basis.budget)
+            objective = SmoothObjective(
+                space, whole.loss, whole.Y[rows], whole.weight[rows], False, outputs[rows]
+            )
+            fit = _minimise(objective, stopping, None)
+            if not with_leverages:
+                return LeafFit(fit.coordinates, fit.values)
+            gradient, curvature = objective.derivatives(fit)
+            precisions = floored(curvature)
+            by_output = [influence_in_leaf(jittered_cholesky(gram, 1 / p), p) for p in precisions.T]
+            influence = np.stack(by_output, axis=-1)
+            shift = left_out_shift(gradient / precisions, influence[0])
+            losses = (
+                objective.summed_loss(replace(fit, values=f))
+                for f in (0 * shift, fit.values + shift)
+            )
+            return LeafFit(fit.coordinates, fit.values, influence, *losses)
+
+        noise = 1 / float(floored(whole.derivatives(first)[1]).mean())
+        return basis.sweep(solve, outputs.shape[1], noise, self._wants_leverages)
+
+    def _start_from(self, earlier: Expansion | None) -> SmoothFit | None:
+        shape = (self.training.n, self._Y.shape[1])
+        if earlier is None or earlier.coef.shape != shape or not isinstance(self.space, RowSpace):
+            return None
+        coef = self.merged.sum_over_copies(earlier.support, earlier.coef)
+        return SmoothFit(coef, self.space.values(coef), earlier.intercept * self.has_intercept)
+
+
+def _minimise(objective: SmoothObjective, stopping: Stopping, start: SmoothFit | None) -> SmoothFit:
+    try:
+        return minimise(objective, stopping, start)
+    except np.linalg.LinAlgError:
+        assert isinstance(objective.space, RowSpace)
+        objective.space.confine()
+        return minimise(objective, stopping)

@@ -1,0 +1,104 @@
+"""Estimate what an SVM would predict for a row that it had not been fitted on.
+
+Removing row i lowers f there by about ``c_i S_i^2``, where S is its span (Chapelle and Vapnik
+2000). A dual problem that has no usable spans is cross-validated instead.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._solvers.svm.operator import KernelOperator
+from ..rows.merging import deal_folds
+from .svm import SVMSolution
+
+_N_FOLDS = 5
+#: Weights that differ more are dealt into folds as if they differed this much.
+_MOST_COPIES = 1e6
+#: Stands in for an infinite span, so that a coefficient of 0 still gives 0.
+_HUGE_SPAN = 1e100
+
+
+@dataclass(frozen=True)
+class Removal:
+    """The rows to leave out, one at a time.
+
+    Attributes
+    ----------
+    group : ndarray of shape (n_removed,)
+        The merged row of which each is a copy.
+    share : ndarray of shape (n_removed,)
+        Its share of that row's weight.
+    """
+
+    group: np.ndarray
+    share: np.ndarray
+
+
+def drop_in_f(
+    solution: SVMSolution,
+    removal: Removal,
+    spans: np.ndarray,
+    needs_folds: np.ndarray,
+    largest_drop: float = np.inf,
+) -> np.ndarray:
+    """Estimate how far f falls at each removed row, in each dual problem that it is in.
+
+    Parameters
+    ----------
+    solution : SVMSolution
+    removal : Removal
+    spans : ndarray of shape (n_entries,)
+        Squared.
+    needs_folds : ndarray of shape (n_problems,)
+        Where they are not to be used.
+    largest_drop : float
+        A cap on the size of an estimate from spans.
+
+    Returns
+    -------
+    ndarray of shape (n_removed, n_columns)
+    """
+    problem = solution.problem
+    dual = solution.dual
+    by_folds = dual.batch.per_entry(needs_folds)
+    box = np.where(dual.coef > 0, dual.batch.joined.upper, -dual.batch.joined.lower)
+
+    def at_removed(values: np.ndarray) -> np.ndarray:
+        return problem.table(values)[removal.group]
+
+    # The row's other copies take over as much of its coefficient as their own boxes allow.
+    coef = at_removed(dual.coef)
+    lost_coef = np.maximum(abs(coef) - at_removed(box) * (1 - removal.share[:, None]), 0)
+    usable_spans = np.where(by_folds, 0, np.minimum(spans, _HUGE_SPAN))
+    drop = np.sign(coef) * np.minimum(lost_coef * at_removed(usable_spans), largest_drop)
+    if needs_folds.any():
+        drop += at_removed(_drop_by_folds(solution, removal, np.flatnonzero(needs_folds).tolist()))
+    return drop
+
+
+def _drop_by_folds(solution: SVMSolution, removal: Removal, which: list[int]) -> np.ndarray:
+    """Return how far f falls at each entry when its fold is left out; 0 in the other problems."""
+    problem = solution.problem
+    batch = solution.dual.batch
+    tols = problem.tols(solution.settings)
+    n_copies = np.zeros(len(problem.merged))
+    n_copies[removal.group] = np.round(1 / removal.share).clip(max=_MOST_COPIES)
+    drop = np.zeros(len(batch.rows))
+
+    def cross_validate(i: int, operator: KernelOperator) -> None:
+        whole = solution.dual[i]
+        rows = batch.rows[batch.entries(i)]
+        stopping = replace(solution.settings.stopping(), tol=tols[i])
+        is_negative = whole.problem.lower < 0
+        out_of_fold = np.zeros(len(rows))
+        for held in deal_folds(problem.merged.keys[rows], is_negative, n_copies[rows], _N_FOLDS):
+            if held.any():
+                found = operator.solve(whole.problem.scaled(1 - held), stopping, whole)
+                out_of_fold += held * found.decisions
+        drop[batch.entries(i)] = whole.decisions - out_of_fold
+
+    problem.subproblems.map(cross_validate, which)
+    return drop

@@ -1,0 +1,1 @@
+"""The training rows, their weights and their targets."""

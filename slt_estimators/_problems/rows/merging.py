@@ -1,0 +1,102 @@
+"""Merge equal rows, so that an integer weight equals repeating a row.
+
+Wherever the rows need an order, it comes from a hash of their values. So no result depends on the
+order in which they were given.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .training import TrainingSet, row_blocks, row_keys
+
+
+@dataclass(frozen=True)
+class MergedRows:
+    """The m distinct rows of positive weight, among the caller's n.
+
+    Attributes
+    ----------
+    index : ndarray of shape (m,)
+        The first of the caller's rows that each stands for.
+    weight, keys : ndarray of shape (m,)
+        The total weight of its copies, and its hash.
+    group : ndarray of shape (n,)
+        Each of the caller's rows' distinct row, or -1 if its weight is zero.
+    share : ndarray of shape (n,)
+        Its share of that row's weight.
+    """
+
+    index: np.ndarray
+    weight: np.ndarray
+    keys: np.ndarray
+    group: np.ndarray
+    share: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def split_among_copies(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the caller's support vectors, and their shares of ``coef``, which has m rows."""
+        is_support = np.append(coef.any(axis=1), False)
+        support = np.flatnonzero(is_support[self.group])
+        return support, coef[self.group[support]] * self.share[support, None]
+
+    def sum_over_copies(self, rows: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        """Undo `split_among_copies`."""
+        total = np.zeros((len(self) + 1, coef.shape[1]))
+        np.add.at(total, self.group[rows], coef)
+        return total[:-1]
+
+
+def merge_rows(training: TrainingSet, Y: np.ndarray) -> MergedRows:
+    """Merge rows that are equal in X and Y, and sort them by hash.
+
+    Y holds targets, of shape (n, n_targets), or class numbers, of shape (n,), which sort first.
+    """
+    X = training.X
+    keys = training.keys
+    if Y.ndim == 2:
+        keys = keys + np.uint64(3) * row_keys(Y)
+    order = np.flatnonzero(training.weight)
+    order = order[keys[order].argsort()]
+    if Y.ndim == 1:
+        narrow_labels = Y[order].astype(np.min_scalar_type(Y.max()))  # these get a radix sort
+        order = order[narrow_labels.argsort(kind="stable")]
+
+    is_first = np.ones(len(order), dtype=bool)
+    suspects = np.flatnonzero(np.diff(keys[order]) == 0) + 1
+    for part in row_blocks(X, len(suspects)):
+        rows = order[suspects[part]]
+        before = order[suspects[part] - 1]
+        differs_in_y = (Y[rows] != Y[before]).reshape(len(rows), -1).any(axis=1)
+        a, b = (
+            X[i] if training.encoder is None else training.encoder.codes(X[i])
+            for i in (rows, before)
+        )
+        is_first[suspects[part]] = ((a != b).sum(axis=1) > 0) | differs_in_y
+
+    starts = np.flatnonzero(is_first)
+    index = np.minimum.reduceat(order, starts)
+    weight = np.add.reduceat(training.weight[order], starts)
+    group = np.full(training.n, -1)
+    group[order] = is_first.cumsum() - 1
+    return MergedRows(index, weight, keys[index], group, training.weight / weight[group])
+
+
+def deal_folds(
+    keys: np.ndarray, labels: np.ndarray, n_copies: np.ndarray, n_folds: int
+) -> np.ndarray:
+    """Deal the rows' copies into folds in turn, by label and then by hash.
+
+    Returns the share of each row that each fold holds, with shape ``(n_folds, n_rows)``.
+    """
+    order = np.lexsort((keys, labels))
+    ends = np.empty(len(keys))
+    ends[order] = n_copies[order].cumsum()
+    folds = np.arange(n_folds)[:, None]
+    dealt_after = np.ceil((ends - folds) / n_folds)
+    dealt_before = np.ceil((ends - n_copies - folds) / n_folds)
+    return (dealt_after - dealt_before) / n_copies

@@ -1,0 +1,84 @@
+"""What a machine is to predict, validated: numbers, or classes with their weights."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._checks import check_positive, invalid_parameter
+
+ClassWeight = Mapping[object, float] | str | None
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Numbers, of shape (n, n_targets), unless a subclass says otherwise."""
+
+    y: np.ndarray
+
+
+class Counts(Targets):
+    """One column that is never negative, and whose variance grows with its mean."""
+
+
+@dataclass(frozen=True)
+class Labels(Targets):
+    """y has each row's position among the sorted classes.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (k,)
+    class_weight : ndarray of shape (k,)
+        Each class's factor on the loss.
+    is_live : ndarray of shape (k,)
+        Marks the classes that have weight. The others are never predicted.
+    """
+
+    classes: np.ndarray
+    class_weight: np.ndarray
+    is_live: np.ndarray
+
+    @classmethod
+    def of(
+        cls, classes: np.ndarray, y: np.ndarray, weight: np.ndarray, class_weight: ClassWeight
+    ) -> Labels:
+        totals = np.bincount(y, weight, len(classes))
+        factors = _class_factors(class_weight, classes, totals)
+        return cls(y, classes, factors, _live_classes(classes, totals * factors))
+
+
+def check_class_weight(weights: ClassWeight) -> None:
+    if not (weights is None or isinstance(weights, Mapping) or str(weights) == "balanced"):
+        expected = "None, 'balanced' or a dict from class to weight"
+        raise invalid_parameter("class_weight", weights, expected)
+
+
+def _class_factors(
+    class_weight: ClassWeight, classes: np.ndarray, totals: np.ndarray
+) -> np.ndarray:
+    """Return each class's factor on the loss, given the total sample weight of each."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str):
+        is_present = totals > 0
+        even_share = totals.sum() / is_present.sum()
+        return np.divide(even_share, totals, np.zeros(len(totals)), where=is_present)
+    for label, value in class_weight.items():
+        check_positive(f"class_weight[{label!r}]", value, or_zero=True)
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(f"class_weight names {unknown}, which y lacks. The classes are {labels}.")
+    return np.array([float(class_weight.get(label, 1.0)) for label in labels])
+
+
+def _live_classes(classes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    is_live = weights > 0
+    if is_live.sum() < 2:
+        raise ValueError(
+            "A classifier needs at least 2 classes with a positive sample_weight and "
+            f"class_weight; got {is_live.sum()} class: {classes[is_live].tolist()}."
+        )
+    return is_live

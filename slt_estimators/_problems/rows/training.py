@@ -1,0 +1,76 @@
+"""The training rows, and a hash of each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._lazy import cached_property
+from ..._native import core
+from ..._native.operands import Points
+from ..._runtime.partition import slices
+from ..._runtime.stop import checkpoint
+from ..._runtime.threads import parallel_map
+from ..._typing import Rows
+from ...kernels._encoder import TableEncoder
+
+#: X is converted to float64 so many entries at a time, since it may be a large memory map.
+_ENTRIES_PER_BLOCK = 2**19
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """The caller's rows, validated.
+
+    Attributes
+    ----------
+    X : ndarray or sparse array of shape (n, n_features)
+        It may be the caller's own array, and is never changed.
+    weight : ndarray of shape (n,)
+        Not negative, and not all zero.
+    is_gram : bool
+        Whether X is a precomputed Gram matrix.
+    encoder : TableEncoder or None
+        Set if X holds a table's tidy cells, which may be words or gaps.
+    cautions : sequence of Warning
+        What the user should know of how it was read.
+    """
+
+    X: Rows
+    weight: np.ndarray
+    is_gram: bool = False
+    encoder: TableEncoder | None = None
+    cautions: Sequence[Warning] = ()
+
+    @property
+    def n(self) -> int:
+        return len(self.weight)
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.weight.sum())
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """A hash of each row."""
+        if self.encoder is not None:
+            parts = row_blocks(self.X, self.n)
+            return np.concatenate([row_keys(self.encoder.codes(self.X[part])) for part in parts])
+        return row_keys(np.arange(self.n) if self.is_gram else self.X)
+
+
+def row_blocks(X: Rows, n_rows: int) -> Iterator[slice]:
+    """Cut so many rows of X into blocks that are cheap to convert."""
+    for part in slices(n_rows, _ENTRIES_PER_BLOCK / max(X.size / X.shape[0], 1)):
+        checkpoint()
+        yield part
+
+
+def row_keys(X: Rows) -> np.ndarray:
+    """Return a hash of each row. Rows that are not numbers are told apart by position."""
+    if X.dtype == object or X.ndim == 1:
+        X = np.arange(1.0, len(X) + 1)[:, None]
+    parts = row_blocks(X, X.shape[0])
+    return np.concatenate(parallel_map(lambda part: core.row_keys(Points.of(X[part])), parts))

@@ -1,0 +1,1 @@
+"""A *criterion* estimates the risk of one fit."""

@@ -1,0 +1,214 @@
+"""The criteria: each turns one fitted candidate into an estimate of its risk."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import is_classifier, is_regressor
+
+from ..._machines.spec import ZERO_ONE
+from ..._meta.sample import Sample, as_columns
+from ..._problems.functions.decisions import log_probabilities
+from ..._problems.losses.interface import LeftOut
+from ...bounds._vc import log_growth_of, regression_factor
+from ..records.estimate import Context, Criterion, CriterionArgument, Estimate
+from ..records.fit import Fit
+from ..scoring.metric import Metric
+from ..scoring.scorers import Responses
+from .capacity import (
+    Capacity,
+    degrees_of_freedom,
+    estimated_capacity,
+    margin_capacity,
+    training_error,
+)
+from .estimates import (
+    free_capacity,
+    from_bound,
+    from_training_rows,
+    ranked_by,
+    with_losses,
+    with_risk,
+)
+
+#: The slope of the sigmoid that turns a left-out margin into a smooth count of errors.
+_SMOOTHING = 5.0
+#: Degrees of freedom within this share of n are n, but for rounding.
+_INTERPOLATES = 1e-9
+
+#: Factors on the training error, from the number of rows and the degrees of freedom, ``df < n``.
+FACTORS: dict[str, Callable[[int, float], float]] = {
+    "gcv": lambda n, df: 1 / (1 - df / n) ** 2,
+    "fpe": lambda n, df: (n + df) / (n - df),
+    "mdl": lambda n, df: n ** (df / n),
+    "vc": regression_factor,
+}
+
+
+class _OnUnseenRows(Criterion):
+    def estimate(self, fit: Fit, context: Context, test: Sample | None) -> Estimate:
+        assert test is not None
+        metric = context.metric
+        is_ranked = context.ranks_by_rows and test.weight.any()
+        is_kept = context.wants_predictions and is_regressor(metric.estimator)
+        predictions = None
+        if context.scores_predictions and (is_ranked or is_kept):
+            predictions = np.asarray(fit.estimator.predict(test.X))
+
+        if predictions is not None and _is_plain_accuracy(fit, metric, test):
+            scores = metric.scores_of(Responses(predictions), test)
+        else:
+            scores = metric.scorers(fit.estimator, test)
+        risk = metric.risk_of(metric.main_score(scores))
+        estimate = from_training_rows(fit, context)
+        estimate = replace(
+            estimate, risk=risk, scores=scores, predictions=predictions if is_kept else None
+        )
+
+        if predictions is None or not is_ranked:
+            return estimate
+        return ranked_by(predictions, estimate, test, context)
+
+
+def _is_plain_accuracy(fit: Fit, metric: Metric, test: Sample) -> bool:
+    """Whether the score follows from a machine's predictions, with no call of the scorer."""
+    is_accuracy = metric.loss == ZERO_ONE and not metric.has_several
+    return is_accuracy and fit.solution is not None and not test.score_params
+
+
+class _OnFolds(_OnUnseenRows):
+    uses_folds = True
+    leaves_rows_out = True
+
+
+class _OnHeldOutRows(_OnUnseenRows):
+    uses_held_out_rows = True
+
+
+class _LeaveOneOut(Criterion):
+    leaves_rows_out = True
+    reads_leave_one_out = True
+
+    def estimate(self, fit: Fit, context: Context, test: Sample | None) -> Estimate:
+        metric = context.metric
+        left_out = fit.leave_one_out()
+        responses = Responses(left_out.predictions, left_out.scores, are_calibrated=True)
+        scores = metric.scores_of(responses, fit.sample)
+        estimate = replace(
+            from_training_rows(fit, context),
+            scores=scores,
+            by_folds=left_out.by_folds,
+            predictions=left_out.own_scores
+            if is_classifier(metric.estimator)
+            else left_out.predictions,
+        )
+        if not context.scores_predictions:
+            return replace(estimate, risk=metric.risk_of(metric.main_score(scores)))
+        if not metric.is_plain:
+            return ranked_by(left_out.predictions, estimate, fit.sample, context)
+        losses = metric.losses(left_out.predictions, fit.sample)
+        share = fit.sample.weight / fit.sample.weight.sum()
+        standard_error = float(np.linalg.norm(share * (losses - share @ losses)))
+        estimate = replace(estimate, standard_error=standard_error / metric.risk_per_score)
+        if (smoothed := _smoothed_errors(left_out, fit.sample)) is None:
+            return ranked_by(left_out.predictions, estimate, fit.sample, context)
+        estimate = replace(estimate, error_rate=float(share @ losses))
+        return with_losses(estimate, smoothed, fit.sample)
+
+
+def _smoothed_errors(left_out: LeftOut, sample: Sample) -> np.ndarray | None:
+    """A count of errors has ties and jumps. Probabilities have half their Brier score instead."""
+    if left_out.scores is not None:
+        labels = as_columns(sample.y)
+        misses = np.exp(log_probabilities(left_out.scores)) - (labels == np.unique(labels))
+        return (misses**2).sum(axis=1) / 2
+    return None if left_out.margins is None else expit(-_SMOOTHING * left_out.margins)
+
+
+class _Factor(Criterion):
+    reads_leave_one_out = True
+    takes_capacity = True
+
+    def estimate(self, fit: Fit, context: Context, test: Sample | None) -> Estimate:
+        n = int(np.count_nonzero(fit.sample.weight))
+        estimate = from_training_rows(fit, context)
+        df = degrees_of_freedom(fit) if context.capacity is None else estimate.capacity
+        factor = FACTORS[self.name](n, df) if df < n * (1 - _INTERPOLATES) else math.inf
+        risk = math.inf if factor == math.inf else estimate.empirical_risk * factor
+        return with_risk(replace(estimate, capacity=df), risk, context)
+
+
+class _VCDimension(_Factor):
+    def is_rate(self, classifier: bool) -> bool:
+        return classifier
+
+    def estimate(self, fit: Fit, context: Context, test: Sample | None) -> Estimate:
+        if not is_classifier(fit.estimator):
+            return super().estimate(fit, context, test)
+        n = fit.sample.n
+        if context.capacity is not None:
+            size = free_capacity(fit, context)
+            capacity = Capacity(log_growth_of(size, n))
+            risk = training_error(fit)
+        else:
+            capacity, risk = margin_capacity(fit) or (estimated_capacity(fit), training_error(fit))
+            size = capacity.vc_dimension(n)
+        terms = context.terms.split(fit.candidate.union_bound_factor)
+        return from_bound(capacity.bound(risk, n, terms), size, fit, context)
+
+
+class _Bound(Criterion):
+    is_bound = True
+
+    def estimate(self, fit: Fit, context: Context, test: Sample | None) -> Estimate:
+        theorem = fit.candidate.theorem(self.name)
+        assert theorem is not None
+        proof = theorem.apply(fit.solution, context.terms.split(fit.candidate.union_bound_factor))
+        return from_bound(proof.bound, free_capacity(fit, context), fit, context)
+
+
+@dataclass(frozen=True)
+class CallersCriterion(Criterion):
+    function: Callable[..., float]
+
+    @property
+    def argument(self) -> CriterionArgument:
+        return self.function
+
+    def estimate(self, fit: Fit, context: Context, test: Sample | None) -> Estimate:
+        risk = float(self.function(fit.estimator, fit.sample.X, fit.sample.y))
+        return with_risk(from_training_rows(fit, context), risk, context)
+
+
+SPANS = _LeaveOneOut("span", "leave-one-out, estimated from one fit")
+LEAVE_ONE_OUT = _LeaveOneOut("loo", "leave-one-out")
+VC = _VCDimension("vc", "the VC dimension")
+HELD_OUT = _OnHeldOutRows("holdout", "the score on held-out rows")
+FOLDS = _OnFolds("cv", "cross-validation")
+CRITERIA: dict[str, Criterion] = {
+    criterion.name: criterion
+    for criterion in (
+        SPANS,
+        LEAVE_ONE_OUT,
+        _Factor("gcv", "generalised cross-validation"),
+        _Factor("fpe", "Akaike's final prediction error"),
+        _Factor("mdl", "minimum description length"),
+        VC,
+        _Bound("compression", "the compression bound"),
+        _Bound("pac_bayes", "the PAC-Bayes bound"),
+        _Bound("rademacher", "the Rademacher bound"),
+        HELD_OUT,
+        FOLDS,
+    )
+}
+
+
+def criterion_for(argument: CriterionArgument) -> Criterion | None:
+    """Return what ``criterion=`` names, or None for ``"auto"``."""
+    if callable(argument):
+        return CallersCriterion("callable", "your function", argument)
+    return CRITERIA.get(argument)

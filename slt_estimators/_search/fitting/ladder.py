@@ -1,0 +1,89 @@
+"""Nested samples of the training rows, for a search that cannot afford them all."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..._certificates.premises import Case, Fact
+from ..._lazy import cached_property
+from ..._meta.holdout import HoldOut
+from ..._meta.row_keys import RowKeys
+from ..._meta.sample import Sample, as_columns
+
+#: Each rung has this share of the rows of the one above.
+_RUNG_RATIO = 2**-0.25
+#: Every rung has so many rows of each class, as far as there are any, so that folds can be made.
+_ROWS_PER_CLASS = 5
+
+
+class Ladder:
+    """Rung 0 is all the training rows, and rung j the first of them in one random order.
+
+    Parameters
+    ----------
+    holdout : HoldOut
+    has_classes : bool
+    """
+
+    def __init__(self, holdout: HoldOut, has_classes: bool) -> None:
+        self.holdout = holdout
+        self._has_classes = has_classes and holdout.training.has_one_target
+
+    @cached_property
+    def _orders(self) -> tuple[np.ndarray, np.ndarray]:
+        """A shuffle of the rows that have weight, and the same with some of each class in front."""
+        training = self.holdout.training
+        # One fixed draw would be in step with sorted rows. Their values are not needed for that.
+        of_targets = (
+            RowKeys.of(Sample(as_columns(training.y), None)) if training.y is not None else None
+        )
+        random = np.random.default_rng(0 if of_targets is None else of_targets.seed())
+        shuffled = random.permutation(np.flatnonzero(training.weight))
+        if not self._has_classes:
+            return shuffled, shuffled
+        labels = np.unique(as_columns(training.y)[shuffled, 0], return_inverse=True)[1]
+        by_class = labels.argsort(kind="stable")
+        place_in_class = np.empty(len(labels), dtype=np.intp)
+        place_in_class[by_class] = np.arange(len(labels)) - np.searchsorted(
+            labels[by_class], labels[by_class]
+        )
+        return shuffled, shuffled[(place_in_class >= _ROWS_PER_CLASS).argsort(kind="stable")]
+
+    def n_rows(self, rung: int) -> int:
+        return math.ceil(np.count_nonzero(self.holdout.training.weight) * _RUNG_RATIO**rung)
+
+    def rung_within(self, n_rows: float) -> int:
+        """Return the highest rung that has at most about so many rows."""
+        return max(math.ceil(math.log(n_rows / self.n_rows(0), _RUNG_RATIO)), 0)
+
+    @property
+    def fewest_rows(self) -> int:
+        """What it takes for every class to be there."""
+        if not self._has_classes:
+            return 1
+        return 2 * _ROWS_PER_CLASS * len(np.unique(as_columns(self.holdout.training.y)))
+
+    def at(self, rung: int) -> HoldOut:
+        if not rung:
+            return self.holdout
+        holdout = self.holdout
+        kept = holdout.kept[np.sort(self._orders[1][: self.n_rows(rung)])]
+        validation = holdout.validation
+        if validation is not None and holdout.whole.pairwise:
+            validation = holdout.whole.subset(holdout.held, kept)
+        training = holdout.whole.subset(kept, kept)
+        return replace(holdout, training=training, validation=validation, kept=kept)
+
+    def facts(self, rung: int) -> Iterator[Fact]:
+        n_rows = self.n_rows(rung)
+        if rung and not np.isin(self._orders[1][:n_rows], self._orders[0][:n_rows]).all():
+            yield Fact(Case.UNLISTED, "the rows were drawn so as to hold every class")
+
+    @staticmethod
+    def union_bound_factor(rung: int) -> int:
+        """One over a prior on the rungs, which sums to 1. The clock may choose any of them."""
+        return (rung + 1) * (rung + 2)

@@ -1,0 +1,1 @@
+"""What the stages of a search hand to each other."""

@@ -1,0 +1,98 @@
+"""A fitted candidate."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from ..._lazy import cached_property
+from ..._machines.scales import of_unlike_columns
+from ..._meta.sample import Sample, as_columns
+from ..._meta.wrappers import Layers, take_apart
+from ..._problems.losses.interface import LeftOut, SupervisedSolution, drop_single
+from ..scoring.scorers import Responses
+from .candidate import Candidate
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted candidate.
+
+    Attributes
+    ----------
+    sample : Sample
+        What it was fitted on.
+    seconds : float
+    build : callable
+        Returns the fitted estimator. Most criteria read only the solution, and so never call it.
+    solution : Solution or None
+        That of its machine, if it ends in one.
+    target_wrappers : list of TransformedTargetRegressor
+        Those around that machine, fitted.
+    """
+
+    candidate: Candidate
+    sample: Sample
+    seconds: float
+    build: Callable[[], BaseEstimator]
+    solution: SupervisedSolution | None = None
+    target_wrappers: Sequence[BaseEstimator] = ()
+
+    @cached_property
+    def estimator(self) -> BaseEstimator:
+        return self.build()
+
+    @cached_property
+    def layers(self) -> Layers:
+        return take_apart(self.estimator)
+
+    def warnings(self) -> list[Warning]:
+        machine = self.layers.model
+        if self.solution is None:
+            return []
+        training = self.solution.problem.training
+        found = [*training.cautions, *self.solution.warnings(type(machine).__name__)]
+        return found + of_unlike_columns(machine.kernel_, training)
+
+    def _for_every_copy(self, values: np.ndarray) -> np.ndarray:
+        return values if self.sample.first_copy is None else values[self.sample.first_copy]
+
+    def _in_callers_terms(self, predictions: np.ndarray) -> np.ndarray:
+        """Undo the transformers of y, and the merging of copies."""
+        for wrapper in reversed(self.target_wrappers):
+            columns = wrapper.transformer_.inverse_transform(as_columns(predictions))
+            predictions = drop_single(np.asarray(columns))
+        return self._for_every_copy(predictions)
+
+    @cached_property
+    def training_predictions(self) -> np.ndarray:
+        solution = self.solution
+        has_same_rows = solution is not None and solution.problem.training.n == self.sample.n
+        if solution is not None and has_same_rows and self.candidate.layers.predicts_as_solved:
+            return self._in_callers_terms(solution.predictions())
+        return self.estimator.predict(self.sample.X)
+
+    def training_responses(self) -> Responses | None:
+        """Return ``decision_function`` on the training rows too, if the solution knows it."""
+        solution = self.solution
+        layers = self.candidate.layers
+        if solution is None or layers.prefix or not layers.predicts_as_solved:
+            return None
+        if (scores := solution.probability_scores()) is not None:
+            return Responses(self.training_predictions, self._for_every_copy(scores), True)
+        decisions = solution.decision_values() if self.sample.first_copy is None else None
+        return None if decisions is None else Responses(self.training_predictions, decisions)
+
+    def leave_one_out(self) -> LeftOut:
+        assert self.solution is not None
+        found = self.solution.leave_one_out()
+        margins, scores, own = (
+            None if each is None else self._for_every_copy(each)
+            for each in (found.margins, found.scores, found.own_scores)
+        )
+        return LeftOut(
+            self._in_callers_terms(found.predictions), margins, found.by_folds, scores, own
+        )

@@ -1,0 +1,1 @@
+"""The caller's ``scoring``, and the risk that a search derives from it."""

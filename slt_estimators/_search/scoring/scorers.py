@@ -1,0 +1,191 @@
+"""The caller's ``scoring``: one scorer or several, called as ``GridSearchCV`` calls them."""
+
+from __future__ import annotations
+
+import traceback
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import TypeAlias
+
+import numpy as np
+import sklearn
+from scipy.stats import rankdata
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.metrics import check_scoring
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import process_routing
+
+from ..._meta.sample import Params, Sample, as_columns
+from ..._problems.functions.decisions import log_probabilities
+from ..._typing import MatrixLike, Scorer, ScoringArgument
+
+#: From each metric's name to its score.
+Scores: TypeAlias = dict[str, float]
+
+#: The name of the only metric, in the columns of ``cv_results_``.
+SINGLE = "score"
+RESPONSE_METHODS = ("predict", "decision_function", "predict_proba", "predict_log_proba")
+
+
+class NotKnown(Exception):
+    """A scorer asked `KnownResponses` for something else."""
+
+
+@dataclass(frozen=True)
+class Responses:
+    """What a model's methods return for some rows, as far as that is known.
+
+    Attributes
+    ----------
+    predictions : ndarray
+    decisions : ndarray or None
+    are_calibrated : bool
+        Whether the decisions are log-odds or log-probabilities, and so give probabilities too.
+    """
+
+    predictions: np.ndarray
+    decisions: np.ndarray | None = None
+    are_calibrated: bool = False
+
+    def of(self, method: str) -> np.ndarray:
+        if method == "predict":
+            return self.predictions
+        if self.decisions is not None and method == "decision_function":
+            return self.decisions
+        if self.decisions is None or not self.are_calibrated:
+            raise NotKnown
+        logs = log_probabilities(self.decisions)
+        return logs if method == "predict_log_proba" else np.exp(logs)
+
+
+class KnownResponses(BaseEstimator):
+    """Gives a scorer responses that are known already.
+
+    It has all of the estimator's response methods, if only to refuse them, since a scorer that
+    lists several would otherwise fall back on ``predict`` in silence.
+    """
+
+    def __init__(self, like: BaseEstimator, sample: Sample, responses: Responses) -> None:
+        self.like = like
+        self.sample = sample
+        self.responses = responses
+        if is_classifier(like):
+            self.classes_ = np.unique(as_columns(sample.y))
+        for name in RESPONSE_METHODS:
+            if hasattr(like, name):
+                setattr(self, name, self._method(name))
+
+    def _method(self, name: str) -> Callable[[MatrixLike], np.ndarray]:
+        def respond(X: MatrixLike) -> np.ndarray:
+            if X is not self.sample.X:
+                raise NotKnown
+            return self.responses.of(name)
+
+        respond.__name__ = name  # which scorers read
+        return respond
+
+    def fit(self, *arguments: object) -> None:
+        raise NotKnown
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.like)
+
+
+def by_name(scoring: ScoringArgument) -> dict[str, str | Scorer | None]:
+    if isinstance(scoring, Mapping):
+        return dict(scoring)
+    if isinstance(scoring, list | tuple | set):
+        return {name: name for name in scoring}
+    return {SINGLE: scoring}  # type: ignore[dict-item]
+
+
+def lists_several(scoring: ScoringArgument) -> bool:
+    return isinstance(scoring, Mapping | list | tuple | set)
+
+
+@dataclass(frozen=True)
+class Scorers:
+    """Every metric of a search.
+
+    Attributes
+    ----------
+    scoring : str, callable, list, dict or None
+    error_score : float or "raise"
+        What a scorer that fails gives.
+    """
+
+    scoring: ScoringArgument
+    error_score: float | str = "raise"
+
+    def __call__(self, fitted: BaseEstimator, sample: Sample) -> Scores:
+        scores: Scores = {}
+        for name, scoring in by_name(self.scoring).items():
+            params = self._params_for(name, fitted, sample)
+            try:
+                found: float | Mapping[str, float] | None = None
+                if scoring == "roc_auc" and not params:
+                    found = _binary_auc(fitted, sample)
+                if found is None:
+                    found = _call(check_scoring(fitted, scoring), fitted, sample, params)
+            except Exception:  # as in GridSearchCV, a scorer may fail in any way
+                if isinstance(self.error_score, str):
+                    raise
+                message = f"Scoring failed, and gave {self.error_score}:\n{traceback.format_exc()}"
+                warnings.warn(message, stacklevel=2)
+                found = self.error_score
+            named = found if isinstance(found, Mapping) and name == SINGLE else {name: found}
+            scores |= {key: _as_score(value, key) for key, value in named.items()}
+        return scores
+
+    def _params_for(self, name: str, fitted: BaseEstimator, sample: Sample) -> Params:
+        is_routed = sklearn.get_config()["enable_metadata_routing"] and sample.score_params
+        if not (is_routed and lists_several(self.scoring)):
+            return sample.score_params
+        together = check_scoring(fitted, self.scoring)
+        return process_routing(together, "score", **sample.score_params)[name].score
+
+
+def _binary_auc(fitted: BaseEstimator, sample: Sample) -> float | None:
+    """Return the ROC AUC from the ranks, or None to leave anything unusual to scikit-learn.
+
+    Its scorer checks the labels several times over, which takes as long as fitting a small fold.
+    """
+    if not (is_classifier(fitted) and hasattr(fitted, "decision_function")):
+        return None
+    y = np.asarray(sample.y)
+    classes = np.unique(y)
+    if y.ndim != 1 or len(classes) != 2 or not np.array_equal(classes, fitted.classes_):
+        return None
+    decisions = np.asarray(fitted.decision_function(sample.X))
+    if decisions.shape != y.shape or not np.isfinite(decisions).all():
+        return None
+    ranks = rankdata(decisions)[y == classes[1]]
+    n_positive = len(ranks)
+    return float(ranks.mean() - (n_positive + 1) / 2) / (len(y) - n_positive)
+
+
+def _call(
+    scorer: Scorer, fitted: BaseEstimator, sample: Sample, params: Params
+) -> float | Mapping[str, float]:
+    """Only a call can tell whether a scorer takes weights: its metric is not public."""
+    try:
+        return scorer(fitted, *sample.arguments, **params)
+    except TypeError as error:
+        if "sample_weight" not in params or "argument 'sample_weight'" not in str(error):
+            raise
+    warnings.warn(
+        f"The scoring {scorer} does not support sample_weight, so its scores are unweighted.",
+        stacklevel=2,
+    )
+    others = {name: value for name, value in params.items() if name != "sample_weight"}
+    return scorer(fitted, *sample.arguments, **others)
+
+
+def _as_score(value: object, name: str) -> float:
+    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+        value = value.item()
+    if not isinstance(value, Real):
+        raise ValueError(f"scoring must return a number; got {value!r} for {name!r}.")
+    return float(value)
