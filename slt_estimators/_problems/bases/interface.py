@@ -17,6 +17,7 @@ from ..._solvers.svm.operator import KernelOperator
 from ..._typing import Rows
 from ...kernels._base import Kernel
 from ..functions.expansion import Expansion, Layout
+from .sweep import LeafLoss, Sweep
 
 
 class RowCoefficients(NamedTuple):
@@ -34,6 +35,9 @@ class Functions(Protocol):
 
     def on_features(self) -> np.ndarray:
         """Return the weights of the basis's features, of shape (n_features, n_outputs)."""
+
+    def on_leaves(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return ``coef`` and ``near_coef`` of the `Sweep`, or empty arrays if there was none."""
 
 
 class SavedSystem(TypedDict, total=False):
@@ -81,6 +85,11 @@ class Basis(ABC):
         """``K(x, x)`` of the full kernel, for each of the caller's rows."""
 
     @property
+    def largest_diagonal(self) -> float:
+        """About the largest of those, or 1 if they are all 0."""
+        return float(self.diagonal.max()) or 1.0
+
+    @property
     @abstractmethod
     def enclosing_radius(self) -> float:
         """The radius of the smallest ball around the rows in the full kernel's feature space."""
@@ -125,6 +134,10 @@ class Basis(ABC):
         self, Y: np.ndarray, weight: np.ndarray, least_alpha: float, report: Report
     ) -> RidgeSolver:
         """Return the solver for targets of shape (m, n_targets), and alphas of at least this."""
+
+    def fit_leaves(self, loss: LeafLoss, wants_leverages: bool) -> Sweep | None:
+        """Fit what a first fit leaves unexplained. A basis without leaves returns None."""
+        return None
 
     @abstractmethod
     def posterior(self, solver: RidgeSolver, alpha: float) -> Posterior:

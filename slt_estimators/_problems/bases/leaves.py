@@ -11,7 +11,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
@@ -25,6 +24,8 @@ from ..._runtime.threads import parallel_map, pool_size
 from ..functions.expansion import Expansion
 from ..functions.leaves import Leaves, centre_offsets, nearest_centres
 from .centres import CentresBasis
+from .interface import Functions
+from .sweep import LeafFit, LeafLoss, Sweep, left_out_shift
 
 #: A leaf is split beyond so many rows. Time grows as their square, and gains little further.
 _LEAF_ROWS = 2000
@@ -41,55 +42,8 @@ _TRIAL_LEAVES = 4
 _LEAST_GAIN = 0.001
 
 
-class LeafFit(NamedTuple):
-    """A function within one leaf.
-
-    Attributes
-    ----------
-    coef, values : ndarray of shape (n_rows, n_outputs)
-    influence : ndarray of shape (2, n_rows, n_outputs), or 0
-        `influence_in_leaf`, if leverages were asked for.
-    loss_before, left_out_loss : float
-        Without the function, and with it but for each row's own part. Only with those.
-    """
-
-    coef: np.ndarray
-    values: np.ndarray
-    influence: np.ndarray | float = 0.0
-    loss_before: float = 0.0
-    left_out_loss: float = 0.0
-
-
-#: From a leaf's rows, their Gram matrix, and whether leverages are wanted.
-LeafSolver = Callable[[np.ndarray, np.ndarray, bool], LeafFit]
-
-
-class Sweep(NamedTuple):
-    """The fits of all leaves, on the basis's rows, and `Leaves.near_coef`; or else zeros."""
-
-    coef: np.ndarray
-    values: np.ndarray
-    influence: np.ndarray
-    near_coef: np.ndarray
-
-    @property
-    def squared_norms(self) -> np.ndarray:
-        return np.einsum("ij,ij->j", self.coef, self.values)
-
-    def leverages(self, of_centres: np.ndarray) -> np.ndarray:
-        """Return about those of both stages. A leaf undoes what a row did to the centres' fit."""
-        own, undone = self.influence
-        return own + of_centres * np.minimum(1 - undone, 1 - own).clip(0)
-
-
-def influence_in_leaf(factor: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """Return the hat matrix's diagonal and row sums, from the factor of ``K + 1 / precision``."""
-    ones = np.ones(len(factor))
-    return 1 - np.array([inverse_diagonal(factor), solve_factored(factor, ones)]) / precision
-
-
 class LeavesBasis(CentresBasis):
-    """Its `sweep` follows a fit on the centres."""
+    """Its `fit_leaves` follows a fit on the centres."""
 
     @cached_property
     def _gram_of_centres(self) -> np.ndarray:
@@ -129,55 +83,57 @@ class LeavesBasis(CentresBasis):
         )
         return of_centre, rows, near
 
-    def sweep(
-        self, solve: LeafSolver, n_outputs: int, noise: float, wants_leverages: bool
-    ) -> Sweep:
-        """Fit every leaf, if that helps. ``noise`` is a typical row's variance, in K's units."""
+    def fit_leaves(self, loss: LeafLoss, wants_leverages: bool) -> Sweep:
         _, rows, near = self._partition
-        coef, values = np.zeros((2, len(self.index), n_outputs))
+        coef, values = np.zeros((2, len(self.index), loss.n_outputs))
         influence = np.zeros((2, *coef.shape))
-        found = Sweep(coef, values, influence, np.zeros((*near.shape, n_outputs)))
-        # The centres' fit knows f at each about as well as the mean of its share of the rows does.
+        found = Sweep(coef, values, influence, np.zeros((*near.shape, loss.n_outputs)))
+        # The first fit knows f at a centre about as well as the mean of that centre's rows does.
         unspanned = float(np.median(1 / inverse_diagonal(self._centres.factor)))
-        blur = (noise + unspanned) * len(self._gram_of_centres) / len(self.index)
+        centre_variance = (loss.noise + unspanned) * len(self._gram_of_centres) / len(self.index)
 
-        def fit(leaf: int) -> LeafFit:
+        def fit(leaf: int) -> float:
+            """Fill in one leaf. For a trial leaf, return its gain beyond the least that counts."""
             own = rows[leaf]
-            gram, whitened, factor = self._conditioned(own, near[leaf], blur)
-            fitted = solve(own, gram, wants_leverages or leaf in trial)
-            coef[own], values[own], influence[:, own] = fitted[:3]
+            gram, whitened, factor = self._conditioned(own, near[leaf], centre_variance)
+            fitted = loss.minimise(own, gram)
+            coef[own], values[own] = fitted.coef, fitted.values
             found.near_coef[leaf] = -solve_lower(factor, fitted.coef.T @ whitened, True).T
-            return fitted
+            if not (wants_leverages or leaf in trial):
+                return 0.0
+            influence[:, own] = _influence(fitted)
+            left_out = fitted.values + left_out_shift(fitted.steps, influence[0, own])
+            return (1 - _LEAST_GAIN) * fitted.summed_loss(0 * left_out) - fitted.summed_loss(
+                left_out
+            )
 
         filled = [leaf for leaf, own in enumerate(rows) if len(own)]
         trial = filled[:: math.ceil(len(filled) / _TRIAL_LEAVES)]
-        fits = self._in_turn(fit, trial)
-        if sum(each.left_out_loss - (1 - _LEAST_GAIN) * each.loss_before for each in fits) >= 0:
+        if sum(self._in_turn(fit, trial)) <= 0:
             return Sweep(*map(np.zeros_like, found))
         self._in_turn(fit, [leaf for leaf in filled if leaf not in trial])
         return found
 
-    def _in_turn(self, fit: Callable[[int], LeafFit], leaves: list[int]) -> list[LeafFit]:
+    def _in_turn(self, fit: Callable[[int], float], leaves: list[int]) -> list[float]:
         n_bytes = 8 * _MATRICES_PER_LEAF * self._leaf_rows**2 * pool_size()
         at_once = self.evaluator.parallel and n_bytes <= 2 * _LEAVES_SHARE * self.budget
         return parallel_map(fit, leaves, at_once)
 
     def _conditioned(
-        self, rows: np.ndarray, near: np.ndarray, blur: float
+        self, rows: np.ndarray, near: np.ndarray, centre_variance: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return a leaf's Gram matrix, ``K_z L'^-1``, and the factor L of the centres' own."""
         evaluator, points = self._exact.bind(self.index[rows])
         gram = blocks.symmetric_block(evaluator, points)
-        factor = jittered_cholesky(self._gram_of_centres[np.ix_(near, near)], blur)
+        factor = jittered_cholesky(self._gram_of_centres[np.ix_(near, near)], centre_variance)
         cross = blocks.block(evaluator, points, evaluator.prepare(self._centres.vectors[near]))
         whitened = solve_lower(factor, cross)
         gram -= whitened @ whitened.T
         return gram, whitened, factor
 
-    def with_leaves(
-        self, expansion: Expansion, coef: np.ndarray, near_coef: np.ndarray
-    ) -> Expansion:
-        """Add those parts of a `Sweep` to the functions of the centres."""
+    def expansion(self, functions: Functions, intercept: np.ndarray) -> Expansion:
+        expansion = super().expansion(functions, intercept)
+        coef, near_coef = functions.on_leaves()
         if not coef.any():
             return expansion
         of_centre, rows, near = self._partition
@@ -192,6 +148,13 @@ class LeavesBasis(CentresBasis):
             near_coef,
         )
         return replace(expansion, leaves=leaves)
+
+
+def _influence(fit: LeafFit) -> np.ndarray:
+    """Return `Sweep.influence` for one leaf."""
+    ones = np.ones(len(fit.coef))
+    by_output = [[inverse_diagonal(each), solve_factored(each, ones)] for each in fit.factors]
+    return 1 - np.stack(by_output, axis=-1) / fit.curvature
 
 
 def _bisect(

@@ -13,6 +13,7 @@ import numpy as np
 from ..._progress import Progress
 from ..._solvers.stopping import Report, Stopping, silent
 from ..bases.interface import Basis
+from ..functions.decisions import DecisionRule
 from ..functions.expansion import Expansion
 from ..rows.training import TrainingSet
 
@@ -112,6 +113,22 @@ class Solution(ABC):
     @property
     @abstractmethod
     def converged(self) -> bool: ...
+
+    def on_leaves(self) -> tuple[np.ndarray, np.ndarray]:
+        """See `Functions`."""
+        return np.empty(0), np.empty(0)
+
+    def calibrate(self) -> DecisionRule | None:
+        """Return how a classifier's outputs decide among its classes.
+
+        Probabilities take left-out values, and so may cost as much as several more fits.
+        """
+        return None
+
+    @property
+    def training_error(self) -> float:
+        """The weighted share of the rows that are predicted wrongly, if the machine reports it."""
+        return math.nan
 
     @abstractmethod
     def warnings(self, machine_name: str) -> list[Warning]:

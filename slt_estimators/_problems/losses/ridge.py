@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.linalg import LinAlgWarning
@@ -14,10 +15,8 @@ from ..._lazy import cached_property
 from ..._progress import Progress
 from ..._solvers.norm_constraint import fit_in_ball
 from ..._solvers.ridge.interface import LeaveOneOut, Posterior, RidgeFit, RidgeSolver
-from ..._solvers.ridge.on_features import FeatureSolver
-from ..._solvers.stopping import Report, Stopping, silent
+from ..._solvers.stopping import Report, silent
 from ..bases.interface import Basis, RowCoefficients, SavedSystem
-from ..bases.leaves import LeavesBasis
 from ..functions.expansion import Expansion, Layout
 from ..rows.training import TrainingSet
 from .interface import (
@@ -29,18 +28,17 @@ from .interface import (
     drop_single,
     slack_ball_warning,
 )
-from .ridge_leaves import LeavesSolver, RidgeFitWithLeaves
+from .ridge_fit import TargetsFit
 
 #: ``max_norm`` is met to this share, with alpha in this range.
 _NORM_ACCURACY = 1e-8
 _RANGE_OF_ALPHA = 1e9
 
 
-@dataclass(frozen=True)
-class _Part:
-    """The fit of the targets that share an alpha, the alpha asked for, and whether a ball binds."""
+class _Part(NamedTuple):
+    """The fit of some targets, the alpha that was asked for, and whether a ball binds."""
 
-    fit: RidgeFit
+    whole: TargetsFit
     alpha_asked: float
     binds: bool = True
 
@@ -53,7 +51,7 @@ class RidgeSolution(SupervisedSolution):
 
     @property
     def _fits(self) -> list[RidgeFit]:
-        return [part.fit for part in self.parts]
+        return [part.whole.first for part in self.parts]
 
     def _by_target(self, values: Iterable[np.ndarray]) -> np.ndarray:
         """Join one array for each fit, whose last axis has that fit's targets."""
@@ -85,22 +83,15 @@ class RidgeSolution(SupervisedSolution):
 
         return self._by_target(map(weights_of, self._fits))
 
+    def on_leaves(self) -> tuple[np.ndarray, np.ndarray]:
+        sweeps = [part.whole.sweep for part in self.parts if part.whole.sweep is not None]
+        coef = self._by_target(each.coef for each in sweeps)
+        return coef, self._by_target(each.near_coef for each in sweeps)
+
     @cached_property
     def expansion(self) -> Expansion:
         intercept = self._by_target(fit.intercept for fit in self._fits)
-        basis = self.problem.basis
-        expansion = basis.expansion(self, intercept)
-        if not isinstance(basis, LeavesBasis):
-            return expansion
-        sweeps = [fit.sweep for fit in self._fits if isinstance(fit, RidgeFitWithLeaves)]
-        coef = self._by_target(each.coef for each in sweeps)
-        return basis.with_leaves(
-            expansion, coef, self._by_target(each.near_coef for each in sweeps)
-        )
-
-    @property
-    def _first_solver(self) -> RidgeSolver:
-        return self.solver.on_centres if isinstance(self.solver, LeavesSolver) else self.solver
+        return self.problem.basis.expansion(self, intercept)
 
     @property
     def saved_system(self) -> SavedSystem:
@@ -109,16 +100,16 @@ class RidgeSolution(SupervisedSolution):
             "intercept": self.problem.has_intercept,
             "indefinite": any(fit.indefinite for fit in self._fits),
         }
-        system.update(self.problem.basis.saved_system(self._first_solver))
+        system.update(self.problem.basis.saved_system(self.solver))
         return system
 
     @cached_property
     def objective(self) -> Objective:
         total_weight = self.problem.total_weight
         return Objective(
-            empirical_risk=self._by_target(fit.loss for fit in self._fits) / total_weight,
+            empirical_risk=self._by_target(part.whole.loss for part in self.parts) / total_weight,
             lam=self.alpha / total_weight,
-            norm=self._by_target(fit.squared_norm for fit in self._fits) ** 0.5,
+            norm=self._by_target(part.whole.squared_norm for part in self.parts) ** 0.5,
         )
 
     @property
@@ -129,9 +120,9 @@ class RidgeSolution(SupervisedSolution):
         return [warning for part in self.parts for warning in self._warnings_of(part)]
 
     def _warnings_of(self, part: _Part) -> Iterable[Warning]:
-        fit = part.fit
+        fit = part.whole.first
         if not part.binds:
-            yield slack_ball_warning(self.settings.max_norm, float(fit.squared_norm[0]) ** 0.5)
+            yield slack_ball_warning(self.settings.max_norm, part.whole.squared_norm.item() ** 0.5)
         if fit.indefinite:
             yield LinAlgWarning(
                 f"The kernel {self.problem.basis.kernel!r} is indefinite on these rows, so the fit "
@@ -158,14 +149,14 @@ class RidgeSolution(SupervisedSolution):
 
     def residuals(self) -> np.ndarray:
         """Return ``y - f``, of shape (n, n_targets)."""
-        return self._on_callers_rows(map(self.solver.residuals, self._fits))
+        return self._on_callers_rows(part.whole.residuals for part in self.parts)
 
     def predictions(self) -> np.ndarray:
         return drop_single(self.problem.Y - self.residuals())
 
-    @cached_property
+    @property
     def _left_out(self) -> list[LeaveOneOut]:
-        return [self.solver.leave_one_out(fit) for fit in self._fits]
+        return [part.whole.left_out for part in self.parts]
 
     def leave_one_out(self) -> LeftOut:
         residuals = self._on_callers_rows(each.residuals for each in self._left_out)
@@ -177,7 +168,7 @@ class RidgeSolution(SupervisedSolution):
 
     def posterior(self, alpha: float) -> Posterior:
         """Return the Gaussian process around the fit, for unweighted rows."""
-        return self.problem.basis.posterior(self._first_solver, alpha)
+        return self.problem.basis.posterior(self.solver, alpha)
 
 
 Solved = TypeVar("Solved", bound=RidgeSolution)
@@ -237,8 +228,7 @@ class SquaredLossProblem(Problem[Solved]):
         rows = self.basis.index
         least_alpha = min(alphas or [0.0])
         solver = self.basis.ridge_solver(self.Y[rows], self.weight[rows], least_alpha, report)
-        if isinstance(self.basis, LeavesBasis) and isinstance(solver, FeatureSolver):
-            solver = LeavesSolver(self.basis, solver)
+        self._wants_leverages = leave_one_out
         solver.plan(alphas, leave_one_out)
         return solver
 
@@ -254,15 +244,23 @@ class SquaredLossProblem(Problem[Solved]):
         """A linear system has no use for ``start``."""
         solver = self._solver or self._make_solver([settings], False, progress.report)
         stopping = settings.stopping(progress.report)
+        weight = self.weight[self.basis.index]
+
+        def fit(alpha: float, targets: np.ndarray) -> TargetsFit:
+            first = solver.solve(alpha, targets, stopping)
+            return TargetsFit(self.basis, solver, first, weight, self._wants_leverages)
+
         if settings.max_norm is None:
             alphas = self._alphas(settings)
             parts = [
-                _Part(solver.solve(alpha, np.flatnonzero(alphas == alpha), stopping), alpha)
+                _Part(fit(alpha, np.flatnonzero(alphas == alpha)), alpha)
                 for alpha in dict.fromkeys(alphas.tolist())
             ]
         else:
-            targets = range(self.Y.shape[1])
-            parts = [_solve_in_ball(solver, t, settings.max_norm, stopping) for t in targets]
+            parts = [
+                _solve_in_ball(partial(fit, targets=np.array([t])), float(loss), settings.max_norm)
+                for t, loss in enumerate(solver.loss_at_zero)
+            ]
         return self.solution_type(self, settings, progress.stopped, solver, tuple(parts))
 
 
@@ -272,11 +270,11 @@ class RidgeProblem(SquaredLossProblem[RidgeSolution]):
     solution_type = RidgeSolution
 
 
-def _solve_in_ball(solver: RidgeSolver, target: int, radius: float, stopping: Stopping) -> _Part:
-    def solve(inverse_alpha: float) -> tuple[RidgeFit, float]:
-        fit = solver.solve(1 / inverse_alpha, np.array([target]), stopping)
-        return fit, float(fit.squared_norm[0]) ** 0.5
+def _solve_in_ball(fit: Callable[[float], TargetsFit], loss_at_zero: float, radius: float) -> _Part:
+    def solve(inverse_alpha: float) -> tuple[TargetsFit, float]:
+        found = fit(1 / inverse_alpha)
+        return found, found.squared_norm.item() ** 0.5
 
-    least = 4 * radius**2 / (float(solver.loss_at_zero[target]) or 1.0)  # always inside the ball
-    fit, binds = fit_in_ball(solve, radius, least, _RANGE_OF_ALPHA * least, _NORM_ACCURACY)
-    return _Part(fit, fit.alpha, binds)
+    least = 4 * radius**2 / (loss_at_zero or 1.0)  # always inside the ball
+    found, binds = fit_in_ball(solve, radius, least, _RANGE_OF_ALPHA * least, _NORM_ACCURACY)
+    return _Part(found, found.first.alpha, binds)

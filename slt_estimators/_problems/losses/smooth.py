@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -16,12 +16,12 @@ from ..._solvers.smooth.newton import SmoothFit, SmoothObjective, minimise
 from ..._solvers.smooth.spaces import RowSpace, space_of
 from ..._solvers.stopping import Stopping, silent
 from ..bases.choice import BasisSpec
-from ..bases.leaves import LeafFit, LeavesBasis, Sweep, influence_in_leaf
+from ..bases.sweep import LeafFit
 from ..functions.expansion import Expansion
 from ..rows.merging import merge_rows
 from ..rows.training import TrainingSet
 from .interface import Problem, Settings
-from .smooth_solution import SmoothSolution, floored, left_out_shift
+from .smooth_solution import SmoothSolution, floored
 
 #: ``max_norm`` is met to this share, with C in this range.
 _NORM_ACCURACY = 1e-4
@@ -107,42 +107,11 @@ class SmoothProblem(Problem[Solved]):
             ball = settings.max_norm, least, _RANGE_OF_C * least, _NORM_ACCURACY
             (fit, C), binds = fit_in_ball(solve, *ball)
         sweep = None
-        if (
-            isinstance(self.basis, LeavesBasis)
-            and settings.max_norm is None
-            and not progress.stopped
-        ):
-            sweep = self._sweep(
-                self.basis, self.objective_at(C), fit, replace(stopping, report=silent)
-            )
+        if settings.max_norm is None and not progress.stopped:
+            quietly = replace(stopping, report=silent)
+            loss = _LeafLoss(self.objective_at(C), fit, quietly, self.basis.budget)
+            sweep = self.basis.fit_leaves(loss, self._wants_leverages)
         return self.solution_type(self, settings, progress.stopped, fit, C, binds, sweep)
-
-    def _sweep(
-        self, basis: LeavesBasis, whole: SmoothObjective, first: SmoothFit, stopping: Stopping
-    ) -> Sweep:
-        outputs = first.outputs
-
-        def solve(rows: np.ndarray, gram: np.ndarray, with_leverages: bool) -> LeafFit:
-            space = RowSpace.of_matrix(gram, outputs.shape[1], basis.budget)
-            objective = SmoothObjective(
-                space, whole.loss, whole.Y[rows], whole.weight[rows], False, outputs[rows]
-            )
-            fit = _minimise(objective, stopping, None)
-            if not with_leverages:
-                return LeafFit(fit.coordinates, fit.values)
-            gradient, curvature = objective.derivatives(fit)
-            precisions = floored(curvature)
-            by_output = [influence_in_leaf(jittered_cholesky(gram, 1 / p), p) for p in precisions.T]
-            influence = np.stack(by_output, axis=-1)
-            shift = left_out_shift(gradient / precisions, influence[0])
-            losses = (
-                objective.summed_loss(replace(fit, values=f))
-                for f in (0 * shift, fit.values + shift)
-            )
-            return LeafFit(fit.coordinates, fit.values, influence, *losses)
-
-        noise = 1 / float(floored(whole.derivatives(first)[1]).mean())
-        return basis.sweep(solve, outputs.shape[1], noise, self._wants_leverages)
 
     def _start_from(self, earlier: Expansion | None) -> SmoothFit | None:
         shape = (self.training.n, self._Y.shape[1])
@@ -150,6 +119,41 @@ class SmoothProblem(Problem[Solved]):
             return None
         coef = self.merged.sum_over_copies(earlier.support, earlier.coef)
         return SmoothFit(coef, self.space.values(coef), earlier.intercept * self.has_intercept)
+
+
+@dataclass(frozen=True)
+class _LeafLoss:
+    whole: SmoothObjective
+    first: SmoothFit
+    stopping: Stopping
+    budget: float
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.first.intercept)
+
+    @property
+    def noise(self) -> float:
+        return 1 / float(floored(self.whole.derivatives(self.first)[1]).mean())
+
+    def minimise(self, rows: np.ndarray, gram: np.ndarray) -> LeafFit:
+        whole = self.whole
+        space = RowSpace.of_matrix(gram, self.n_outputs, self.budget)
+        offset = self.first.values[rows] + self.first.intercept
+        objective = SmoothObjective(
+            space, whole.loss, whole.Y[rows], whole.weight[rows], False, offset
+        )
+        fit = _minimise(objective, self.stopping, None)
+        gradient, hessian = objective.derivatives(fit)
+        curvature = floored(hessian)
+        return LeafFit(
+            fit.coordinates,
+            fit.values,
+            curvature,
+            gradient / curvature,
+            (jittered_cholesky(gram, 1 / each) for each in curvature.T),
+            lambda values: objective.summed_loss(replace(fit, values=values)),
+        )
 
 
 def _minimise(objective: SmoothObjective, stopping: Stopping, start: SmoothFit | None) -> SmoothFit:

@@ -16,7 +16,7 @@ from ..._solvers.smooth.newton import SmoothFit, SmoothObjective
 from ..._solvers.smooth.spaces import RowSpace
 from ..._solvers.stopping import silent
 from ..bases.interface import RowCoefficients
-from ..bases.leaves import LeavesBasis, Sweep
+from ..bases.sweep import Sweep, left_out_shift
 from ..functions.expansion import Expansion, Layout
 from .interface import LeftOut, Objective, SupervisedSolution, slack_ball_warning
 
@@ -25,18 +25,11 @@ if TYPE_CHECKING:
 
 #: Leverages divide by the curvature, so it is held above this share of the largest.
 _LEAST_CURVATURE = 1e-8
-#: ``1 - leverage`` is known no better than this.
-_LEAST_UNEXPLAINED = 1e-12
 
 
 def floored(curvature: Curvature) -> np.ndarray:
     of_outputs = curvature.of_each_output()
     return np.maximum(of_outputs, _LEAST_CURVATURE * (of_outputs.max() or 1.0))
-
-
-def left_out_shift(steps: np.ndarray, leverages: np.ndarray) -> np.ndarray:
-    """Return how one Newton step without a row moves f there, given its gradient over curvature."""
-    return steps * leverages / np.maximum(1 - leverages, _LEAST_UNEXPLAINED)
 
 
 @dataclass(frozen=True)
@@ -93,16 +86,15 @@ class SmoothSolution(SupervisedSolution):
             weights = problem.basis.feature_weights(weights)
         return problem.outputs_from(weights)
 
+    def on_leaves(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.sweep is None:
+            return super().on_leaves()
+        outputs_from = self.problem.outputs_from
+        return outputs_from(self.sweep.coef), outputs_from(self.sweep.near_coef)
+
     @cached_property
     def expansion(self) -> Expansion:
-        basis = self.problem.basis
-        outputs_from = self.problem.outputs_from
-        expansion = basis.expansion(self, outputs_from(self.fit.intercept))
-        if self.sweep is None or not isinstance(basis, LeavesBasis):
-            return expansion
-        return basis.with_leaves(
-            expansion, outputs_from(self.sweep.coef), outputs_from(self.sweep.near_coef)
-        )
+        return self.problem.basis.expansion(self, self.problem.outputs_from(self.fit.intercept))
 
     @cached_property
     def objective(self) -> Objective:
