@@ -96,8 +96,8 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution], SmoothMachine
         self.classes_ = targets.classes
         self.class_weight_ = targets.class_weight
         self._live = targets.is_live
-        self._slope = solution.link.slope
-        self._offsets = solution.link.offsets
+        self._slope = solution.calibrate().slope
+        self._offsets = solution.calibrate().offsets
 
     def _rule(self) -> Link:
         return Link(self._live, self._slope, self._offsets)

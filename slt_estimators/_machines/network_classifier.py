@@ -99,10 +99,10 @@ class RegularizationNetworkClassifier(
     def _store(self, solution: OneVsRestSolution) -> None:
         super()._store(solution)
         self.classes_ = solution.problem.classes
-        self.class_weight_ = solution.problem.class_weight
-        self._live = solution.link.is_live
-        self._slope = solution.link.slope
-        self._offsets = solution.link.offsets
+        self.class_weight_ = solution.problem.targets.class_weight
+        self._live = solution.calibrate().is_live
+        self._slope = solution.calibrate().slope
+        self._offsets = solution.calibrate().offsets
 
     def _spec(self) -> MachineSpec:
         return MachineSpec(

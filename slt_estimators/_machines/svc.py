@@ -136,12 +136,12 @@ class KernelSVC(
         problem = solution.problem
         class_sizes = np.bincount(problem.labels[self.support_], minlength=len(problem.classes))
         self.classes_ = problem.classes
-        self.class_weight_ = problem.class_weight
+        self.class_weight_ = problem.targets.class_weight
         self.n_support_ = class_sizes.astype(np.int32)
         with np.errstate(divide="ignore"):
             self.margin_ = one_or_many(1 / solution.objective.norm)
-        self.probA_ = solution.voting.prob_a
-        self.probB_ = solution.voting.prob_b
+        self.probA_ = solution.calibrate().prob_a
+        self.probB_ = solution.calibrate().prob_b
         self.training_error_ = solution.training_error
         self._live = problem.is_live
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum, auto
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, log_expit, logit, softmax
+
+from ..rows.merging import MergedRows
+from ..rows.targets import Labels
 
 #: A line always rises, by at least this much for each standard deviation of the values.
 _LEAST_SLOPE = 1e-3
@@ -34,64 +36,99 @@ class Calibration(Enum):
     UNWEIGHTED = auto()
 
 
-def unit_of_weight(weight: np.ndarray) -> float:
-    """Return the weight of one row: whole weights' greatest common divisor, or else the least."""
-    are_whole = weight.max() < 2**53 and not (weight % 1).any()
-    return float(np.gcd.reduce(weight.astype(np.int64)) if are_whole else weight.min())
+class CalibrationRows:
+    """The m distinct rows, as every calibration counts and weighs them.
 
-
-@dataclass(frozen=True)
-class PairValues:
-    """The rows of every class pair, laid end to end.
+    What is left out of a fit is one unit of weight, so that weights equal repeats.
 
     Attributes
     ----------
-    pair : ndarray of int
-        Each row's pair.
-    fitted, left_out : ndarray
-        The decision values, positive for the pair's first class.
-    is_first : ndarray of bool
-    count, weight : ndarray
-        How many rows each stands for, and its weight in the log loss.
-    log_odds_at_zero : ndarray of shape (n_pairs,)
-        What a value of 0 means, if the SVM's own threshold is trusted.
+    labels : ndarray of shape (m,)
+    count : ndarray of shape (m,)
+        How many units of weight each row has.
+    weight : ndarray of shape (m,)
+        Its weight in the log loss.
+    offsets : ndarray of shape (n_classes,)
+        What undoes the class weights in a log-probability, or zeros if they are to count.
     """
 
-    pair: np.ndarray
-    fitted: np.ndarray
-    left_out: np.ndarray
-    is_first: np.ndarray
-    count: np.ndarray
-    weight: np.ndarray
-    log_odds_at_zero: np.ndarray
+    def __init__(self, merged: MergedRows, targets: Labels, calibration: Calibration) -> None:
+        self._is_live = targets.is_live
+        self.labels = targets.y[merged.index]
+        self.count = merged.weight / _unit_of_weight(merged.weight)
+        self._class_sizes = np.bincount(self.labels, self.count, len(self._is_live))
+        self.offsets = np.zeros(len(self._is_live))
+        factors = targets.class_weight
+        if calibration is Calibration.UNWEIGHTED:
+            self.offsets[self._is_live] = -np.log(factors[self._is_live])
+            factors = self._is_live
+        self.weight = merged.weight * factors[self.labels]
+
+    @property
+    def is_alone(self) -> np.ndarray:
+        """Marks each class's only row. Leaving it out leaves nothing to tell its class by."""
+        return self._class_sizes[self.labels] <= 1
+
+    def fit_sigmoids(
+        self, pairs: np.ndarray, rows: np.ndarray, pair: np.ndarray, values: np.ndarray
+    ) -> np.ndarray:
+        """Return each class pair's slope and intercept, of shape (n_pairs, 2).
+
+        Pairs that have a tiny class keep the machine's own threshold, and share one slope.
+
+        Parameters
+        ----------
+        pairs : ndarray of shape (n_pairs, 2)
+            The two classes of each.
+        rows, pair, values : ndarray of shape (n_entries,)
+            A row, a pair that it is in, and its left-out value, positive for the first class.
+        """
+        labels = self.labels[rows]
+        weight = self.weight[rows]
+        # Platt's targets shrink towards 1/2 for a small class, which keeps a line finite.
+        smoothing = 1 / (self._class_sizes[labels] + 2)
+        target = np.where(labels == pairs[pair, 0], 1 - smoothing, smoothing)
+        lines = _fit_lines(pair, values, target, weight)
+
+        sizes = self._class_sizes[pairs]
+        is_tiny = sizes.min(axis=1) < _FEWEST_ROWS
+        if is_tiny.any():
+            at = np.flatnonzero(is_tiny[pair])
+            at_zero = self.offsets[pairs] @ [1, -1]
+            shared = _fit_lines(0 * at, values[at], target[at], weight[at], at_zero[pair[at]])
+            has_floor = (len(lines) > 1) & (sizes[is_tiny].max(axis=1) < _SMALL_CLASS)
+            lines[is_tiny, 0] = np.maximum(shared[0, 0], _LEAST_COUPLED_SLOPE * has_floor)
+            lines[is_tiny, 1] = at_zero[is_tiny]
+        return lines
+
+    def fit_temperature(self, values: np.ndarray, offsets: np.ndarray) -> float:
+        """Return the slope for which ``softmax(slope * values + offsets)`` has the least log loss.
+
+        Both have a column for each class that has weight. As with Platt's targets, the labels are
+        smoothed by about one row, which keeps the slope finite.
+        """
+        rows = np.flatnonzero(self.weight)
+        values, weight = values[rows], self.weight[rows]
+        columns = (self._is_live.cumsum() - 1)[self.labels[rows]]
+        smoothing = 1 / (self.count[rows].sum() + 2)
+        of_own_class = values[np.arange(len(rows)), columns]
+        wanted = (1 - smoothing) * of_own_class + smoothing * values.mean(axis=1)
+        spread = float(np.average(values.var(axis=1), weights=weight)) ** 0.5 or 1.0
+
+        def gradient(log_slope: float) -> float:
+            p = softmax(np.exp(log_slope) / spread * values + offsets, axis=1)
+            return float(weight @ (np.einsum("ij,ij->i", p, values) - wanted))
+
+        least, most = np.log([_LEAST_SLOPE, _STEEPEST_SLOPE])
+        if gradient(least) >= 0:
+            return _LEAST_SLOPE / spread
+        return float(np.exp(brentq(gradient, least, most) if gradient(most) > 0 else most)) / spread
 
 
-def fit_sigmoids(rows: PairValues) -> np.ndarray:
-    """Return each pair's slope and intercept, of shape (n_pairs, 2).
-
-    Pairs that have a tiny class keep the SVM's own threshold, and share one slope.
-    """
-    side = 2 * rows.pair + rows.is_first
-    class_sizes = np.bincount(side, rows.count).reshape(-1, 2)
-    own_size = class_sizes.ravel()[side]
-    # Leaving out the only row of a class leaves nothing to tell it by.
-    values = np.where(own_size > 1, rows.left_out, rows.fitted)
-    # Platt's targets shrink towards 1/2 for a small class, which keeps a line finite.
-    smoothing = 1 / (own_size + 2)
-    target = np.where(rows.is_first, 1 - smoothing, smoothing)
-
-    lines = _fit_lines(rows.pair, values, target, rows.weight)
-    is_tiny = class_sizes.min(axis=1) < _FEWEST_ROWS
-    if is_tiny.any():
-        at = np.flatnonzero(is_tiny[rows.pair])
-        offsets = rows.log_odds_at_zero[rows.pair[at]]
-        slope = _fit_lines(np.zeros_like(at), values[at], target[at], rows.weight[at], offsets)[
-            0, 0
-        ]
-        has_floor = (len(lines) > 1) & (class_sizes[is_tiny].max(axis=1) < _SMALL_CLASS)
-        lines[is_tiny, 0] = np.maximum(slope, _LEAST_COUPLED_SLOPE * has_floor)
-        lines[is_tiny, 1] = rows.log_odds_at_zero[is_tiny]
-    return lines
+def _unit_of_weight(weight: np.ndarray) -> float:
+    """Return the weight of one row: whole weights' greatest common divisor, or else the least."""
+    are_whole = weight.max() < 2**53 and not (weight % 1).any()
+    return float(np.gcd.reduce(weight.astype(np.int64)) if are_whole else weight.min())
 
 
 def _fit_lines(
@@ -146,33 +183,3 @@ def _fit_lines(
             break
     slope = line[0] / spread
     return np.column_stack([slope, line[1] - slope * centre])
-
-
-def fit_temperature(
-    values: np.ndarray, labels: np.ndarray, weight: np.ndarray, offsets: np.ndarray, count: float
-) -> float:
-    """Return the slope for which ``softmax(slope * values + offsets)`` has the least log loss.
-
-    Parameters
-    ----------
-    values : ndarray of shape (n, n_classes)
-    labels, weight : ndarray of shape (n,)
-    offsets : ndarray of shape (n_classes,)
-    count : float
-        How many rows these stand for. As with Platt's targets, the labels are smoothed by about one
-        row, which keeps the slope finite.
-    """
-    smoothing = 1 / (count + 2)
-    wanted = (1 - smoothing) * values[np.arange(len(labels)), labels] + smoothing * values.mean(
-        axis=1
-    )
-    spread = float(np.average(values.var(axis=1), weights=weight)) ** 0.5 or 1.0
-
-    def gradient(log_slope: float) -> float:
-        p = softmax(np.exp(log_slope) / spread * values + offsets, axis=1)
-        return float(weight @ (np.einsum("ij,ij->i", p, values) - wanted))
-
-    least, most = np.log([_LEAST_SLOPE, _STEEPEST_SLOPE])
-    if gradient(least) >= 0:
-        return _LEAST_SLOPE / spread
-    return float(np.exp(brentq(gradient, least, most) if gradient(most) > 0 else most)) / spread

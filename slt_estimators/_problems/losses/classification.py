@@ -11,7 +11,7 @@ from ..._solvers.svm.batch import DualBatch
 from ..._solvers.svm.dual import DualProblem
 from ..bases.choice import BasisSpec
 from ..bases.interface import RowCoefficients
-from ..functions.calibration import Calibration, PairValues, fit_sigmoids, unit_of_weight
+from ..functions.calibration import Calibration, CalibrationRows
 from ..functions.one_vs_one import Voting, class_pairs, column_against, layout_for
 from ..rows.merging import merge_rows
 from ..rows.targets import Labels
@@ -56,10 +56,14 @@ class ClassificationSolution(SupervisedSVMSolution):
         layout = layout_for(np.bincount(labels, minlength=len(problem.classes)))
         return RowCoefficients(support[order], coef[order], layout)
 
+    def calibrate(self) -> Voting:
+        return self._voting
+
     @cached_property
-    def voting(self) -> Voting:
+    def _voting(self) -> Voting:
         problem = self.problem
-        prob_a, prob_b = self._calibrate() if problem.calibration else np.empty((2, 0))
+        calibration = problem.calibration
+        prob_a, prob_b = self._sigmoids(calibration) if calibration else np.empty((2, 0))
         return Voting(problem.is_live, problem.break_ties, prob_a, prob_b)
 
     def margins(self) -> np.ndarray:
@@ -115,7 +119,7 @@ class ClassificationSolution(SupervisedSVMSolution):
         voters = np.flatnonzero(needs_vote)
         if len(problem.classes) == 2:
             sign = 2 * problem.labels[voters, None] - 1
-            winners[voters] = self.voting.winners(sign * margins[voters])
+            winners[voters] = self._voting.winners(sign * margins[voters])
             return winners
         for part in row_blocks(X, len(voters)):
             rows = voters[part]
@@ -131,10 +135,10 @@ class ClassificationSolution(SupervisedSVMSolution):
 
         def vote(f: np.ndarray, chunk: slice) -> np.ndarray:
             np.put_along_axis(f, pairs[chunk], values[chunk], axis=1)
-            return self.voting.winners(f)
+            return self._voting.winners(f)
 
         X = problem.training.X[rows]
-        return self.expansion.evaluate(X, problem.basis.budget, None, vote, 2 * self.voting.width)
+        return self.expansion.evaluate(X, problem.basis.budget, None, vote, 2 * self._voting.width)
 
     def leave_one_out(self) -> LeftOut:
         problem = self.problem
@@ -150,37 +154,20 @@ class ClassificationSolution(SupervisedSVMSolution):
         own = margins[:, 0] if len(problem.classes) == 2 and not problem.calibration else None
         return LeftOut(problem.classes[winners], signed, bool(needs_folds.any()), own_scores=own)
 
-    def _calibrate(self) -> np.ndarray:
-        """Return ``probA_`` and ``probB_``, from each pair's left-out decision values.
-
-        What is left out is one unit of weight, so that weights equal repeats.
-        """
+    def _sigmoids(self, calibration: Calibration) -> np.ndarray:
+        """Return ``probA_`` and ``probB_``, from each pair's left-out decision values."""
         problem = self.problem
         unit = problem.unit
-        count = problem.merged.weight / unit_of_weight(problem.merged.weight)
-        removal = Removal(np.arange(len(count)), 1 / count)
+        rows = CalibrationRows(problem.merged, problem.targets, calibration)
+        removal = Removal(np.arange(len(rows.count)), 1 / rows.count)
         spans = problem.subproblems.squared_spans(self.dual, kappa=0.0, trusts_low_rank=False)
         needs_folds = np.isnan(unit.per_problem(spans))
         drop = drop_in_f(self, removal, spans, needs_folds, _LARGEST_DROP)
-        fitted = problem.sign * self.dual.decisions
-        left_out = fitted - problem.sign * drop[unit.rows, problem.columns]
-        is_first = problem.sign * unit.joined.target > 0
-
-        weight = unit.joined.upper - unit.joined.lower
-        log_odds_at_zero = np.zeros(len(unit))
-        if problem.calibration is Calibration.UNWEIGHTED:
-            weight = problem.merged.weight[unit.rows]
-            first, second = (
-                problem.class_weight[each[problem.outputs]]
-                for each in class_pairs(len(problem.classes))
-            )
-            log_odds_at_zero = np.log(second / first)
-
-        pair = unit.per_entry(np.arange(len(unit)))
-        pairs = PairValues(
-            pair, fitted, left_out, is_first, count[unit.rows], weight, log_odds_at_zero
-        )
-        return np.ascontiguousarray(problem.per_output(-fit_sigmoids(pairs)).T)
+        drop[rows.is_alone] = 0
+        left_out = problem.sign * (self.dual.decisions - drop[unit.rows, problem.columns])
+        pairs = np.column_stack(class_pairs(len(problem.classes)))[problem.outputs]
+        lines = rows.fit_sigmoids(pairs, unit.rows, unit.per_entry(np.arange(len(unit))), left_out)
+        return np.ascontiguousarray(problem.per_output(-lines).T)
 
 
 class ClassificationProblem(SVMProblem[ClassificationSolution]):
@@ -217,7 +204,7 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
         self.has_intercept = spec.has_intercept
         self.merged = merge_rows(training, labels)
 
-        self.class_weight = targets.class_weight
+        self.targets = targets
         self.is_live = targets.is_live
         self.basis = spec.make_basis(training, self.merged.index, self.merged.weight, labels)
         #: The target of a pair's first class. As in ``SVC``, f favours the second of only two.
@@ -244,7 +231,7 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
         other = np.repeat(first + second, sizes) - own
 
         target = np.where(own < other, self.sign, -self.sign)
-        box = target * (self.merged.weight * self.class_weight[labels])[rows]
+        box = target * (self.merged.weight * self.targets.class_weight[labels])[rows]
         joined = DualProblem(
             target, np.minimum(box, 0), np.maximum(box, 0), 0.0, self.has_intercept
         )

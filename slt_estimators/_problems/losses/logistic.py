@@ -10,7 +10,7 @@ from ..._lazy import cached_property
 from ..._solvers.smooth.losses import Logistic, Softmax
 from ...kernels._learned import TableKernel
 from ..bases.choice import BasisSpec
-from ..functions.calibration import fit_temperature, unit_of_weight
+from ..functions.calibration import Calibration, CalibrationRows
 from ..functions.decisions import Link, of_own_classes
 from ..rows.targets import Labels
 from ..rows.training import TrainingSet
@@ -30,42 +30,38 @@ _LEAST_SLOPE = 0.5
 class LogisticSolution(SmoothSolution):
     problem: LogisticProblem
 
+    def calibrate(self) -> Link:
+        return self._link
+
     @cached_property
-    def link(self) -> Link:
+    def _link(self) -> Link:
         """It draws the log odds towards those of the classes' shares, or away from them."""
         problem = self.problem
         is_live = problem.targets.is_live
         if not problem.is_tempered or self.interrupted:
             return Link(is_live, 1.0, np.zeros(1))
-        merged = problem.merged
-        labels = problem.targets.y[merged.index]
-        count = merged.weight / unit_of_weight(merged.weight)
-        # Leaving out the only row of a class leaves nothing to tell it by.
-        is_alone = np.bincount(labels, count)[labels] <= 1
-        f = self.fit.outputs + self._shift_without(np.arange(len(count)), ~is_alone / count)
-        weight = merged.weight * problem.targets.class_weight[labels]
-        among_live = (is_live.cumsum() - 1)[labels]
-        prior = np.log(np.bincount(among_live, weight))
+        rows = CalibrationRows(problem.merged, problem.targets, Calibration.WEIGHTED)
+        shift = self._shift_without(np.arange(len(rows.count)), ~rows.is_alone / rows.count)
+        f = self.fit.outputs + shift
+        prior = np.log(np.bincount(rows.labels, rows.weight, len(is_live))[is_live])
         if len(prior) == 2:
             f = np.c_[np.zeros(len(f)), f]
             prior -= prior[0]
-        slope = max(
-            fit_temperature(f - prior, among_live, weight, prior, count.sum()), _LEAST_SLOPE
-        )
+        slope = max(rows.fit_temperature(f - prior, prior), _LEAST_SLOPE)
         offsets = (1 - slope) * prior[-self.fit.outputs.shape[1] :]
         return Link(is_live, slope, problem.outputs_from(offsets))
 
     def _predict(self, f: np.ndarray) -> np.ndarray:
         targets = self.problem.targets
-        winners = np.where(self.problem.training.weight > 0, self.link.winners(f), targets.y)
+        winners = np.where(self.problem.training.weight > 0, self._link.winners(f), targets.y)
         return targets.classes[winners]
 
     def probability_scores(self) -> np.ndarray:
-        return self.link.scores(self._outputs)
+        return self._link.scores(self._outputs)
 
     def leave_one_out(self) -> LeftOut:
         f = self._left_out_outputs()
-        scores = self.link.scores(f)
+        scores = self._link.scores(f)
         own = of_own_classes(scores, self.problem.targets.y)
         return LeftOut(self._predict(f), scores=scores, own_scores=own)
 

@@ -11,13 +11,7 @@ from ..._lazy import cached_property
 from ..._solvers.ridge.interface import RidgeSolver
 from ..._solvers.stopping import Report
 from ..bases.choice import BasisSpec
-from ..functions.calibration import (
-    Calibration,
-    PairValues,
-    fit_sigmoids,
-    fit_temperature,
-    unit_of_weight,
-)
+from ..functions.calibration import Calibration, CalibrationRows
 from ..functions.decisions import Link, of_own_classes
 from ..rows.merging import merge_rows
 from ..rows.targets import Labels
@@ -36,16 +30,20 @@ _LEAST_UNEXPLAINED = 1e-15
 class OneVsRestSolution(RidgeSolution):
     problem: OneVsRestProblem
 
+    def calibrate(self) -> Link:
+        return self._link
+
     @cached_property
-    def link(self) -> Link:
-        return self._calibrate() if self.problem.calibration else Link(self.problem.is_live)
+    def _link(self) -> Link:
+        calibration = self.problem.calibration
+        return self._calibrated(calibration) if calibration else Link(self.problem.is_live)
 
     @property
     def _deciding_link(self) -> Link:
         """A temperature alone changes no prediction, and so is not worth finding."""
         problem = self.problem
         keeps_order = len(problem.classes) > 2 and problem.calibration is Calibration.WEIGHTED
-        return Link(problem.is_live) if keeps_order else self.link
+        return Link(problem.is_live) if keeps_order else self._link
 
     def _values(self, residuals: np.ndarray) -> np.ndarray:
         """Return f at the caller's rows, given its residuals at those in the fit."""
@@ -81,43 +79,26 @@ class OneVsRestSolution(RidgeSolution):
             self._classes(link.winners(f)), margins * _TYPICAL_MARGIN / size, own_scores=own
         )
 
-    def _calibrate(self) -> Link:
-        """What is left out is one unit of weight, so that weights equal repeats."""
+    def _calibrated(self, calibration: Calibration) -> Link:
         problem = self.problem
         merged = merge_rows(problem.training, problem.labels)
-        is_fitted = problem.weight[merged.index] > 0
-        rows = merged.index[is_fitted]
-        labels = problem.labels[rows]
-        count = (merged.weight / unit_of_weight(merged.weight))[is_fitted]
+        rows = CalibrationRows(merged, problem.targets, calibration)
         leverages = self._on_callers_rows(
-            np.repeat(each.leverages[:, None], each.residuals.shape[1], axis=1)
+            np.broadcast_to(each.leverages[:, None], each.residuals.shape)
             for each in self._left_out
         )
-        of_one_unit = leverages[rows] / (merged.share[rows] * count)[:, None]
-        residuals = self.residuals()[rows]
-        fitted = problem.Y[rows] - residuals
-        left_out = problem.Y[rows] - residuals / np.maximum(1 - of_one_unit, _LEAST_UNEXPLAINED)
+        left_out_share = ~rows.is_alone / (merged.share[merged.index] * rows.count)
+        of_one_unit = leverages[merged.index] * left_out_share[:, None]
+        unexplained = np.maximum(1 - of_one_unit, _LEAST_UNEXPLAINED)
+        left_out = problem.Y[merged.index] - self.residuals()[merged.index] / unexplained
 
         live = problem.is_live
-        weight = merged.weight[is_fitted]
-        offsets = np.zeros(len(live))
-        if problem.calibration is Calibration.UNWEIGHTED:
-            offsets[live] = -np.log(problem.class_weight[live])
-        else:
-            weight = weight * problem.class_weight[labels]
-        if len(live) == 2:
-            pair = np.zeros_like(labels)
-            values = PairValues(
-                pair, fitted[:, 0], left_out[:, 0], labels == 1, count, weight, np.diff(offsets)
-            )
-            ((slope, intercept),) = fit_sigmoids(values)
-            return Link(live, float(slope), np.array([intercept]))
-        # Leaving out the only row of a class leaves nothing to tell it by.
-        is_alone = np.bincount(labels, count)[labels] <= 1
-        usable = np.where(is_alone[:, None], fitted, left_out)[:, live]
-        among_live = (live.cumsum() - 1)[labels]
-        slope = fit_temperature(usable, among_live, weight, offsets[live], count.sum())
-        return Link(live, slope, offsets)
+        if len(live) > 2:
+            slope = rows.fit_temperature(left_out[:, live], rows.offsets[live])
+            return Link(live, slope, rows.offsets)
+        everyone = np.arange(len(merged))
+        (line,) = rows.fit_sigmoids(np.array([[1, 0]]), everyone, 0 * everyone, left_out[:, 0])
+        return Link(live, float(line[0]), line[1:])
 
 
 class OneVsRestProblem(SquaredLossProblem[OneVsRestSolution]):
@@ -137,10 +118,10 @@ class OneVsRestProblem(SquaredLossProblem[OneVsRestSolution]):
         self.classes = targets.classes
         self.labels = labels
         self.calibration = calibration
-        self.class_weight = targets.class_weight
+        self.targets = targets
         self.is_live = targets.is_live
 
-        weight = training.weight * self.class_weight[labels]
+        weight = training.weight * targets.class_weight[labels]
         rows = np.flatnonzero(weight)
         basis = spec.make_basis(training, rows, training.weight[rows], labels)
         signs = np.where(labels[:, None] == np.arange(k == 2, k), 1.0, -1.0)
