@@ -1,8 +1,13 @@
-"""Attributes that are computed on first use."""
+"""Attributes that are computed on first use, and rows that are computed when they are read."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 if TYPE_CHECKING:
     from functools import cached_property
@@ -25,4 +30,31 @@ else:
             return value
 
 
-__all__ = ["cached_property"]
+@dataclass(frozen=True)
+class LazyRows:
+    """Stands for a float64 matrix that may be too large to hold, and is read like a memory map.
+
+    Attributes
+    ----------
+    shape : tuple of two ints
+    read : callable
+        From a slice or an array of indices to those rows.
+    """
+
+    shape: tuple[int, ...]
+    read: Callable[[slice | np.ndarray], np.ndarray]
+    dtype = np.dtype(float)
+    ndim = 2
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        return self.read(rows)
+
+    def __array__(self, dtype: type | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+
+__all__ = ["LazyRows", "cached_property"]

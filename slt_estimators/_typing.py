@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 MatrixLike: TypeAlias = ArrayLike | sp.sparray | Sequence[object]
 
 #: Validated rows: an array of numbers or of objects, or a CSR array in canonical form.
+#: `LazyRows` may stand for an array of numbers that is only ever indexed by row.
 Rows: TypeAlias = np.ndarray | sp.csr_array
 
 Seed: TypeAlias = int | np.random.RandomState | None

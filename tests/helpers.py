@@ -18,6 +18,7 @@ from slt_estimators import (
     RegularizationNetworkRegressor,
 )
 from slt_estimators._learning.learner import Learner
+from slt_estimators._machines.tunable import Tunable
 from slt_estimators._progress import Progress
 
 Network = RegularizationNetworkRegressor
@@ -104,10 +105,10 @@ def solve_ridge(K, y, weight, alpha, intercept):
 
 def solved(machine, X, y, sample_weight=None):
     """Fit a machine, and return its solution."""
-    solution = machine._make_problem(X, y, sample_weight, Learner()).solve(
-        machine._settings(), Progress()
-    )
-    machine._store(solution)
+    tunable = Tunable(machine)
+    stated = tunable.state_problem(X, y, sample_weight, Learner())
+    solution = stated.problem.solve(tunable.settings, Progress())
+    vars(machine).update(vars(tunable.fitted(stated, solution)))
     return solution
 
 

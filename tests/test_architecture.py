@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import slt_estimators
+from slt_estimators._machines.classifier import KernelClassifier
 
 ROOT = Path(slt_estimators.__file__).parent
 
@@ -124,7 +125,7 @@ def test_the_search_names_no_machine_but_its_default():
 def test_the_search_reads_no_private_member_of_a_machine():
     sources = [path.read_text() for path in (ROOT / "_machines").glob("*.py")]
     members = {name for text in sources for name in re.findall(r"(?:def |self\.)(_[a-z]\w+)", text)}
-    assert "_make_problem" in members
+    assert "_state_problem" in members
     read = {
         node.attr
         for path in ROOT.rglob("*.py")
@@ -146,3 +147,18 @@ def test_public_surface(name):
     public = sorted(each for each in vars(module) if not each.startswith("_") and each != "onnx")
     assert public == sorted(module.__all__) == PUBLIC[name].split()
     assert all(inspect.getdoc(getattr(module, each)) for each in public)
+
+
+def test_nothing_below_learning_knows_of_tables():
+    below = ("_gram", "_solvers", "_problems", "_certificates")
+    used = {part for layer, name in IMPORTS if layer in below for part in name}
+    assert not used & {"_tables", "_learned"}
+
+
+def test_the_machines_have_three_bases_in_one_line():
+    public = [getattr(slt_estimators, name) for name in slt_estimators.__all__]
+    machines = [each for each in public if "._machines." in getattr(each, "__module__", "")]
+    bases = {base for each in machines for base in each.__mro__[1:] if "._machines." in str(base)}
+    assert len(machines) == 8
+    assert bases == set(KernelClassifier.__mro__) & bases
+    assert len(bases) == 3

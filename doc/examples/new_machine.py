@@ -1,8 +1,10 @@
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from slt_estimators._machines.penalised import PenalisedMachine
+from slt_estimators._machines.penalties import SVM_C
 from slt_estimators._machines.spec import Loss, MachineSpec
-from slt_estimators._machines.svm import SupportVectorMachine
+from slt_estimators._machines.storage import SupportVectors
 from slt_estimators._problems.losses.regression import RegressionProblem
 
 
@@ -15,13 +17,16 @@ def pinball_of_a_constant(y, weight):
     return np.average(pinball(y, np.quantile(y, 0.75, axis=0)), axis=0, weights=weight)
 
 
-class UpperQuartile(RegressorMixin, SupportVectorMachine):
+class UpperQuartile(RegressorMixin, PenalisedMachine):
+    _storage = SupportVectors
+    _penalty = SVM_C
+
     # A real machine takes these as parameters too.
     degree = 3
     coef0 = 0.0
     lam = max_norm = n_centers = n_jobs = random_state = None
-    fit_intercept = shrinking = True
-    warm_start = verbose = False
+    fit_intercept = True
+    verbose = False
     max_iter = -1
     cache_size = 1024
 
@@ -33,7 +38,7 @@ class UpperQuartile(RegressorMixin, SupportVectorMachine):
 
     def _spec(self):
         loss = Loss(pinball, pinball_of_a_constant)
-        return MachineSpec(loss, self._axes, path={"C": 1}, leave_one_out="span")
+        return MachineSpec(loss, self._axes, SVM_C.path, leave_one_out="span")
 
     def predict(self, X):
         return self._evaluate(self._queries(X))[:, 0]

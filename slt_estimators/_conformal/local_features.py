@@ -15,10 +15,10 @@ from sklearn.utils import get_tags
 
 from .._meta.wrappers import take_apart
 from .._state import Versioned
+from .._tables.encoder import TableEncoder
 from .._tables.reader import Role
 from .._tables.table import Column, Table
 from .._typing import MatrixLike
-from ..kernels._encoder import TableEncoder
 
 #: Bumps are centred at these standardised ranks, which lie within the square root of 3.
 _BUMPS = np.linspace(-1.6, 1.6, 5)

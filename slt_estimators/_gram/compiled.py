@@ -32,7 +32,6 @@ from .._runtime.threads import parallel_map
 from .._typing import Rows
 from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import BuiltinKernel, Kernel, Term
-from ..kernels._learned import TableKernel
 from ..kernels._rows import WIDEST_INDEXED, as_rows, count_rows, dense, keep_columns
 from .evaluators import (
     FLOAT32_RANGE,
@@ -52,7 +51,7 @@ _LARGEST_FLOAT32_EXPONENT = {EXPANDED: 1e4, SQUARED: 1e4, ABSOLUTE: 100.0}
 _MOST_FAR_ROWS = 0.2
 #: For the sake of the compiled core, sparse rows are made dense if that grows them no more.
 _MOST_GROWTH = 16
-#: A table's views are held apart, then joined, then shifted.
+#: Several views of X are held apart, then joined, then shifted.
 _COPIES_OF_VIEWS = 3
 #: A product sums 96 values in float32 before it adds them in float64. Rounding a coefficient, and
 #: summing a kernel's terms, take some more roundoffs.
@@ -153,13 +152,12 @@ class CompiledEvaluator(KernelEvaluator[Points]):
         return costs.COMPILED_ENTRY + costs.DENSE_FEATURE * operations * factor.width
 
     def _views(self, X: Rows) -> dict[int, Rows]:
-        rows = self.kernel._read(X) if isinstance(self.kernel, BuiltinKernel) else as_rows(X)
+        rows = as_rows(X)
         return {key: part._embed(rows) for key, part in self._embedders.items()}
 
     def entries_per_row(self, X: Rows) -> float:
-        if isinstance(self.kernel, TableKernel):
-            return _COPIES_OF_VIEWS * max(self.n_features, X.shape[1])
-        return super().entries_per_row(X)
+        n_views = len(self._embedders)
+        return super().entries_per_row(X) * (_COPIES_OF_VIEWS * n_views if n_views > 1 else 1)
 
     def prepare(self, X: Rows, rows: np.ndarray | None = None) -> Points:
         return self._as_points(_join(self._views(X if rows is None else X[rows])))
@@ -309,7 +307,7 @@ def bind(
     if isinstance(kernel, PrecomputedKernel):
         look_up = LookUpEvaluator(kernel)
         return look_up, look_up.prepare(anchors)
-    terms = (kernel._on_features() if isinstance(kernel, TableKernel) else kernel)._terms() or []
+    terms = kernel._terms() or []
     n_factors = sum(max(len(term.parts), 1) for term in terms)
     if any(term.parts for term in terms) and n_factors <= MOST_FACTORS:
         compiled = CompiledEvaluator(kernel, terms, anchors, may_shift)

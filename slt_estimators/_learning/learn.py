@@ -12,7 +12,7 @@ import numpy as np
 from .._problems.rows.targets import Counts, Labels, Targets
 from .._progress import Progress
 from .._runtime.stop import checkpoint
-from ..kernels._encoder import TableEncoder
+from .._tables.encoder import TableEncoder
 from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._terms import GaussianTerm
 from . import likelihoods, recipes
@@ -54,7 +54,7 @@ class Examples(NamedTuple):
     Attributes
     ----------
     encoder : TableEncoder
-    table : ndarray of shape (n, n_columns)
+    features : ndarray of shape (n, n_features)
     y : ndarray of shape (n, n_targets), or class numbers of shape (n,)
     weight : ndarray of shape (n,)
     task : type
@@ -66,7 +66,7 @@ class Examples(NamedTuple):
     """
 
     encoder: TableEncoder
-    table: np.ndarray
+    features: np.ndarray
     y: np.ndarray
     weight: np.ndarray
     task: type[Targets]
@@ -113,7 +113,7 @@ def learn_kernel(
 ) -> TableKernel:
     """Return the kernel."""
     encoder = examples.encoder
-    features = encoder.transform(examples.table)
+    features = examples.features
     n, width = features.shape
     n_columns = len(encoder.names)
     equal_shares = np.full(n_columns, 1 / n_columns)

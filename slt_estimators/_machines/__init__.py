@@ -1,4 +1,6 @@
-"""The estimators: parameters, a ``fit`` that states a problem and stores its solution, and predict.
+"""The estimators: parameters, ``fit`` and ``predict``.
 
-Each tells the search what it offers through a `MachineSpec`.
+There are three bases, each below the last: `KernelMachine`, `PenalisedMachine` and
+`KernelClassifier`. A machine names a `Storage` and a `Penalty`, states its problem, and tells the
+search what it offers through a `MachineSpec`.
 """

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import warnings
 from abc import ABCMeta, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Generic, Self, TypeVar, cast
-from weakref import WeakKeyDictionary
+from typing import Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.utils import Tags
@@ -16,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._callbacks import CallbackSupportMixin, with_callbacks
 from .._checks import (
+    check_flag,
     check_integer,
     check_jobs_and_verbosity,
     check_number,
@@ -24,13 +24,18 @@ from .._checks import (
     is_number,
 )
 from .._gram.outputs import IsClear
+from .._learning.learner import Learner
+from .._learning.reading import ReadTable, read_with
 from .._notebook import Summarised, summary_of_columns
 from .._problems.bases.choice import BasisSpec
-from .._problems.functions.expansion import Expansion, Finish, as_is
-from .._problems.functions.ready import Ready
-from .._problems.losses.interface import Solution
+from .._problems.functions.decisions import DecisionRule
+from .._problems.functions.expansion import Expansion, Finish, Layout, as_is
+from .._problems.functions.leaves import Leaves
+from .._problems.losses.interface import Problem, Settings, Solution
+from .._problems.rows.targets import Targets
 from .._problems.rows.training import TrainingSet
 from .._progress import Progress, track
+from .._runtime.cache import Cache, cache_of, drop_cache
 from .._runtime.memory import budget_of
 from .._runtime.threads import thread_pool
 from .._state import VersionedEstimator
@@ -38,20 +43,36 @@ from .._tables.table import Table
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Rows
 from ..kernels._base import Kernel
 from ..kernels._inner_product import LinearKernel
-from ..kernels._learned import TableKernel
+from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._registry import export_kernels, import_kernels
-from .inputs import check_rows, check_symmetric, check_table
+from .inputs import check_rows, check_symmetric, check_table, check_weights
 from .kernel_argument import KernelArgument
+from .scales import of_gross_targets
+from .storage import Fitted, Storage
+from .tables import as_stored, on_features
 
 Solved = TypeVar("Solved", bound=Solution)
 
-#: Kept outside the machines, since a prediction may not change one, and this is not to be saved.
-_READY: WeakKeyDictionary[KernelMachine, Ready] = WeakKeyDictionary()
+#: The work of one fit. It returns what the user should be told.
+Steps = Callable[[Progress], list[Warning]]
 
 
-def one_or_many(values: np.ndarray) -> float | np.ndarray:
-    """Return a float for one output, and an array for several."""
-    return float(values[0]) if len(values) == 1 else np.array(values, dtype=float)
+class FitData(NamedTuple):
+    """The arguments of ``fit``, validated and as numbers. ``table`` is set if X was one."""
+
+    spec: BasisSpec
+    training: TrainingSet
+    targets: Targets
+    table: ReadTable | None = None
+    warnings: Sequence[Warning] = ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.training.X.shape if self.table is None else self.table.encoded.table.shape
+
+    def fitted(self, solution: Solution, rule: DecisionRule | None) -> Fitted:
+        expansion = as_stored(solution.expansion, self.table)
+        return Fitted(expansion, rule, solution.training_error, self.shape)
 
 
 class KernelMachine(
@@ -68,23 +89,50 @@ class KernelMachine(
     cache_size: float
     n_jobs: int | None
     verbose: int
+    # A machine without one of these parameters behaves as if it had this value.
+    shrinking = True
+    warm_start = False
+
+    _storage: Storage
+    #: The factor on a learned kernel at which this loss does best with its default penalty.
+    _loss_scale = 1.0
+    #: Whether the loss follows a gross outlier in y however far it leads.
+    _chases_outliers = False
+
+    # The fitted attributes that a `Storage` sets.
+    X_fit_: Rows
+    support_vectors_: Rows
+    support_: np.ndarray
+    n_support_: np.ndarray
+    dual_coef_: np.ndarray
+    intercept_: float | np.ndarray
+    dual_gap_: float | np.ndarray
+    n_iter_: int | np.ndarray
+    fit_status_: int
+    shape_fit_: tuple[int, ...]
+    _on_centres: bool
+    _leaves: Leaves | None = None
+    _private_state = (
+        "_weights",
+        "_on_centres",
+        "_leaves",
+        "_live",
+        "_slope",
+        "_offsets",
+        "_system",
+    )
 
     @abstractmethod
-    def _solve(
-        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, progress: Progress
-    ) -> Solved:
-        """Drop the last fit, validate the data, and return the solution."""
+    def _read_targets(self, y: ArrayLike | None, weight: np.ndarray) -> Targets: ...
 
     @abstractmethod
-    def _store(self, solution: Solved) -> None:
-        """Set the fitted attributes. Each override first calls this, for the common ones."""
-        _READY.pop(self, None)
-        self.kernel_ = solution.expansion.kernel
-        self._weights = solution.expansion.weights
+    def _state_problem(
+        self, spec: BasisSpec, training: TrainingSet, targets: Targets
+    ) -> Problem[Solved]:
+        """Return the problem. Its kernel is fixed by now, and its rows are no table."""
 
     @abstractmethod
-    def _expansion(self) -> Expansion:
-        """Return the functions that the fitted attributes hold."""
+    def _settings(self) -> Settings: ...
 
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. If this fails or is interrupted, the estimator is as it was before.
@@ -101,33 +149,94 @@ class KernelMachine(
         -------
         self
         """
-        return self._fit_by(partial(self._solve, X, y, sample_weight), X, y, sample_weight)
 
-    def _fit_by(
-        self,
-        solve: Callable[[Progress], Solved],
-        X: MatrixLike,
-        y: ArrayLike,
-        weight: ArrayLike | None,
-    ) -> Self:
+        def steps(progress: Progress) -> list[Warning]:
+            earlier = copy.copy(self) if self.warm_start else None
+            self._forget()
+            data = self._prepare(X, y, sample_weight, Learner(progress))  # may learn the kernel
+            problem = self._state_problem(data.spec, data.training, data.targets)
+            start = None if earlier is None else earlier._start_for(data)
+            solution = problem.solve(self._settings(), progress, start)
+            rule = solution.calibrate()
+            self._store(solution, data.fitted(solution, rule))
+            return [*data.warnings, *solution.warnings(type(self).__name__)]
+
+        return self._run(steps, X, y, sample_weight)
+
+    def _run(self, steps: Steps, X: MatrixLike, y: ArrayLike, weight: ArrayLike | None) -> Self:
+        """Run the steps of a fit, all or nothing, and raise the warnings that they return."""
         self._check_parameters()
         with self._all_or_nothing():
-            for warning in self._solve_and_store(solve, X, y, weight):
+            for warning in self._track(steps, X, y, weight):
                 warnings.warn(warning, stacklevel=3)
         return self
 
     @with_callbacks
-    def _solve_and_store(
-        self,
-        solve: Callable[[Progress], Solved],
-        X: MatrixLike,
-        y: ArrayLike,
-        weight: ArrayLike | None,
+    def _track(
+        self, steps: Steps, X: MatrixLike, y: ArrayLike, weight: ArrayLike | None
     ) -> list[Warning]:
         with thread_pool(self.n_jobs), track(self, X, y, weight) as progress:
-            solution = solve(progress)
-            self._store(solution)
-            return [*solution.problem.training.cautions, *solution.warnings(type(self).__name__)]
+            return steps(progress)
+
+    def _prepare(
+        self, X: MatrixLike, y: ArrayLike | None, sample_weight: ArrayLike | None, learner: Learner
+    ) -> FitData:
+        """Validate the data. A table becomes numbers here, and its kernel is learned."""
+        rows = self._validated(X)
+        weight = check_weights(sample_weight, rows.shape[0])
+        targets = self._read_targets(y, weight)
+        spec = self._basis_spec(int(np.count_nonzero(weight)), rows.shape[-1])
+        kernel = self._kernel_argument()
+        if not isinstance(rows, Table):
+            training = TrainingSet(rows, weight, kernel.is_precomputed)
+            spec.require_memory(training)
+            if training.is_gram:
+                check_symmetric(rows)
+            return FitData(
+                replace(spec, kernel=kernel.for_input(X, rows).kernel), training, targets
+            )
+
+        if isinstance(self.kernel, TableKernel):
+            read = read_with(self.kernel, rows, weight, spec)
+        else:
+            options = cast(LearnedKernel, kernel.resolve())
+            read = learner.learn(options, rows, weight, targets, spec, self._loss_scale)
+        gross = of_gross_targets(read.training, targets.y) if self._chases_outliers else []
+        spec = replace(spec, kernel=read.kernel._on_features())
+        return FitData(spec, read.training, targets, read, [*read.warnings, *gross])
+
+    def _start_for(self, data: FitData) -> Expansion | None:
+        """Return this fit as a warm start, if it is an exact one that may have had these rows."""
+        if (
+            not self.__sklearn_is_fitted__()
+            or getattr(self, "shape_fit_", data.shape) != data.shape
+        ):
+            return None
+        expansion = self._expansion()
+        return None if expansion.on_centres else expansion
+
+    def _store(self, solution: Solved, fitted: Fitted) -> None:
+        """Set the fitted attributes, computing nothing. An override first calls this."""
+        drop_cache(self)
+        self.kernel_ = fitted.expansion.kernel
+        self._weights = fitted.expansion.weights
+        self._storage.store(self, solution, fitted)
+
+    def _expansion(self) -> Expansion:
+        """Return the functions as the fitted attributes hold them."""
+        return self._storage.expansion(self)
+
+    def _layout(self) -> Layout:
+        return Layout()
+
+    def _cache(self, budget: float) -> Cache:
+        return cache_of(self, (self.cache_size, self.tol, self.max_iter), budget)
+
+    def _functions(self, budget: float) -> Expansion:
+        """Return the functions on the rows that `_queries` gives."""
+        if isinstance(self.kernel_, TableKernel):
+            return on_features(self._expansion(), self._cache(budget))
+        return self._expansion()
 
     def _validated(self, X: MatrixLike) -> Rows | Table:
         """Check the rows of a fit, which sets ``n_features_in_``."""
@@ -141,19 +250,11 @@ class KernelMachine(
             )
         return rows
 
-    def _training_set(self, rows: Rows | Table, weight: np.ndarray) -> TrainingSet:
-        """Return validated rows as a kernel that is not to be learned reads them."""
-        if not isinstance(rows, Table):
-            return TrainingSet(rows, weight, self._kernel_argument().is_precomputed)
-        assert isinstance(self.kernel, TableKernel)
-        encoder = self.kernel.encoder
-        return TrainingSet(encoder.tidy(rows), weight, False, encoder, encoder.cautions(rows))
-
     def _kernel_argument(self) -> KernelArgument:
         return KernelArgument(self.kernel, self.gamma, self.degree, self.coef0)
 
-    def _basis_spec(self) -> BasisSpec:
-        """Return the space of all the rows' kernel functions."""
+    def _basis_spec(self, n_rows: int, n_features: int) -> BasisSpec:
+        """Return the space of functions for data of this size. Here it is always the exact one."""
         return BasisSpec(
             kernel=self.kernel,
             gamma=self.gamma,
@@ -162,15 +263,6 @@ class KernelMachine(
             budget=budget_of(self.cache_size),
             may_take_long=self.max_iter == -1,
         )
-
-    def _fitted_to(self, spec: BasisSpec, X: MatrixLike, training: TrainingSet) -> BasisSpec:
-        """Return that for rows that pass its checks. A function gets frames if X was one."""
-        kernel = self._kernel_argument().for_input(X, training.X).kernel
-        spec = replace(spec, kernel=kernel)
-        spec.require_memory(training)
-        if training.is_gram:
-            check_symmetric(training.X)
-        return spec
 
     def _keep_arguments(self, arguments: dict[str, object]) -> None:
         """Store the constructor's arguments under their own names."""
@@ -182,6 +274,8 @@ class KernelMachine(
         elif self.gamma is not None:
             for value in np.ravel(np.asarray(self.gamma, dtype=object)):
                 check_positive("gamma", value, or_zero=True)
+        check_flag("shrinking", self.shrinking)
+        check_flag("warm_start", self.warm_start)
         check_integer("degree", self.degree, 0)
         check_number("coef0", self.coef0)
         check_positive("tol", self.tol)
@@ -190,41 +284,29 @@ class KernelMachine(
             check_integer("max_iter", self.max_iter, 0)
         check_jobs_and_verbosity(self.n_jobs, self.verbose)
 
-    def _queries(self, X: MatrixLike) -> Rows | Table:
-        """Check new rows."""
+    def _queries(self, X: MatrixLike) -> Rows:
+        """Check new rows. A table becomes numbers here."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        if isinstance(self.kernel_, TableKernel):
-            table = check_table(self, X, reset=False)
-            for warning in self.kernel_.encoder.cautions(table):
-                warnings.warn(warning, stacklevel=3)
-            return table
-        return check_rows(self, X, reset=False, objects=self._kernel_argument().is_users_code)
-
-    def _tidy(self, queries: Rows | Table) -> Rows:
-        """Return `_queries` as rows that can be read in any pieces."""
-        if isinstance(queries, Table):
-            return cast(TableKernel, self.kernel_).encoder.tidy(queries)
-        return queries
+        if not isinstance(self.kernel_, TableKernel):
+            return check_rows(self, X, reset=False, objects=self._kernel_argument().is_users_code)
+        table = self.kernel_.encoder.read(check_table(self, X, reset=False))
+        for warning in table.warnings():
+            warnings.warn(warning, stacklevel=3)
+        return table.features
 
     def _evaluate(
-        self,
-        queries: Rows | Table,
-        finish: Finish = as_is,
-        width: int = 0,
-        is_clear: IsClear | None = None,
+        self, queries: Rows, finish: Finish = as_is, width: int = 0, is_clear: IsClear | None = None
     ) -> np.ndarray:
         """Call `Expansion.evaluate` on `_queries`."""
-        expansion = self._expansion()
         budget = budget_of(self.cache_size)
-        if isinstance(self.kernel_, TableKernel):
-            expansion = replace(expansion, ready=_READY.setdefault(self, Ready()))
-        if isinstance(queries, Table) and queries.n_rows == 1:  # it is read in one piece
-            return finish(expansion.at_one_row(queries, budget), slice(0, 1))
-        return expansion.evaluate(self._tidy(queries), budget, self.n_jobs, finish, width, is_clear)
+        return self._functions(budget).evaluate(
+            queries, budget, self.n_jobs, finish, width, is_clear
+        )
 
-    def _linear_weights(self) -> np.ndarray:
-        """Return the features' weights, of shape (n_outputs, n_features)."""
+    @property
+    def coef_(self) -> np.ndarray:
+        """The features' weights, one row for each output of f. Linear kernel only."""
         check_is_fitted(self)
         if type(self.kernel_) is not LinearKernel:
             raise AttributeError("coef_ is only available with the linear kernel.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from typing import TypeVar
 
 import numpy as np
@@ -12,13 +11,16 @@ from sklearn.utils.metaestimators import available_if
 
 from .._checks import invalid_parameter
 from .._problems.functions.calibration import Calibration
-from .._problems.functions.decisions import DecisionRule, log_probabilities
-from .._problems.losses.interface import SupervisedSolution
+from .._problems.functions.decisions import DecisionRule, Link, log_probabilities
+from .._problems.losses.classification import ClassificationSolution
+from .._problems.losses.logistic import LogisticSolution
+from .._problems.losses.one_vs_rest import OneVsRestSolution
 from .._problems.rows.targets import ClassWeight, Labels, check_class_weight
 from .._runtime.memory import require_result
 from .._typing import ArrayLike, MatrixLike
 from .inputs import check_labels, warn_of_quantity
 from .penalised import PenalisedMachine
+from .storage import Fitted
 
 #: ``"deprecated"`` is ``SVC``'s default from scikit-learn 1.9, and means False.
 _NAMED_PROBABILITY = ("unweighted", "deprecated")
@@ -27,34 +29,50 @@ _BYTES_PER_ENTRY = 80
 
 
 def _wants_probability(machine: KernelClassifier) -> bool:
-    if not machine._has_probabilities():
+    if machine._calibration() is None:
         raise AttributeError("Probabilities are available only with probability=True.")
     return True
 
 
-Solved = TypeVar("Solved", bound=SupervisedSolution)
+Solved = TypeVar("Solved", bound=ClassificationSolution | OneVsRestSolution | LogisticSolution)
 
 
 class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
-    """A classifier writes `_rule`, beside what every machine does."""
+    """A machine whose outputs decide among classes."""
 
     class_weight: ClassWeight
-    classes_: np.ndarray
+    #: A machine whose loss gives probabilities has no such parameter.
+    probability: bool | str = True
     #: What a fit holds for each pair of classes.
     _bytes_per_pair = 0
-    #: Once fitted, marks the classes that had weight.
-    _live: np.ndarray
+    # With a `Link` as the rule, its attributes.
+    _slope: float | None
+    _offsets: np.ndarray | None
 
-    @abstractmethod
+    def _store(self, solution: Solved, fitted: Fitted) -> None:
+        super()._store(solution, fitted)
+        targets = solution.problem.targets
+        self.classes_ = targets.classes
+        self.class_weight_ = targets.class_weight
+        self._live = targets.is_live
+        if isinstance(fitted.rule, Link):
+            self._slope, self._offsets = fitted.rule.slope, fitted.rule.offsets
+
     def _rule(self) -> DecisionRule:
         """Return the rule that the fitted attributes hold."""
+        return Link(self._live, self._slope, self._offsets)
 
-    def _has_probabilities(self) -> bool:
-        return True
+    def _calibration(self) -> Calibration | None:
+        if not self.probability or self.probability == "deprecated":
+            return None
+        return Calibration.UNWEIGHTED if self.probability == "unweighted" else Calibration.WEIGHTED
 
     def _check_parameters(self) -> None:
         check_class_weight(self.class_weight)
         super()._check_parameters()
+        is_flag = isinstance(self.probability, bool | np.bool_)
+        if not (is_flag or self.probability in _NAMED_PROBABILITY):
+            raise invalid_parameter("probability", self.probability, "True, False or 'unweighted'")
 
     def _read_targets(self, y: ArrayLike | None, weight: np.ndarray) -> Labels:
         classes, labels = check_labels(self, y, len(weight))
@@ -97,23 +115,3 @@ class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
         """Return the probability of each class, of shape (n_samples, n_classes)."""
         probabilities = np.exp(self.predict_log_proba(X))
         return probabilities * self._live
-
-
-class CalibratedOnRequest(KernelClassifier[Solved]):
-    """A classifier whose loss gives no probabilities, so that they are fitted afterwards."""
-
-    probability: bool | str
-
-    def _has_probabilities(self) -> bool:
-        return self._calibration() is not None
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        is_flag = isinstance(self.probability, bool | np.bool_)
-        if not (is_flag or self.probability in _NAMED_PROBABILITY):
-            raise invalid_parameter("probability", self.probability, "True, False or 'unweighted'")
-
-    def _calibration(self) -> Calibration | None:
-        if not self.probability or self.probability == "deprecated":
-            return None
-        return Calibration.UNWEIGHTED if self.probability == "unweighted" else Calibration.WEIGHTED

@@ -143,7 +143,7 @@ def warn_of_quantity(n_classes: int, n: int) -> None:
         warnings.warn(
             f"y has {n_classes:,} classes in {n:,} rows, so it may be a regression target. If it "
             "is a quantity, use EpsilonSVR or RegularizationNetworkRegressor.",
-            stacklevel=8,
+            stacklevel=9,
         )
 
 

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from .._problems.bases.choice import BasisSpec
-from .._problems.functions.decisions import Link
 from .._problems.losses.logistic import LogisticProblem, LogisticSolution
 from .._problems.rows.targets import ClassWeight, Labels, Targets
 from .._problems.rows.training import TrainingSet
@@ -14,12 +11,13 @@ from ..kernels._base import Kernel
 from .classifier import KernelClassifier
 from .docstrings import documented
 from .penalised import Centers
-from .smooth import SmoothMachine
-from .spec import PATH_OF_C, ZERO_ONE, MachineSpec
+from .penalties import SMOOTH_C
+from .spec import ZERO_ONE, MachineSpec
+from .storage import EveryRow
 
 
 @documented
-class KernelLogisticRegression(KernelClassifier[LogisticSolution], SmoothMachine[LogisticSolution]):
+class KernelLogisticRegression(KernelClassifier[LogisticSolution]):
     """Predicts probabilities: the loss is the log loss of a sigmoid, or for more classes a softmax.
 
     With ``kernel="linear"`` it is :class:`sklearn.linear_model.LogisticRegression`. With
@@ -59,7 +57,10 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution], SmoothMachine
     array([[0.1, 0.9]])
     """
 
-    _private_state = (*SmoothMachine._private_state, "_live", "_slope", "_offsets")
+    _storage = EveryRow
+    _penalty = SMOOTH_C
+    _trusts_learned_scale = True
+    _stores_features = True
 
     def __init__(
         self,
@@ -88,31 +89,14 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution], SmoothMachine
         self, spec: BasisSpec, training: TrainingSet, targets: Targets
     ) -> LogisticProblem:
         assert isinstance(targets, Labels)
-        return LogisticProblem(spec, training, targets)
-
-    def _store(self, solution: LogisticSolution) -> None:
-        super()._store(solution)
-        targets = solution.problem.targets
-        self.classes_ = targets.classes
-        self.class_weight_ = targets.class_weight
-        self._live = targets.is_live
-        self._slope = solution.calibrate().slope
-        self._offsets = solution.calibrate().offsets
-
-    def _rule(self) -> Link:
-        return Link(self._live, self._slope, self._offsets)
+        return LogisticProblem(spec, training, targets, self._kernel_argument().reads_tables)
 
     def _spec(self) -> MachineSpec:
         return MachineSpec(
             loss=ZERO_ONE,
             axes=self._axes,
-            path=PATH_OF_C,
+            path=SMOOTH_C.path,
             leave_one_out="loo",
             leaves_out_scores=True,
             suits_leave_one_out=self._has_room_for_leave_one_out,
         )
-
-    @property
-    def coef_(self) -> np.ndarray:
-        """The weights, of shape (1, n_features) or (n_classes, n_features). Linear kernel only."""
-        return self._linear_weights()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Self
@@ -27,11 +28,10 @@ from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import Kernel
 from .docstrings import documented
 from .inputs import check_targets, check_weights
-from .kept_smoothers import remembered
-from .penalised import Centers
-from .ridge import PATH, RidgeMachine
-from .scales import Scales, with_gross_targets_named
-from .spec import SQUARED, Axis, MachineSpec, settled_near
+from .penalised import Centers, PenalisedMachine
+from .penalties import ALPHA
+from .spec import SQUARED, MachineSpec
+from .storage import EveryRow, Fitted
 
 
 def _has_centres(network: RegularizationNetworkRegressor) -> bool:
@@ -41,7 +41,9 @@ def _has_centres(network: RegularizationNetworkRegressor) -> bool:
 
 
 @documented
-class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMachine[RidgeSolution]):
+class RegularizationNetworkRegressor(
+    MultiOutputMixin, RegressorMixin, PenalisedMachine[RidgeSolution]
+):
     """The regularization network: the loss is ``(y - f(x))^2``.
 
     It replaces :class:`sklearn.kernel_ridge.KernelRidge`, but defaults to an RBF kernel and an
@@ -82,7 +84,12 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
     array([3.])
     """
 
-    _private_state = (*RidgeMachine._private_state, "_system")
+    _storage = EveryRow
+    _penalty = ALPHA
+    _trusts_learned_scale = True
+    _chases_outliers = True
+
+    alpha: ArrayLike
 
     def __init__(
         self,
@@ -114,26 +121,19 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
     def _state_problem(
         self, spec: BasisSpec, training: TrainingSet, targets: Targets
     ) -> RidgeProblem:
-        training = with_gross_targets_named(training, targets.y)
         rows = np.flatnonzero(training.weight)
         basis = spec.make_basis(training, rows, training.weight[rows])
         return RidgeProblem(basis, training, targets.y, self.fit_intercept)
 
-    def _store(self, solution: RidgeSolution) -> None:
-        super()._store(solution)
+    def _store(self, solution: RidgeSolution, fitted: Fitted) -> None:
+        super()._store(solution, fitted)
         self._system = solution.saved_system
-
-    def _axes(self, scales: Scales) -> list[Axis]:
-        axes = super()._axes(scales)
-        if not self._kernel_argument().is_learned:
-            return axes
-        return [settled_near(replace(axes[0], sweep=()), 0)]
 
     def _spec(self) -> MachineSpec:
         return MachineSpec(
             loss=SQUARED,
             axes=self._axes,
-            path=PATH,
+            path=ALPHA.path,
             leave_one_out="loo",
             suits_leave_one_out=self._has_room_for_leave_one_out,
             criteria=("gcv", "fpe", "mdl", "vc"),
@@ -153,7 +153,7 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
         """
         if not hasattr(self, "support_"):
             return self.fit(X, y, sample_weight)
-        rows = self._tidy(self._queries(X))
+        rows = self._queries(X)
         Y = check_targets(self, y, rows.shape[0])
         n_targets = np.size(self.intercept_)
         if Y.shape[1] != n_targets:
@@ -161,15 +161,19 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
         if np.shape(sample_weight) == (len(Y),) and not np.any(sample_weight):  # type: ignore[arg-type]
             return self
 
-        def solve(progress: Progress) -> RidgeSolution:
+        def steps(progress: Progress) -> list[Warning]:
             weight = check_weights(sample_weight, len(Y))
             training = TrainingSet(rows, weight, isinstance(self.kernel_, PrecomputedKernel))
-            centres, seen = restore_centres(self._expansion(), self._system)
-            basis = self._basis_spec().continue_basis(training, centres, seen)
+            spec = self._basis_spec(len(Y), rows.shape[-1])
+            centres, seen = restore_centres(self._functions(spec.budget), self._system)
+            basis = spec.continue_basis(training, centres, seen)
             problem = RidgeProblem(basis, training, Y, self.fit_intercept, seen.weight)
-            return problem.solve(self._settings(), progress)
+            solution = problem.solve(self._settings(), progress)
+            on_same_centres = replace(solution.expansion, kernel=self.kernel_, vectors=self.X_fit_)
+            self._store(solution, Fitted(on_same_centres, None, math.nan, rows.shape))
+            return solution.warnings(type(self).__name__)
 
-        return self._fit_by(solve, X, y, sample_weight)
+        return self._run(steps, X, y, sample_weight)
 
     def predict(
         self, X: MatrixLike, return_std: bool = False
@@ -190,7 +194,7 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
             return mean
         with thread_pool(self.n_jobs):
             smoother = self._smoother("return_std")
-            std = smoother.predictive_std(self._tidy(queries), self.objective_)
+            std = smoother.predictive_std(queries, self.objective_)
         return mean, drop_single(std)
 
     def basis_functions(self, X: MatrixLike) -> np.ndarray:
@@ -202,7 +206,7 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
         -------
         ndarray of shape (n_queries, n_train)
         """
-        queries = self._tidy(self._queries(X))
+        queries = self._queries(X)
         with thread_pool(self.n_jobs):
             return self._smoother("basis_functions").basis_functions(queries)
 
@@ -214,6 +218,10 @@ class RegularizationNetworkRegressor(MultiOutputMixin, RegressorMixin, RidgeMach
             )
         stopping = self._settings().stopping()
         budget = budget_of(self.cache_size)
-        make = partial(Smoother.of, self._expansion(), self._system, budget, stopping)
-        settings = (self.cache_size, self.tol, self.max_iter)
-        return remembered(self, self._system, settings, make, budget)
+        make = partial(Smoother.of, self._functions(budget), self._system, budget, stopping)
+        return self._cache(budget).get("smoother", make, lambda smoother: smoother.n_bytes)
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """The weights, of shape (n_features,) or (n_targets, n_features). Linear kernel only."""
+        return drop_single(super().coef_.T).T

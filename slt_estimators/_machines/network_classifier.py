@@ -6,23 +6,22 @@ import numpy as np
 
 from .._checks import invalid_parameter
 from .._problems.bases.choice import BasisSpec
-from .._problems.functions.decisions import Link
+from .._problems.losses.interface import drop_single
 from .._problems.losses.one_vs_rest import OneVsRestProblem, OneVsRestSolution
 from .._problems.rows.targets import ClassWeight, Labels, Targets
 from .._problems.rows.training import TrainingSet
 from .._typing import ArrayLike, KernelFunction, Seed
 from ..kernels._base import Kernel
-from .classifier import CalibratedOnRequest
+from .classifier import KernelClassifier
 from .docstrings import documented
 from .penalised import Centers
-from .ridge import PATH, RidgeMachine
+from .penalties import ALPHA
 from .spec import ZERO_ONE, MachineSpec
+from .storage import EveryRow
 
 
 @documented
-class RegularizationNetworkClassifier(
-    CalibratedOnRequest[OneVsRestSolution], RidgeMachine[OneVsRestSolution]
-):
+class RegularizationNetworkClassifier(KernelClassifier[OneVsRestSolution]):
     """Kernel ridge regression on targets of 1 and -1, each class against the rest.
 
     All classes share one factorisation, so it suits hundreds of classes with a few rows each.
@@ -58,8 +57,11 @@ class RegularizationNetworkClassifier(
     array(['b'], dtype='<U1')
     """
 
-    _private_state = (*RidgeMachine._private_state, "_live", "_slope", "_offsets")
+    _storage = EveryRow
+    _penalty = ALPHA
     _loss_scale = 0.2
+
+    alpha: float
 
     def __init__(
         self,
@@ -96,22 +98,16 @@ class RegularizationNetworkClassifier(
         assert isinstance(targets, Labels)
         return OneVsRestProblem(spec, training, targets, self._calibration())
 
-    def _store(self, solution: OneVsRestSolution) -> None:
-        super()._store(solution)
-        self.classes_ = solution.problem.classes
-        self.class_weight_ = solution.problem.targets.class_weight
-        self._live = solution.calibrate().is_live
-        self._slope = solution.calibrate().slope
-        self._offsets = solution.calibrate().offsets
-
     def _spec(self) -> MachineSpec:
         return MachineSpec(
             loss=ZERO_ONE,
             axes=self._axes,
-            path=PATH,
+            path=ALPHA.path,
             leave_one_out="loo",
             suits_leave_one_out=self._has_room_for_leave_one_out,
         )
 
-    def _rule(self) -> Link:
-        return Link(self._live, self._slope, self._offsets)
+    @property
+    def coef_(self) -> np.ndarray:
+        """The weights, of shape (n_features,) or (n_classes, n_features). Linear kernel only."""
+        return drop_single(super().coef_.T).T

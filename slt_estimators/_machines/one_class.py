@@ -8,16 +8,18 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from .._checks import check_positive, invalid_parameter
+from .._problems.bases.choice import BasisSpec
 from .._problems.losses.interface import Settings
 from .._problems.losses.novelty import NoveltyProblem, NoveltySolution
-from .._progress import Progress
+from .._problems.rows.targets import Targets
+from .._problems.rows.training import TrainingSet
 from .._typing import ArrayLike, KernelFunction, MatrixLike
 from ..kernels._base import Kernel
-from .inputs import check_weights
-from .support_vectors import SupportVectorModel
+from .base import KernelMachine
+from .storage import Fitted, SupportVectors
 
 
-class KernelOneClassSVM(OutlierMixin, SupportVectorModel[NoveltySolution]):
+class KernelOneClassSVM(OutlierMixin, KernelMachine[NoveltySolution]):
     """Finds a region that holds most of the rows, and flags those outside it.
 
     It takes every argument of :class:`sklearn.svm.OneClassSVM`, and gives its answers.
@@ -47,6 +49,8 @@ class KernelOneClassSVM(OutlierMixin, SupportVectorModel[NoveltySolution]):
     array([ 1, -1])
     """
 
+    _storage = SupportVectors
+
     def __init__(
         self,
         nu: float = 0.5,
@@ -71,6 +75,11 @@ class KernelOneClassSVM(OutlierMixin, SupportVectorModel[NoveltySolution]):
         if self.nu > 1:
             raise invalid_parameter("nu", self.nu, "a number in (0, 1]")
         super()._check_parameters()
+        if self._kernel_argument().is_learned:
+            raise ValueError(
+                "kernel='learned' needs targets to learn from, and this machine has none. Use "
+                "'rbf', or the kernel_ of a machine that had them."
+            )
 
     def fit(
         self, X: MatrixLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
@@ -78,26 +87,20 @@ class KernelOneClassSVM(OutlierMixin, SupportVectorModel[NoveltySolution]):
         """Fit the model. y is ignored, and an integer weight equals repeating the row."""
         return super().fit(X, y, sample_weight)  # type: ignore[arg-type]
 
-    def _solve(
-        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, progress: Progress
-    ) -> NoveltySolution:
-        if self._kernel_argument().is_learned:
-            raise ValueError(
-                "kernel='learned' needs targets to learn from, and this machine has none. Use "
-                "'rbf', or the kernel_ of a machine that had them."
-            )
-        self._forget()
-        rows = self._validated(X)
-        training = self._training_set(rows, check_weights(sample_weight, rows.shape[0]))
-        spec = self._fitted_to(self._basis_spec(), X, training)
-        settings = Settings(1.0, None, None, self.tol, self.max_iter, shrinking=self.shrinking)
-        return NoveltyProblem(spec, training, self.nu).solve(settings, progress)
+    def _read_targets(self, y: ArrayLike | None, weight: np.ndarray) -> Targets:
+        return Targets(np.empty((len(weight), 0)))
 
-    def _store(self, solution: NoveltySolution) -> None:
-        super()._store(solution)
-        self.offset_ = -self.intercept_
-        self.n_support_ = np.array([len(self.support_)], dtype=np.int32)
-        self.n_iter_ = int(solution.n_iter[0])
+    def _state_problem(
+        self, spec: BasisSpec, training: TrainingSet, targets: Targets
+    ) -> NoveltyProblem:
+        return NoveltyProblem(spec, training, self.nu)
+
+    def _settings(self) -> Settings:
+        return Settings(1.0, None, None, self.tol, self.max_iter, shrinking=self.shrinking)
+
+    def _store(self, solution: NoveltySolution, fitted: Fitted) -> None:
+        super()._store(solution, fitted)
+        self.offset_ = -fitted.expansion.intercept
 
     def decision_function(self, X: MatrixLike) -> np.ndarray:
         """Return a value for each row that is negative outside the region."""

@@ -1,36 +1,35 @@
-"""What the machines that have targets share: the penalty, centres, and the steps of a fit."""
+"""What the machines that have targets share: the penalty, centres, and what a search asks."""
 
 from __future__ import annotations
 
-import copy
 from abc import abstractmethod
 from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
+from sklearn.base import is_regressor
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._certificates.premises import HARMLESS, Case, Fact
 from .._checks import check_flag, check_positive, invalid_parameter, is_integer
-from .._learning.learner import Learner
 from .._problems.bases.automatic import AutomaticSize
 from .._problems.bases.choice import BasisSpec
 from .._problems.functions.contributions import contributions_of
-from .._problems.functions.expansion import Expansion
-from .._problems.losses.interface import Problem, Settings, SupervisedSolution
+from .._problems.losses.interface import Settings, SupervisedSolution
 from .._problems.rows.targets import Targets
-from .._problems.rows.training import TrainingSet
-from .._progress import Progress
 from .._runtime.memory import MB, budget_of
 from .._runtime.threads import thread_pool
-from .._tables.table import Table
+from .._solvers.ridge.reduction import reduction_bytes
 from .._typing import ArrayLike, MatrixLike, Seed
-from ..kernels._learned import LearnedKernel, TableKernel
-from .base import KernelMachine, one_or_many
-from .inputs import check_targets, check_weights
-from .scales import target_spread
-from .spec import DataShape, MachineSpec
+from ..kernels._inner_product import PolynomialKernel, SigmoidKernel
+from ..kernels._learned import TableKernel
+from .base import KernelMachine
+from .inputs import check_targets
+from .penalties import Penalty, is_hard_margin
+from .scales import Scales, target_spread
+from .spec import Axis, DataShape, MachineSpec, settled
+from .storage import Fitted, one_or_many
 
 #: ``n_centers``: a count, row indices, ``"auto"`` or None.
 Centers = int | str | ArrayLike | None
@@ -40,26 +39,21 @@ Solved = TypeVar("Solved", bound=SupervisedSolution)
 class PenalisedMachine(KernelMachine[Solved]):
     """Minimises ``mean loss + lam * |f|^2``.
 
-    A machine writes `_read_targets`, `_state_problem`, `_store`, `_expansion` and `_spec`.
+    A machine names its `_storage` and its `_penalty`, and writes `_state_problem` and `_spec`.
     """
 
-    #: The parameter that ``lam`` and ``max_norm`` replace.
-    _penalty: str
-    #: The factor on a learned kernel at which this loss does best with its default penalty.
-    _loss_scale = 1.0
+    _penalty: Penalty
+    #: Whether a learned kernel settles the penalty, so that a search stays near its default. That
+    #: kernel has seen the rows that are left out, and for these machines a wider search did worse.
+    _trusts_learned_scale = False
+    #: Whether the solver passes over the rows many times, and so is far faster on stored features.
+    _stores_features = False
 
     lam: float | None
     max_norm: float | None
     fit_intercept: bool
     n_centers: Centers
-    warm_start: bool
     random_state: Seed
-
-    @abstractmethod
-    def _state_problem(
-        self, spec: BasisSpec, training: TrainingSet, targets: Targets
-    ) -> Problem[Solved]:
-        """Return the problem. Its kernel is fixed by now."""
 
     @abstractmethod
     def _spec(self) -> MachineSpec:
@@ -81,10 +75,14 @@ class PenalisedMachine(KernelMachine[Solved]):
             The last column is the base. A row sums to a classifier's ``decision_function``, or to
             a regressor's prediction before any link.
         """
-        queries = self._tidy(self._queries(X))
+        queries = self._queries(X)
+        columns, n_columns = np.arange(queries.shape[-1]), queries.shape[-1]
+        if isinstance(self.kernel_, TableKernel):
+            columns, n_columns = self.kernel_.encoder.columns, len(self.kernel_.encoder.names)
+        budget = budget_of(self.cache_size)
         with thread_pool(self.n_jobs):
-            shares = contributions_of(self._expansion(), queries, budget_of(self.cache_size))
-        n, n_columns, n_outputs = shares.shape
+            shares = contributions_of(self._functions(budget), queries, columns, n_columns, budget)
+        n, _, n_outputs = shares.shape
         shares, total = self._explained(shares.reshape(-1, n_outputs), self._evaluate(queries))
         shares = shares.reshape(n, n_columns, -1)
         base = total.reshape(n, 1, -1) - shares.sum(axis=1, keepdims=True)
@@ -99,76 +97,71 @@ class PenalisedMachine(KernelMachine[Solved]):
         """Return a regressor's predictions. ONNX export calls this on its own kind of array."""
         return f
 
-    def _solve(
-        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, progress: Progress
-    ) -> Solved:
-        earlier = copy.copy(self) if self.warm_start and self.__sklearn_is_fitted__() else None
-        self._forget()
-        problem = self._make_problem(X, y, sample_weight, Learner(progress))
-        start = None if earlier is None else earlier._start_for(problem)
-        return problem.solve(self._settings(), progress, start)
-
-    def _make_problem(
-        self, X: MatrixLike, y: ArrayLike | None, sample_weight: ArrayLike | None, learner: Learner
-    ) -> Problem[Solved]:
-        return self._state_problem(*self._prepare(X, y, sample_weight, learner))
-
-    def _prepare(
-        self, X: MatrixLike, y: ArrayLike | None, sample_weight: ArrayLike | None, learner: Learner
-    ) -> tuple[BasisSpec, TrainingSet, Targets]:
-        """Validate the data, which sets ``n_features_in_``, and learn the kernel if it is to be."""
-        rows = self._validated(X)
-        weight = check_weights(sample_weight, rows.shape[0])
-        targets = self._read_targets(y, weight)
-        spec = self._sized_basis_spec(int(np.count_nonzero(weight)), rows.shape[-1])
-        if self._kernel_argument().is_learned:
-            options = self._kernel_argument().resolve()
-            assert isinstance(options, LearnedKernel) and isinstance(rows, Table)
-            training, kernel = learner.learn(options, rows, weight, targets, spec, self._loss_scale)
-            spec = replace(spec, kernel=kernel)
-        else:
-            training = self._training_set(rows, weight)
-            spec = self._fitted_to(spec, X, training)
-        return spec, training, targets
-
-    def _basis_spec(self) -> BasisSpec:
-        return replace(
-            super()._basis_spec(),
+    def _basis_spec(self, n_rows: int, n_features: int) -> BasisSpec:
+        """Here ``n_centers="auto"`` is worked out."""
+        spec = replace(
+            super()._basis_spec(n_rows, n_features),
             has_intercept=self.fit_intercept,
             n_centers=None if self._is_automatic else self.n_centers,
             random_state=self.random_state,
         )
+        kernel = self._kernel_argument()
+        if not self._is_automatic or kernel.is_precomputed or kernel.is_linear_in_few(n_features):
+            return spec
+        size = AutomaticSize(self.cache_size * MB, self._storage.is_dense, self._stores_features)
+        return replace(spec, n_centers=size.n_centres(n_rows), has_leaves=size.is_dense)
 
     @property
     def _is_automatic(self) -> bool:
         return isinstance(self.n_centers, str)
 
-    def _automatic_size(self) -> AutomaticSize:
-        return AutomaticSize(self.cache_size * MB)
-
-    def _sized_basis_spec(self, n_rows: int, n_features: int) -> BasisSpec:
-        """Return the space for so many rows, with ``n_centers="auto"`` worked out."""
-        spec = self._basis_spec()
-        kernel = self._kernel_argument()
-        if not self._is_automatic or kernel.is_precomputed or kernel.is_linear_in_few(n_features):
-            return spec
-        size = self._automatic_size()
-        return replace(spec, n_centers=size.n_centres(n_rows), has_leaves=size.is_dense)
-
     def _is_exact_on(self, shape: DataShape) -> bool:
-        return self._sized_basis_spec(shape.n_rows, shape.n_features).n_centers is None
+        return self._basis_spec(shape.n_rows, shape.n_features).n_centers is None
 
     def _settings(self) -> Settings:
-        penalty = getattr(self, self._penalty)
-        return Settings(penalty, self.lam, self.max_norm, self.tol, self.max_iter)
+        return Settings(
+            self._strength,
+            self.lam,
+            self.max_norm,
+            self.tol,
+            self.max_iter,
+            shrinking=self.shrinking,
+        )
 
-    def _start_for(self, problem: Problem[Solved]) -> Expansion | None:
-        """Return this fit as a warm start, if it can be one for the problem."""
-        return None
+    @property
+    def _strength(self) -> float | np.ndarray:
+        """The value of C or alpha."""
+        return getattr(self, self._penalty.name)
 
-    @abstractmethod
-    def _store(self, solution: Solved) -> None:
-        super()._store(solution)
+    def _axes(self, scales: Scales) -> list[Axis]:
+        kernel = self._kernel_argument()
+        axis = self._penalty.axis(scales)
+        is_settled = kernel.is_learned and self._trusts_learned_scale
+        return [settled(axis)] if is_settled else [*kernel.axes(scales), axis]
+
+    def _suits_spans(self, shape: DataShape) -> bool:
+        """Whether spans can stand in for an SVM's leave-one-out.
+
+        Free support vectors soon span a low-rank kernel's features, and every span is then 0. For a
+        regressor, spans also miss how wildly a polynomial swings at a row that is left out.
+        """
+        kernel = self._kernel_argument()
+        has_full_rank = kernel.dimension(shape.n_features) >= shape.n_rows
+        swings = kernel.kind is PolynomialKernel and is_regressor(self)
+        return (
+            has_full_rank
+            and self._is_exact_on(shape)
+            and not (swings or kernel.kind is SigmoidKernel)
+        )
+
+    def _has_room_for_leave_one_out(self, shape: DataShape) -> bool:
+        has_features = self._kernel_argument().has_few_features(shape.n_rows, shape.n_features)
+        if has_features or not self._is_exact_on(shape):
+            return True
+        return reduction_bytes(shape.n_rows) <= budget_of(self.cache_size)
+
+    def _store(self, solution: Solved, fitted: Fitted) -> None:
+        super()._store(solution, fitted)
         objective = solution.objective
         self.lam_ = one_or_many(objective.lam)
         self.rkhs_norm_ = one_or_many(objective.norm)
@@ -176,9 +169,9 @@ class PenalisedMachine(KernelMachine[Solved]):
         self.objective_ = one_or_many(objective.value)
 
     def _check_parameters(self) -> None:
+        self._penalty.check(self._strength)
         super()._check_parameters()
         check_flag("fit_intercept", self.fit_intercept)
-        check_flag("warm_start", self.warm_start)
         self._check_random_state()
         self._check_centres()
         self._check_penalty()
@@ -210,22 +203,34 @@ class PenalisedMachine(KernelMachine[Solved]):
         given = self._replacements_of_penalty()
         for name, value in given.items():
             check_positive(name, value)
-        penalty = getattr(self, self._penalty)
-        if given and np.any(np.asarray(penalty) != 1):
-            given[self._penalty] = penalty
+        if given and np.any(np.asarray(self._strength) != 1):
+            given[self._penalty.name] = self._strength
         if len(given) > 1:
-            raise ValueError(f"Set only one of lam, max_norm and {self._penalty}; got {given}.")
+            raise ValueError(
+                f"Set only one of lam, max_norm and {self._penalty.name}; got {given}."
+            )
 
     def _common_facts(self) -> dict[str, Fact]:
         """Return `MachineSpec.facts` for the parameters that every machine has."""
         harmless = (
-            *(self._penalty, "lam", "max_norm", "n_centers", "fit_intercept", "tol", "max_iter"),
-            *("cache_size", "n_jobs", "warm_start", "random_state", "verbose"),
+            *(
+                self._penalty.name,
+                "lam",
+                "max_norm",
+                "n_centers",
+                "fit_intercept",
+                "tol",
+                "max_iter",
+            ),
+            *("cache_size", "n_jobs", "warm_start", "random_state", "verbose", "shrinking"),
         )
         facts = dict.fromkeys(harmless, HARMLESS) | self._kernel_argument().facts(self.kernel_)
         for name, value in (("max_norm", self.max_norm), ("n_centers", self.n_centers_)):
             if value is not None:
                 facts[name] = Fact(Case.NOT_REBUILT_BY_SUPPORT, f"{name} depends on all the rows")
+        if is_hard_margin(self._strength):
+            reason = "C=inf stands for a finite C that depends on all the rows"
+            facts["C"] = Fact(Case.NOT_REBUILT_BY_SUPPORT, reason)
         if self.n_leaves_:
             facts["n_centers"] = Fact(Case.UNLISTED, "with leaves, f is not one kernel function")
         return facts

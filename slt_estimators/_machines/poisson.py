@@ -16,10 +16,10 @@ from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
 from .docstrings import documented
 from .inputs import check_targets
-from .penalised import Centers
-from .scales import with_gross_targets_named
-from .smooth import SmoothMachine
-from .spec import PATH_OF_C, Loss, MachineSpec
+from .penalised import Centers, PenalisedMachine
+from .penalties import SMOOTH_C
+from .spec import Loss, MachineSpec
+from .storage import EveryRow
 
 
 def _deviance(y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
@@ -36,7 +36,7 @@ _DEVIANCE = Loss(_deviance, _deviance_of_mean, (), "neg_mean_poisson_deviance", 
 
 
 @documented
-class KernelPoissonRegressor(RegressorMixin, SmoothMachine[PoissonSolution]):
+class KernelPoissonRegressor(RegressorMixin, PenalisedMachine[PoissonSolution]):
     """Predicts counts and rates as ``exp(f(x))``: the loss is half the Poisson deviance.
 
     With ``kernel="linear"`` it is :class:`sklearn.linear_model.PoissonRegressor`, whose ``alpha``
@@ -65,6 +65,12 @@ class KernelPoissonRegressor(RegressorMixin, SmoothMachine[PoissonSolution]):
     >>> KernelPoissonRegressor(100).fit([[0], [1], [2]], [1, 8, 3]).predict([[1]]).round(1)
     array([8.])
     """
+
+    _storage = EveryRow
+    _penalty = SMOOTH_C
+    _trusts_learned_scale = True
+    _stores_features = True
+    _chases_outliers = True
 
     def __init__(
         self,
@@ -102,7 +108,7 @@ class KernelPoissonRegressor(RegressorMixin, SmoothMachine[PoissonSolution]):
     def _state_problem(
         self, spec: BasisSpec, training: TrainingSet, targets: Targets
     ) -> PoissonProblem:
-        return PoissonProblem(spec, with_gross_targets_named(training, targets.y), targets)
+        return PoissonProblem(spec, training, targets)
 
     def _target_scale(self, targets: Targets, weight: np.ndarray) -> float:
         return float(np.average(targets.y[:, 0], weights=weight))
@@ -111,7 +117,7 @@ class KernelPoissonRegressor(RegressorMixin, SmoothMachine[PoissonSolution]):
         return MachineSpec(
             loss=_DEVIANCE,
             axes=self._axes,
-            path=PATH_OF_C,
+            path=SMOOTH_C.path,
             leave_one_out="loo",
             suits_leave_one_out=self._has_room_for_leave_one_out,
         )
@@ -130,7 +136,7 @@ class KernelPoissonRegressor(RegressorMixin, SmoothMachine[PoissonSolution]):
     @property
     def coef_(self) -> np.ndarray:
         """The weights, of shape (n_features,). Linear kernel only."""
-        return self._linear_weights()[0]
+        return super().coef_[0]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -5,20 +5,23 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.metrics import d2_pinball_score
 
 from .._checks import check_fraction
 from .._fences import quantiles
 from .._problems.bases.choice import BasisSpec
-from .._problems.losses.regression import RegressionProblem
+from .._problems.losses.interface import drop_single
+from .._problems.losses.regression import RegressionProblem, RegressionSolution
 from .._problems.rows.targets import Targets
 from .._problems.rows.training import TrainingSet
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
 from .docstrings import documented
-from .penalised import Centers
-from .spec import PATH_OF_C, Loss, MachineSpec
-from .svm_regressor import SupportVectorRegressor
+from .penalised import Centers, PenalisedMachine
+from .penalties import SVM_C
+from .spec import Loss, MachineSpec, scaled_tol
+from .storage import SupportVectors
 
 
 def _pinball(quantile: float, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
@@ -32,7 +35,9 @@ def _pinball_of_best_constant(quantile: float, y: np.ndarray, weight: np.ndarray
 
 
 @documented
-class KernelQuantileRegressor(SupportVectorRegressor):
+class KernelQuantileRegressor(
+    MultiOutputMixin, RegressorMixin, PenalisedMachine[RegressionSolution]
+):
     """Predicts a quantile of y: the loss is ``max(q e, (q - 1) e)`` for the error ``e = y - f(x)``.
 
     Parameters
@@ -57,6 +62,9 @@ class KernelQuantileRegressor(SupportVectorRegressor):
     >>> KernelQuantileRegressor(0.7).fit([[0]] * 5, [1, 2, 3, 4, 5]).predict([[0]]).round(2)
     array([4.])
     """
+
+    _storage = SupportVectors
+    _penalty = SVM_C
 
     def __init__(
         self,
@@ -100,8 +108,8 @@ class KernelQuantileRegressor(SupportVectorRegressor):
         return MachineSpec(
             loss=Loss(partial(_pinball, q), partial(_pinball_of_best_constant, q), power=1),
             axes=self._axes,
-            path=PATH_OF_C,
-            adjustments=self._adjustments,
+            path=SVM_C.path,
+            adjustments=partial(scaled_tol, self.tol),
             leave_one_out="span",
             suits_leave_one_out=self._suits_spans,
         )
@@ -111,3 +119,7 @@ class KernelQuantileRegressor(SupportVectorRegressor):
         return float(
             d2_pinball_score(y, self.predict(X), sample_weight=sample_weight, alpha=self.quantile)
         )
+
+    def predict(self, X: MatrixLike) -> np.ndarray:
+        """Return f(X), of shape (n_samples,), or (n_samples, n_targets) for several targets."""
+        return drop_single(self._evaluate(self._queries(X)))

@@ -6,7 +6,7 @@ Outliers and missing-value codes are left out, since one 9999 would otherwise se
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import scipy.sparse as sp
@@ -156,17 +156,15 @@ def of_unlike_columns(kernel: Kernel, training: TrainingSet) -> list[Warning]:
     return [UserWarning(message)]
 
 
-def with_gross_targets_named(training: TrainingSet, Y: np.ndarray) -> TrainingSet:
+def of_gross_targets(training: TrainingSet, Y: np.ndarray) -> list[Warning]:
     """A learned kernel suits the other rows, so it lets f chase these wherever they lead."""
-    if training.encoder is None:
-        return training
     fences = Fences.around(Y, training.weight)
     squares = training.weight[:, None] * (Y - fences.median) ** 2
     is_outside = fences.is_outside(Y) & (squares > 0)
     are_few = is_outside.sum(axis=0) <= max(_FEW_OUTLIERS * training.n, 1)
     are_gross = are_few & (2 * (squares * is_outside).sum(axis=0) > squares.sum(axis=0))
     if not are_gross.any():
-        return training
+        return []
     target = are_gross.argmax()
     row = squares[:, target].argmax()
     message = (
@@ -176,4 +174,4 @@ def with_gross_targets_named(training: TrainingSet, Y: np.ndarray) -> TrainingSe
         "others, and can ruin the fit. If they are errors or codes for a gap, drop those rows. If "
         "not, transform y, or use EpsilonSVR or KernelQuantileRegressor."
     )
-    return replace(training, cautions=[*training.cautions, UserWarning(message)])
+    return [UserWarning(message)]

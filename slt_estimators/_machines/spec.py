@@ -13,6 +13,9 @@ from .._certificates.premises import Fact
 from .._certificates.theorems import Theorem
 from .scales import Scales
 
+#: For a target that spreads more widely than this, an unscaled tol would ask for needless digits.
+_LARGE_SPREAD = 2
+
 
 @dataclass(frozen=True)
 class Loss:
@@ -113,21 +116,9 @@ def doublings(value: float, below: int, above: int) -> tuple[float, float, float
     return value / 2**below, value, value * 2**above
 
 
-def axis_of_C(typical: float, scales: Scales) -> Axis:
-    """At the typical C, one row of unit weight can move f by about as much as f varies."""
-    return Axis(
-        "C",
-        centre=exponent(typical / scales.weight),
-        origin=0,
-        first_offsets=(-2, 0, 2, 4, 6),
-        reach=16,
-        usual=doublings(typical, below=4, above=9),
-    )
-
-
-def settled_near(axis: Axis, centre: int) -> Axis:
+def settled(axis: Axis) -> Axis:
     """A learned kernel has set the scale, and has seen the rows that a wider search leaves out."""
-    return replace(axis, centre=centre, first_offsets=(-1, 0, 1), reach=1, is_settled=True)
+    return replace(axis, centre=0, first_offsets=(-1, 0, 1), reach=1, sweep=(), is_settled=True)
 
 
 class DataShape(NamedTuple):
@@ -136,10 +127,6 @@ class DataShape(NamedTuple):
     n_rows: int
     n_features: int
     n_classes: int
-
-
-#: `MachineSpec.path`, for a machine whose penalty is C.
-PATH_OF_C = {"C": 1, "max_norm": 1, "lam": -1}
 
 
 def _nothing(scales: Scales) -> dict[str, object]:
@@ -199,3 +186,8 @@ class MachineSpec:
     def offers(self, criterion: str) -> bool:
         is_bound = self.theorem(criterion) is not None
         return is_bound or criterion == self.leave_one_out or criterion in self.criteria
+
+
+def scaled_tol(tol: float, scales: Scales) -> dict[str, object]:
+    """`MachineSpec.adjustments` for a regressor whose tol is in y's units."""
+    return {"tol": tol * 2.0 ** exponent(scales.target)} if scales.target > _LARGE_SPREAD else {}

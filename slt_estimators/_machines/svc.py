@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import numpy as np
 
 from .._certificates import theorems
@@ -16,19 +18,16 @@ from .._problems.rows.targets import ClassWeight, Labels, Targets
 from .._problems.rows.training import TrainingSet
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
-from .base import one_or_many
-from .classifier import CalibratedOnRequest
+from .classifier import KernelClassifier
 from .docstrings import documented
 from .penalised import Centers
-from .scales import Scales
-from .spec import PATH_OF_C, ZERO_ONE, Axis, DataShape, MachineSpec, settled_near
-from .svm import SupportVectorMachine
+from .penalties import SVM_C
+from .spec import ZERO_ONE, DataShape, MachineSpec
+from .storage import Fitted, SupportVectors, one_or_many
 
 
 @documented
-class KernelSVC(
-    CalibratedOnRequest[ClassificationSolution], SupportVectorMachine[ClassificationSolution]
-):
+class KernelSVC(KernelClassifier[ClassificationSolution]):
     """Support vector classification: the loss is ``max(0, 1 - y f(x))``, one f for each class pair.
 
     It takes every argument of :class:`sklearn.svm.SVC`.
@@ -85,9 +84,10 @@ class KernelSVC(
     array(['b'], dtype='<U1')
     """
 
-    _private_state = (*SupportVectorMachine._private_state, "_live")
+    _storage = SupportVectors
+    _penalty = SVM_C
+    _trusts_learned_scale = True
     _bytes_per_pair = 4000
-
     _loss_scale = 0.35
 
     def __init__(
@@ -131,19 +131,16 @@ class KernelSVC(
         assert isinstance(targets, Labels)
         return ClassificationProblem(spec, training, targets, self._calibration(), self.break_ties)
 
-    def _store(self, solution: ClassificationSolution) -> None:
-        super()._store(solution)
-        problem = solution.problem
-        class_sizes = np.bincount(problem.labels[self.support_], minlength=len(problem.classes))
-        self.classes_ = problem.classes
-        self.class_weight_ = problem.targets.class_weight
-        self.n_support_ = class_sizes.astype(np.int32)
+    def _store(self, solution: ClassificationSolution, fitted: Fitted) -> None:
+        super()._store(solution, fitted)
+        labels = solution.problem.labels[self.support_]
+        self.n_support_ = np.bincount(labels, minlength=len(self.classes_)).astype(np.int32)
+        self.n_iter_ = solution.n_iter
         with np.errstate(divide="ignore"):
             self.margin_ = one_or_many(1 / solution.objective.norm)
-        self.probA_ = solution.calibrate().prob_a
-        self.probB_ = solution.calibrate().prob_b
-        self.training_error_ = solution.training_error
-        self._live = problem.is_live
+        voting = cast(Voting, fitted.rule)
+        self.probA_, self.probB_ = voting.prob_a, voting.prob_b
+        self.training_error_ = fitted.training_error
 
     def _layout(self) -> Layout:
         return layout_for(self.n_support_)
@@ -152,7 +149,7 @@ class KernelSVC(
         return MachineSpec(
             loss=ZERO_ONE,
             axes=self._axes,
-            path=PATH_OF_C,
+            path=SVM_C.path,
             leave_one_out="span",
             suits_leave_one_out=self._suits_spans,
             criteria=("vc",),
@@ -164,14 +161,6 @@ class KernelSVC(
             certified_type=KernelSVC,
             facts=self._facts,
         )
-
-    def _axes(self, scales: Scales) -> list[Axis]:
-        axes = super()._axes(scales)
-        if not self._kernel_argument().is_learned:
-            return axes
-        (of_C,) = axes
-        # A wider search did worse, since that kernel has seen the left-out rows.
-        return [settled_near(of_C, 0)]
 
     def _suits_spans(self, shape: DataShape) -> bool:
         """Spans overstate the error at a large C, and a row has to survive all of its pairs."""

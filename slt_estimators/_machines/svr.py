@@ -3,29 +3,34 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from .._certificates import theorems
 from .._certificates.premises import HARMLESS
 from .._checks import check_positive
 from .._problems.bases.choice import BasisSpec
-from .._problems.losses.interface import Settings
-from .._problems.losses.regression import RegressionProblem
+from .._problems.losses.interface import Settings, drop_single
+from .._problems.losses.regression import RegressionProblem, RegressionSolution
 from .._problems.rows.targets import Targets
 from .._problems.rows.training import TrainingSet
-from .._typing import ArrayLike, KernelFunction, Seed
+from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
 from .docstrings import documented
-from .penalised import Centers
+from .penalised import Centers, PenalisedMachine
+from .penalties import SVM_C
 from .scales import Scales
-from .spec import PATH_OF_C, SQUARED, Axis, MachineSpec, doublings, exponent
-from .svm_regressor import SupportVectorRegressor
+from .spec import SQUARED, Axis, MachineSpec, doublings, exponent, scaled_tol
+from .storage import SupportVectors
 
 #: A typical half-width of the tube, as a share of y's standard deviation.
 _TYPICAL_TUBE = 1 / 8
 
 
 @documented
-class EpsilonSVR(SupportVectorRegressor):
+class EpsilonSVR(MultiOutputMixin, RegressorMixin, PenalisedMachine[RegressionSolution]):
     """Support vector regression: the loss is ``max(0, |y - f(x)| - epsilon)``.
 
     It takes every argument of :class:`sklearn.svm.SVR`, and several targets.
@@ -70,6 +75,9 @@ class EpsilonSVR(SupportVectorRegressor):
     array([7.])
     """
 
+    _storage = SupportVectors
+    _penalty = SVM_C
+
     def __init__(
         self,
         *,
@@ -112,8 +120,8 @@ class EpsilonSVR(SupportVectorRegressor):
         return MachineSpec(
             loss=SQUARED,
             axes=self._axes,
-            path={"epsilon": -1, **PATH_OF_C},
-            adjustments=self._adjustments,
+            path={"epsilon": -1, **SVM_C.path},
+            adjustments=partial(scaled_tol, self.tol),
             leave_one_out="span",
             suits_leave_one_out=self._suits_spans,
             criteria=("gcv", "fpe", "mdl", "vc"),
@@ -134,3 +142,7 @@ class EpsilonSVR(SupportVectorRegressor):
             moves_alone=True,
         )
         return [*super()._axes(scales), axis]
+
+    def predict(self, X: MatrixLike) -> np.ndarray:
+        """Return f(X), of shape (n_samples,), or (n_samples, n_targets) for several targets."""
+        return drop_single(self._evaluate(self._queries(X)))

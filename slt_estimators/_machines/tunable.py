@@ -13,7 +13,7 @@ from .._learning.learner import Learner
 from .._problems.losses.interface import Problem, Settings, SupervisedSolution
 from .._runtime.threads import thread_pool
 from .._typing import ArrayLike, MatrixLike
-from ..kernels._learned import TableKernel
+from .base import FitData
 from .inputs import check_weights
 from .kernel_argument import KernelArgument
 from .penalised import PenalisedMachine
@@ -54,7 +54,7 @@ class Tunable:
     @property
     def penalty(self) -> str:
         """The name of C or alpha."""
-        return self.estimator._penalty
+        return self.estimator._penalty.name
 
     @property
     def replacements_of_penalty(self) -> list[str]:
@@ -86,24 +86,25 @@ class Tunable:
         self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, learner: Learner
     ) -> StatedProblem:
         reader = copy.copy(self.estimator)
-        problem = reader._make_problem(X, y, sample_weight, learner)
+        data = reader._prepare(X, y, sample_weight, learner)
+        problem = reader._state_problem(data.spec, data.training, data.targets)
         of_input = {name: value for name, value in vars(reader).items() if name.endswith("_in_")}
-        return StatedProblem(problem, of_input)
+        return StatedProblem(problem, data, of_input)
 
     def pin_kernel(
         self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, learner: Learner
     ) -> Learner:
         """Return a learner that gives any rows the kernel of these."""
         with thread_pool(self.estimator.n_jobs):
-            spec, training, _ = copy.copy(self.estimator)._prepare(X, y, sample_weight, learner)
-        assert isinstance(spec.kernel, TableKernel)
-        return replace(learner, pinned=spec.kernel, cautions=training.cautions)
+            read = copy.copy(self.estimator)._prepare(X, y, sample_weight, learner).table
+        assert read is not None
+        return replace(learner, pinned=read.kernel, warnings=read.warnings)
 
     def fitted(self, stated: StatedProblem, solution: SupervisedSolution) -> PenalisedMachine:
         """Return the machine that ``fit`` would have made of this solution."""
         machine = copy.copy(self.estimator)
         vars(machine).update(stated.of_input)
-        machine._store(solution)
+        machine._store(solution, stated.data.fitted(solution, solution.calibrate()))
         return machine
 
 
@@ -115,4 +116,5 @@ class StatedProblem(NamedTuple):
     """A problem, and what validation noted of X: ``n_features_in_`` and ``feature_names_in_``."""
 
     problem: Problem
+    data: FitData
     of_input: dict[str, object]

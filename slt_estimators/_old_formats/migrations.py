@@ -15,7 +15,7 @@ from .._problems.bases.centres import as_saved
 from .._search.search import SRMSearchCV
 from .._solvers.ridge.moments import Moments
 from .._state import Versioned
-from ..kernels._encoder import TableEncoder
+from .._tables.encoder import TableEncoder
 from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._terms import GaussianTerm, LaplacianTerm
 from .encoder import from_format_2

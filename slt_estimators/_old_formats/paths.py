@@ -12,6 +12,7 @@ from types import ModuleType
 
 #: From each module of the past to the one that has its saved classes today.
 _MOVED = {
+    "kernels._encoder": "_tables.encoder",
     "_problems.leaves": "_problems.functions.leaves",
     "_search.intervals.band": "_conformal.band",
     "_search.intervals.bands": "_conformal.bands",

@@ -8,8 +8,14 @@ from __future__ import annotations
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+#: The slowest items are dates in text, of which this many take a twentieth of a second.
+_ITEMS_PER_CHECKPOINT = 1000
 
 
 class Stopped(BaseException):
@@ -72,3 +78,11 @@ def checkpoint() -> None:
     signal = _thread.signal
     if signal is not None and signal.is_due:
         raise Stopped
+
+
+def stoppable(items: Iterable[Item]) -> Iterator[Item]:
+    """Yield the items of a Python loop that is too tight for a `checkpoint` at each."""
+    for count, item in enumerate(items):
+        if not count % _ITEMS_PER_CHECKPOINT:
+            checkpoint()
+        yield item

@@ -104,26 +104,20 @@ class CategoryReader(Reader):
         """Return where a cell's word is in the vocabulary, or else the vocabulary's length."""
         return next(iter(self._readings(cell)), len(self.words))
 
-    def tidy(self, column: Column) -> np.ndarray:
-        def spelt(cell: Hashable) -> str | None:
-            place = self.place(cell)
-            return self.words[place] if place < len(self.words) else as_word(cell)
+    def read(self, column: Column) -> np.ndarray:
+        return column.map(self.place, np.intp)
 
-        return column.map(spelt)
+    def tidy(self, column: Column, values: np.ndarray) -> np.ndarray:
+        is_unseen = values == len(self.words)
+        return np.where(is_unseen, column.map(as_word), np.array([*self.words, None])[values])
 
-    def codes(self, column: Column) -> np.ndarray:
-        return column.map(self.place, float) * bool(self.roles)
-
-    def features_of(self, places: np.ndarray) -> np.ndarray:
+    def features(self, places: np.ndarray) -> np.ndarray:
         indicators = self.indicator[places, None] == np.arange(self.roles.count(Role.INDICATOR))
         if Role.CODE not in self.roles:
             return indicators.astype(float)
         return np.column_stack([indicators, self.commonness[places], places * self.code_step])
 
-    def features(self, column: Column) -> np.ndarray:
-        return self.features_of(column.map(self.place, np.intp))
-
-    def cautions(self, column: Column) -> Iterator[str]:
+    def warnings(self, column: Column, values: np.ndarray) -> Iterator[str]:
         readings = list(map(self._readings, column.distinct))
         for cell, places in zip(column.distinct, readings, strict=True):
             if len(places) > 1:
@@ -140,7 +134,7 @@ class CategoryReader(Reader):
             is_unknown = [not places or self.words[places[0]] is None for places in readings]
             yield from self._of_lost_values(column, np.array(is_unknown, dtype=bool)[column.index])
 
-    def cautions_of_training(self, column: Column) -> Iterator[str]:
+    def warnings_of_training(self, column: Column, values: np.ndarray) -> Iterator[str]:
         alike = next((places for places in self._by_meaning.values() if len(places) > 1), None)
         if alike and not column.is_categorical:
             first, second = (self.words[place] for place in alike[:2])

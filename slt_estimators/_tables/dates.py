@@ -8,6 +8,7 @@ from datetime import datetime, timedelta, timezone
 
 import numpy as np
 
+from .._runtime.stop import stoppable
 from .quantities import QuantityReader
 from .reader import Role
 from .table import Column
@@ -47,8 +48,7 @@ class DateReader(QuantityReader):
             False if order.is_day_first is None and order.ambiguous else order.is_day_first
         )
         self.offset = max(_offsets(self._moments(column)), default=None)
-        self._fit(column, is_ranked)
-        seconds = self._values(column)
+        seconds = self._fit(column, is_ranked)
         seconds = seconds[~np.isnan(seconds)]
         span = np.ptp(seconds) if len(seconds) else 0.0
         self.periods = [
@@ -65,7 +65,7 @@ class DateReader(QuantityReader):
         is_day_first = self.is_day_first if order.is_day_first is None else order.is_day_first
         if is_day_first is None and order.ambiguous:
             raise ValueError(_ambiguity(column, order.ambiguous))
-        return [as_moment(cell, bool(is_day_first)) for cell in column.distinct]
+        return [as_moment(cell, bool(is_day_first)) for cell in stoppable(column.distinct)]
 
     def _seconds(self, moment: datetime | None) -> float:
         if moment is None:
@@ -78,7 +78,7 @@ class DateReader(QuantityReader):
     def _parse(self, column: Column) -> np.ndarray:
         return np.array(list(map(self._seconds, self._moments(column))))[column.index]
 
-    def tidy(self, column: Column) -> np.ndarray:
+    def tidy(self, column: Column, values: np.ndarray) -> np.ndarray:
         zone = None if self.offset is None else timezone(timedelta(seconds=self.offset))
 
         def spelt(seconds: Hashable) -> str | None:
@@ -86,20 +86,19 @@ class DateReader(QuantityReader):
                 return None
             return (EPOCH + timedelta(seconds=seconds)).replace(tzinfo=zone).isoformat()
 
-        return Column(column.name, self._values(column)).map(spelt)
+        return Column(column.name, values).map(spelt)
 
-    def features(self, column: Column) -> np.ndarray:
-        values = self._values(column)
+    def features(self, values: np.ndarray) -> np.ndarray:
         cycles = []
         for period in self.periods:
             angle = 2 * np.pi * (values % period) / period
             cycles += [np.cos(angle), np.sin(angle)]
         if self.has_weekdays:
             cycles.append(((values - _FIRST_MONDAY) % _WEEK // _DAY - 3) / 2)  # of unit variance
-        return np.nan_to_num(np.column_stack([super().features(column), *cycles]))
+        return np.nan_to_num(np.column_stack([super().features(values), *cycles]))
 
-    def cautions(self, column: Column) -> Iterator[str]:
-        yield from super().cautions(column)
+    def warnings(self, column: Column, values: np.ndarray) -> Iterator[str]:
+        yield from super().warnings(column, values)
         moments = [each for each in self._moments(column) if each is not None]
         offsets = _offsets(moments)
         has_lost_zone = bool(self.offset) and len(offsets) < len(moments)
@@ -109,8 +108,8 @@ class DateReader(QuantityReader):
                 "read as the clock shows them. Give it a time zone both times, or neither."
             )
 
-    def cautions_of_training(self, column: Column) -> Iterator[str]:
-        yield from super().cautions_of_training(column)
+    def warnings_of_training(self, column: Column, values: np.ndarray) -> Iterator[str]:
+        yield from super().warnings_of_training(column, values)
         order = DayOrder.of(column.distinct)
         if order.is_day_first is None and order.ambiguous:
             yield f"{_ambiguity(column, order.ambiguous)} Here the month is taken to come first."

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from .._copies import FEW_VALUES, are_id_words, is_named_id
+from .._runtime.stop import stoppable
 from .spelling import as_number, decimal_mark_of, is_gap
 from .table import LARGEST_EXACT, Column, Nested
 from .text import tokens_of
@@ -36,12 +37,12 @@ def kind_of(column: Column) -> str:
         return "category"
     if column.numbers is not None:
         return _kind_of_numbers(column, column.numbers)
-    is_present = np.array([not is_gap(cell) for cell in column.distinct])
+    is_present = np.array([not is_gap(cell) for cell in stoppable(column.distinct)])
     cells = list(itertools.compress(column.distinct, is_present))
     counts = column.counts[is_present]
 
     mark = decimal_mark_of(cells) or "."
-    numbers = np.array([as_number(cell, mark) for cell in cells])
+    numbers = np.array([as_number(cell, mark) for cell in stoppable(cells)])
     if _is_mostly(~np.isnan(numbers), counts) and not _are_padded_codes(cells):
         return _kind_of_numbers(column, column.map(partial(as_number, decimal_mark=mark), float))
     tried = sorted(range(len(cells)), key=lambda i: str(cells[i]))[
@@ -90,7 +91,7 @@ def _kind_of_numbers(column: Column, numbers: np.ndarray) -> str:
 def _kind_of_words(cells: list[Hashable], counts: np.ndarray) -> str:
     if len(cells) <= FEW_VALUES:
         return "category"
-    n_words = np.mean([_count_words(cell) for cell in cells])
+    n_words = np.mean([_count_words(cell) for cell in stoppable(cells)])
     distinct_share = len(cells) / counts.sum()
     if n_words > _WORDS_IN_PROSE or (
         n_words >= _WORDS_IN_TEXT and distinct_share >= _DISTINCT_TEXT

@@ -37,15 +37,12 @@ class NumberReader(QuantityReader):
 
     def _parse(self, column: Column) -> np.ndarray:
         if column.numbers is not None:
-            return column.numbers.astype(float)
+            return column.numbers
         mark = decimal_mark_of(column.distinct) or self.decimal_mark or "."
         return column.map(partial(as_number, decimal_mark=mark), float)
 
-    def tidy(self, column: Column) -> np.ndarray:
-        if column.given.dtype.kind in "biu":
-            return column.given
-        values = self._values(column)
-        return column.given if column.numbers is column.given else values
+    def tidy(self, column: Column, values: np.ndarray) -> np.ndarray:
+        return values
 
     def _of_commas(self, column: Column) -> Iterator[str]:
         if column.numbers is not None or self.decimal_mark or decimal_mark_of(column.distinct):
@@ -58,21 +55,21 @@ class NumberReader(QuantityReader):
                 "decimal options of pandas.read_csv."
             )
 
-    def cautions(self, column: Column) -> Iterator[str]:
+    def warnings(self, column: Column, values: np.ndarray) -> Iterator[str]:
         is_plain = column.numbers is not None and not self.has_percent_signs
         if is_plain and len(column) < FEWEST_ROWS:
             return
-        yield from super().cautions(column)
+        yield from super().warnings(column, values)
         yield from self._of_commas(column)
-        has_values = not np.isnan(self._values(column)).all()
+        has_values = not np.isnan(values).all()
         if has_values and _has_percent_signs(column) != self.has_percent_signs:
             yield (
                 f"{column} has percent signs in training or now, but not in both. '5%' is read as "
                 "0.05. Write it the same way each time."
             )
 
-    def cautions_of_training(self, column: Column) -> Iterator[str]:
-        yield from super().cautions_of_training(column)
+    def warnings_of_training(self, column: Column, values: np.ndarray) -> Iterator[str]:
+        yield from super().warnings_of_training(column, values)
         yield from self._of_commas(column)
 
 

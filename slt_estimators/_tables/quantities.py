@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from typing import ClassVar
@@ -11,7 +12,7 @@ import numpy as np
 from .._fences import Fences
 from .reader import Reader, Role, share_with_one_more
 from .spelling import is_gap
-from .table import Column, as_codes
+from .table import Column
 
 #: Values are linear up to `_LINEAR_UP_TO` standard deviations, and saturate at `_SATURATION`.
 _LINEAR_UP_TO = 3.0
@@ -43,11 +44,12 @@ class QuantityReader(Reader):
 
     @abstractmethod
     def _parse(self, column: Column) -> np.ndarray:
-        """Return each row's float, or NaN."""
+        """Return each row's number, or NaN."""
 
-    def _fit(self, column: Column, is_ranked: bool) -> None:
+    def _fit(self, column: Column, is_ranked: bool) -> np.ndarray:
+        """Fit the reader, and return the values."""
         self.takes_words = True
-        values = self._values(column)
+        values = self.read(column).astype(float)
         present = np.sort(values[~np.isnan(values)])
         self.takes_words = bool(self._is_word(column, values).any()) or not len(present)
         self.usual_unknown = share_with_one_more(len(values) - len(present), len(values))
@@ -63,6 +65,7 @@ class QuantityReader(Reader):
             self.roles.append(Role.RANK.value)
         if 0 < len(present) < len(values):
             self.roles.append(Role.GAP.value)
+        return values
 
     def _fit_value(self, present: np.ndarray) -> None:
         fences = Fences.around(present[:, None], np.ones(len(present)))
@@ -91,9 +94,10 @@ class QuantityReader(Reader):
         is_word[is_word] = are_words[of_row]
         return is_word
 
-    def _values(self, column: Column) -> np.ndarray:
+    def read(self, column: Column) -> np.ndarray:
         values = self._parse(column)
-        if not np.isfinite(values).all():
+        # For a single row, a call of NumPy would take ten times as long.
+        if not (math.isfinite(values[0]) if len(values) == 1 else np.isfinite(values).all()):
             self._check(column, values)
         return values
 
@@ -110,8 +114,7 @@ class QuantityReader(Reader):
     def _a_word(self, column: Column, values: np.ndarray) -> Hashable:
         return column.distinct[column.index[self._is_word(column, values).argmax()]]
 
-    def _of_words(self, column: Column) -> Iterator[str]:
-        values = self._values(column)
+    def _of_words(self, column: Column, values: np.ndarray) -> Iterator[str]:
         if n_words := int(self._is_word(column, values).sum()):
             yield (
                 f"{column} holds {self._noun}, but not in {n_words:,} of its rows, which count as "
@@ -119,19 +122,16 @@ class QuantityReader(Reader):
                 "them to None."
             )
 
-    def cautions(self, column: Column) -> Iterator[str]:
+    def warnings(self, column: Column, values: np.ndarray) -> Iterator[str]:
         if not self.takes_words:
-            yield from self._of_words(column)
-        yield from self._of_lost_values(column, np.isnan(self._values(column)))
+            yield from self._of_words(column, values)
+        yield from self._of_lost_values(column, np.isnan(values))
 
-    def cautions_of_training(self, column: Column) -> Iterator[str]:
-        return self._of_words(column)
+    def warnings_of_training(self, column: Column, values: np.ndarray) -> Iterator[str]:
+        return self._of_words(column, values)
 
-    def codes(self, column: Column) -> np.ndarray:
-        return as_codes(self._values(column))
-
-    def features(self, column: Column) -> np.ndarray:
-        return Quantities([self]).features([column])
+    def features(self, values: np.ndarray) -> np.ndarray:
+        return Quantities([self]).features([values])
 
 
 def _in_units(
@@ -173,12 +173,10 @@ class Quantities:
         self._linear_up_to = of_each("linear_up_to", clipped)
         self._room = of_each("saturation", clipped) - self._linear_up_to
 
-    def features(self, columns: Sequence[Column]) -> np.ndarray:
+    def features(self, columns: Sequence[np.ndarray]) -> np.ndarray:
         """Return an array of shape (n, len(places)). A gap gets the mean."""
         readers = self._readers
-        values = np.array([r._parse(column) for r, column in zip(readers, columns, strict=True)])
-        for j in np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
-            readers[j]._check(columns[j], values[j])
+        values = np.array(columns, dtype=float)
         in_units = _in_units(values[self._valued], self._origin, self._unit)
         ranks = (np.interp(values[j], readers[j].knots, readers[j].levels) for j in self._ranked)
         z = np.vstack([(in_units - self._mean) / self._deviation, *ranks])

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import bdtrc
 
 from .._state import Versioned
-from .table import Column
+from .._typing import Rows
+from .table import Column, as_codes
 
 #: A column has lost its values if chance would make so many unknown less often than this.
 _LEAST_CHANCE = 1e-3
@@ -37,7 +38,11 @@ class Role(IntEnum):
 class Reader(Versioned, ABC):
     """Reads one column. It is fitted on construction.
 
-    *Tidy* cells have one spelling, which no other row bears on, so they can be read in any pieces.
+    `read` parses the cells, which is slow and may depend on all of them. The other methods take its
+    result, or any rows of it.
+
+    *Tidy* cells are those that a fitted model keeps. They have one spelling, which no other row
+    bears on, so they can be read again in any pieces.
 
     Attributes
     ----------
@@ -52,22 +57,26 @@ class Reader(Versioned, ABC):
     usual_unknown: float = 1.0
 
     @abstractmethod
-    def tidy(self, column: Column) -> np.ndarray:
-        """Return tidy cells: numbers, or strings and None. Raises if they cannot be read."""
+    def read(self, column: Column) -> Rows:
+        """Return the *values*: each row's cell as numbers. Raises if the cells cannot be read."""
 
     @abstractmethod
-    def features(self, column: Column) -> np.ndarray:
+    def tidy(self, column: Column, values: Rows) -> np.ndarray:
+        """Return tidy cells: numbers, or strings and None."""
+
+    @abstractmethod
+    def features(self, values: Rows) -> np.ndarray:
         """Return an array of shape (n, len(roles))."""
 
-    @abstractmethod
-    def codes(self, column: Column) -> np.ndarray:
+    def codes(self, column: Column, values: Rows) -> np.ndarray:
         """Return finite floats that are equal only where the features are."""
+        return as_codes(values)
 
-    def cautions(self, column: Column) -> Iterator[str]:
+    def warnings(self, column: Column, values: Rows) -> Iterator[str]:
         """Yield what the user should know of how these cells are read."""
         yield from ()
 
-    def cautions_of_training(self, column: Column) -> Iterator[str]:
+    def warnings_of_training(self, column: Column, values: Rows) -> Iterator[str]:
         """The same for the cells that it was fitted on."""
         yield from ()
 
@@ -97,11 +106,11 @@ class IgnoredReader(Reader):
     def __init__(self) -> None:
         self.roles = []
 
-    def tidy(self, column: Column) -> np.ndarray:
+    def read(self, column: Column) -> np.ndarray:
         return np.full(len(column), np.nan)
 
-    def features(self, column: Column) -> np.ndarray:
-        return np.empty((len(column), 0))
+    def tidy(self, column: Column, values: np.ndarray) -> np.ndarray:
+        return values
 
-    def codes(self, column: Column) -> np.ndarray:
-        return np.zeros(len(column))
+    def features(self, values: np.ndarray) -> np.ndarray:
+        return np.empty((len(values), 0))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from numbers import Integral, Real
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ import scipy.sparse as sp
 from narwhals.dependencies import is_pandas_dataframe
 
 from .._lazy import cached_property
+from .._runtime.stop import stoppable
 from .._typing import MatrixLike
 
 if TYPE_CHECKING:
@@ -99,8 +100,8 @@ class Column:
     def __str__(self) -> str:
         return f"Column {self.name!r}"
 
-    def take(self, rows: np.ndarray) -> Column:
-        return replace(self, given=self.given[rows])
+    def take(self, rows: slice | np.ndarray) -> Column:
+        return Column(self.name, self.given[rows], self.is_categorical)
 
     @cached_property
     def numbers(self) -> np.ndarray | None:
@@ -115,7 +116,7 @@ class Column:
             return list(map(_plain, distinct)), index
         cells = self.given.tolist()
         if not set(map(type, cells)) <= {str, type(None)}:
-            cells = list(map(_plain, cells))
+            cells = list(map(_plain, stoppable(cells)))
         places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
         return list(places), np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
 
@@ -136,7 +137,9 @@ class Column:
 
     def map(self, function: Callable[[Hashable], object], dtype: type = object) -> np.ndarray:
         """Return a function's value for each row."""
-        return np.fromiter(map(function, self.distinct), dtype, len(self.distinct))[self.index]
+        return np.fromiter(map(function, stoppable(self.distinct)), dtype, len(self.distinct))[
+            self.index
+        ]
 
     def codes(self) -> np.ndarray:
         """Return finite floats that are equal where the cells are."""

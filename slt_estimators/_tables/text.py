@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import zlib
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,6 +13,8 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from .._lazy import cached_property
+from .._runtime.stop import stoppable
+from .._typing import Rows
 from .reader import Reader, Role, share_with_one_more
 from .spelling import as_word, fold, is_gap
 from .table import Column
@@ -53,7 +55,7 @@ class TextReader(Reader):
     kind = "text"
 
     def __init__(self, column: Column) -> None:
-        texts = sorted(map(tokens_of, column.distinct), key=_checksum)[:_MOST_TEXTS]
+        texts = sorted(map(tokens_of, stoppable(column.distinct)), key=_checksum)[:_MOST_TEXTS]
         counts = Counter(token for text in texts for token in set(text))
         telling = [token for token, count in counts.items() if 1 < count < len(texts)]
         self.tokens = sorted(telling, key=lambda token: (-counts[token], token))[:_MOST_TOKENS]
@@ -68,35 +70,39 @@ class TextReader(Reader):
         self.directions = directions / (coordinates.std(axis=0).max() or 1.0)
         self.centre = (vectors @ self.directions).mean(axis=0)
         self.roles = [Role.COORDINATE.value] * len(self.centre)
-        self.usual_unknown = share_with_one_more(self._is_unknown(column).sum(), len(column))
+        self.usual_unknown = share_with_one_more(_is_unknown(self.read(column)).sum(), len(column))
 
     @cached_property
     def _places(self) -> dict[str, int]:
         return {token: place for place, token in enumerate(self.tokens)}
 
-    def _tf_idf(self, texts: list[list[str]]) -> sp.csr_array:
+    def _tf_idf(self, texts: Iterable[list[str]]) -> sp.csr_array:
         places = [[self._places[each] for each in text if each in self._places] for text in texts]
         starts = np.cumsum([0, *map(len, places)])
         flat = np.array([place for text in places for place in text], dtype=np.intp)
-        counts = sp.csr_array((np.ones(len(flat)), flat, starts), (len(texts), len(self.tokens)))
+        counts = sp.csr_array((np.ones(len(flat)), flat, starts), (len(places), len(self.tokens)))
         counts.sum_duplicates()
         counts.data = (1 + np.log(counts.data)) * self.idf[counts.indices]
-        return normalize(counts)
+        return normalize(counts) if places else counts
 
-    def _is_unknown(self, column: Column) -> np.ndarray:
-        return column.map(lambda cell: self._places.keys().isdisjoint(tokens_of(cell)), bool)
+    def read(self, column: Column) -> sp.csr_array:
+        """Return the TF-IDF vectors, which are far smaller than the features of a long column."""
+        texts = (tokens_of(as_word(cell)) for cell in stoppable(column.distinct))
+        return self._tf_idf(texts)[column.index]
 
-    def tidy(self, column: Column) -> np.ndarray:
+    def tidy(self, column: Column, values: Rows) -> np.ndarray:
         return column.map(as_word)
 
-    def codes(self, column: Column) -> np.ndarray:
-        return column.map(lambda cell: _checksum(tokens_of(cell)), float) * bool(self.roles)
+    def codes(self, column: Column, values: Rows) -> np.ndarray:
+        return column.map(lambda cell: _checksum(tokens_of(as_word(cell))), float)
 
-    def features(self, column: Column) -> np.ndarray:
-        if not (self.roles and len(column)):
-            return np.empty((len(column), len(self.roles)))
-        vectors = self._tf_idf(list(map(tokens_of, column.distinct)))
-        return (vectors @ self.directions - self.centre)[column.index]
+    def features(self, values: Rows) -> np.ndarray:
+        return values @ self.directions - self.centre
 
-    def cautions(self, column: Column) -> Iterator[str]:
-        return self._of_lost_values(column, self._is_unknown(column))
+    def warnings(self, column: Column, values: Rows) -> Iterator[str]:
+        return self._of_lost_values(column, _is_unknown(values))
+
+
+def _is_unknown(vectors: sp.csr_array) -> np.ndarray:
+    """Mark the texts that have no token of the vocabulary."""
+    return np.diff(vectors.indptr) == 0

@@ -9,10 +9,10 @@ from operator import add
 import numpy as np
 
 from .._checks import check_integer, check_option, invalid_parameter
+from .._tables.encoder import TableEncoder
 from .._tables.kinds import KINDS
 from .._typing import MatrixLike, Rows
 from ._base import BuiltinKernel, Kernel
-from ._encoder import TableEncoder
 from ._rows import count_rows
 from ._terms import ProjectedTerm
 

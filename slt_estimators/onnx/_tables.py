@@ -11,12 +11,12 @@ from skl2onnx.common._topology import Variable
 from skl2onnx.common.data_types import StringTensorType
 
 from .._tables.categories import CategoryReader
+from .._tables.encoder import TableEncoder
 from .._tables.numbers import NumberReader
 from .._tables.reader import Role
 from .._tables.spelling import GAP_MARKS, as_number
 from .._tables.table import Table
 from .._typing import Rows
-from ..kernels._encoder import TableEncoder
 from ._graph import Graph, NotExportable, Tensor, integers
 
 
@@ -128,7 +128,7 @@ def _of_numbers(reader: NumberReader, cells: Tensor) -> list[Tensor]:
 
 
 def _of_category(reader: CategoryReader, places: Tensor) -> Tensor:
-    """`CategoryReader.features_of`."""
+    """`CategoryReader.features`."""
     graph = places.graph
     places = places.with_axis(1)
     indicator = graph.apply("Gather", integers(reader.indicator), places)

@@ -15,7 +15,6 @@ from .._conformal.sets import class_scores
 from .._conformal.target_space import TargetSpace
 from .._machines.base import KernelMachine
 from .._machines.svc import KernelSVC
-from .._machines.svm import SupportVectorMachine
 from .._meta.sample import take
 from .._meta.wrappers import take_apart, with_model
 from .._search.search import SRMSearchCV
@@ -191,7 +190,7 @@ class MarginDisplay:
                 f"MarginDisplay draws a kernel classifier or regressor; got {machine!r}."
             )
         support: np.ndarray = np.arange(0)
-        if isinstance(machine, SupportVectorMachine):
+        if hasattr(machine, "support_vectors_"):
             support = machine.support_
             if len(y) != machine.shape_fit_[0]:
                 raise ValueError(

@@ -40,7 +40,7 @@ def lessons(monkeypatch):
     original = learner.learn_kernel
 
     def counted(options, examples, *rest):
-        sizes.append(len(examples.table))
+        sizes.append(len(examples.features))
         return original(options, examples, *rest)
 
     monkeypatch.setattr(learner, "learn_kernel", counted)

@@ -9,8 +9,8 @@ import pytest
 from helpers import Network, wave
 from numpy.testing import assert_allclose
 
+from slt_estimators._tables.encoder import TableEncoder
 from slt_estimators.kernels import LearnedKernel
-from slt_estimators.kernels._encoder import TableEncoder
 
 
 def table(n=120, seed=0):
@@ -47,13 +47,13 @@ def test_the_stored_rows_are_read_once_for_each_fit(monkeypatch):
     model.set_params(kernel=model.kernel_).fit(X[60:], y[60:])
     expected = Network(kernel=model.kernel_).fit(X[60:], y[60:]).predict(X[:1])
     sizes = []
-    transform = TableEncoder.transform
+    read = TableEncoder.read
     monkeypatch.setattr(
-        TableEncoder, "transform", lambda self, X: sizes.append(X.shape[0]) or transform(self, X)
+        TableEncoder, "read", lambda self, X: sizes.append(X.shape[0]) or read(self, X)
     )
     for _ in range(3):
         assert_allclose(model.predict(X[:1]), expected)
-    assert sizes == [60, 1, 1, 1]
+    assert sizes == [1, 60, 1, 1]
 
 
 @pytest.mark.parametrize("word_dtype", ["string", "category", object])

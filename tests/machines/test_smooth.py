@@ -20,8 +20,10 @@ from sklearn.preprocessing import StandardScaler
 from slt_estimators import KernelLogisticRegression as Logistic
 from slt_estimators import KernelPoissonRegressor as Poisson
 from slt_estimators import SRMSearchCV
-from slt_estimators._machines.smooth import SmoothMachine
+from slt_estimators._machines.penalised import PenalisedMachine
+from slt_estimators._machines.penalties import SMOOTH_C
 from slt_estimators._machines.spec import SQUARED, MachineSpec
+from slt_estimators._machines.storage import EveryRow
 from slt_estimators._problems.losses.poisson import PoissonSolution
 from slt_estimators._problems.losses.smooth import SmoothProblem
 from slt_estimators._solvers.smooth.losses import Curvature, SmoothLoss
@@ -173,7 +175,9 @@ class GammaProblem(SmoothProblem):
     solution_type = PoissonSolution
 
 
-class KernelGamma(RegressorMixin, SmoothMachine):
+class KernelGamma(RegressorMixin, PenalisedMachine):
+    _storage = EveryRow
+    _penalty = SMOOTH_C
     __init__ = Poisson.__init__
     predict = Poisson.predict
 

@@ -7,6 +7,7 @@ from helpers import data_for, solved
 from numpy.testing import assert_allclose
 
 from slt_estimators._learning.learner import Learner
+from slt_estimators._machines.tunable import Tunable
 from slt_estimators._progress import Progress
 
 
@@ -16,7 +17,7 @@ def test_later_solves_leave_a_solution_alone(make, options, n_settings):
     X, y = data_for(make, k=3)
     machines = [make(lam=0.01 / 3**i, tol=1e-9, **options) for i in range(n_settings)]
     path = [machine._settings() for machine in machines]
-    problem = machines[0]._make_problem(X, y, None, Learner())
+    problem = Tunable(machines[0]).state_problem(X, y, None, Learner()).problem
     problem.plan(path, leave_one_out=True)
     first = last = problem.solve(path[0], Progress())
     for settings in path[1:]:

@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from slt_estimators._tables.encoder import TableEncoder
 from slt_estimators._tables.spelling import as_number
 from slt_estimators._tables.table import Table
-from slt_estimators.kernels._encoder import TableEncoder
 
 N = 80
 KINDS = dict(
@@ -102,8 +102,8 @@ def encoder_of(X, **kinds):
     return TableEncoder(Table.of(X), given_kinds=kinds)
 
 
-def cautions(encoder, X):
-    return " ".join(map(str, encoder.cautions(Table.of(X))))
+def warnings_of(encoder, X):
+    return " ".join(map(str, encoder.read(X).warnings()))
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -116,17 +116,17 @@ def test_any_form_at_fit_or_at_predict_gives_the_clean_features(form, seed):
     spelt = FORMS[form]
     other = encoder_of(spelt(X))
     assert other.kinds == reference.kinds
-    assert other.cautions_of_training(Table.of(spelt(X))) == []
+    assert other.read(spelt(X)).warnings(of_training=True) == []
     for encoder, rows in [(reference, spelt(T)), (other, spelt(T)), (other, T)]:
         assert_allclose(encoder.transform(rows), expected, atol=1e-9)
-        assert cautions(encoder, rows) == ""
+        assert warnings_of(encoder, rows) == ""
 
 
 @given(st.sampled_from(list(FORMS)), st.integers(0, N - 1))
 def test_tidy_cells_can_be_read_a_row_at_a_time(form, row):
     X = FORMS[form](clean(0))
     encoder = encoder_of(X)
-    tidy = encoder.tidy(Table.of(X))
+    tidy = encoder.read(X).tidy(np.arange(len(X)))
     assert {type(cell) for cell in tidy[row]} <= {float, str, type(None)}
     assert_allclose(encoder.transform(tidy[[row]]), encoder.transform(X)[[row]], atol=1e-9)
 
@@ -188,9 +188,9 @@ def test_words_that_training_held_apart_stay_apart():
     words = ["a", "A", "01", "1", "None", None]
     encoder = encoder_of(one(words * 2))
     assert len(np.unique(encoder.transform(one(words)), axis=0)) == len(words)
-    assert "'odd' holds both" in str(encoder.cautions_of_training(Table.of(one(words)))[0])
-    assert cautions(encoder, one(words)) == ""
-    assert "'odd' holds 1, which is read as '1' but may mean '01'" in cautions(encoder, one([1]))
+    assert "'odd' holds both" in str(encoder.read(one(words)).warnings(of_training=True)[0])
+    assert warnings_of(encoder, one(words)) == ""
+    assert "'odd' holds 1, which is read as '1' but may mean '01'" in warnings_of(encoder, one([1]))
 
 
 def test_float32_categories_are_the_same_words():
@@ -205,10 +205,15 @@ def test_an_instant_is_the_same_in_any_time_zone():
     )
     encoder = encoder_of(local)
     tokyo = local.assign(at=local["at"].dt.tz_convert("Asia/Tokyo"))
-    for rows in (tokyo, through_csv(local), pl.from_pandas(tokyo), encoder.tidy(Table.of(local))):
+    for rows in (
+        tokyo,
+        through_csv(local),
+        pl.from_pandas(tokyo),
+        encoder.read(local).tidy(np.arange(len(local))),
+    ):
         assert_allclose(encoder.transform(rows), encoder.transform(local), atol=1e-9)
-        assert cautions(encoder, rows) == ""
-    assert "'at' has a time zone" in cautions(
+        assert warnings_of(encoder, rows) == ""
+    assert "'at' has a time zone" in warnings_of(
         encoder, local.assign(at=local["at"].dt.tz_localize(None))
     )
 
@@ -220,7 +225,9 @@ def test_the_order_of_day_and_month_is_remembered_or_asked_for():
     with pytest.raises(ValueError, match=r"'odd' holds '03/04/2021'.*to_datetime"):
         encoder_of(one(days)).transform(one(["03/04/2021"]))
     unsettled = Table.of(one(["03/04/2021", "05/04/2021"]))
-    assert "month is taken" in str(TableEncoder(unsettled).cautions_of_training(unsettled)[0])
+    assert "month is taken" in str(
+        TableEncoder(unsettled).read(unsettled).warnings(of_training=True)[0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -235,7 +242,7 @@ def test_the_order_of_day_and_month_is_remembered_or_asked_for():
     ],
 )
 def test_what_may_be_misread_is_named(training, new, words):
-    found = cautions(encoder_of(one(training)), one(new))
+    found = warnings_of(encoder_of(one(training)), one(new))
     assert found.startswith("Column 'odd'")
     assert words in found
 
@@ -250,4 +257,4 @@ def test_what_may_be_misread_is_named(training, new, words):
     ids=["one new word", "few rows", "as many as expected"],
 )
 def test_unseen_words_that_are_normal(training, new):
-    assert cautions(encoder_of(one(training)), one(new)) == ""
+    assert warnings_of(encoder_of(one(training)), one(new)) == ""

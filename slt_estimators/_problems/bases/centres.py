@@ -93,7 +93,7 @@ def restore_centres(expansion: Expansion, system: SavedSystem) -> tuple[Centres,
     factor[is_lower] = system["factor"]
     xx = np.empty(is_lower.shape)
     xx[is_lower] = xx.T[is_lower] = halved.xx
-    centres = Centres(expansion.kernel, expansion.support, expansion.vectors, spanning, factor)
+    centres = Centres(expansion.kernel, expansion.support, expansion.vectors[:], spanning, factor)
     return centres, halved._replace(xx=xx)
 
 

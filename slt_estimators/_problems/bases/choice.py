@@ -24,8 +24,6 @@ from .leaves import LeavesBasis
 
 #: An exact fit holds X's rows as they are, shifted, and again as support vectors.
 _COPIES_OF_X = 3
-#: It holds a table's features once for each term of the kernel, and those joined and shifted.
-_COPIES_OF_FEATURES = 12
 #: One pass over the Gram matrix of more rows takes minutes, and a fit takes many passes.
 MOST_EXACT_ROWS = 500_000
 
@@ -68,11 +66,6 @@ class BasisSpec:
             n_bytes = MATRICES_OF_CENTRES * 8 * count**2
             advice = "Lower n_centers or raise cache_size."
             require(n_bytes, self.budget, f"A fit with n_centers={count:,}", advice)
-        elif training.encoder is not None:
-            width = len(training.encoder.roles)
-            what = f"An exact fit on the {width:,} features of {training.n:,} rows"
-            advice = "Set n_centers='auto', or drop or ignore some columns."
-            require_result(_COPIES_OF_FEATURES * 8 * width * training.n, what, advice)
         elif not training.is_gram and training.X.dtype != object:
             n_bytes = _COPIES_OF_X * 8 * training.X.size
             advice = "Set n_centers to 'auto' or a number, which reads X in blocks."

@@ -17,7 +17,7 @@ from scipy.linalg import eigh
 
 from ..._gram import blocks
 from ..._gram.compiled import bind
-from ..._lazy import cached_property
+from ..._lazy import LazyRows, cached_property
 from ..._runtime.linalg import inverse_diagonal, jittered_cholesky, solve_factored, solve_lower
 from ..._runtime.stop import checkpoint
 from ..._runtime.threads import parallel_map, pool_size
@@ -138,16 +138,18 @@ class LeavesBasis(CentresBasis):
             return expansion
         of_centre, rows, near = self._partition
         order = np.concatenate(rows)
+        support = self.index[order]
+        shape = (len(support), self._centres.vectors.shape[-1])
         leaves = Leaves(
             of_centre,
             centre_offsets(self._gram_of_centres.diagonal()),
             np.cumsum([0, *map(len, rows)]),
-            self._exact.vectors(self.index[order]),
+            LazyRows(shape, lambda rows: self._exact.vectors(support[rows])),
             coef[order],
             near,
             near_coef,
         )
-        return replace(expansion, leaves=leaves)
+        return replace(expansion, leaves=leaves, leaf_support=support)
 
 
 def _influence(fit: LeafFit) -> np.ndarray:

@@ -7,6 +7,7 @@ along the straight path from each background row (Sundararajan, Taly and Yan, 20
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,7 +24,6 @@ from ..._runtime.threads import parallel_map
 from ..._typing import Rows
 from ...kernels._base import BuiltinKernel, Kernel
 from ...kernels._inner_product import LinearKernel
-from ...kernels._learned import TableKernel
 from ...kernels._rows import as_rows, dense
 from ...kernels._terms import GaussianTerm
 from .expansion import Expansion
@@ -145,10 +145,7 @@ class _Mixed(_Term):
 
 
 def _terms_of(kernel: Kernel, stage: _Stage) -> Iterator[tuple[float, _Term]]:
-    terms = kernel._terms()
-    if terms is None:
-        raise NotDefinedError(f"for the kernel {kernel!r}")
-    for weight, parts in terms:
+    for weight, parts in kernel._terms() or []:
         factors = [factor for part in parts for factor in part._factors(len(stage.columns))]
         if any(f.shape != EXP or f.metric not in (SQUARED, ABSOLUTE, UNEQUAL) for f in factors):
             raise NotDefinedError(f"for the kernel {kernel!r}")
@@ -171,44 +168,40 @@ def _background(features: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return background
 
 
-def contributions_of(expansion: Expansion, X: Rows, budget: float) -> np.ndarray:
+def contributions_of(
+    expansion: Expansion, X: Rows, columns: np.ndarray, n_columns: int, budget: float
+) -> np.ndarray:
     """Return shares of shape (n, n_columns, n_outputs), which sum to f less a constant.
 
-    With leaves, each leaf has its own constant.
+    ``columns`` has the column that each feature of X belongs to. With leaves, each leaf has its own
+    constant.
     """
-    n, n_columns = X.shape[0], X.shape[-1]
-    n_outputs = len(expansion.intercept)
-    require_result(8 * n * n_columns * n_outputs, "These contributions", "Pass fewer rows.")
-    if type(expansion.kernel) is LinearKernel and len(expansion.coef):
+    shape = (X.shape[0], n_columns, len(expansion.intercept))
+    require_result(8 * math.prod(shape), "These contributions", "Pass fewer rows.")
+    kernel = expansion.kernel
+    if not kernel._terms():
+        raise NotDefinedError(f"for the kernel {kernel!r}")
+    if not len(expansion.coef):
+        return np.zeros(shape)
+    if type(kernel) is LinearKernel:
         mean = np.ravel(expansion.vectors.mean(axis=0))
         return (dense(as_rows(X)) - mean)[:, :, None] * dense(expansion.linear_weights())
-    found = _of_one_function(expansion, X, expansion.vectors)
+
+    def of_function(function: Expansion, rows: Rows) -> np.ndarray:
+        n_bytes = 8 * _ARRAYS * len(function.coef) * len(columns)
+        require_result(n_bytes, "The contributions of a model of this size", "Use SHAP instead.")
+        background = _background(dense(as_rows(expansion.vectors)), columns)
+        stage = _Stage(dense(as_rows(function.vectors)), background, columns, n_columns)
+        terms = list(_terms_of(kernel, stage))
+
+        def explain(x: np.ndarray) -> np.ndarray:
+            checkpoint()
+            shares = sum(weight * term.shares(x) for weight, term in terms)
+            return routed_product(np.asarray(shares), function.coef, function.layout.routing)
+
+        return np.array(parallel_map(explain, list(dense(as_rows(rows)))))
+
+    found = of_function(expansion, X)
     for rows, function in expansion.by_leaf(X, budget):
-        found[rows] += _of_one_function(function, X[rows], expansion.vectors)
+        found[rows] += of_function(function, X[rows])
     return found
-
-
-def _of_one_function(expansion: Expansion, X: Rows, typical: Rows) -> np.ndarray:
-    kernel = expansion.kernel
-    if not (isinstance(kernel, TableKernel) or kernel._terms()):
-        raise NotDefinedError(f"for the kernel {kernel!r}")
-    n, n_columns = X.shape
-    if not len(expansion.coef):
-        return np.zeros((n, n_columns, len(expansion.intercept)))
-    columns = kernel.encoder.columns if isinstance(kernel, TableKernel) else np.arange(n_columns)
-    n_bytes = 8 * _ARRAYS * len(expansion.coef) * len(columns)
-    require_result(n_bytes, "The contributions of a model of this size", "Use SHAP instead.")
-
-    def read(rows: Rows) -> np.ndarray:
-        return dense(kernel._read(rows) if isinstance(kernel, TableKernel) else as_rows(rows))
-
-    stage = _Stage(read(expansion.vectors), _background(read(typical), columns), columns, n_columns)
-    on_features = kernel._on_features() if isinstance(kernel, TableKernel) else kernel
-    terms = list(_terms_of(on_features, stage))
-
-    def explain(x: np.ndarray) -> np.ndarray:
-        checkpoint()
-        shares = sum(weight * term.shares(x) for weight, term in terms)
-        return routed_product(np.asarray(shares), expansion.coef, expansion.layout.routing)
-
-    return np.array(parallel_map(explain, list(read(X))))

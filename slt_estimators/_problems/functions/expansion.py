@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import cast
+from functools import partial
 
 import numpy as np
 
@@ -14,17 +14,16 @@ from ..._gram.evaluators import KernelEvaluator, Prepared, check_finite
 from ..._gram.outputs import IsClear, Outputs
 from ..._native.operands import PANEL, Routing, routed_product
 from ..._runtime import costs
+from ..._runtime.cache import Cache
 from ..._runtime.memory import MB
 from ..._runtime.partition import pieces, slices
 from ..._runtime.threads import parallel_map, thread_pool
-from ..._tables.table import Table
 from ..._typing import Rows
 from ...kernels._adapters import PrecomputedKernel
 from ...kernels._base import BuiltinKernel, Kernel, is_builtin
 from ...kernels._inner_product import LinearKernel
 from ...kernels._rows import as_rows
 from .leaves import Leaves
-from .ready import Ready
 
 #: ``finish(f, rows)`` makes the result for ``X[rows]`` from f, which has a column for each output.
 Finish = Callable[[np.ndarray, slice], np.ndarray]
@@ -35,6 +34,8 @@ _LARGEST_CHUNK = 12 * MB
 #: So few queries, and so little work, do not repay preparing the anchors.
 _FEW_QUERIES = 16
 _LITTLE_WORK = 200_000
+#: Prepared rows are cached within this share of the budget.
+_CACHED_SHARE = 1 / 4
 
 
 class Layout:
@@ -74,9 +75,11 @@ class Expansion:
         Whether the x_i were chosen beforehand, so that ``coef`` holds no dual variables.
     leaves : Leaves or None
         What is added to the functions of those centres.
-    ready : Ready or None
-        Keeps the x_i prepared, under the name ``part``.
-    part : int or None
+    leaf_support : ndarray or None
+        The indices of the leaves' rows in the training rows. Only a solution knows them.
+    cache : Cache or None
+        Keeps the x_i prepared from one call to the next.
+    leaf : int or None
         The leaf that this is the function of.
     """
 
@@ -89,39 +92,39 @@ class Expansion:
     layout: Layout = field(default_factory=Layout)
     on_centres: bool = False
     leaves: Leaves | None = None
-    ready: Ready | None = None
-    part: int | None = None
+    leaf_support: np.ndarray | None = None
+    cache: Cache | None = None
+    leaf: int | None = None
 
     @property
     def anchors(self) -> Rows:
         return anchors_of(self.kernel, self.support, self.vectors)
 
-    def _bound(self, budget: float) -> tuple[KernelEvaluator, Prepared]:
-        if self.ready is None:
-            return bind(self.kernel, self.anchors)
-        return self.ready.bind(self.part, self.kernel, self.anchors, budget)
+    def _bound(self) -> tuple[KernelEvaluator, Prepared]:
+        def size_of(bound: tuple[KernelEvaluator, Prepared]) -> float:
+            return 8 * bound[0].n_features * len(self.coef)
+
+        make = partial(bind, self.kernel, self.anchors)
+        if self.cache is None:
+            return make()
+        return self.cache.get(("prepared", self.leaf), make, size_of, _CACHED_SHARE)
 
     def _from_block(self, K: np.ndarray) -> np.ndarray:
         """Return f, given the kernel's values between some rows and the x_i."""
         K = check_finite(K, self.kernel)
         return routed_product(K, self.coef, self.layout.routing) + self.intercept
 
-    def at_one_row(self, row: Table, budget: float) -> np.ndarray:
-        """Return f for a learned kernel, reading the row once for each set of x_i."""
-        if not len(self.coef):
-            return self.intercept[None, :].copy()
-        K = self._block(cast(Rows, row), budget)
-        f = self._from_block(K)
-        if self.leaves is not None:
-            leaf = self.leaves.of_centre[(K[0] + self.leaves.offsets).argmax()]
-            f += self._of_leaf(self.leaves, leaf).at_one_row(row, budget)
-        return f
+    def _at_one_row(self, leaves: Leaves, row: Rows) -> np.ndarray:
+        """Return f with its leaves. The row's values at the centres also tell its leaf."""
+        K = self._block(row)
+        of_leaf = self._of_leaf(leaves, leaves.of_centre[(K[0] + leaves.offsets).argmax()])
+        return self._from_block(K) + of_leaf._from_block(of_leaf._block(row))
 
-    def _block(self, X: Rows, budget: float) -> np.ndarray:
+    def _block(self, X: Rows) -> np.ndarray:
         """Return the kernel's values between a few rows and the x_i."""
-        if self.ready is None:
+        if self.cache is None:
             return self.kernel(X, self.anchors)
-        evaluator, anchors = self._bound(budget)
+        evaluator, anchors = self._bound()
         return blocks.block(evaluator, evaluator.prepare(X), anchors)
 
     def linear_weights(self) -> np.ndarray:
@@ -154,6 +157,8 @@ class Expansion:
             If given, f may be computed in float32 first, and in float64 where this says no.
             ``finish`` may then not depend on ``rows``.
         """
+        if self.leaves is not None and X.shape[0] == 1 and is_builtin(self.kernel):
+            return finish(self._at_one_row(self.leaves, X[:]), slice(0, 1))
         if self.leaves is not None:
             local = np.empty((X.shape[0], len(self.intercept)))
             with thread_pool(n_jobs):
@@ -175,29 +180,28 @@ class Expansion:
             return finish(np.zeros((n, 1)) + self.intercept, slice(0, n))
         is_small = n == 1 or (n <= _FEW_QUERIES and n * self.anchors.size < _LITTLE_WORK)
         if is_small and is_builtin(self.kernel):
-            return finish(self._from_block(self._block(X, budget)), slice(0, n))
+            return finish(self._from_block(self._block(X)), slice(0, n))
         with thread_pool(n_jobs):
-            return self._by_kernel(self._outputs(budget), X, finish, chunk_size, width, is_clear)
+            return self._by_kernel(self._outputs(), X, finish, chunk_size, width, is_clear)
 
     def by_leaf(self, X: Rows, budget: float) -> Iterator[tuple[np.ndarray, Expansion]]:
         """Yield the rows of X that fall in each leaf, and the function that it adds."""
         if self.leaves is None:
             return
-        of_row = self.leaves.leaf_of(*self._bound(budget), X, budget)
+        of_row = self.leaves.leaf_of(*self._bound(), X, budget)
         for leaf in np.unique(of_row):
             yield np.flatnonzero(of_row == leaf), self._of_leaf(self.leaves, leaf)
 
     def _of_leaf(self, leaves: Leaves, leaf: int) -> Expansion:
-        anchors, coef = leaves.function(leaf, self.vectors)
-        return Expansion(
-            self.kernel,
-            np.arange(len(coef)),
-            anchors,
-            coef,
-            0 * self.intercept,
-            ready=self.ready,
-            part=int(leaf),
-        )
+        def make() -> Expansion:
+            anchors, coef = leaves.function(leaf, self.vectors)
+            support = np.arange(len(coef))
+            return Expansion(self.kernel, support, anchors, coef, 0 * self.intercept, leaf=leaf)
+
+        if self.cache is None:
+            return make()
+        found = self.cache.get(("leaf", leaf), make, lambda f: 8 * f.vectors.size, _CACHED_SHARE)
+        return replace(found, cache=self.cache)
 
     def _is_best_as_product(self, X: Rows) -> bool:
         """Whether X is a precomputed block that is read faster whole than by columns."""
@@ -224,9 +228,9 @@ class Expansion:
             results.append(finish(check_finite(f, self.kernel), rows))
         return np.concatenate(results)
 
-    def _outputs(self, budget: float) -> Outputs:
+    def _outputs(self) -> Outputs:
         coef = np.ascontiguousarray(self.coef)
-        return Outputs(*self._bound(budget), coef, self.layout.routing, self.intercept)
+        return Outputs(*self._bound(), coef, self.layout.routing, self.intercept)
 
     def _by_kernel(
         self,

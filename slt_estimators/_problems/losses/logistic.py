@@ -8,7 +8,6 @@ import numpy as np
 
 from ..._lazy import cached_property
 from ..._solvers.smooth.losses import Logistic, Softmax
-from ...kernels._learned import TableKernel
 from ..bases.choice import BasisSpec
 from ..functions.calibration import Calibration, CalibrationRows
 from ..functions.decisions import Link, of_own_classes
@@ -71,7 +70,9 @@ class LogisticProblem(SmoothProblem[LogisticSolution]):
 
     solution_type = LogisticSolution
 
-    def __init__(self, spec: BasisSpec, training: TrainingSet, targets: Labels) -> None:
+    def __init__(
+        self, spec: BasisSpec, training: TrainingSet, targets: Labels, may_temper: bool
+    ) -> None:
         self.targets = targets
         self._live = np.flatnonzero(targets.is_live)
         are_two = len(self._live) == 2
@@ -80,8 +81,7 @@ class LogisticProblem(SmoothProblem[LogisticSolution]):
         super().__init__(spec, training, loss, Y, targets.class_weight[targets.y], targets.y)
         n = len(self.merged)
         is_cheap = Y.shape[1] * n**3 <= _MOST_TEMPERED_ROWS**3 and 16 * n**2 <= spec.budget
-        is_learned = isinstance(spec.kernel, TableKernel)
-        self.is_tempered = is_learned and spec.n_centers is None and is_cheap
+        self.is_tempered = may_temper and spec.n_centers is None and is_cheap
 
     def outputs_from(self, solved: np.ndarray) -> np.ndarray:
         if self.targets.is_live.all():

@@ -72,11 +72,7 @@ def merge_rows(training: TrainingSet, Y: np.ndarray) -> MergedRows:
         rows = order[suspects[part]]
         before = order[suspects[part] - 1]
         differs_in_y = (Y[rows] != Y[before]).reshape(len(rows), -1).any(axis=1)
-        a, b = (
-            X[i] if training.encoder is None else training.encoder.codes(X[i])
-            for i in (rows, before)
-        )
-        is_first[suspects[part]] = ((a != b).sum(axis=1) > 0) | differs_in_y
+        is_first[suspects[part]] = ((X[rows] != X[before]).sum(axis=1) > 0) | differs_in_y
 
     starts = np.flatnonzero(is_first)
     index = np.minimum.reduceat(order, starts)

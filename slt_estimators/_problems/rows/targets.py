@@ -18,6 +18,11 @@ class Targets:
 
     y: np.ndarray
 
+    @property
+    def row_factors(self) -> np.ndarray:
+        """Each row's factor on the loss, beside its sample weight."""
+        return np.ones(len(self.y))
+
 
 class Counts(Targets):
     """One column that is never negative, and whose variance grows with its mean."""
@@ -39,6 +44,10 @@ class Labels(Targets):
     classes: np.ndarray
     class_weight: np.ndarray
     is_live: np.ndarray
+
+    @property
+    def row_factors(self) -> np.ndarray:
+        return self.class_weight[self.y]
 
     @classmethod
     def of(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,6 @@ from ..._runtime.partition import slices
 from ..._runtime.stop import checkpoint
 from ..._runtime.threads import parallel_map
 from ..._typing import Rows
-from ...kernels._encoder import TableEncoder
 
 #: X is converted to float64 so many entries at a time, since it may be a large memory map.
 _ENTRIES_PER_BLOCK = 2**19
@@ -32,17 +31,14 @@ class TrainingSet:
         Not negative, and not all zero.
     is_gram : bool
         Whether X is a precomputed Gram matrix.
-    encoder : TableEncoder or None
-        Set if X holds a table's tidy cells, which may be words or gaps.
-    cautions : sequence of Warning
-        What the user should know of how it was read.
+    given_keys : ndarray of shape (n,), optional
+        Hashes to use in place of those of X's rows. Equal rows must have equal ones.
     """
 
     X: Rows
     weight: np.ndarray
     is_gram: bool = False
-    encoder: TableEncoder | None = None
-    cautions: Sequence[Warning] = ()
+    given_keys: np.ndarray | None = None
 
     @property
     def n(self) -> int:
@@ -55,9 +51,8 @@ class TrainingSet:
     @cached_property
     def keys(self) -> np.ndarray:
         """A hash of each row."""
-        if self.encoder is not None:
-            parts = row_blocks(self.X, self.n)
-            return np.concatenate([row_keys(self.encoder.codes(self.X[part])) for part in parts])
+        if self.given_keys is not None:
+            return self.given_keys
         return row_keys(np.arange(self.n) if self.is_gram else self.X)
 
 

@@ -105,6 +105,7 @@ def _fit_machines(
             solution = problem.solve(machine.settings, Progress(), start=solution)
             seconds = time.perf_counter() - began + shared_seconds
             builder = partial(build, machine, solution)
-            return visit(Fit(candidate, sample, seconds, builder, solution, target_wrappers))
+            found = stated.data.warnings
+            return visit(Fit(candidate, sample, seconds, builder, solution, target_wrappers, found))
 
         return [_attempt(partial(fit, *each)) for each in path]

@@ -32,6 +32,8 @@ class Fit:
         That of its machine, if it ends in one.
     target_wrappers : list of TransformedTargetRegressor
         Those around that machine, fitted.
+    data_warnings : sequence of Warning
+        Those from reading its rows.
     """
 
     candidate: Candidate
@@ -40,6 +42,7 @@ class Fit:
     build: Callable[[], BaseEstimator]
     solution: SupervisedSolution | None = None
     target_wrappers: Sequence[BaseEstimator] = ()
+    data_warnings: Sequence[Warning] = ()
 
     @cached_property
     def estimator(self) -> BaseEstimator:
@@ -54,7 +57,7 @@ class Fit:
         if self.solution is None:
             return []
         training = self.solution.problem.training
-        found = [*training.cautions, *self.solution.warnings(type(machine).__name__)]
+        found = [*self.data_warnings, *self.solution.warnings(type(machine).__name__)]
         return found + of_unlike_columns(machine.kernel_, training)
 
     def _for_every_copy(self, values: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from helpers import Network, wave
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
-from slt_estimators._machines import kept_smoothers
+from slt_estimators._runtime import cache
 from slt_estimators._solvers.ridge.inverses import RidgeSystem
 
 
@@ -47,8 +47,8 @@ def test_factors_stay_within_the_budget_and_go_with_their_model():
     models = [Network(cache_size=2).fit(X, y) for _ in range(5)]  # a factor takes 0.7 MB
     for model in models:
         std(model, X[:1])
-    assert [model in kept_smoothers._kept for model in models] == [False] * 3 + [True] * 2
-    smoother = weakref.ref(kept_smoothers._kept[model][1])
+    assert [model in cache._caches for model in models] == [False] * 3 + [True] * 2
+    smoother = weakref.ref(model._smoother("return_std"))
     del models, model
     gc.collect()
     assert smoother() is None

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from .._lazy import cached_property
+from .._lazy import LazyRows, cached_property
+from .._runtime.stop import checkpoint, stoppable
 from .._state import Versioned
-from .._tables.categories import CategoryReader
-from .._tables.dates import DateReader
-from .._tables.kinds import kind_of, refuse_nested
-from .._tables.numbers import NumberReader
-from .._tables.quantities import Quantities
-from .._tables.reader import IgnoredReader, Reader
-from .._tables.table import Column, Table
-from .._tables.text import TextReader
-from .._typing import MatrixLike
+from .._typing import MatrixLike, Rows
+from .categories import CategoryReader
+from .dates import DateReader
+from .kinds import kind_of, refuse_nested
+from .numbers import NumberReader
+from .quantities import Quantities
+from .reader import IgnoredReader, Reader
+from .table import Column, Table
+from .text import TextReader
 
 #: Ranks double the features, which the rows of a wider table can no longer tell apart.
 _MOST_RANKED_COLUMNS = 96
@@ -61,6 +63,7 @@ class TableEncoder(Versioned):
         kinds = []
         n_words = []
         for j, column in enumerate(columns()):
+            checkpoint()
             if given.get(j) != "ignored":
                 refuse_nested(column)
             kinds.append(given.get(j) or kind_of(column))
@@ -119,34 +122,28 @@ class TableEncoder(Versioned):
                         f"the columns {self.names}, in that order."
                     )
 
-    def _pairs(self, table: Table) -> list[tuple[Reader, Column]]:
+    def read(self, X: MatrixLike | Table) -> EncodedTable:
+        """Parse every column that has features."""
+        table = Table.of(X)
         self._check_columns(table)
-        return list(zip(self.readers, table.columns, strict=True))
-
-    def _pairs_in_use(self, table: Table) -> list[tuple[Reader, Column]]:
-        return [(reader, column) for reader, column in self._pairs(table) if reader.roles]
-
-    def tidy(self, table: Table) -> np.ndarray:
-        """Return the rows as an array of tidy cells. One that is tidy already is not copied."""
-        cells = []
-        for reader, column in self._pairs(table):
-            is_constant = isinstance(reader, NumberReader) and column.numbers is column.given
-            cells.append((reader if reader.roles or is_constant else IgnoredReader()).tidy(column))
-        is_unchanged = all(a is b.given for a, b in zip(cells, table.columns, strict=True))
-        if table.array is not None and is_unchanged:
-            return table.array
-        has_words = any(each.dtype == object for each in cells)
-        return np.stack(cells, axis=1, dtype=object if has_words else float)
+        pairs = stoppable(enumerate(zip(self.readers, table.columns, strict=True)))
+        values = {j: reader.read(column) for j, (reader, column) in pairs if reader.roles}
+        return EncodedTable(self, table, values)
 
     def transform(self, X: MatrixLike | Table) -> np.ndarray:
         """Return the features."""
-        table = Table.of(X)
-        self._check_columns(table)
-        columns = table.columns
+        return self.read(X).features[:]
+
+    def features(self, values: Mapping[int, Rows], n_rows: int) -> np.ndarray:
+        """Return the features of some rows, given the values of each column that has any."""
         numbers, quantities, others, order = self._plan
-        parts = [quantities.features([columns[j] for j in numbers])] if numbers else []
-        parts += [self.readers[j].features(columns[j]) for j in others]
-        return np.hstack([np.empty((table.n_rows, 0)), *parts]).take(order, axis=1)
+        parts = [quantities.features([values[j] for j in numbers])] if numbers else []
+        parts += [self.readers[j].features(values[j]) for j in others]
+        return np.hstack([np.empty((n_rows, 0)), *parts]).take(order, axis=1)
+
+    @property
+    def n_features(self) -> int:
+        return len(self._plan[-1])
 
     @cached_property
     def _plan(self) -> tuple[list[int], Quantities, list[int], np.ndarray]:
@@ -160,19 +157,60 @@ class TableEncoder(Versioned):
         places += [(j, role) for j in others for role in in_use[j].roles]
         return positions, quantities, others, np.lexsort(np.reshape(places, (-1, 2)).T)
 
-    def codes(self, X: np.ndarray) -> np.ndarray:
+
+@dataclass(frozen=True)
+class EncodedTable:
+    """A table whose cells have been parsed. All else about it follows from those values.
+
+    Attributes
+    ----------
+    values : dict
+        From the position of each column that has features to the result of `Reader.read`.
+    """
+
+    encoder: TableEncoder
+    table: Table
+    values: Mapping[int, Rows]
+
+    @property
+    def features(self) -> Rows:
+        """They are several times the size of the values, and so are made a block at a time."""
+        return LazyRows((self.table.n_rows, self.encoder.n_features), self._features_of)
+
+    def _features_of(self, rows: slice | np.ndarray) -> np.ndarray:
+        n_rows = len(range(self.table.n_rows)[rows] if isinstance(rows, slice) else rows)
+        return self.encoder.features({j: each[rows] for j, each in self.values.items()}, n_rows)
+
+    def codes(self, rows: slice | np.ndarray) -> np.ndarray:
         """Return finite floats for each column, which are equal only where the features are."""
-        pairs = self._pairs(Table.of(X))
-        return np.column_stack([(r if r.roles else IgnoredReader()).codes(c) for r, c in pairs])
+        columns = [each.take(rows) for each in self.table.columns]
+        codes = np.zeros((len(columns[0]), len(columns)))
+        for j, values in self.values.items():
+            codes[:, j] = self.encoder.readers[j].codes(columns[j], values[rows])
+        return codes
 
-    def cautions(self, table: Table) -> list[Warning]:
-        """Return what the user should know of how new rows are read."""
-        pairs = self._pairs_in_use(table)
-        return [UserWarning(text) for reader, column in pairs for text in reader.cautions(column)]
+    def tidy(self, rows: np.ndarray) -> np.ndarray:
+        """Return an array of tidy cells. It is of floats, unless a column holds words."""
+        cells = []
+        for j, reader in enumerate(self.encoder.readers):
+            column = self.table.columns[j].take(rows)
+            if j in self.values:
+                cells.append(reader.tidy(column, self.values[j][rows]))
+            elif isinstance(reader, NumberReader) and column.numbers is column.given:
+                cells.append(column.given)  # a constant
+            else:
+                cells.append(np.full(len(rows), np.nan))
+        has_words = any(each.dtype == object for each in cells)
+        return np.stack(cells, axis=1, dtype=object if has_words else float)
 
-    def cautions_of_training(self, table: Table) -> list[Warning]:
-        pairs = self._pairs_in_use(table)
-        return [UserWarning(text) for r, column in pairs for text in r.cautions_of_training(column)]
+    def warnings(self, of_training: bool = False) -> list[Warning]:
+        """Return what the user should know of how these rows were read."""
+        found: list[Warning] = []
+        for j, values in self.values.items():
+            reader = self.encoder.readers[j]
+            describe = reader.warnings_of_training if of_training else reader.warnings
+            found += map(UserWarning, describe(self.table.columns[j], values))
+        return found
 
 
 def _by_position(kinds: Mapping[Hashable, str], names: list[Hashable]) -> dict[int, str]:

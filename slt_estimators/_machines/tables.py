@@ -1,0 +1,50 @@
+"""The two crossings between a learned kernel's cells and the numbers that the problems work on.
+
+A problem sees features, and the kernel on those. A fitted machine keeps tidy cells, which are far
+smaller, and the `TableKernel` that takes them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+from sklearn.base import clone
+
+from .._lazy import LazyRows
+from .._learning.reading import ReadTable
+from .._problems.functions.expansion import Expansion
+from .._runtime.cache import Cache
+from .._typing import Rows
+from ..kernels._learned import TableKernel
+
+
+def as_stored(expansion: Expansion, read: ReadTable | None) -> Expansion:
+    """Return a solution's functions with their own copy of every row that they need."""
+    leaves = expansion.leaves
+    if leaves is not None:
+        assert expansion.leaf_support is not None
+        rows = leaves.vectors[:] if read is None else read.encoded.tidy(expansion.leaf_support)
+        expansion = replace(expansion, leaves=replace(leaves, vectors=rows))
+    if read is None:
+        return expansion
+    return replace(
+        expansion, kernel=clone(read.kernel), vectors=read.encoded.tidy(expansion.support)
+    )
+
+
+def on_features(stored: Expansion, cache: Cache) -> Expansion:
+    """Undo that for a `TableKernel`. Cells are read only where the cache lacks their rows."""
+    kernel = cast(TableKernel, stored.kernel)
+    encoder = kernel.encoder
+
+    def features_of(cells: np.ndarray) -> Rows:
+        shape = (len(cells), encoder.n_features)
+        return LazyRows(shape, lambda rows: encoder.transform(cells[rows]))
+
+    leaves = stored.leaves and replace(stored.leaves, vectors=features_of(stored.leaves.vectors))
+    vectors = features_of(stored.vectors)
+    return replace(
+        stored, kernel=kernel._on_features(), vectors=vectors, leaves=leaves, cache=cache
+    )
