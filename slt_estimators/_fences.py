@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-#: An outlier is this many times further from the median than that share of the others are. For a
-#: normal variable that is 11 standard deviations, and a quarter of the rows may be outliers.
+#: An outlier lies this many typical deviations from the median. For a normal variable, that is 11
+#: standard deviations.
 _FENCE = 10
+#: The typical deviation is this quantile of all deviations, so a quarter of the rows may be
+#: outliers.
 _TYPICAL_SHARE = 0.75
 
 

@@ -9,7 +9,7 @@ from sklearn import get_config
 from sklearn.utils import estimator_html_repr
 
 _CELL = "text-align: left; vertical-align: top; padding: 2px 12px 2px 0"
-#: So many columns of one kind are named.
+#: A summary names at most this many columns of one kind, to stay a few lines long.
 _MOST_NAMES = 40
 _HEADINGS = {
     "number": "Numbers",

@@ -17,6 +17,7 @@ from ._callbacks import Callbacks, callbacks_of
 if TYPE_CHECKING:
     from tqdm import tqdm
 
+#: Where progress is printed as lines, they come this far apart, so that a log stays short.
 _SECONDS_BETWEEN_LINES = 2.0
 
 
@@ -58,16 +59,16 @@ class Progress:
         """Count the pieces of work from 0 again."""
         self._done = 0
 
-    def report(self, gap: float, tol: float) -> bool:
+    def report(self, violation: float, tol: float) -> bool:
         """Report a solver's distance from its goal, or with ``tol=0`` the share of rows left."""
         with self._lock:
-            if self.verbose and self._total == 1 and math.isfinite(gap):
-                self._widest = max(self._widest, gap, 2 * tol)
+            if self.verbose and self._total == 1 and math.isfinite(violation):
+                self._widest = max(self._widest, violation, 2 * tol)
                 if tol:
-                    closed = 1 - math.log(max(gap, tol) / tol) / math.log(self._widest / tol)
-                    self._show(closed, f"gap {gap:.2g}, tol {tol:.2g}")
+                    closed = 1 - math.log(max(violation, tol) / tol) / math.log(self._widest / tol)
+                    self._show(closed, f"gap {violation:.2g}, tol {tol:.2g}")
                 else:
-                    self._show(1 - gap, "reading rows")
+                    self._show(1 - violation, "reading rows")
             return self._notify("round")
 
     def learning(self, share_done: float) -> bool:

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from ._lazy import cached_property
 from ._old_formats.paths import keep_old_paths
 
+#: The format that this release writes.
 FORMAT_VERSION = 4
 #: The last format in which only estimators named their version.
 _UNNAMED_VERSION = 2

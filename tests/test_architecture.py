@@ -162,3 +162,9 @@ def test_the_machines_have_three_bases_in_one_line():
     assert len(machines) == 8
     assert bases == set(KernelClassifier.__mro__) & bases
     assert len(bases) == 3
+
+
+def test_every_number_that_a_module_names_has_a_comment_of_its_own():
+    bare = re.compile(r"^(?!#:).*\n(_?[A-Z][A-Z_0-9]*) = -?\d", re.MULTILINE)
+    found = [name for path in ROOT.rglob("*.py") for name in bare.findall(path.read_text())]
+    assert found == []

@@ -23,13 +23,15 @@ from .premises import Kind
 
 Solved = TypeVar("Solved", bound=Solution)
 
-#: The compression bound counts the rows within the solution's distance from the optimum, so that
-#: distance is brought down to this share of the margin or the tube, or else of y's spread.
+#: The compression bound has to count every row that lies within the solution's distance from the
+#: optimum. So the solution is refined until that distance is this share of the margin or the tube.
 _DISTANCE = 0.01
+#: Where epsilon is about 0, the distance is brought down to this share of y's spread.
 _DISTANCE_WITHOUT_TUBE = 1e-5
-#: Room for the rounding error of f itself.
+#: The allowance for the rounding error of f itself.
 _ROUNDING = 1e-9
-#: Any positive alpha gives a valid posterior. This share of ``K(x, x)`` can still be factorised.
+#: Any positive alpha gives a valid posterior. So a tiny one is raised to this share of ``K(x, x)``,
+#: at which the matrix can still be factorised.
 _LEAST_ALPHA = 1e-12
 
 

@@ -18,15 +18,16 @@ from .._fences import Fences
 from .._state import Versioned
 from .local_features import AdditiveRidge
 
-#: The fit is to the square roots of the sizes, which are nearly normal. It never falls below this
-#: share of their mean, or a row could get an interval of no width.
+#: The spread is fitted to the square roots of the errors' sizes, which are nearly normal. The fit
+#: is held above this share of their mean, or a row could get an interval of no width.
 _LEAST_ROOT = 0.35
-#: A map of y is known at so many of its quantiles.
+#: A map of y is interpolated between this many of y's quantiles.
 _N_KNOTS = 200
-#: The errors' shape is known at these quantiles, as far as so many rows lie beyond them.
+#: The shape of the errors is measured at these quantiles, and at their mirror images.
 _TAILS = np.array([0.005, 0.025, 0.05, 0.1, 0.25])
+#: A quantile is used only if at least this many rows lie beyond it.
 _ROWS_BEYOND = 5
-#: With so many rows, the shape keeps half of the asymmetry that it shows. The rest may be chance.
+#: With this many rows, the shape keeps half of the asymmetry that it shows. The rest may be chance.
 _HALF_TRUSTED_ROWS = 60
 #: A shift of the centre, or another map of y, must gain this share. Less is likely to be chance.
 _LEAST_GAIN = 0.02

@@ -20,16 +20,17 @@ from .._tables.reader import Role
 from .._tables.table import Column, Table
 from .._typing import MatrixLike
 
-#: Bumps are centred at these standardised ranks, which lie within the square root of 3.
+#: Gaussian bumps are centred at these standardised ranks. Ranks lie within the square root of 3.
 _BUMPS = np.linspace(-1.6, 1.6, 5)
+#: A bump's standard deviation. It equals their spacing, so that their sums are smooth.
 _BUMP_WIDTH = 0.8
 #: With more features than this, X is left out, and the scale follows the prediction alone.
 _MOST_FEATURES = 128
-#: Only the first so many targets' predictions are features.
+#: The predictions of at most this many targets are used as features.
 _MOST_PREDICTIONS = 8
-#: Predictions say something if they rise with y by so many standard errors.
+#: Predictions are used only if their covariance with y is this many standard errors above 0.
 _CLEAR_SIGNAL = 2.0
-#: Leave-one-out chooses among these ridges, for each row of the fit.
+#: Leave-one-out chooses among these ridge penalties, each times the number of rows.
 _RIDGES = 4.0 ** np.arange(-5, 6)
 
 
@@ -91,8 +92,8 @@ class LocalFeatures(Versioned):
         first_column = self._expand(self.of_predictions, Table.of(predictions[:1, :n_own])).shape[1]
         guess, truth = (each - each.mean(axis=0) for each in (predictions, Y))
         products = guess * truth
-        is_telling = products.sum(axis=0) > _CLEAR_SIGNAL * np.linalg.norm(products, axis=0)
-        return [slice(first_column * is_telling[:n_own].all()), slice(first_column, None)]
+        has_signal = products.sum(axis=0) > _CLEAR_SIGNAL * np.linalg.norm(products, axis=0)
+        return [slice(first_column * has_signal[:n_own].all()), slice(first_column, None)]
 
     def of(self, table: Table | None, predictions: np.ndarray) -> np.ndarray:
         """Return the centred features of any rows."""

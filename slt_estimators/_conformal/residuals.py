@@ -9,9 +9,9 @@ import numpy as np
 
 from .._meta.sample import Sample, as_columns
 
-#: So many rows fix a coverage of 90% to within half a point.
+#: About this many left-out rows are kept. They fix a coverage of 90% to within half a point.
 _MOST_ROWS = 5000
-#: The candidates together keep predictions of at most so many numbers.
+#: All the candidates together keep at most this many predicted numbers, which is 80 MB.
 _MOST_KEPT = 10**7
 #: Its multiples spread evenly over [0, 1), and fall in step with no period in the rows.
 _GOLDEN_RATIO = (1 + 5**0.5) / 2

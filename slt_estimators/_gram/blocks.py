@@ -15,10 +15,12 @@ from .._runtime.stop import checkpoint
 from .._runtime.threads import parallel_map
 from .evaluators import KernelEvaluator, Prepared
 
-#: A symmetric block is computed in strips of this width, so many rows at a time.
+#: A symmetric block is computed in strips of this many columns.
 _STRIP_WIDTH = 2 * PANEL
+#: A strip is filled this many rows at a time, with a checkpoint between.
 _STRIP_HEIGHT = 4096
-#: Packing a row takes as long as some tens of its kernel values.
+#: The core packs each row before it uses it, which takes as long as some tens of kernel values. A
+#: block of at least this many rows makes that cost small.
 _ROWS_THAT_REPAY_PACKING = 1024
 
 

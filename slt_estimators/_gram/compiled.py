@@ -47,16 +47,19 @@ from .evaluators import (
 LARGEST_EXPONENT = 1e5
 #: Beyond these, rounding the rows to float32 keeps fewer than five digits of K.
 _LARGEST_FLOAT32_EXPONENT = {EXPANDED: 1e4, SQUARED: 1e4, ABSOLUTE: 100.0}
-#: A row past `far_norm` costs about four times as much, so more of them than this undo the gain.
+#: float32 is used only if at most this share of the rows lie past `far_norm`. Each of those costs
+#: about four times as much, so more would undo the gain.
 _MOST_FAR_ROWS = 0.2
-#: For the sake of the compiled core, sparse rows are made dense if that grows them no more.
+#: A kernel with a cusp needs dense rows in the compiled core. Sparse rows are made dense for it if
+#: that enlarges them by at most this factor.
 _MOST_GROWTH = 16
-#: Several views of X are held apart, then joined, then shifted.
+#: Several views of X are held this many times: apart, joined, and shifted.
 _COPIES_OF_VIEWS = 3
-#: A product sums 96 values in float32 before it adds them in float64. Rounding a coefficient, and
-#: summing a kernel's terms, take some more roundoffs.
+#: The roundoffs in a float32 product. It sums 96 values before it adds them in float64. Rounding a
+#: coefficient, and summing a kernel's terms, take the rest.
 _SUMMED_ROUNDINGS = 96 + 2 + MOST_FACTORS
-#: Each row's half of what the exponential and the steps around it lose.
+#: The roundoffs in the exponential and the steps around it. Each of the two rows is charged this
+#: half.
 _SHAPE_ROUNDINGS = 10
 
 

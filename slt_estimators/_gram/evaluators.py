@@ -21,7 +21,7 @@ from .._typing import Rows
 from ..kernels._base import Kernel, is_builtin
 from ..kernels._rows import as_rows, count_rows, dense
 
-#: The most features for which dense weights, or a Hessian, are thought of.
+#: The most features for which a linear kernel is solved on its weights, with a dense Hessian.
 WIDEST_LINEAR = 4096
 #: Rows and kernel values whose size is within this factor of 1 are safe to square in float32.
 FLOAT32_RANGE = 1e12

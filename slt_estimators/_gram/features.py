@@ -23,11 +23,14 @@ from .evaluators import WIDEST_LINEAR, KernelEvaluator, Prepared, check_finite
 
 #: A block takes this share of the budget, since several arrays of its size are made from it.
 _BLOCK_SHARE = 1 / 8
-#: The most bytes in a block of features, and in a converted block of X. BLAS gains no more beyond.
+#: The most bytes in a block of features. BLAS is no faster on larger ones.
 _LARGEST_BLOCK = 48 * MB
+#: The most bytes in a block of X that is converted for the kernel.
 _LARGEST_INPUT_BLOCK = 8 * MB
-#: However small the budget, a block has these rows, or Python's overhead would swamp the work.
+#: However small the budget, a block has this many rows, or Python's overhead would dominate.
 _FEWEST_BLOCK_ROWS = 16
+#: However wide X is, a block of it has this many rows if the budget allows, since BLAS is slow on
+#: fewer.
 _FEWEST_INPUT_ROWS = 256
 
 

@@ -16,15 +16,18 @@ from .._runtime.threads import parallel_map
 from . import blocks
 from .evaluators import FLOAT32_RANGE, KernelEvaluator, Prepared
 
-#: The budget's shares for the row cache and for a working set's block. The rest is for temporaries.
+#: The share of the budget for the row cache.
 _CACHE_SHARE = 0.75
+#: The share of the budget for the Gram matrix of a working set.
 BLOCK_SHARE = 0.15
+#: What is left of the budget for temporary arrays.
 _TEMPORARY_SHARE = 1 - _CACHE_SHARE - BLOCK_SHARE
 
-#: Cached rows are summed so many at a time, over at least so many columns, to stream from memory.
+#: Cached rows are summed this many at a time.
 _ROWS_PER_SUM = 4096
+#: A thread sums at least this many columns of each, since memory is fast only on long runs.
 _FEWEST_SUMMED_COLUMNS = 1024
-#: Copying a row's features takes about as long as computing so many of its kernel values.
+#: Copying a row's features takes about as long as computing this many of its kernel values.
 _ENTRIES_PER_COPY = 48
 
 _NOTHING = np.empty(0)

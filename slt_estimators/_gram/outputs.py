@@ -15,7 +15,8 @@ from .evaluators import KernelEvaluator, Prepared
 #: ``is_clear(f, errors)`` marks the rows whose result no such errors in the outputs could change.
 IsClear = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
-#: f is in units of the margin. A bound beyond this leaves too many rows to be computed twice.
+#: float32 is not tried if its error bound, in units of the margin, is above this. Too many rows
+#: would have to be computed again.
 _LARGEST_USEFUL_ERROR = 0.5
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-#: Shorter memories than usual, since there are only some tens of steps.
+#: Adam's beta1. It is lower than usual, since there are only some tens of steps.
 _MEAN_DECAY = 0.8
+#: Adam's beta2, lower than usual for the same reason.
 _SQUARE_DECAY = 0.9
-#: A gradient below this share of the prior's pull at one standard deviation gives a shorter step.
+#: A gradient below this share of the prior's own, at one standard deviation, gives a shorter step.
 #: Plain Adam would take a full one, and so fit noise.
 _WEAK_GRADIENT = 0.3
 
@@ -21,7 +22,7 @@ class Adam:
         self._square = np.zeros(len(spreads))
         self._count = 0
 
-    def doubt(self) -> np.ndarray:
+    def parameter_std(self) -> np.ndarray:
         """Return a rough standard deviation of each parameter: less, the steeper its gradients."""
         return np.minimum(self._spreads, 1) / (1 + np.sqrt(self._square) * self._spreads)
 

@@ -23,7 +23,7 @@ class Batches:
         self._Y = likelihood.Y
         self._reluctance = np.sqrt(np.minimum(likelihood.class_share / RARE_SHARE, 1))
         self._size = size
-        self.are_local = likelihood.n_telling > size
+        self.are_local = likelihood.n_informative > size
         self._random = random
 
     def _shuffled(self) -> np.ndarray:

@@ -22,7 +22,7 @@ from .._native import core
 from .._runtime.partition import slices
 from ..kernels._terms import ProjectedTerm
 
-#: `core.mirror` copies so many columns at a time.
+#: `core.mirror` copies this many columns at a time, which stay in the CPU's cache.
 _MIRRORED_COLUMNS = 128
 
 
@@ -56,13 +56,13 @@ def n_matrices(n_terms: int) -> int:
     return n_terms + 2
 
 
-def make_room(n_terms: int, n_rows: int) -> np.ndarray:
+def make_workspace(n_terms: int, n_rows: int) -> np.ndarray:
     """Return the matrices that `Evidence` works in. Fresh ones would cost more than the work."""
     return np.empty((n_matrices(n_terms), n_rows, n_rows))
 
 
 class Evidence:
-    """F for some rows. It is valid until ``room`` is used again.
+    """F for some rows. It is valid until ``workspace`` is used again.
 
     Attributes
     ----------
@@ -78,12 +78,12 @@ class Evidence:
         terms: Sequence[ProjectedTerm],
         features: np.ndarray,
         seen: Observations,
-        room: np.ndarray,
+        workspace: np.ndarray,
     ) -> None:
         self.terms = terms
         self.features = features
         self.embedded = [term._embed(features) for term in terms]
-        *self._kernels, self._inverse, self._scratch = room
+        *self._kernels, self._inverse, self._scratch = workspace
         for term, U, values in self._by_term():
             term.fill(U, values)
         self.observe(seen)
@@ -127,8 +127,8 @@ class Evidence:
         for term, U, values in self._by_term():
             log_amplitudes.append(term.amplitude * np.vdot(twice_W, values) / 2)
             weights = np.multiply(twice_W, values, out=self._scratch)
-            mapped.append(term.pulls(weights, U))
-            penalties.append(term.pulls_on_penalties(weights, U) / 2)
+            mapped.append(term.gradients(weights, U))
+            penalties.append(term.penalty_gradients(weights, U) / 2)
         return Gradient(np.array(log_amplitudes), mapped, penalties)
 
     def signal_variance(self) -> float:
@@ -139,7 +139,7 @@ class Evidence:
     def slopes_of_mean(self, coef: np.ndarray) -> list[np.ndarray]:
         """Return the gradient of ``K @ coef`` at each row, in each term's mapped space."""
         return [
-            term.pulls(np.multiply(values, coef, out=self._scratch), U)
+            term.gradients(np.multiply(values, coef, out=self._scratch), U)
             for term, U, values in self._by_term()
         ]
 

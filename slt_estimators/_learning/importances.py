@@ -8,11 +8,13 @@ from .._runtime.stop import checkpoint
 from ..kernels._terms import project
 from .evidence import Evidence
 
-#: Each costs about one step of learning, so more targets are cut to their leading combinations.
+#: Each target costs about one step of learning. More than this many are replaced by their leading
+#: singular vectors.
 _MOST_TARGETS = 12
-#: So many leading columns are really shuffled, on so many rows. Each of the others moves the mean
-#: too little for it to bend, so its slope tells the same at a fraction of the cost.
+#: This many of the most important columns are really shuffled. Each of the others moves the mean so
+#: little that its gradient gives the same answer, at a fraction of the cost.
 _SHUFFLED_COLUMNS = 32
+#: The effect of a shuffle is measured on this many rows.
 _SHUFFLED_ROWS = 300
 
 

@@ -18,7 +18,7 @@ from ..kernels._terms import GaussianTerm
 from . import likelihoods, recipes
 from .adam import Adam
 from .batches import RARE_SHARE, Batches
-from .evidence import Evidence, make_room, n_matrices
+from .evidence import Evidence, make_workspace, n_matrices
 from .importances import column_effects
 from .parameters import Parameters
 from .pure_noise import shrinkage
@@ -26,23 +26,28 @@ from .start import N_TERMS, ROUGH, start_for_equal_rows, starts_for
 
 #: The first steps change a log scale by about this. From halfway they shrink to nothing.
 _STEP_SIZE = 0.2
-#: For this share of the steps, the kernel is too raw to say which rows are neighbours.
+#: For this share of the steps, batches are random. The kernel cannot yet say which rows are
+#: neighbours.
 _RANDOM_START = 0.13
-#: Scales that were fitted to few labels make the kernel too sure of itself. Below so many rows it
-#: shrinks with their square root, but to no less than this.
+#: Scales that were fitted to few labels make a classifier overconfident. So below this many labels,
+#: the kernel is shrunk in proportion to the square root of their number.
 _PLENTY_OF_LABELS = 4000
-_MOST_MODESTY = 0.25
-#: Beyond so many rows the steps grow with the rows, up to this factor, as they can settle more.
+#: That factor is never below this.
+_MIN_SHRINKAGE = 0.25
+#: Beyond this many rows, the steps grow in proportion to the rows, which can then settle more.
 _MANY_EXAMPLES = 7000
+#: The steps grow by at most this factor.
 _MOST_STEPS_FACTOR = 2
-#: The default steps would read each of so many rows six times. More rows add little.
+#: A kernel is learned from this many rows. The default steps read each about six times, and more
+#: rows add little.
 _USUAL_EXAMPLES = 10_000
-#: But so many should lie outside the commonest class, as far as the second number allows.
-_TELLING_EXAMPLES = 4500
+#: With imbalanced classes it takes more rows, aiming for this many outside the commonest class.
+_MINORITY_EXAMPLES = 4500
+#: It never takes more rows than this.
 _MOST_EXAMPLES = 30_000
 #: However small ``cache_size`` or wide the table, learning reads this many rows.
 _FEWEST_ROWS = 30
-#: Encoding holds about so many float64 copies of the examples at once, and a step of its batch.
+#: Learning holds about this many float64 copies of the examples' features at once.
 _COPIES = 16
 #: Batches shrink on wide tables, to keep rows squared times features below this.
 _MOST_WORK = 700**2 * 500
@@ -75,7 +80,7 @@ class Examples(NamedTuple):
 
 
 class Pace:
-    """Counts the steps, and hurries them if they would outlast so many seconds from now."""
+    """Counts the steps, and hurries them if they would take longer than ``seconds`` from now."""
 
     def __init__(self, progress: Progress, seconds: float) -> None:
         self._progress = progress
@@ -92,9 +97,9 @@ class Pace:
             yield share_done
 
 
-def most_examples(width: int, budget: float, telling_share: float) -> int:
-    """Return how many rows to learn from. Those of so many features must fit in half the budget."""
-    wanted = np.clip(_TELLING_EXAMPLES / telling_share, _USUAL_EXAMPLES, _MOST_EXAMPLES)
+def most_examples(width: int, budget: float, minority_share: float) -> int:
+    """Return how many rows to learn from. Their ``width`` features must fit in half the budget."""
+    wanted = np.clip(_MINORITY_EXAMPLES / minority_share, _USUAL_EXAMPLES, _MOST_EXAMPLES)
     return int(np.clip(budget / 2 / (8 * _COPIES * max(width, 1)), _FEWEST_ROWS, wanted))
 
 
@@ -128,14 +133,14 @@ def learn_kernel(
     parameters = Parameters(starts, encoder.columns, encoder.roles, recipe)
     vector = np.zeros(len(parameters.spreads))
     adam = Adam(parameters.spreads)
-    room = make_room(len(starts), size)
+    workspace = make_workspace(len(starts), size)
     random = np.random.default_rng(seed)
     batches = Batches(features, likelihood, size, random)
     jitter = recipe.jitter if size == n else 0.0  # batches jitter the gradient themselves
 
     def evidence_on(rows: np.ndarray, at: np.ndarray) -> Evidence:
         seen = likelihood.observations(rows)
-        evidence = Evidence(parameters.terms(at), features[rows], seen, room)
+        evidence = Evidence(parameters.terms(at), features[rows], seen, workspace)
         if batches.are_local and likelihood.has_sites:  # they were matched among other rows
             likelihood.update(rows, evidence)
             evidence.observe(likelihood.observations(rows))
@@ -149,20 +154,20 @@ def learn_kernel(
         else:
             rough = parameters.terms(vector)[ROUGH]
             rows = batches.of_neighbours(rough, recipe.near_share, recipe.n_neighbourhoods)
-        at = vector + jitter * random.normal(0, adam.doubt())
+        at = vector + jitter * random.normal(0, adam.parameter_std())
         evidence = evidence_on(rows, at)
-        gradient = parameters.pull_back(at, evidence.features, evidence.gradient())
+        gradient = parameters.chain_rule(at, evidence.features, evidence.gradient())
         gradient *= likelihood.strength * likelihood.multiple(rows)
         gradient += parameters.prior_gradient(vector)
         vector += _STEP_SIZE * min(1, 2 * (1 - share_done)) * adam.direction(gradient)
 
     evidence = evidence_on(batches.at_random(), vector)
     effects = column_effects(evidence, encoder.columns, n_columns)
-    unit = likelihood.unit * examples.loss_scale * recipe.boldness
+    unit = likelihood.unit * examples.loss_scale * recipe.amplitude_factor
     if examples.task is Labels:
         # Once the other classes are rare, more rows of the commonest add little.
-        n_labels = min(n, likelihood.n_telling / RARE_SHARE)
-        unit *= np.clip(math.sqrt(n_labels / _PLENTY_OF_LABELS), _MOST_MODESTY, 1)
+        n_labels = min(n, likelihood.n_informative / RARE_SHARE)
+        unit *= np.clip(math.sqrt(n_labels / _PLENTY_OF_LABELS), _MIN_SHRINKAGE, 1)
     elif size == n:
         unit *= shrinkage(evidence, likelihood.strength, parameters.prior_cost(vector))
     return TableKernel(

@@ -25,8 +25,8 @@ from ..kernels._learned import LearnedKernel, TableKernel
 from .learn import Examples, Pace, learn_kernel, most_examples
 from .reading import ReadTable, as_training_set, fit_encoder, read_with
 
-#: A column that counts the rows is worth a warning from this importance on.
-_TELLING_COUNTER = 0.2
+#: A column that counts the rows is worth a warning if its importance is above this.
+_IMPORTANT_COUNTER = 0.2
 
 
 @dataclass(frozen=True)
@@ -100,10 +100,10 @@ def _choose_examples(
     encoder = table.encoder
     merged = merge_rows(training, targets.y)
     random = np.random.default_rng(seed)
-    telling_share = 1.0
+    minority_share = 1.0
     if isinstance(targets, Labels):
-        telling_share -= np.bincount(targets.y[merged.index]).max() / len(merged)
-    most = most_examples(max(len(encoder.roles), len(encoder.names)), budget, telling_share)
+        minority_share -= np.bincount(targets.y[merged.index]).max() / len(merged)
+    most = most_examples(max(len(encoder.roles), len(encoder.names)), budget, minority_share)
     row_weight = targets.row_factors[merged.index]
     chosen = random.permutation(np.flatnonzero(row_weight))[:most]
     rows = merged.index[chosen]
@@ -123,7 +123,7 @@ def _choose_examples(
 def _of_counters(table: Table, kernel: TableKernel, options: LearnedKernel) -> Iterator[Warning]:
     """In a file that is sorted by its target, a row's number foretells it, and a new row's not."""
     given = options.column_kinds or {}
-    for j in np.flatnonzero(kernel.importances > _TELLING_COUNTER).tolist():
+    for j in np.flatnonzero(kernel.importances > _IMPORTANT_COUNTER).tolist():
         column = table.columns[j]
         is_guessed = kernel.encoder.kinds[j] == "number" and not {j, column.name} & given.keys()
         numbers = column.numbers

@@ -15,24 +15,28 @@ from scipy.special import expit, log_ndtr, softmax
 from .._fences import Fences
 from .evidence import Evidence, Observations
 
-#: Weights act as precisions, relative to their mean, and no row counts for more or less than this.
+#: Weights act as precisions. Each is clipped to within this factor of their mean.
 _WEIGHT_RANGE = 30.0
 #: A site moves this share of the way to its update, since all of a batch's sites move at once.
 _DAMPING = 0.7
-#: A row far on its own side says next to nothing. Its site keeps this much, to stay finite.
+#: A row far on its own side of the boundary says next to nothing. Its site keeps this precision, so
+#: that its variance stays finite.
 _LEAST_PRECISION = 1e-6
 #: A site takes away at most this share of its row's variance, to stay finite.
 _MOST_SHRINKAGE = 0.95
-#: With so much normal noise on each class's function, the largest wins about as often as the
-#: softmax says. So the kernel comes out in the units of a logistic machine.
+#: The variance of the normal noise on each class's function. With this, the largest wins about as
+#: often as the softmax says, so the kernel comes out in the units of a logistic machine.
 _CLASS_NOISE = 1.25**2
 #: Gauss-Hermite quadrature over the noise of a row's own class.
 _NODES, _NODE_WEIGHTS = hermegauss(12)
-#: Only so many of the commonest classes get a function, so that memory does not grow with the rest.
+#: At most this many of the commonest classes get a function, so that memory does not grow with the
+#: rest.
 _MOST_CLASSES = 128
-#: With more classes, one precision for a row understates its own class's so far that the sites
-#: swing. Least squares then learns the better kernel, which this factor turns into log odds.
+#: A row has one precision for all classes. With more classes than this, that understates the
+#: precision of its own class so much that the sites oscillate. Least squares then learns the better
+#: kernel.
 _MOST_CLASSES_WITH_SITES = 8
+#: The factor that turns a kernel from least squares, in units of the noise, into one for log odds.
 _LOG_ODDS_PER_NOISE = 10.0
 #: Counts are linearised no further than this from the logarithm of their mean.
 _WIDEST_LOG_RATE = 8.0
@@ -55,7 +59,7 @@ class Gaussian:
         What turns the kernel on Y into the one that suits a machine's default penalty.
     class_share : ndarray of shape (n,)
         The share of all rows that are in each row's class, or 1 where there are no classes.
-    n_telling : int
+    n_informative : int
         The rows that say most of the function: all, or those outside the commonest class.
     """
 
@@ -67,7 +71,7 @@ class Gaussian:
         self.strength = math.sqrt(Y.shape[1])
         self.unit = 1 / weight.mean()
         self.class_share = np.ones(len(Y))
-        self.n_telling = len(Y)
+        self.n_informative = len(Y)
 
     def observations(self, rows: np.ndarray) -> Observations:
         return Observations(self.Y[rows], self.precision[rows])
@@ -97,7 +101,7 @@ class Classes(Gaussian, ABC):
         self.strength = math.sqrt(self.n_free)
         self.class_share = class_share
         n = len(Y)
-        self.n_telling = round(n * (1 - class_share.max()))
+        self.n_informative = round(n * (1 - class_share.max()))
         self._site_precision, self._site_shift = self._sites(
             Y, np.tile(log_prior, (n, 1)), np.ones(n)
         )
@@ -145,7 +149,7 @@ class Logit(Classes):
     def derivatives(
         self, Y: np.ndarray, mean: np.ndarray, variance: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Doubt about the log odds about equals a flatter logistic curve (MacKay, 1992)."""
+        """Uncertainty about the log odds about equals a flatter logistic curve (MacKay, 1992)."""
         spread = np.sqrt(1 + math.pi / 8 * variance)[:, None]
         p = expit(mean / spread)
         return (Y - p) / spread, (p * (1 - p) / spread**2)[:, 0]
@@ -167,14 +171,14 @@ class MultinomialProbit(Classes):
         is_other = 1 - Y
         log_wins = np.transpose([(log_ndtr(leads + u) * is_other).sum(axis=1) for u in _NODES])
         posterior = softmax(log_wins + np.log(_NODE_WEIGHTS), axis=1)
-        pull = np.zeros(Y.shape)
+        mean_hazard = np.zeros(Y.shape)
         second = np.zeros(len(Y))  # the Laplacian of the probability, over the probability
         for u, share in zip(_NODES, posterior.T, strict=True):
             z = leads + u
             hazard = _hazard(z) * is_other
-            pull += share[:, None] * hazard
+            mean_hazard += share[:, None] * hazard
             second += share * (hazard.sum(axis=1) ** 2 - (hazard * (hazard + 2 * z)).sum(axis=1))
-        slope = Y * pull.sum(axis=1, keepdims=True) - pull
+        slope = Y * mean_hazard.sum(axis=1, keepdims=True) - mean_hazard
         curvature = ((slope**2).sum(axis=1) - second) / self.n_free
         return slope / spread, curvature / spread[:, 0] ** 2
 

@@ -12,12 +12,13 @@ from ..kernels._terms import ProjectedTerm
 from .evidence import Gradient
 from .recipes import Recipe
 
-#: The prior's standard deviations: of a term's log amplitude, of the log of all its scales
-#: together, and of those of one role.
+#: The prior's standard deviation of a term's log amplitude.
 _AMPLITUDE_SPREAD = 2.0
+#: The prior's standard deviation of the log of a factor on all of a term's scales.
 _TERM_SPREAD = 2.0
+#: The same for a factor on the scales of one role, such as all the ranks.
 _KIND_SPREAD = 1.0
-#: That of an entry of the mixing matrix. Wider ones fitted noise.
+#: The prior's standard deviation of an entry of the mixing matrix. Wider priors fitted noise.
 _MIXING_SPREAD = 0.1
 #: The prior's correlation between the log scales of one column's features, in any terms.
 _COLUMN_CORRELATION = 0.5
@@ -35,7 +36,7 @@ class Start(NamedTuple):
     has_own_scales : bool
         False keeps the ratios of its scales.
     n_mixed : int
-        A matrix mixes so many of the first scaled features.
+        The number of leading features that a matrix mixes, after they are scaled.
     """
 
     kind: type[ProjectedTerm]
@@ -140,7 +141,9 @@ class Parameters:
     def prior_gradient(self, vector: np.ndarray) -> np.ndarray:
         return vector / (self.spreads**2 + vector**2 / self.recipe.tails)
 
-    def pull_back(self, vector: np.ndarray, features: np.ndarray, gradient: Gradient) -> np.ndarray:
+    def chain_rule(
+        self, vector: np.ndarray, features: np.ndarray, gradient: Gradient
+    ) -> np.ndarray:
         """Return the evidence's gradient in the vector."""
         total = np.zeros(len(vector))
         projections = self.projections(vector)

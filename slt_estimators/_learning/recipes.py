@@ -33,9 +33,9 @@ class Recipe:
     jitter : float
         Gradients are taken this many standard deviations away from the parameters, at random. That
         favours a wide peak of the evidence over one that owes its height to a few labels.
-    boldness : float
+    amplitude_factor : float
         The factor on the learned amplitudes. The evidence suits the posterior's mean, but a
-        machine finds its mode, which for classes is more timid.
+        machine finds its mode, which for classes has smaller log odds.
     """
 
     spread: float
@@ -48,7 +48,7 @@ class Recipe:
     near_share: float
     n_neighbourhoods: int
     jitter: float
-    boldness: float
+    amplitude_factor: float
 
 
 #: The largest amplitude is that at which a Cholesky factor still has digits.
@@ -63,7 +63,7 @@ FOR_TARGETS = Recipe(
     near_share=0.5,
     n_neighbourhoods=1,
     jitter=0.0,
-    boldness=1.0,
+    amplitude_factor=1.0,
 )
 
 #: Labels often turn on a handful of columns, so the prior has heavy tails.
@@ -79,10 +79,12 @@ FOR_TWO_CLASSES = Recipe(
     near_share=1.0,
     n_neighbourhoods=1,
     jitter=0.7,
-    boldness=2.0,
+    amplitude_factor=2.0,
 )
 
-FOR_MORE_CLASSES = replace(FOR_TWO_CLASSES, smooth_share=0.3, n_neighbourhoods=16, boldness=3.0)
+FOR_MORE_CLASSES = replace(
+    FOR_TWO_CLASSES, smooth_share=0.3, n_neighbourhoods=16, amplitude_factor=3.0
+)
 
 #: Many classes are targets of 0 and 1, so their amplitudes are in units of the noise.
 FOR_MANY_CLASSES = replace(

@@ -12,23 +12,29 @@ from ..kernels._terms import GaussianTerm, LaplacianTerm
 from .parameters import Start
 from .recipes import Recipe
 
+#: The terms of a learned kernel: a smooth one, a rough one and an isotropic one.
 N_TERMS = 3
 #: The place of the Laplacian term among them.
 ROUGH = 1
-#: One eigendecomposition of so many rows gives the evidence of every amplitude, for one gamma.
+#: The start is chosen on this many rows. For each gamma, one eigendecomposition of their Gram
+#: matrix gives the evidence of every amplitude.
 _ROWS = 300
 #: Gamma is tried at these multiples of one over the mean squared distance.
 _GAMMAS = 4.0 ** np.arange(-4, 3)
+#: The amplitudes that are tried, in units of the noise.
 _AMPLITUDES = np.geomspace(1e-2, 1e6, 25)
-#: The prior's standard deviation of the log of either, around 1.
+#: The prior's standard deviation of the log of gamma's multiple, and of the log amplitude.
 _SPREAD = 3.0
-#: A mixing matrix has as many entries as its features squared. A batch cannot settle more.
+#: At most this many features are mixed. The matrix has their number squared of entries, and a batch
+#: cannot settle more.
 _MOST_MIXED_FEATURES = 48
-#: A wider table mixes only its numbers, with their ranks or without.
+#: Features are mixed up to the first of these roles that stays within that limit: all but the
+#: codes, or the numbers and their ranks, or the numbers alone.
 _LAST_MIXED_ROLES = (Role.COORDINATE, Role.RANK, Role.VALUE)
-#: The matrix spans the other features too. Beyond so many, it would outweigh the rest of the work.
+#: With more features than this, none are mixed. The matrix spans all the features, and multiplying
+#: by it would outweigh the rest of the work.
 _WIDEST_MIXED_TABLE = 200
-#: Two rows that differ in a code start out about this much less alike.
+#: Two rows that differ in a category's code start out less alike by about this share.
 _FIRST_PENALTY = 0.05
 #: At this scale, rows a tenth of a standard deviation apart have next to nothing in common.
 _SHORT_RANGE = 50.0

@@ -27,7 +27,7 @@ kernel : str, Kernel or callable, default="rbf"
     fit_intercept : bool, default=True
         Whether f has an unpenalised intercept.
     n_centers : "auto", int or array-like of int, optional
-        Restrict f to the kernel functions of so many distinct rows, or of the rows named.
+        Restrict f to the kernel functions of this many distinct rows, or of the rows named.
         ``"auto"`` is exact while that is affordable, and then takes time linear in the rows.
     cache_size : float, default=1024
         A ceiling on working memory, in MB.

@@ -22,18 +22,21 @@ from .._tables.table import Table
 from .._typing import MatrixLike, Rows
 from ..kernels._rows import as_rows
 
-#: From this many entries, X is found finite by its sums, which take no memory.
+#: From this many entries on, X is checked for NaN by summing it, which takes no memory.
 _SMALL_INPUT = 10**5
-#: The square of a larger target overflows, once it is summed.
+#: A larger target is refused, since the sum of its squares would overflow.
 _LARGEST_TARGET = 1e150
 #: Values that make a table one of objects.
 _NOT_NUMBERS = (str, bytes, date, timedelta, list, tuple, set, dict)
-#: From so many rows, y is suspect if it has more classes than half of them, as in scikit-learn.
+#: With at least this many rows, y may be a regression target if it has more classes than half its
+#: rows. That is scikit-learn's rule too.
 _FEWEST_SUSPECT_ROWS = 21
-#: Symmetry is judged on so many rows, to the precision of a matrix that was computed in float32.
+#: A precomputed matrix is checked for symmetry on about this many rows.
 _SYMMETRY_ROWS = 256
+#: The asymmetry that passes, as a share of the largest entry. A matrix that was computed in float32
+#: has less.
 _ASYMMETRY_ALLOWED = 1e-4
-#: They come in runs, since memory is slow to read a column at a time.
+#: Those rows are taken in runs of this length, since memory is slow to read one column at a time.
 _SYMMETRY_RUN = 32
 
 

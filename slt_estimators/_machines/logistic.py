@@ -98,5 +98,5 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution]):
             path=SMOOTH_C.path,
             leave_one_out="loo",
             leaves_out_scores=True,
-            suits_leave_one_out=self._has_room_for_leave_one_out,
+            suits_leave_one_out=self._leave_one_out_fits,
         )

@@ -135,7 +135,7 @@ class RegularizationNetworkRegressor(
             axes=self._axes,
             path=ALPHA.path,
             leave_one_out="loo",
-            suits_leave_one_out=self._has_room_for_leave_one_out,
+            suits_leave_one_out=self._leave_one_out_fits,
             criteria=("gcv", "fpe", "mdl", "vc"),
             bounds=(theorems.RIDGE_PAC_BAYES, theorems.REGRESSOR_RADEMACHER),
             certified_type=RegularizationNetworkRegressor,

@@ -104,7 +104,7 @@ class RegularizationNetworkClassifier(KernelClassifier[OneVsRestSolution]):
             axes=self._axes,
             path=ALPHA.path,
             leave_one_out="loo",
-            suits_leave_one_out=self._has_room_for_leave_one_out,
+            suits_leave_one_out=self._leave_one_out_fits,
         )
 
     @property

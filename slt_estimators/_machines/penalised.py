@@ -154,7 +154,7 @@ class PenalisedMachine(KernelMachine[Solved]):
             and not (swings or kernel.kind is SigmoidKernel)
         )
 
-    def _has_room_for_leave_one_out(self, shape: DataShape) -> bool:
+    def _leave_one_out_fits(self, shape: DataShape) -> bool:
         has_features = self._kernel_argument().has_few_features(shape.n_rows, shape.n_features)
         if has_features or not self._is_exact_on(shape):
             return True

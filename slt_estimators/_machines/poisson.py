@@ -119,7 +119,7 @@ class KernelPoissonRegressor(RegressorMixin, PenalisedMachine[PoissonSolution]):
             axes=self._axes,
             path=SMOOTH_C.path,
             leave_one_out="loo",
-            suits_leave_one_out=self._has_room_for_leave_one_out,
+            suits_leave_one_out=self._leave_one_out_fits,
         )
 
     def _mean(self, f: np.ndarray) -> np.ndarray:

@@ -21,16 +21,20 @@ from ..kernels._inner_product import PolynomialKernel, SigmoidKernel
 from ..kernels._radial import DistanceKernel, LaplacianKernel
 from ..kernels._rows import as_rows, dense, squared_norms
 
-#: Scales are rounded to powers of 2, for which this many rows are plenty, or pairs of so many.
+#: Scales are measured on at most this many rows. They are rounded to powers of 2, so that is
+#: plenty.
 _SAMPLED_ROWS = 1000
+#: A scale that needs the kernel between all pairs of rows is measured on at most this many.
 _PAIRED_ROWS = 200
 #: A variance in feature space below this share of the kernel's values is their rounding error.
 _ROUNDING = 1e-12
-#: A sigmoid that varies less is saturated: the C that would make up for it leaves only rounding.
+#: An indefinite kernel whose variance is below this share of its values is saturated. A C large
+#: enough to make up for that would only magnify rounding.
 _SATURATED = 1e-7
-#: A column that spreads this much more than the median one has a thousand times its say.
+#: A column that spreads this many times as widely as the median one is worth a warning. It counts a
+#: thousand times as much in a squared distance.
 _UNLIKE_SPREAD = 30
-#: More outliers than this share of the rows are a long tail, which learning has seen enough of.
+#: If more than this share of the targets are outliers, they are a long tail and get no warning.
 _FEW_OUTLIERS = 0.05
 
 
@@ -171,7 +175,7 @@ def of_gross_targets(training: TrainingSet, Y: np.ndarray) -> list[Warning]:
         f"y holds {Y[row, target]:.10g} in row {row}, where its median is "
         f"{fences.median[target]:.4g}. "
         f"Such values, in {is_outside[:, target].sum():,} of {training.n:,} rows, outweigh all the "
-        "others, and can ruin the fit. If they are errors or codes for a gap, drop those rows. If "
-        "not, transform y, or use EpsilonSVR or KernelQuantileRegressor."
+        "others, and can ruin the fit. If they are errors or codes for a missing value, drop those "
+        "rows. If not, transform y, or use EpsilonSVR or KernelQuantileRegressor."
     )
     return [UserWarning(message)]

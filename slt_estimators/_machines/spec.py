@@ -112,7 +112,7 @@ class Axis:
 
 
 def doublings(value: float, below: int, above: int) -> tuple[float, float, float]:
-    """Return `Axis.usual` for a range of so many doublings around a value."""
+    """Return `Axis.usual` for a range around a value, with its ends given in doublings."""
     return value / 2**below, value, value * 2**above
 
 

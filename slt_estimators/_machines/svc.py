@@ -50,7 +50,7 @@ class KernelSVC(KernelClassifier[ClassificationSolution]):
     shrinking : bool, default=True
         Whether to set aside rows that have settled. It changes the speed only.
     tol : float, default=1e-3
-        The gap in the optimality conditions at which to stop, as in ``SVC``.
+        The violation of the optimality conditions at which to stop, as in ``SVC``.
     max_iter : int, default=10_000_000
         The most solver steps for each class pair, or -1 for no limit.
     warm_start : bool, default=False

@@ -44,8 +44,8 @@ class EpsilonSVR(MultiOutputMixin, RegressorMixin, PenalisedMachine[RegressionSo
     shrinking : bool, default=True
         Whether to set aside rows that have settled. It changes the speed only.
     tol : float, default=1e-3
-        The gap in the optimality conditions at which to stop, as in ``SVR``. It is tightened in
-        proportion if y's standard deviation is below 0.5.
+        The violation of the optimality conditions at which to stop, as in ``SVR``. It is tightened
+        in proportion if y's standard deviation is below 0.5.
     max_iter : int, default=10_000_000
         The most solver steps for each target, or -1 for no limit.
     warm_start : bool, default=False

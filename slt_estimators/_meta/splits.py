@@ -21,10 +21,12 @@ CV: TypeAlias = int | BaseCrossValidator | Iterable[Split] | None
 
 #: As in ``GridSearchCV``.
 N_FOLDS = 5
-#: Several classes of no more rows each lose much accuracy with a fifth of them left out. On 26
-#: classes of 58 rows, five folds understated it by 1.7 points, and ten by 0.6.
+#: Classes are small if they average at most this many rows. Several small classes lose much
+#: accuracy when a fifth of their rows is left out.
 _SMALL_CLASS = 100
+#: On 26 classes of 58 rows, five folds understated the accuracy by 1.7 points, and ten by 0.6.
 _N_FOLDS_FOR_SMALL_CLASSES = 10
+#: The splitters that treat all rows alike. Any other may stand for groups or time.
 _EXCHANGEABLE = (
     model_selection.KFold,
     model_selection.StratifiedKFold,

@@ -3,7 +3,7 @@
 #define vec NAME(vec)
 #define mask NAME(mask)
 #define PANEL (SLT_PANEL_BYTES / (REAL_BITS / 8))
-/* A chain of operations goes through so many vectors a statement at a time. On one vector, the CPU
+/* A chain of operations goes through this many vectors a statement at a time. On one vector, the CPU
  * would mostly wait for its own last result. */
 #define ABREAST (VEC_BYTES == 64 ? 4 : 8)
 #define EACH UNROLLED for (int i = 0; i < ABREAST; i++)

@@ -29,11 +29,16 @@ from .operands import (
     routed_product,
 )
 
-_TINY = 1e-100  # stands in for a curvature that is not positive
-_MOST_OVERSHOOT = 0.6  # smo.h explains these two
+#: Stands in for a curvature that is not positive.
+_TINY = 1e-100
+#: As ``SLT_MOST_OVERSHOOT`` in smo.h.
+_MOST_OVERSHOOT = 0.6
+#: As ``SLT_MOST_EXACT_ROWS`` in smo.h.
 _MOST_EXACT_ROWS = 64
+#: Kernel values are computed in tiles of this side, which limits the memory.
 _TILE = 256
-_BURST = 5000  # steps between two chances to interrupt
+#: The SMO steps between two chances to interrupt.
+_BURST = 5000
 
 
 def _rates(

@@ -20,16 +20,18 @@ from .._typing import Rows
 DOT, EXPANDED, SQUARED, ABSOLUTE, UNEQUAL = range(5)
 #: What it makes of that measure.
 LINEAR, POLY, SIGMOID, EXP, MATERN = range(5)
+#: The most factors that the core takes. A kernel with more is evaluated through NumPy.
 MOST_FACTORS = 16
 
 #: The rows of a block that is handed to ``smo`` are padded with zeros to a multiple of this.
 PANEL = 64
-#: The core adds up so many float32 terms of a dense row, before it adds their sum to the total.
+#: The core adds up this many float32 terms of a dense row, before it adds their sum to the total.
 RUN = 128
 #: Within this ``gamma |x|^2``, the expanded distance keeps five digits of K in float32. One row of
 #: the two is enough, since K vanishes if the other is much further out.
 FAR_EXPONENT = 100.0
-#: Narrower dense rows are quicker to copy than to look up again at each use.
+#: Dense rows of fewer columns than this are copied, which is quicker than looking them up at each
+#: use.
 _NARROWEST_PICKED = 32
 
 

@@ -45,10 +45,11 @@ INLINE int NAME(find_runs)(const ptrdiff_t *rows, ptrdiff_t count, ptrdiff_t *en
     return 8 * n_runs <= count;
 }
 
-/* From so many rows on, shrinking is tried after each burst of one step for so many rows. The rows
- * that can move are then solved until their violation is the last share of what it was. */
+/* Shrinking is tried only on a problem of at least this many rows. */
 #define SLT_FEWEST_SHRUNK_ROWS 512
+/* It is tried after each burst of steps. A burst has one step for every this many rows. */
 #define SLT_ROWS_PER_BURST_STEP 16
+/* The rows that can move are then solved until their violation is this share of what it was. */
 #define SLT_SHRUNK_GAIN 0.02
 
 /* Lists the rows that can still move, and returns their count. Sets *violation to the KKT one. */

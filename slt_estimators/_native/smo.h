@@ -5,9 +5,9 @@
 #define TINY (REAL_BITS == 64 ? 1e-100 : 1e-12)
 
 /* A step goes past the pair's own optimum by the correlation of its two rows, up to this share.
- * Where rows are alike, that saves a sixth of the steps, as in successive over-relaxation. A problem
- * of no more rows than the second number takes exact steps, which may end on its very optimum. */
+ * Where rows are alike, that saves a sixth of the steps, as in successive over-relaxation. */
 #define SLT_MOST_OVERSHOOT 0.6
+/* A problem of at most this many rows takes exact steps, which may end on its very optimum. */
 #define SLT_MOST_EXACT_ROWS 64
 
 /* The arrays are padded to n, a multiple of PANEL, with coefficients that cannot move. A Gram row

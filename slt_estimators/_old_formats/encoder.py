@@ -49,7 +49,7 @@ def _number(old: SimpleNamespace, i: int) -> NumberReader:
         reader.levels = old.levels[place]
         reader.roles.append(Role.RANK.value)
     if i in old.flagged:
-        reader.roles.append(Role.GAP.value)
+        reader.roles.append(Role.MISSING.value)
     return reader
 
 

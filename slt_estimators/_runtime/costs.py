@@ -11,15 +11,19 @@ and doubles each *swept* threshold on the workload that is named beside it. Read
 
 #: One floating-point operation in a large matrix product.
 FLOP = 0.03
-#: Reading one number of a long row from memory, and copying one that is picked by index.
+#: Reading one number of a long row from memory.
 STREAMED_ENTRY = 0.5
+#: Copying one number that is picked by its index.
 GATHERED_ENTRY = 1.5
-#: One kernel value in the compiled core, and what each dense or stored sparse feature adds.
+#: One kernel value in the compiled core, apart from its features.
 COMPILED_ENTRY = 1.1
+#: What each dense feature adds to that.
 DENSE_FEATURE = 0.042
+#: What each stored entry of a sparse row adds to that.
 SPARSE_FEATURE = 0.12
-#: One kernel value through NumPy, and what each feature adds.
+#: One kernel value through NumPy, apart from its features.
 NUMPY_ENTRY = 10.0
+#: What each feature adds to that.
 NUMPY_FEATURE = 1.0
 #: One value of a precomputed matrix: a few gathered entries, since its rows are rarely cached.
 PRECOMPUTED_ENTRY = 5.0
@@ -43,8 +47,9 @@ THREADED_PAIR_ROW = 800
 
 # The Gram matrix
 
-#: Sparse rows that are fuller, or no wider, are multiplied as dense ones. Swept on "sparse".
+#: Sparse rows with a larger share of nonzeros are multiplied as dense ones. Swept on "sparse".
 DENSEST_SPARSE = 0.4
+#: So are sparse rows of at most this many columns.
 NARROWEST_SPARSE = 16
 #: Distances come from differences up to this width, and else from inner products. Swept on "large".
 WIDEST_DIFFERENCES = 6
@@ -60,9 +65,11 @@ EXPENSIVE_KERNEL = 20.0
 RECYCLED_CACHE_ROWS = 2000
 #: Up to this order, a Gram matrix is computed whole and solved as one block. Swept on "small".
 WHOLE_GRAM_ROWS = 400
-#: Or up to so many rows for each feature, since most are then support vectors. Swept on "small".
+#: It is also computed whole up to this many rows for each feature, since most rows are then support
+#: vectors. Swept on "small".
 WIDE_ROWS_PER_FEATURE = 2.0
-#: The order for sparse rows, whose blocks have a high cost for each column. Swept on "sparse".
+#: For sparse rows it is computed whole up to this order, since their blocks have a high cost for
+#: each column. Swept on "sparse".
 WHOLE_SPARSE_GRAM_ROWS = 3000
 #: The folds of a search share one Gram matrix if its kernel costs more. Swept on "folds".
 SHARED_KERNEL = 1.5
@@ -75,37 +82,41 @@ LEAST_SCREENED_WORK = 2e6
 
 #: What a round takes beside its kernel values and steps. The smallest block takes as long.
 ROUND_OVERHEAD = 4e5
+#: The most rows in a working set.
 LARGEST_WORKING_SET = 2560
-#: Descent is far quicker if the working set has room for every free row.
+#: A working set has this many rows for each free one. Descent is far quicker if it holds them all.
 WORKING_ROWS_PER_FREE_ROW = 1.8
 #: Rows are set aside once less than this share of them can still move.
 SHRINKING_SHARE = 0.85
-#: A Newton step is tried once SMO has taken so many times as long as one would.
+#: A Newton step is tried once SMO has taken this many times as long as that step would.
 SMO_TIME_PER_NEWTON_TIME = 2.0
 
 # The choice of a solver
 
-#: Up to so many rows, a problem is solved whole by the compiled core, on one thread. Swept on
-#: "classes".
+#: Up to this many rows, a problem is *small*: the compiled core solves it whole, on one thread.
+#: Swept on "classes".
 SMALL_PROBLEM_ROWS = 2000
-#: From so many, it is solved in float32 and then checked. Swept on "medium".
+#: From this many rows on, a small problem is solved in float32 and then checked. Swept on "medium".
 FLOAT32_PROBLEM_ROWS = 700
-#: The most rows where its Gram matrix is stored already. Swept on "folds".
+#: A problem whose Gram matrix is stored already is small up to this many rows. Swept on "folds".
 STORED_PROBLEM_ROWS = 4000
-#: It computes single Gram rows of a kernel that costs up to this. Swept on "medium".
+#: For a small problem, the core computes Gram rows one by one if the kernel costs at most this.
+#: Swept on "medium".
 ROW_BY_ROW_KERNEL = 4.0
 #: Class pairs of fewer rows share a whole Gram matrix, even a cheap one. Swept on "classes".
 TINY_PROBLEM_ROWS = 64
-#: SMO beats Newton's method on features up to so many rows, or rows for each feature, and on more
-#: features than the last. Swept on "linear".
+#: With explicit features, SMO still beats Newton's method up to this many rows. Swept on "linear".
 SMO_ROWS = 3000
+#: It also does up to this many rows for each feature.
 SMO_ROWS_PER_FEATURE = 8
+#: Newton's method is tried first only on at most this many features.
 NEWTON_FEATURES = 128
 #: A float32 factor repays its refinement from this order on. Swept on "network".
 FLOAT32_FACTOR_ROWS = 3000
-#: Beyond so many alphas one reduction beats a factor for each, with leave-one-out and without.
-#: Swept on "alphas".
+#: With leave-one-out, up to this many alphas each get a Cholesky factor. For more, one reduction of
+#: the matrix is faster. Swept on "alphas".
 FACTORS_WITH_LEAVE_ONE_OUT = 3
+#: The same number without leave-one-out, where a factor has less work to do.
 FACTORS_WITHOUT_LEAVE_ONE_OUT = 8
 #: Up to this order LAPACK diagonalises, and beyond it we reduce to a band. Swept on "alphas".
 DIAGONALISED_ROWS = 1200

@@ -20,11 +20,13 @@ EPS = float(np.finfo(float).eps)
 
 #: Shares of the diagonal to add in turn: first rounding errors, and at last enough for any matrix.
 _JITTERS = (0, 1e-14, 1e-12, 1e-10, 1e-7, 1e-3)
-#: With no more columns, BLAS spends longer on packing the matrix than on multiplying.
+#: Up to this many columns are taken one by one. On a matrix of them, BLAS would spend longer on
+#: packing than on multiplying.
 _COLUMNS_TAKEN_SINGLY = 3
-#: A matrix of fewer panels gets narrower ones, so that every thread has work.
+#: A matrix of fewer panels than this gets narrower ones, so that every thread has work.
 _FEW_PANELS = 8
-#: A large factor is updated so many panels at a time, since BLAS packs its operands for each call.
+#: A large factor is updated by this many panels at a time, since BLAS packs its operands for each
+#: call.
 _PANELS_AT_ONCE = 3
 
 

@@ -13,12 +13,16 @@ from pathlib import Path
 
 import numpy as np
 
+#: In bytes, as scikit-learn's ``cache_size`` counts it.
 MB = 2**20
+#: In bytes, on the usual CPUs.
 _CACHE_LINE = 64
 
-#: The budget leaves the rest of the free memory to the data, the results and other programs.
+#: The budget is at most this share of the free memory. The rest is left to the data, the results
+#: and other programs.
 _SHARE_OF_FREE = 0.7
-#: Looking takes as long as a small prediction, so what was seen is trusted for so many seconds.
+#: A reading of the free memory is reused for this long, since taking one costs as much as a small
+#: prediction.
 _SECONDS_TRUSTED = 0.25
 
 #: For each version of cgroups: its mount, and the files of the limit and the usage.
@@ -38,34 +42,34 @@ def _field(path: Path, name: str) -> int:
     return int(words[words.index(name) + 1])
 
 
-def _cgroup_rooms() -> Iterator[int]:
-    """Yield the room in this process's cgroup and each one above. Cached files can be dropped."""
+def _free_in_cgroups() -> Iterator[int]:
+    """Yield the free bytes of this cgroup and each one above. Cached files count as free."""
     own = {line.split(":")[-1] for line in Path("/proc/self/cgroup").read_text().splitlines()}
     groups = {each for name in own for each in (Path(name), *Path(name).parents)}
     for group in groups:
         for mount, limit_file, usage_file in _CGROUPS:
             folder = Path(f"{mount}{group}")
             with suppress(OSError, ValueError):  # no such group, or a limit of "max"
-                room = int((folder / limit_file).read_text()) - int(
+                unused = int((folder / limit_file).read_text()) - int(
                     (folder / usage_file).read_text()
                 )
                 cached = (
                     _field(folder / "memory.stat", n) for n in ("inactive_file", "active_file")
                 )
-                yield room + sum(cached)
+                yield unused + sum(cached)
 
 
 @lru_cache(maxsize=1)
-def _look(address_limit: int, data_limit: int, when: tuple[int, float]) -> float:
-    """Return the least room under any limit. ``when`` only keys the cache."""
-    rooms = [math.inf]
+def _read_free_memory(address_limit: int, data_limit: int, when: tuple[int, float]) -> float:
+    """Return the fewest free bytes under any limit. ``when`` only keys the cache."""
+    free = [math.inf]
     with suppress(OSError, ValueError):
-        rooms.append(1024 * _field(Path("/proc/meminfo"), "MemAvailable:"))
+        free.append(1024 * _field(Path("/proc/meminfo"), "MemAvailable:"))
         for limit, used in ((address_limit, "VmSize:"), (data_limit, "VmData:")):
             if limit >= 0:
-                rooms.append(limit - 1024 * _field(Path("/proc/self/status"), used))
-        rooms += _cgroup_rooms()
-    return max(min(rooms), MB)
+                free.append(limit - 1024 * _field(Path("/proc/self/status"), used))
+        free += _free_in_cgroups()
+    return max(min(free), MB)
 
 
 def _free_memory() -> float:
@@ -76,7 +80,9 @@ def _free_memory() -> float:
 
     address_limit, _ = resource.getrlimit(resource.RLIMIT_AS)
     data_limit, _ = resource.getrlimit(resource.RLIMIT_DATA)
-    return _look(address_limit, data_limit, (os.getpid(), time.monotonic() // _SECONDS_TRUSTED))
+    return _read_free_memory(
+        address_limit, data_limit, (os.getpid(), time.monotonic() // _SECONDS_TRUSTED)
+    )
 
 
 def budget_of(cache_size: float) -> float:
@@ -103,5 +109,5 @@ def require_result(size: float, what: str, advice: str) -> None:
 
 def aligned_bytes(count: int) -> np.ndarray:
     """Return empty bytes that start on a cache line, so that no vector of them lies across two."""
-    room = np.empty(count + _CACHE_LINE, np.uint8)
-    return room[-room.ctypes.data % _CACHE_LINE :][:count]
+    buffer = np.empty(count + _CACHE_LINE, np.uint8)
+    return buffer[-buffer.ctypes.data % _CACHE_LINE :][:count]

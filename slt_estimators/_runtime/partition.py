@@ -26,7 +26,7 @@ def pieces(
     fewest_rows : int, optional
         About the shortest piece on which the work is efficient.
     multiple : int, default=1
-        Every piece but the last has a multiple of so many rows.
+        Every piece but the last has a multiple of this many rows.
 
     Returns
     -------

@@ -31,30 +31,34 @@ from .records.outcome import Outcome
 
 Result = TypeVar("Result")
 
-#: By these shares of the limit, the kernel is learned and the ranking ends. The rest goes to the
-#: refit, since more rows help a model more than finer tuning does.
+#: Learning the kernel takes at most this share of the time limit.
 _LEARNING_SHARE = 0.3
+#: Ranking ends by this share of the limit. The rest goes to the refit, since more rows help a model
+#: more than finer tuning does.
 _RANKING_SHARE = 0.55
 #: The first refit, without which there would be no model, may run on to this share.
 _GRACE = 1.1
-#: A kernel is learned from at most so many rows for each second of the limit, since reading them
-#: takes time too. Where each sample learns its own, it gets this share of the limit.
+#: A kernel is learned from at most this many rows for each second of the limit, since reading them
+#: takes time too.
 _ROWS_READ_PER_SECOND = 10_000
+#: Where each sample or fold learns its own kernel, each gets this share of the limit.
 _RELEARNING_SHARE = 0.1
-#: A climb starts at so many rows.
+#: The first sample has about this many rows, which any machine fits in a fraction of a second.
 _FIRST_ROWS = 500
-#: Time grows as a power of the rows, which is never more than the second of these. A step that
-#: relies on less multiplies the rows by at most the third number.
+#: The time of a fit is taken to grow as a power of the rows, and that power to be at least this.
 _LEAST_POWER = 1.2
+#: The power is at most this, as for a factorisation.
 _MOST_POWER = 3.0
+#: A step that counts on a lower power than `_MOST_POWER` multiplies the rows by at most this.
 _LONGEST_STEP = 3.0
 #: Other libraries' fits cannot be stopped, so their time is taken to grow at least by this power.
 _LEAST_POWER_UNSTOPPABLE = 2.0
 #: A step is planned to take at most this share of the time that is left.
 _PLANNED_SHARE = 0.8
-#: A learned kernel leaves only the penalty to choose, whose best value hardly moves with the rows.
-#: So beyond the first number of rows, it is chosen on about the second.
+#: Beyond this many rows, a search with a learned kernel ranks on a sample. Only the penalty is left
+#: to choose, and its best value hardly moves with the rows.
 _MANY_ROWS = 3000
+#: The size of that sample.
 _RANKED_ROWS = 2000
 
 
@@ -190,7 +194,7 @@ class Schedule:
 
     def _affordable_rows(self, timings: list[tuple[int, float]], seconds_left: float) -> float:
         n_rows, seconds = timings[-1]
-        room = max(_PLANNED_SHARE * seconds_left / seconds, 1.0)
+        time_factor = max(_PLANNED_SHARE * seconds_left / seconds, 1.0)
         can_stop = take_apart(self._estimator).machine is not None
         power = _LEAST_POWER if can_stop else _LEAST_POWER_UNSTOPPABLE
         if len(timings) > 1 and n_rows > timings[-2][0]:
@@ -198,7 +202,9 @@ class Schedule:
             power = min(
                 max(math.log(seconds / fewer_seconds, n_rows / fewer_rows), power), _MOST_POWER
             )
-        return n_rows * max(room ** (1 / _MOST_POWER), min(room ** (1 / power), _LONGEST_STEP))
+        return n_rows * max(
+            time_factor ** (1 / _MOST_POWER), min(time_factor ** (1 / power), _LONGEST_STEP)
+        )
 
     def _too_short(self, rung: int) -> TimeLimitError:
         return TimeLimitError(

@@ -12,7 +12,7 @@ from .criteria.criteria import criterion_for
 if TYPE_CHECKING:
     from .search import SRMSearchCV
 
-#: A parameter may be a whole estimator or an array. Its text is cut to so many characters.
+#: A parameter may be a whole estimator or an array, so its text is cut to this many characters.
 _LONGEST_VALUE = 120
 
 

@@ -10,11 +10,13 @@ Fit = TypeVar("Fit")
 
 #: False position takes about ten trials, so this limit is met only where the norm jumps.
 _MOST_TRIALS = 80
-#: Until the radius is passed, ln C grows by this much: C by a factor of 2 to 16.
+#: Until the radius is passed, each trial raises ln C by at least this, which doubles C.
 _SHORTEST_STRIDE = 0.7
+#: It raises ln C by at most this, a factor of 16 in C.
 _LONGEST_STRIDE = 2.8
-#: A trial keeps this share of the bracket from either end, and a bracket this narrow is closed.
+#: A trial stays this share of the bracket away from either end, so that the bracket always shrinks.
 _MARGIN = 0.01
+#: The search ends when the bracket on ln C is this narrow.
 _CLOSED = 1e-12
 
 

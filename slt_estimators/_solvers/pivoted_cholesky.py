@@ -17,10 +17,12 @@ from .._runtime.threads import parallel_map
 _SPANNED = 2e-13
 #: A residual that is negative by this share of the largest ``K(x, x)`` is no rounding error.
 _INDEFINITE = 1e-8
-#: A pivot further below the largest one left would magnify the rounding errors of other rows.
+#: A pivot must be at least this share of the largest one left. A smaller one would magnify the
+#: rounding errors of other rows.
 _SMALLEST_PIVOT = 1e-3
-#: Pivots are drawn so many at a time, or where memory is tight, this share of the rank.
+#: Pivots are drawn this many at a time, so that BLAS works on matrices.
 _BATCH = 160
+#: Where memory is tight, a batch is at most the rank divided by this.
 _TIGHT_BATCHES = 6
 
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from .._lazy import cached_property
 from .reader import Reader, Role, share_with_one_more
-from .spelling import as_word, is_gap, meaning
+from .spelling import as_word, is_missing, meaning
 from .table import Column
 
-#: Codes are so far apart. They are then exact in float32, and small beside the other features.
+#: The distance between two codes. They are then exact in float32, and small beside the other
+#: features.
 CODE_STEP = 2.0**-20
 
 
@@ -93,7 +94,7 @@ class CategoryReader(Reader):
         word = as_word(cell)
         alike = self._by_meaning.get(meaning(word), [])
         if word not in self._places:
-            return alike[:1] if is_gap(word) and None in self._places else alike
+            return alike[:1] if is_missing(word) and None in self._places else alike
         own = self._places[word]
         others = [
             each for each in alike if each != own and (self.words[each] or "").startswith("0")

@@ -12,12 +12,15 @@ from .._runtime.stop import stoppable
 from .quantities import QuantityReader
 from .reader import Role
 from .table import Column
-from .timestamps import EPOCH, DayOrder, as_moment
+from .timestamps import EPOCH, DayOrder, as_timestamp
 
+#: In seconds.
 _DAY = 86_400.0
+#: In seconds.
 _WEEK = 7 * _DAY
+#: The mean Gregorian year, in seconds.
 _YEAR = 365.2425 * _DAY
-#: A cycle counts if the training rows span so much of it. Over less, it only repeats the trend.
+#: A cycle is used if the training rows span this share of it. Over less, it only repeats the trend.
 _LEAST_SHARE_OF_CYCLE = 0.9
 #: 1 January 1970 was a Thursday.
 _FIRST_MONDAY = 4 * _DAY
@@ -47,7 +50,7 @@ class DateReader(QuantityReader):
         self.is_day_first = (
             False if order.is_day_first is None and order.ambiguous else order.is_day_first
         )
-        self.offset = max(_offsets(self._moments(column)), default=None)
+        self.offset = max(_offsets(self._timestamps(column)), default=None)
         seconds = self._fit(column, is_ranked)
         seconds = seconds[~np.isnan(seconds)]
         span = np.ptp(seconds) if len(seconds) else 0.0
@@ -59,24 +62,24 @@ class DateReader(QuantityReader):
         self.has_weekdays = _WEEK in self.periods
         self.roles += [Role.COORDINATE.value] * (2 * len(self.periods) + self.has_weekdays)
 
-    def _moments(self, column: Column) -> list[datetime | None]:
+    def _timestamps(self, column: Column) -> list[datetime | None]:
         """Return that of each distinct cell."""
         order = DayOrder.of(column.distinct)
         is_day_first = self.is_day_first if order.is_day_first is None else order.is_day_first
         if is_day_first is None and order.ambiguous:
             raise ValueError(_ambiguity(column, order.ambiguous))
-        return [as_moment(cell, bool(is_day_first)) for cell in stoppable(column.distinct)]
+        return [as_timestamp(cell, bool(is_day_first)) for cell in stoppable(column.distinct)]
 
-    def _seconds(self, moment: datetime | None) -> float:
-        if moment is None:
+    def _seconds(self, timestamp: datetime | None) -> float:
+        if timestamp is None:
             return math.nan
-        lead = moment.utcoffset()
+        lead = timestamp.utcoffset()
         shift = 0.0 if lead is None or self.offset is None else self.offset - lead.total_seconds()
-        wall_clock = datetime.combine(moment.date(), moment.time())
+        wall_clock = datetime.combine(timestamp.date(), timestamp.time())
         return (wall_clock - EPOCH).total_seconds() + shift
 
     def _parse(self, column: Column) -> np.ndarray:
-        return np.array(list(map(self._seconds, self._moments(column))))[column.index]
+        return np.array(list(map(self._seconds, self._timestamps(column))))[column.index]
 
     def tidy(self, column: Column, values: np.ndarray) -> np.ndarray:
         zone = None if self.offset is None else timezone(timedelta(seconds=self.offset))
@@ -99,9 +102,9 @@ class DateReader(QuantityReader):
 
     def warnings(self, column: Column, values: np.ndarray) -> Iterator[str]:
         yield from super().warnings(column, values)
-        moments = [each for each in self._moments(column) if each is not None]
-        offsets = _offsets(moments)
-        has_lost_zone = bool(self.offset) and len(offsets) < len(moments)
+        timestamps = [each for each in self._timestamps(column) if each is not None]
+        offsets = _offsets(timestamps)
+        has_lost_zone = bool(self.offset) and len(offsets) < len(timestamps)
         if has_lost_zone or (self.offset is None and any(offsets)):
             yield (
                 f"{column} has a time zone in training or now, but not in both, so its times are "
@@ -122,8 +125,8 @@ def _ambiguity(column: Column, cell: str) -> str:
     )
 
 
-def _offsets(moments: Sequence[datetime | None]) -> list[float]:
-    leads = (each.utcoffset() for each in moments if each is not None)
+def _offsets(timestamps: Sequence[datetime | None]) -> list[float]:
+    leads = (each.utcoffset() for each in timestamps if each is not None)
     return [lead.total_seconds() for lead in leads if lead is not None]
 
 

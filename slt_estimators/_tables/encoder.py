@@ -21,11 +21,14 @@ from .reader import IgnoredReader, Reader
 from .table import Column, Table
 from .text import TextReader
 
-#: Ranks double the features, which the rows of a wider table can no longer tell apart.
+#: With more columns of numbers than this, none gets a rank. Ranks double the features, and the rows
+#: could no longer tell which of them matter.
 _MOST_RANKED_COLUMNS = 96
-#: The indicators of one category, and of all together. Each costs as much time as a number does.
+#: The most indicators for one category. Each costs as much time as a number does.
 _MOST_INDICATORS = 32
+#: The most indicators for all the categories together.
 _MOST_INDICATORS_IN_ALL = 512
+#: However many categories there are, each may have this many indicators.
 _FEWEST_INDICATORS = 2
 
 

@@ -11,22 +11,23 @@ import numpy as np
 
 from .._copies import FEW_VALUES, are_id_words, is_named_id
 from .._runtime.stop import stoppable
-from .spelling import as_number, decimal_mark_of, is_gap
+from .spelling import as_number, decimal_mark_of, is_missing
 from .table import LARGEST_EXACT, Column, Nested
 from .text import tokens_of
-from .timestamps import as_moment
+from .timestamps import as_timestamp
 
 KINDS = ("number", "category", "date", "text", "ignored")
-#: A column is of numbers or dates despite other words, if those are so few different ones, such as
-#: "refused", or if this share of its cells can be read.
+#: A column of numbers or dates may hold this many different other words, such as "refused".
 _FEW_STRAY_WORDS = 3
+#: It may hold more of them, if this share of its cells can still be read.
 _READABLE_SHARE = 0.9
-#: Dates are recognised on so many distinct cells, since parsing the others takes long.
+#: Dates are recognised on about this many distinct cells, since parsing them all takes long.
 _CELLS_TRIED = 500
-#: Text has at least this many words in a cell on average, and this share of distinct cells. With
-#: more words than the third number, it is text however often it repeats.
+#: A column is text only if its cells average at least this many words.
 _WORDS_IN_TEXT = 1.5
+#: It must also have this many distinct cells for each row. Phrases that repeat more are categories.
 _DISTINCT_TEXT = 0.5
+#: Cells that average more words than this are text however often they repeat.
 _WORDS_IN_PROSE = 6
 _PADDED_CODE = re.compile(r"0\d+")
 
@@ -37,7 +38,7 @@ def kind_of(column: Column) -> str:
         return "category"
     if column.numbers is not None:
         return _kind_of_numbers(column, column.numbers)
-    is_present = np.array([not is_gap(cell) for cell in stoppable(column.distinct)])
+    is_present = np.array([not is_missing(cell) for cell in stoppable(column.distinct)])
     cells = list(itertools.compress(column.distinct, is_present))
     counts = column.counts[is_present]
 
@@ -48,7 +49,7 @@ def kind_of(column: Column) -> str:
     tried = sorted(range(len(cells)), key=lambda i: str(cells[i]))[
         :: len(cells) // _CELLS_TRIED + 1
     ]
-    if _is_mostly(np.array([as_moment(cells[i]) is not None for i in tried]), counts[tried]):
+    if _is_mostly(np.array([as_timestamp(cells[i]) is not None for i in tried]), counts[tried]):
         return "date"
     return _kind_of_words(cells, counts)
 

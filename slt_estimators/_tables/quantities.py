@@ -11,19 +11,21 @@ import numpy as np
 
 from .._fences import Fences
 from .reader import Reader, Role, share_with_one_more
-from .spelling import is_gap
+from .spelling import is_missing
 from .table import Column
 
-#: Values are linear up to `_LINEAR_UP_TO` standard deviations, and saturate at `_SATURATION`.
+#: Up to this many standard deviations, a value enters as it is. Beyond, it is softly clipped.
 _LINEAR_UP_TO = 3.0
+#: The clipped value approaches this, so that a code such as 9999 cannot dominate a distance.
 _SATURATION = 6.0
+#: A rank is interpolated between at most this many quantiles.
 _N_QUANTILES = 128
-#: Squares of this cannot overflow.
+#: Values are first clipped to this, so that their squares cannot overflow.
 _LARGEST = 1e100
 
 
 class QuantityReader(Reader):
-    """Its features are a standardised value, a standardised rank, and a flag on gaps.
+    """Its features are a standardised value, a standardised rank, and a flag on missing values.
 
     Attributes
     ----------
@@ -64,7 +66,7 @@ class QuantityReader(Reader):
             self._fit_rank(present)
             self.roles.append(Role.RANK.value)
         if 0 < len(present) < len(values):
-            self.roles.append(Role.GAP.value)
+            self.roles.append(Role.MISSING.value)
         return values
 
     def _fit_value(self, present: np.ndarray) -> None:
@@ -85,12 +87,14 @@ class QuantityReader(Reader):
         self.levels = (levels - ranks.mean()) / ranks.std()
 
     def _is_word(self, column: Column, values: np.ndarray) -> np.ndarray:
-        """Mark the rows that could not be read, and are no gap."""
+        """Mark the rows that could not be read, and are not marked as missing."""
         is_word = np.isnan(values)
         if column.numbers is not None:
             return is_word & ~np.isnan(column.numbers)
         places, of_row = np.unique(column.index[is_word], return_inverse=True)
-        are_words = np.array([not is_gap(column.distinct[place]) for place in places], dtype=bool)
+        are_words = np.array(
+            [not is_missing(column.distinct[place]) for place in places], dtype=bool
+        )
         is_word[is_word] = are_words[of_row]
         return is_word
 
@@ -118,8 +122,8 @@ class QuantityReader(Reader):
         if n_words := int(self._is_word(column, values).sum()):
             yield (
                 f"{column} holds {self._noun}, but not in {n_words:,} of its rows, which count as "
-                f"gaps. One of them holds {self._a_word(column, values)!r}. Convert those, or set "
-                "them to None."
+                f"missing. One of them holds {self._a_word(column, values)!r}. Convert those, or "
+                "set them to None."
             )
 
     def warnings(self, column: Column, values: np.ndarray) -> Iterator[str]:
@@ -154,13 +158,13 @@ class Quantities:
         self._readers = readers
         self.places: list[tuple[int, int]] = [
             (j, role)
-            for role in (Role.VALUE, Role.RANK, Role.GAP)
+            for role in (Role.VALUE, Role.RANK, Role.MISSING)
             for j, reader in enumerate(readers)
             if role in reader.roles
         ]
         self._valued, self._ranked, self._flagged = (
             np.array([j for j, role in self.places if role == wanted], dtype=int)
-            for wanted in (Role.VALUE, Role.RANK, Role.GAP)
+            for wanted in (Role.VALUE, Role.RANK, Role.MISSING)
         )
 
         def of_each(name: str, positions: np.ndarray) -> np.ndarray:
@@ -171,16 +175,16 @@ class Quantities:
         )
         clipped = np.r_[self._valued, self._ranked]
         self._linear_up_to = of_each("linear_up_to", clipped)
-        self._room = of_each("saturation", clipped) - self._linear_up_to
+        self._soft_range = of_each("saturation", clipped) - self._linear_up_to
 
     def features(self, columns: Sequence[np.ndarray]) -> np.ndarray:
-        """Return an array of shape (n, len(places)). A gap gets the mean."""
+        """Return an array of shape (n, len(places)). A missing value gets the mean."""
         readers = self._readers
         values = np.array(columns, dtype=float)
         in_units = _in_units(values[self._valued], self._origin, self._unit)
         ranks = (np.interp(values[j], readers[j].knots, readers[j].levels) for j in self._ranked)
         z = np.vstack([(in_units - self._mean) / self._deviation, *ranks])
         linear = z.clip(-self._linear_up_to, self._linear_up_to)
-        z = linear + self._room * np.tanh((z - linear) / self._room)
+        z = linear + self._soft_range * np.tanh((z - linear) / self._soft_range)
         z[np.isnan(z)] = 0
         return np.vstack([z, np.isnan(values[self._flagged])]).T

@@ -14,9 +14,10 @@ from .._state import Versioned
 from .._typing import Rows
 from .table import Column, as_codes
 
-#: A column has lost its values if chance would make so many unknown less often than this.
+#: A column's unknown cells are worth a warning if, at the rate seen in training, as many or more
+#: would have a probability below this.
 _LEAST_CHANCE = 1e-3
-#: Fewer rows say nothing of a column as a whole.
+#: Fewer rows than this say nothing of a column as a whole.
 FEWEST_ROWS = 5
 
 
@@ -26,8 +27,9 @@ class Role(IntEnum):
     #: A number of about unit size.
     VALUE = 0
     RANK = 1
-    #: 1 for a gap among numbers, and 1 for a word.
-    GAP = 2
+    #: 1 where a number is missing.
+    MISSING = 2
+    #: 1 for one value of a category.
     INDICATOR = 3
     #: A place in a cycle, or a direction among texts.
     COORDINATE = 4
@@ -49,7 +51,7 @@ class Reader(Versioned, ABC):
     roles : list of int
         The `Role` of each feature. A column that says nothing has none.
     usual_unknown : float
-        The share of new rows in which the column is expected to be a gap, or unknown.
+        The share of new rows in which the column is expected to be missing or unknown.
     """
 
     kind: ClassVar[str]

@@ -1,4 +1,4 @@
-"""The ways in which one value is typed or saved: gaps, letter case, padding and numerals."""
+"""The ways in which one value is typed or saved: missing values, case, padding and numerals."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from decimal import Decimal
 from numbers import Real
 
 #: What people and programs write for a missing value, folded.
-GAP_MARKS = frozenset(
+MISSING_MARKS = frozenset(
     (
         "",
         "?",
@@ -42,7 +42,7 @@ _NUMERALS = {
 _INFINITY = re.compile(r"[+-]?inf(inity)?")
 #: A duration, as pandas and Python write it.
 _DURATION = re.compile(r"(-?\d+) days?(?:,? \+?(\d+):(\d\d):(\d\d(?:\.\d+)?))?")
-#: float32 keeps so many digits of any number.
+#: Numbers that are categories are compared to this many digits, which float32 always keeps.
 _FLOAT32_DIGITS = 6
 
 
@@ -51,8 +51,8 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def is_gap(cell: Hashable) -> bool:
-    return cell is None or (isinstance(cell, str) and fold(cell) in GAP_MARKS)
+def is_missing(cell: Hashable) -> bool:
+    return cell is None or (isinstance(cell, str) and fold(cell) in MISSING_MARKS)
 
 
 def as_number(cell: Hashable, decimal_mark: str = ".") -> float:
@@ -84,7 +84,7 @@ def decimal_mark_of(cells: Iterable[Hashable]) -> str | None:
 def as_word(cell: Hashable) -> str | None:
     """Return a cell as text without padding, or None if it is blank.
 
-    A whole number reads the same as a float, which a gap in its column would turn it into.
+    A whole number reads the same as a float, which a missing value in its column would make it.
     """
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
@@ -94,7 +94,7 @@ def as_word(cell: Hashable) -> str | None:
 def meaning(word: str | None) -> str:
     """Return what all spellings of a word share, such as "01" and "1.0", or "NA" and None."""
     text = fold(word or "")
-    if text in GAP_MARKS:
+    if text in MISSING_MARKS:
         return ""
     if text.isdecimal():
         return text.lstrip("0") or "0"

@@ -21,15 +21,15 @@ from .._typing import MatrixLike
 if TYPE_CHECKING:
     import pandas as pd
 
-#: pandas's markers of a gap, which are neither None nor NaN.
-_GAP_TYPES = ("NAType", "NaTType")
-#: pandas takes 50 microseconds to hand over one column, which would be most of the time to answer
-#: for so few rows.
+#: pandas's markers of a missing value, which are neither None nor NaN.
+_MISSING_TYPES = ("NAType", "NaTType")
+#: A pandas frame of at most this many rows is converted in one call. Taking each column on its own
+#: costs 50 microseconds, which would be most of the time of a prediction.
 _FEW_ROWS = 16
 #: float64 holds every integer below this.
 LARGEST_EXACT = 2**53
-#: Stands for a gap where rows are compared. No measurement is likely to equal it.
-_GAP_CODE = -7.390851332151607e137
+#: Stands for NaN where rows are compared. No measurement is likely to equal it.
+_MISSING_CODE = -7.390851332151607e137
 
 
 class NotDenseError(TypeError, ValueError):
@@ -47,7 +47,7 @@ class Nested:
 
 
 def _plain(cell: object) -> Hashable:
-    """Return a cell as one of Python's own values, and a gap as None."""
+    """Return a cell as one of Python's own values, and a missing value as None."""
     if type(cell) is str:
         return cell
     if isinstance(cell, np.datetime64 | np.timedelta64):
@@ -59,7 +59,7 @@ def _plain(cell: object) -> Hashable:
     if isinstance(cell, tuple | complex) or not isinstance(cell, Hashable):
         return Nested(type(cell).__name__)
     is_nan = isinstance(cell, float) and math.isnan(cell)
-    return None if is_nan or type(cell).__name__ in _GAP_TYPES else cell
+    return None if is_nan or type(cell).__name__ in _MISSING_TYPES else cell
 
 
 @cache
@@ -105,7 +105,7 @@ class Column:
 
     @cached_property
     def numbers(self) -> np.ndarray | None:
-        """The cells, if they are all numbers. A gap is NaN."""
+        """The cells, if they are all numbers. A missing value is NaN."""
         kind = self.given.dtype.kind
         return self.given if kind in "biuf" else _as_numbers(self.given) if kind == "O" else None
 
@@ -147,8 +147,10 @@ class Column:
 
 
 def as_codes(numbers: np.ndarray) -> np.ndarray:
-    """Return finite floats that are equal where the numbers are, gaps included."""
-    return np.nan_to_num(numbers.astype(float), False, _GAP_CODE, -_GAP_CODE, 2 * _GAP_CODE)
+    """Return finite floats that are equal where the numbers are, NaN included."""
+    return np.nan_to_num(
+        numbers.astype(float), False, _MISSING_CODE, -_MISSING_CODE, 2 * _MISSING_CODE
+    )
 
 
 @dataclass(frozen=True)

@@ -16,24 +16,26 @@ from .._lazy import cached_property
 from .._runtime.stop import stoppable
 from .._typing import Rows
 from .reader import Reader, Role, share_with_one_more
-from .spelling import as_word, fold, is_gap
+from .spelling import as_word, fold, is_missing
 from .table import Column
 
 #: A token is a word, or one character of a script that has no spaces, or an emoji.
 _SINGLE = r"\u3040-\u30ff\u3400-\u9fff\u2600-\u27bf\U0001f300-\U0001faff"
 _TOKEN = re.compile(rf"[{_SINGLE}]|[^\W{_SINGLE}]+")
-#: Each direction gets a scale of its own, and a batch cannot settle many more.
+#: The features of one column of text. Each gets a scale of its own, and a batch cannot settle many
+#: more.
 _N_DIRECTIONS = 32
-#: Rarer tokens hardly move those directions, and would only add to a saved model.
+#: The size of the vocabulary. Rarer tokens hardly move the directions, and would only enlarge a
+#: saved model.
 _MOST_TOKENS = 4000
-#: Directions are found from at most so many texts.
+#: The directions are found from at most this many distinct texts.
 _MOST_TEXTS = 10_000
 #: Below this share of the first, a singular value is rounding.
 _ROUNDING = 1e-8
 
 
 def tokens_of(cell: Hashable) -> list[str]:
-    return [] if is_gap(cell) else _TOKEN.findall(fold(str(cell)))
+    return [] if is_missing(cell) else _TOKEN.findall(fold(str(cell)))
 
 
 def _checksum(tokens: list[str]) -> float:
@@ -57,8 +59,8 @@ class TextReader(Reader):
     def __init__(self, column: Column) -> None:
         texts = sorted(map(tokens_of, stoppable(column.distinct)), key=_checksum)[:_MOST_TEXTS]
         counts = Counter(token for text in texts for token in set(text))
-        telling = [token for token, count in counts.items() if 1 < count < len(texts)]
-        self.tokens = sorted(telling, key=lambda token: (-counts[token], token))[:_MOST_TOKENS]
+        useful = [token for token, count in counts.items() if 1 < count < len(texts)]
+        self.tokens = sorted(useful, key=lambda token: (-counts[token], token))[:_MOST_TOKENS]
         self.idf = 1 + np.log(len(texts) / np.array([counts[token] for token in self.tokens]))
         self.roles = []
         if not self.tokens:

@@ -1,4 +1,4 @@
-"""The moment in time that a cell holds or spells. dateutil does the parsing."""
+"""The timestamp that a cell holds or spells. dateutil does the parsing."""
 
 from __future__ import annotations
 
@@ -28,12 +28,13 @@ _LOOKS_LIKE_ONE = re.compile(
 )
 #: A day and a month in either order, and then the year.
 _DAY_AND_MONTH = re.compile(r"(?:\w+,? )?(\d\d?)[-/.](\d\d?)[-/.]\d\d")
+#: A larger number in a date cannot be its month.
 _N_MONTHS = 12
 #: Longer text is prose, even if it holds a date.
 _LONGEST = 60
 
 
-def as_moment(cell: Hashable, is_day_first: bool = False) -> datetime | None:
+def as_timestamp(cell: Hashable, is_day_first: bool = False) -> datetime | None:
     if isinstance(cell, datetime):
         return cell
     if isinstance(cell, date):

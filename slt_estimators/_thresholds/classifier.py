@@ -30,7 +30,7 @@ from .promises import PROMISES, Scored
 
 #: For precision and accuracy, this share of the held-out rows only plans the tests on the others.
 _PLANNING_SHARE = 0.25
-#: ``tradeoff_`` has at most so many thresholds.
+#: ``tradeoff_`` has at most this many thresholds, which is enough to draw it.
 _MOST_POINTS = 200
 #: Stands for an infinite score, so that a threshold can lie beyond it.
 _HUGE = 1e300

@@ -19,7 +19,7 @@ _ROUNDING = 1e-9
 
 
 class Share(NamedTuple):
-    """So many rows of so many, at each threshold. The count is binomial, given the total."""
+    """``hits`` rows out of ``total``, at each threshold. Given the total, hits are binomial."""
 
     hits: np.ndarray
     total: np.ndarray
@@ -94,7 +94,7 @@ class Promise(ABC):
 
     @property
     def fewest_rows(self) -> int:
-        """So many rows prove it, if there is no error among them."""
+        """The number of rows that prove it, if there is no error among them."""
         return math.ceil(math.log(1 - self.confidence) / math.log(self.level))
 
     def _passes(self, rows: Scored, thresholds: np.ndarray) -> np.ndarray:

@@ -100,5 +100,5 @@ def regression_factor(n_samples: int, degrees_of_freedom: float) -> float:
     check_integer("n_samples", n_samples, 1)
     check_positive("degrees_of_freedom", degrees_of_freedom, or_zero=True)
     p = min(degrees_of_freedom / n_samples, 1.0)
-    room = 1 - math.sqrt(p - xlogy(p, p) + math.log(n_samples) / (2 * n_samples))
-    return 1 / room if room > 0 else math.inf
+    denominator = 1 - math.sqrt(p - xlogy(p, p) + math.log(n_samples) / (2 * n_samples))
+    return 1 / denominator if denominator > 0 else math.inf

@@ -14,12 +14,14 @@ from .._native import core
 from .._native.operands import DOT, LINEAR, Factor, Points
 from .._typing import Rows
 
-#: Beyond so many columns, sparse rows are narrowed to those in use before a table is kept of each.
+#: The core keeps an entry for every column of sparse rows. Beyond this many columns, the rows are
+#: first narrowed to the columns in use.
 WIDEST_INDEXED = 2**22
-#: With no more rows or features, plain differences are as fast as a matrix product.
+#: With at most this many rows or features, plain differences are as fast as a matrix product.
 _SMALL_SIDE = 16
 #: A squared distance below this share of the squared norms has lost four digits or more.
 _CANCELS = 1e-4
+#: Such distances are computed again this many at a time, which limits the memory.
 _PAIRS_AT_ONCE = 4096
 
 

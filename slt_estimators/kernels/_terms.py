@@ -46,7 +46,7 @@ class ProjectedTerm(BuiltinKernel):
         self.penalties = penalties
 
     @abstractmethod
-    def _pulls(self, weights: np.ndarray, mapped: np.ndarray) -> np.ndarray:
+    def _distance_gradients(self, weights: np.ndarray, mapped: np.ndarray) -> np.ndarray:
         """Return, for each mapped row u_i, ``sum_k weights[i, k] dD[i, k]/du_i``."""
 
     def _split(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -88,11 +88,11 @@ class ProjectedTerm(BuiltinKernel):
         pair = Points.of(queries), Points.of(embedded)
         return self.amplitude * core.kernel_product(self._in_learning(pair[0].width), *pair, coef)
 
-    def pulls(self, weights: np.ndarray, embedded: np.ndarray) -> np.ndarray:
+    def gradients(self, weights: np.ndarray, embedded: np.ndarray) -> np.ndarray:
         """Return, for each mapped row u_i, ``-amplitude * sum_k weights[i, k] dD[i, k]/du_i``."""
-        return -self.amplitude * self._pulls(weights, self._split(embedded)[0])
+        return -self.amplitude * self._distance_gradients(weights, self._split(embedded)[0])
 
-    def pulls_on_penalties(self, weights: np.ndarray, embedded: np.ndarray) -> np.ndarray:
+    def penalty_gradients(self, weights: np.ndarray, embedded: np.ndarray) -> np.ndarray:
         """Return, for each penalty p, ``-amplitude * sum weights dD/dp`` over all pairs."""
         codes = self._split(embedded)[1].T
         return -self.amplitude * np.array([np.vdot(weights, c[:, None] != c) for c in codes])
@@ -104,7 +104,7 @@ class GaussianTerm(ProjectedTerm):
     _scipy_metric = "sqeuclidean"
     _metric = SQUARED
 
-    def _pulls(self, weights: np.ndarray, mapped: np.ndarray) -> np.ndarray:
+    def _distance_gradients(self, weights: np.ndarray, mapped: np.ndarray) -> np.ndarray:
         return 2 * (weights.sum(axis=1)[:, None] * mapped - weights @ mapped)
 
     def _in_learning(self, width: int) -> list[Factor]:
@@ -118,5 +118,5 @@ class LaplacianTerm(ProjectedTerm):
     _scipy_metric = "cityblock"
     _metric = ABSOLUTE
 
-    def _pulls(self, weights: np.ndarray, mapped: np.ndarray) -> np.ndarray:
+    def _distance_gradients(self, weights: np.ndarray, mapped: np.ndarray) -> np.ndarray:
         return core.signed_sums(weights, mapped)

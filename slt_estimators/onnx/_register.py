@@ -105,7 +105,7 @@ def _in_fitted_order(machine: KernelMachine, inputs: list[Variable]) -> list[Var
     return inputs
 
 
-def _make_room_for_gaps(machine: KernelMachine, inputs: list[Variable]) -> None:
+def _allow_missing_values(machine: KernelMachine, inputs: list[Variable]) -> None:
     """Integers and booleans have no NaN, so a table's columns of those become float64."""
     for each in inputs if isinstance(machine.kernel_, TableKernel) else []:
         if each.is_root and not isinstance(each.type, FloatTensorType | StringTensorType):
@@ -141,7 +141,7 @@ def _parse(
     operator.inputs = _in_fitted_order(machine, inputs)
     for name, kind in _output_types(machine, _real_type(inputs), options).items():
         operator.outputs.append(scope.declare_local_variable(name, kind))
-    _make_room_for_gaps(machine, inputs)
+    _allow_missing_values(machine, inputs)
     outputs = list(operator.outputs)
     if not is_classifier(machine):
         return outputs

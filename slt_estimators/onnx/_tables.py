@@ -14,7 +14,7 @@ from .._tables.categories import CategoryReader
 from .._tables.encoder import TableEncoder
 from .._tables.numbers import NumberReader
 from .._tables.reader import Role
-from .._tables.spelling import GAP_MARKS, as_number
+from .._tables.spelling import MISSING_MARKS, as_number
 from .._tables.table import Table
 from .._typing import Rows
 from ._graph import Graph, NotExportable, Tensor, integers
@@ -107,13 +107,15 @@ def features_of(encoder: TableEncoder, inputs: Inputs | StoredRows) -> Tensor:
 
 def _of_numbers(reader: NumberReader, cells: Tensor) -> list[Tensor]:
     """`NumberReader.features`."""
-    is_gap = cells.apply("IsNaN")
-    values = cells.replace(is_gap, 0)
+    is_missing = cells.apply("IsNaN")
+    values = cells.replace(is_missing, 0)
 
     def clipped(z: Tensor) -> Tensor:
         linear = z.clip(-reader.linear_up_to, reader.linear_up_to)
-        room = reader.saturation - reader.linear_up_to
-        return (linear + ((z - linear) / room).apply("Tanh") * room).replace(is_gap, 0)
+        soft_range = reader.saturation - reader.linear_up_to
+        return (linear + ((z - linear) / soft_range).apply("Tanh") * soft_range).replace(
+            is_missing, 0
+        )
 
     found = []
     if Role.VALUE in reader.roles:
@@ -122,8 +124,8 @@ def _of_numbers(reader: NumberReader, cells: Tensor) -> list[Tensor]:
     if Role.RANK in reader.roles:  # linear interpolation, as a sum of ramps
         ramps = ((values - reader.knots[:-1]) / np.diff(reader.knots)).clip(0, 1)
         found.append(clipped(ramps @ np.diff(reader.levels)[:, None] + reader.levels[0]))
-    if Role.GAP in reader.roles:
-        found.append(is_gap.cast())
+    if Role.MISSING in reader.roles:
+        found.append(is_missing.cast())
     return found
 
 
@@ -142,7 +144,7 @@ def _of_category(reader: CategoryReader, places: Tensor) -> Tensor:
 
 def _places_of_strings(reader: CategoryReader, cells: Tensor) -> Tensor:
     """A graph cannot fold any spelling, so it lists the usual ones. ONNX has no missing string."""
-    words = [*filter(None, reader.words), *sorted(GAP_MARKS), "NaN"]
+    words = [*filter(None, reader.words), *sorted(MISSING_MARKS), "NaN"]
     cases = (str, str.lower, str.upper, str.title, str.capitalize)
     spellings = list(dict.fromkeys(case(word) for word in words for case in cases))
     return cells.apply(
@@ -159,8 +161,8 @@ def _places_of_numbers(reader: CategoryReader, cells: Tensor) -> Tensor:
     """Categories that are numbers or booleans, matched to float32's digits."""
     values = np.array([as_number(word) for word in reader.words])
     cells = cells.cast().with_axis(1)
-    room = np.nan_to_num(abs(values) * (values % 1 != 0)) * np.finfo(np.float32).eps
-    is_equal = (cells - values).apply("Abs").apply("LessOrEqual", room).cast()
-    is_gap = cells.apply("IsNaN").cast() * (np.arange(len(values) + 1) == reader.place(None))
-    matches = cells.graph.join([is_equal, is_equal.take([0]) * 0 + 0.5]) + is_gap
+    tolerance = np.nan_to_num(abs(values) * (values % 1 != 0)) * np.finfo(np.float32).eps
+    is_equal = (cells - values).apply("Abs").apply("LessOrEqual", tolerance).cast()
+    is_missing = cells.apply("IsNaN").cast() * (np.arange(len(values) + 1) == reader.place(None))
+    matches = cells.graph.join([is_equal, is_equal.take([0]) * 0 + 0.5]) + is_missing
     return matches.argmax()

@@ -9,10 +9,13 @@ if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
-#: Markers have this area, in square points, up to so many rows. Beyond, they shrink to the last.
+#: A marker's area, in square points.
 _MARKER_AREA = 14.0
+#: With more rows than this, the markers shrink so that they overlap less.
 _FEW_ROWS = 250
+#: They never shrink below this area.
 _LEAST_AREA = 2.0
+#: A longer label is cut in the middle, to leave space for the plot.
 _LONGEST_TEXT = 32
 
 

@@ -20,6 +20,7 @@ from ._axes import plain
 if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
+#: An axis of numbers has at most this many labels. One of names may have three times as many.
 _MOST_TICKS = 7
 #: Labels with more characters than this in all are slanted, so that they do not touch.
 _ROOM_FOR_LABELS = 32

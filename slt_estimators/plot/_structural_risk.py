@@ -25,6 +25,7 @@ _WIDE_RANGE = 30
 #: The colours end at this quantile of the risks, so that a few hopeless candidates do not leave
 #: all the good ones one shade.
 _COLOURED_SHARE = 0.8
+#: Up to this many whole numbers each get a tick of their own.
 _MOST_INTEGER_TICKS = 16
 
 

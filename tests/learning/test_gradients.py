@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 from scipy.stats import multivariate_normal, norm
 
-from slt_estimators._learning.evidence import Evidence, Observations, make_room, of_noise
+from slt_estimators._learning.evidence import Evidence, Observations, make_workspace, of_noise
 from slt_estimators._learning.likelihoods import for_classes
 from slt_estimators._learning.parameters import Parameters, Start
 from slt_estimators._learning.recipes import FOR_TARGETS, FOR_TWO_CLASSES
@@ -29,7 +29,7 @@ def observations(n_targets=1, n_absolute=0):
 
 
 def evidence_of(terms, features, seen):
-    return Evidence(terms, features, seen, make_room(len(terms), N))
+    return Evidence(terms, features, seen, make_workspace(len(terms), N))
 
 
 def differences(function, at, step=1e-5):
@@ -69,7 +69,7 @@ def test_the_gradient_in_every_parameter(shape, scales, mixing, seen):
     def evidence(at):
         return evidence_of(parameters.terms(at), features, seen)
 
-    found = parameters.pull_back(vector, features, evidence(vector).gradient())
+    found = parameters.chain_rule(vector, features, evidence(vector).gradient())
     assert_allclose(found, differences(lambda at: evidence(at).value, vector), atol=2e-5)
 
 

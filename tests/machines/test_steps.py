@@ -52,7 +52,7 @@ def test_reading_a_table_can_be_stopped_within_a_column(monkeypatch):
     days = np.datetime_as_string(np.arange(5000).astype("datetime64[D]"))[:, None]
     encoder = TableEncoder(Table.of(days))
     signal, parsed = StopSignal(), []
-    monkeypatch.setattr(dates, "as_moment", lambda *a: parsed.append(signal.set()))
+    monkeypatch.setattr(dates, "as_timestamp", lambda *a: parsed.append(signal.set()))
     with stopped_by(signal), pytest.raises(Stopped):
         encoder.read(days)
     assert 0 < len(parsed) < len(days) / 2

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 
 from ..._solvers.smooth.spaces import STORED_SHARE
 
-#: The most rows for an exact fit of a machine that has a coefficient for each, whose time grows as
-#: their cube, and for an SVM, which works on its support vectors alone.
+#: The most rows for an exact fit that has a coefficient for each. Its time grows as their cube.
 _MOST_DENSE_ROWS = 10_000
+#: The most rows for an exact SVM. It can take more, as it works on its support vectors alone.
 _MOST_SVM_ROWS = 50_000
-#: Beyond that, so many centres; or fewer, down to the second number, if their features then fit.
+#: A fit that is not exact uses this many centres.
 _CENTRES = 1000
+#: It uses fewer, down to this many, if that lets their features be stored in memory.
 _FEWEST_CENTRES = 500
 #: The matrices of centres take at most this share of ``cache_size``.
 _CENTRES_SHARE = 1 / 2
-#: A fit on centres holds so many matrices of their number squared.
+#: A fit on m centres holds this many matrices of m by m.
 MATRICES_OF_CENTRES = 6
 
 

@@ -30,10 +30,11 @@ from ..functions.expansion import Expansion, anchors_of
 from .exact import ExactBasis
 from .interface import Basis, Functions, SavedSystem
 
-#: On a cluster, each worker thread gets so many blocks of rows, to even out their speeds. A block
-#: has at most so many entries, unless that is fewer than so many rows.
+#: On a cluster, each worker thread gets this many blocks of rows, which evens out their speeds.
 _BLOCKS_PER_WORKER = 4
+#: A block has at most this many entries of X, so that it is quick to send.
 _ENTRIES_PER_BLOCK = 2**20
+#: However wide X is, a block may have this many rows, to repay sending back its moments.
 _FEWEST_BLOCK_ROWS = 1024
 
 

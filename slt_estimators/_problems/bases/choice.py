@@ -22,9 +22,10 @@ from .exact import ExactBasis, PrecomputedBasis
 from .interface import Basis
 from .leaves import LeavesBasis
 
-#: An exact fit holds X's rows as they are, shifted, and again as support vectors.
+#: An exact fit holds X this many times: as it is, shifted, and again as support vectors.
 _COPIES_OF_X = 3
-#: One pass over the Gram matrix of more rows takes minutes, and a fit takes many passes.
+#: An exact fit of more rows than this is refused. One pass over their Gram matrix would take
+#: minutes, and a fit takes many passes.
 MOST_EXACT_ROWS = 500_000
 
 

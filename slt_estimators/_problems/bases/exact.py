@@ -31,7 +31,8 @@ from .interface import Basis, Functions, SavedSystem
 _WHOLE_GRAM_SHARE = 1 / 4
 #: Small problems, one on each thread, hold their Gram rows in at most this share.
 _SMALL_PROBLEMS_SHARE = 1 / 2
-#: For each entry of its Gram matrix, one holds that and a quarter more for the rows that can move.
+#: The bytes that a small problem holds for each entry of its Gram matrix: 8 for the entry, and a
+#: quarter more for a copy of the rows that can still move.
 _SMALL_PROBLEM_BYTES = 10
 #: A linear kernel's functions are also held as weights, if those take at most this share.
 _WEIGHTS_SHARE = 1 / 8

@@ -116,7 +116,7 @@ class Basis(ABC):
 
     @abstractmethod
     def operator_bytes(self, n_rows: np.ndarray) -> np.ndarray:
-        """Return the most memory that operators on so many rows could use."""
+        """Return the most memory that operators on ``n_rows`` rows could use."""
 
     @abstractmethod
     def gram_of(self, rows: np.ndarray) -> np.ndarray:

@@ -27,18 +27,22 @@ from .centres import CentresBasis
 from .interface import Functions
 from .sweep import LeafFit, LeafLoss, Sweep, left_out_shift
 
-#: A leaf is split beyond so many rows. Time grows as their square, and gains little further.
+#: A leaf of more rows than this is split. The time for each row grows as the square of a leaf's
+#: size, and larger leaves gain little accuracy.
 _LEAF_ROWS = 2000
-#: The rows of a single centre cannot be split. A leaf is fitted to at most this multiple of them.
+#: The rows of a single centre cannot be split, so a leaf may exceed its size by this factor. Rows
+#: beyond that are left out of it.
 _OVERFLOW = 1.5
-#: A leaf is conditioned on so many centres. The others say little more about it.
+#: A leaf is conditioned on this many of the nearest centres. The others say little more about it.
 _NEAR_CENTRES = 400
-#: Leaves in work hold about so many matrices of their rows squared, in this share of the budget.
+#: The fit of a leaf of n rows holds about this many matrices of n by n.
 _MATRICES_PER_LEAF = 3
+#: Those matrices take at most this share of the budget.
 _LEAVES_SHARE = 1 / 4
-#: So many leaves are tried first. The others are fitted only if those lower their left-out loss by
-#: this share, which a noisy or a smooth table does not let them.
+#: This many leaves are fitted first, to see whether leaves help at all.
 _TRIAL_LEAVES = 4
+#: The others are fitted only if the trial leaves lower their left-out loss by this share. On a
+#: noisy or a smooth table they do not.
 _LEAST_GAIN = 0.001
 
 

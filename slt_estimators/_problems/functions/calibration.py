@@ -11,21 +11,27 @@ from scipy.special import expit, log_expit, logit, softmax
 from ..rows.merging import MergedRows
 from ..rows.targets import Labels
 
-#: A line always rises, by at least this much for each standard deviation of the values.
+#: The log odds rise by at least this much for each standard deviation of the values, so that
+#: calibration never reverses their order.
 _LEAST_SLOPE = 1e-3
 #: At this slope a softmax is as good as a step.
 _STEEPEST_SLOPE = 1e3
-#: Weights must equal repeated rows to about 1e-7, so the minimum is found to full precision.
+#: Newton's method stops at a step this small. It converges quadratically, so the minimum then has
+#: full precision, which weights need if they are to equal repeated rows.
 _LAST_STEP = 1e-7
+#: A limit on Newton steps, far above the ten or so that are usual.
 _MOST_STEPS = 100
+#: A rise in the loss below this is rounding, and no cause to halve a step.
 _LOSS_ROUNDING = 1e-13
-#: Keeps a Newton step finite where the sigmoid is flat.
+#: The curvature is held above this, which keeps a Newton step finite where the sigmoid is flat.
 _LEAST_CURVATURE = 1e-12
-#: A class of fewer rows cannot place a threshold: the usual rule is ten events for each parameter.
+#: A class of fewer rows is *tiny*, and cannot place a threshold. The usual rule in logistic
+#: regression is ten events for each parameter.
 _FEWEST_ROWS = 10
-#: Its left-out values are too poor, and coupling flat lines would overturn a clear vote. So among
-#: several classes, and against another small one, a row on the margin has at least these log-odds.
+#: A tiny class's left-out values give nearly flat lines, and coupling those would overturn a clear
+#: vote. So among several classes, its line against a small class has at least this slope.
 _LEAST_COUPLED_SLOPE = 8.0
+#: A class of fewer rows than this counts as small for `_LEAST_COUPLED_SLOPE`.
 _SMALL_CLASS = 50
 
 

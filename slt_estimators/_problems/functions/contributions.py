@@ -28,16 +28,18 @@ from ...kernels._rows import as_rows, dense
 from ...kernels._terms import GaussianTerm
 from .expansion import Expansion
 
-#: Each column's background is so many of its quantiles.
+#: Each column's background is this many of its quantiles.
 _BACKGROUND = 64
-#: Half as many Gauss-Legendre nodes as columns are exact. The integrand is so smooth that these
-#: many leave only rounding, however many columns there are.
+#: The most Gauss-Legendre nodes for a Shapley value. Half as many nodes as columns would be exact,
+#: but the integrand is so smooth that this many leave only rounding.
 _MOST_NODES = 24
-#: Along a path. What they leave unexplained is shared out in proportion.
+#: The Gauss-Legendre nodes for an integrated gradient. Their error is shared out among the columns,
+#: so that the contributions still add up.
 _PATH_NODES = 12
 #: A factor is held above this, so that a product can be divided by it.
 _LEAST_FACTOR = 1e-150
-#: The work on one row holds about so many arrays of a number for each stored row and feature.
+#: The work on one row holds about this many arrays, each with a number for every stored row and
+#: feature.
 _ARRAYS = 8
 
 
@@ -83,13 +85,15 @@ class _Product(_Term):
         """Return an array of shape (n_columns, n_stored)."""
         distances = np.zeros(self._stage.anchors.shape[::-1])
         for part, anchors in self._parts:
-            gaps = abs(anchors - part._embed(x[None]).T)
+            differences = abs(anchors - part._embed(x[None]).T)
             for factor in part._factors(len(x)):
                 own = slice(factor.first, factor.first + factor.width)
                 if factor.metric == UNEQUAL:
-                    distances[own] += np.array(factor.penalties)[:, None] * (gaps[own] > 0)
+                    distances[own] += np.array(factor.penalties)[:, None] * (differences[own] > 0)
                 else:
-                    distances[own] += factor.gamma * gaps[own] ** (1 + (factor.metric == SQUARED))
+                    distances[own] += factor.gamma * differences[own] ** (
+                        1 + (factor.metric == SQUARED)
+                    )
         return np.maximum(np.exp(-self._stage.by_column(distances)), _LEAST_FACTOR)
 
     def shares(self, x: np.ndarray) -> np.ndarray:
@@ -127,15 +131,15 @@ class _Mixed(_Term):
         ends = self._exponents(x[None])
         bends = (steps**2).sum(axis=1, keepdims=True)
         mean = np.zeros(self._starts.shape)  # of the term along each path, and of t times it
-        moment = np.zeros(self._starts.shape)
+        mean_times_t = np.zeros(self._starts.shape)
         for t, weight in zip(*roots_sh_legendre(_PATH_NODES), strict=True):
             values = weight * np.exp((t - 1) * self._starts - t * ends + t * (1 - t) * bends)
             mean += values
-            moment += t * values
+            mean_times_t += t * values
         of_mapped = 2 * (
             (moves.T @ mean) * (matrix @ self._anchors.T)
             - (moves * (background @ matrix @ matrix.T)).T @ mean
-            - (moves * (steps @ matrix.T)).T @ moment
+            - (moves * (steps @ matrix.T)).T @ mean_times_t
         )
         changes = (background_codes[:, None] != self._codes) * 1.0 - (own_codes != self._codes)
         of_codes = np.einsum("bi,bij,j->ji", mean, changes, self._penalties)

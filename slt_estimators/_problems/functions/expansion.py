@@ -28,11 +28,14 @@ from .leaves import Leaves
 #: ``finish(f, rows)`` makes the result for ``X[rows]`` from f, which has a column for each output.
 Finish = Callable[[np.ndarray, slice], np.ndarray]
 
-#: A chunk of queries takes this share of the budget, and at most so many bytes.
+#: A chunk of queries takes at most this share of the budget.
 _CHUNK_SHARE = 1 / 16
+#: The most bytes in a chunk, however large the budget. Larger ones are no faster.
 _LARGEST_CHUNK = 12 * MB
-#: So few queries, and so little work, do not repay preparing the anchors.
+#: Up to this many queries may skip the preparation of the anchors, and call the kernel directly.
 _FEW_QUERIES = 16
+#: They do so if the queries times the anchors' entries are below this, where preparing would take
+#: longer than the kernel itself.
 _LITTLE_WORK = 200_000
 #: Prepared rows are cached within this share of the budget.
 _CACHED_SHARE = 1 / 4

@@ -19,10 +19,12 @@ from ..._runtime.threads import parallel_map
 from ..._state import Versioned
 from ..._typing import Rows
 
-#: Centres are preferred by up to this share of ``K(z, z)``, so that rounding never breaks a tie.
+#: Each centre gets a small bonus of its own, up to this share of ``K(z, z)``. Then a row between
+#: two centres gets the same leaf however its kernel values are rounded.
 _TIE_BREAK = 1e-9
-#: Rows meet the centres in blocks of this share of the budget, and of at most so many bytes.
+#: A block of kernel values between rows and centres takes at most this share of the budget.
 _BLOCK_SHARE = 1 / 16
+#: The most bytes in such a block, however large the budget.
 _LARGEST_BLOCK = 16 * MB
 
 

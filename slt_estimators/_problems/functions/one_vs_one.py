@@ -18,8 +18,10 @@ from ..._native.operands import Routing
 from .decisions import DecisionRule
 from .expansion import Layout
 
-#: Pairwise log-odds are cut off here, and probabilities there, so that coupling stays well posed.
+#: Pairwise log odds are clipped to this size, so that the linear system that couples them is not
+#: singular.
 LARGEST_LOG_ODDS = 20
+#: Coupled probabilities are held above this, so that their logarithms are finite.
 LEAST_PROBABILITY = 1e-15
 
 

@@ -21,9 +21,10 @@ from .spans import Removal, drop_in_f
 from .subproblems import Subproblems
 from .svm import SupervisedSVMSolution, SVMProblem
 
-#: Regularised spans rank candidates best, and plain ones calibrate best.
+#: The regularisation of the spans that rank candidates. Calibration does best with none.
 _RANKING_KAPPA = 0.1
-#: Spans overstate a large drop, since other rows then step in. It is capped at the margin's width.
+#: Spans overstate a large drop in f, since other rows would then step in. So the estimate is capped
+#: at this, the width of the margin.
 _LARGEST_DROP = 2.0
 #: A fit is nearly constant if it predicts the rarer classes for less than this share of their rows.
 _FEW_TOLD_APART = 0.02

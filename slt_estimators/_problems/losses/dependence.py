@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-#: So many rows are read, as evenly as possible from the classes.
+#: The test reads this many rows, as evenly as possible from high and low targets.
 _SAMPLED_ROWS = 600
 #: Without dependence, the statistic has mean 0 and variance 1, and a tail no longer than that of a
 #: chi-squared of one degree. It then exceeds this about once in 2,000 times.

@@ -17,6 +17,7 @@ from ..functions.decisions import DecisionRule
 from ..functions.expansion import Expansion
 from ..rows.training import TrainingSet
 
+#: Stands for ``max_iter=-1``. It still fits in the core's 64-bit counter.
 _NO_LIMIT = 2**62
 
 

@@ -17,11 +17,12 @@ from .interface import LeftOut
 from .smooth import SmoothProblem
 from .smooth_solution import SmoothSolution
 
-#: On few rows, the minimum of the penalised loss can be far too timid, as for tiny classes in many
-#: dimensions. A learned kernel needs no search, so its fit is tempered on leave-one-out values, up
-#: to the work of so many rows of two classes. On more rows the best slope is near 1.
+#: On few rows, the penalised fit can give log odds that are far too small. A learned kernel needs
+#: no search, so its log odds are rescaled on leave-one-out values. That is done up to this many
+#: rows of two classes, or the same work for more classes. On more rows the best slope is near 1.
 _MOST_TEMPERED_ROWS = 3000
-#: Left-out values of a handful of rows may show no signal, though the fit has found some.
+#: The slope is at least this. Left-out values of a handful of rows may show no signal, though the
+#: fit has found some.
 _LEAST_SLOPE = 0.5
 
 

@@ -22,12 +22,14 @@ from ..rows.training import TrainingSet
 from .subproblems import Subproblems
 from .svm import SVMProblem, SVMSolution
 
-#: A row's density is first judged by its kernel values with so many rows.
+#: For the starting point, each row's density is estimated from its kernel values with this many
+#: rows.
 _DENSITY_ROWS = 256
-#: What a sum of weights leaves of a row's weight, below this share of it, is rounding.
+#: A difference below this share of a weight, or of the offset, is put down to rounding.
 _ROUNDING = 1e-9
-#: Flagging this much more than nu, and so many rows more, is worth a warning.
+#: A warning is given if the share of flagged training rows exceeds nu by more than this.
 _EXCESS = 0.05
+#: The excess must also be more than this many rows, which matters on small samples.
 _EXCESS_ROWS = 5
 
 

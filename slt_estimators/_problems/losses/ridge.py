@@ -30,8 +30,10 @@ from .interface import (
 )
 from .ridge_fit import TargetsFit
 
-#: ``max_norm`` is met to this share, with alpha in this range.
+#: The relative accuracy to which ``max_norm`` is met.
 _NORM_ACCURACY = 1e-8
+#: The search for that norm lowers alpha by at most this factor, and then takes the constraint to be
+#: slack.
 _RANGE_OF_ALPHA = 1e9
 
 

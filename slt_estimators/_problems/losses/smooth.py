@@ -23,10 +23,12 @@ from ..rows.training import TrainingSet
 from .interface import Problem, Settings
 from .smooth_solution import SmoothSolution, floored
 
-#: ``max_norm`` is met to this share, with C in this range.
+#: The relative accuracy to which ``max_norm`` is met.
 _NORM_ACCURACY = 1e-4
+#: The search for that norm raises C by at most this factor, and then takes the constraint to be
+#: slack.
 _RANGE_OF_C = 1e7
-#: Without a limit, Newton's method still ends here. It takes about ten steps.
+#: Even with ``max_iter=-1``, Newton's method ends after this many steps. It usually takes ten.
 _MOST_STEPS = 1000
 
 

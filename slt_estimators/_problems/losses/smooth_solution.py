@@ -152,7 +152,7 @@ class SmoothSolution(SupervisedSolution):
         problem = self.problem
         curvature = floored(self._objective.derivatives(self._whole)[1])
         if isinstance(problem.space, RowSpace):
-            problem.space.release(room=8 * len(curvature) ** 2)
+            problem.space.release(n_bytes=8 * len(curvature) ** 2)
         no_targets = np.zeros((len(curvature), 1))
 
         def of_output(weight: np.ndarray) -> np.ndarray:

@@ -34,9 +34,11 @@ Chunks = Iterator[tuple[slice, np.ndarray]]
 #: A factorised system. It takes queries, their chunks, and whether variances are wanted.
 _Prepared = Callable[[Rows, list[slice], bool], Chunks]
 
-#: The factor takes most of the budget, and so many arrays of a chunk's size share this much of it.
+#: The work on a chunk of queries takes this share of the budget. The factor takes most of the rest.
 _CHUNK_SHARE = 1 / 16
+#: That work holds this many arrays, each with a number for every query and training row.
 _ARRAYS_PER_CHUNK = 8
+#: However small the budget, a chunk has this many queries, or Python's overhead would dominate.
 _FEWEST_CHUNK_ROWS = 8
 #: Stands in for an alpha of 0, by which variances are divided.
 _LEAST_ALPHA = 1e-100

@@ -14,8 +14,9 @@ from ..._solvers.svm.operator import KernelOperator
 from ..rows.merging import deal_folds
 from .svm import SVMSolution
 
+#: The folds that stand in for spans, as in LIBSVM's calibration.
 _N_FOLDS = 5
-#: Weights that differ more are dealt into folds as if they differed this much.
+#: A row is dealt into folds as at most this many copies, however large its weight.
 _MOST_COPIES = 1e6
 #: Stands in for an infinite span, so that a coefficient of 0 still gives 0.
 _HUGE_SPAN = 1e100

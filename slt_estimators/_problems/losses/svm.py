@@ -33,24 +33,30 @@ from .interface import (
 )
 from .subproblems import Subproblems
 
-#: ``max_norm`` is met to the solver's tol, but within these limits, and with C in this range.
+#: ``max_norm`` is met to the solver's tol, as a relative accuracy, but to no less than this.
 _FINEST_NORM = 1e-9
+#: However large tol is, ``max_norm`` is met at least this accurately.
 _COARSEST_NORM = 1e-3
+#: The search for that norm raises C by at most this factor, and then takes the constraint to be
+#: slack.
 _RANGE_OF_C = 1e7
-#: Refining may take so many times the steps so far. It divides tol by the second number each time,
-#: and stops where tol is the third share of the distance asked for.
+#: Refining a solution for a certificate may take this many times the steps of the fit itself.
 _REFINING_EFFORT = 4
+#: Each round of refining divides tol by this.
 _REFINING_GAIN = 1000
+#: Refining gives up once tol is this share of the distance that was asked for.
 _FINEST_TOL = 1e-12
-#: For ``C=inf``, one row can at first move f by this many times the targets' size. C then grows by
-#: the second number, at most so often, while the loss falls to the last share of what it was.
+#: ``C=inf`` starts from the C at which one row can move f by this many times the targets' size.
 _FIRST_HARD_C = 100
+#: While some coefficient is at its bound, each round multiplies C by this.
 _HARD_GROWTH = 30
+#: The limit on those rounds.
 _MOST_HARD_ROUNDS = 10
+#: They also end once a round leaves more than this share of the loss: the rows are not separable.
 _HARD_GAIN = 0.98
 #: Beyond this ``K(x, x)``, the scale of the features is the likely cause of a slow fit.
 _LARGE_KERNEL = 1e4
-#: So is C, once one row can move f by this many times the targets' size.
+#: C is the likely cause if one row can move f by this many times the targets' size.
 _LARGE_C = 1e6
 
 

@@ -15,7 +15,7 @@ from ..._runtime.stop import checkpoint
 from ..._runtime.threads import parallel_map
 from ..._typing import Rows
 
-#: X is converted to float64 so many entries at a time, since it may be a large memory map.
+#: X is converted to float64 in blocks of this many entries, since it may be a large memory map.
 _ENTRIES_PER_BLOCK = 2**19
 
 
@@ -57,7 +57,7 @@ class TrainingSet:
 
 
 def row_blocks(X: Rows, n_rows: int) -> Iterator[slice]:
-    """Cut so many rows of X into blocks that are cheap to convert."""
+    """Cut ``n_rows`` rows of X into blocks that are cheap to convert."""
     for part in slices(n_rows, _ENTRIES_PER_BLOCK / max(X.size / X.shape[0], 1)):
         checkpoint()
         yield part

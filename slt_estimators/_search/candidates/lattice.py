@@ -21,10 +21,11 @@ from .recorder import data_reaching
 #: The exponent of 2 on each axis.
 Point = tuple[int, ...]
 
-#: A search that is still gaining after so many rounds is following noise.
+#: After this many rounds the step shrinks regardless. A search that still gains is following noise.
 _MOST_ROUNDS = 12
-#: The least relative fall in risk that keeps the step size.
+#: A round must lower the risk by this share, or the step shrinks.
 _WORTHWHILE = 0.002
+#: The first step, in powers of 2.
 _FIRST_STEP = 2
 #: Of the penalties within this share of a sweep's least risk, the strongest is the best start: the
 #: others may lie far out on a plateau, where no step shows the way.

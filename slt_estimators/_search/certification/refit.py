@@ -16,8 +16,9 @@ from ..records.fit import Fit
 from ..records.outcome import Outcome
 from .certifier import Certificate, Certifier
 
-#: A fit that is too rough for its bound is repeated with tol divided by this, at most so often.
+#: A fit that is too inexact for its bound is repeated with tol divided by this.
 _TIGHTENING = 100
+#: The limit on those repeats.
 _MOST_TIGHTENINGS = 3
 
 

@@ -13,7 +13,7 @@ from ..records.estimate import Context, Estimate
 from ..records.fit import Fit
 from ..scoring.scorers import SINGLE, Responses
 
-#: The rows' losses are kept as so many sums, which give a standard error to within 5%.
+#: The rows' losses are kept as this many sums, which give a standard error to within 5%.
 _N_BATCHES = 256
 
 

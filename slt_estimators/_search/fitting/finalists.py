@@ -15,20 +15,24 @@ from ..criteria.criteria import FOLDS
 from ..records.outcome import Outcome
 from .evaluation import CandidateRunner
 
-#: A candidate's hopeful risk is the geometric mean of its training risk and its estimate. It is a
-#: rival if that is below this share of the least estimate. On twelve data sets, checking a few such
-#: candidates brought the RMSE from 5% above that of five folds to within 1%.
-_HOPEFUL_SHARE = 0.7
-#: So many of them are checked for their estimate, and so many more for their hopeful risk.
+#: A candidate's *optimistic risk* is the geometric mean of its training risk and its estimated
+#: risk. It is a *rival* of the best candidate if that is below this share of the least estimate. On
+#: twelve data sets, checking a few rivals brought the RMSE from 5% above that of five folds to
+#: within 1%.
+_OPTIMISTIC_SHARE = 0.7
+#: This many rivals are checked for their low estimate, and as many again for their low optimistic
+#: risk.
 _N_EACH_WAY = 2
-#: A rival that is so many standard errors behind on the first fold is spared the others.
+#: A rival that is this many standard errors behind on the first fold is not fitted on the others.
 _ERRORS_BEHIND = 1.5
-#: On fewer rows, a few large misses make that standard error too rough.
-_FEWEST_TELLING_ROWS = 300
-#: If spans overstated a finalist's risk by this factor, or if folds are that small and so cheap,
-#: so many more candidates are checked.
-_WILD = 2
-_MOST_LATECOMERS = 6
+#: That needs a fold of at least this many rows. On fewer, a few large misses make the standard
+#: error unreliable.
+_FEWEST_RELIABLE_ROWS = 300
+#: Spans are not trusted any further if they overstated a finalist's risk by this factor.
+_OVERSTATEMENT = 2
+#: Then up to this many more candidates are checked. The same is done if folds are small, and so
+#: cheap.
+_MOST_EXTRA_FINALISTS = 6
 
 
 def check(outcomes: list[Outcome], runner: CandidateRunner) -> None:
@@ -41,17 +45,17 @@ def check(outcomes: list[Outcome], runner: CandidateRunner) -> None:
         return
     first = dict(zip(contenders, on_first_fold, strict=True))
     leader = first[min(contenders, key=lambda i: outcomes[i].risk)]
-    is_telling = len(runner.folds[0][1]) >= _FEWEST_TELLING_ROWS
-    finalists = [i for i in contenders if not (is_telling and _is_behind(first[i], leader))]
+    is_reliable = len(runner.folds[0][1]) >= _FEWEST_RELIABLE_ROWS
+    finalists = [i for i in contenders if not (is_reliable and _is_behind(first[i], leader))]
     if len(finalists) < 2 or len(runner.folds) < 2:
         return
     finals = runner.evaluate([outcomes[i].candidate for i in finalists], FOLDS, slice(1, None))
-    are_spans_wild = False
+    have_spans_failed = False
     for i, rest in zip(finalists, finals, strict=False):
         by_folds = replace(rest, trials=first[i].trials + rest.trials)
-        are_spans_wild |= outcomes[i].risk > _WILD * by_folds.risk
+        have_spans_failed |= outcomes[i].risk > _OVERSTATEMENT * by_folds.risk
         outcomes[i] = as_finalist(outcomes[i], by_folds)
-    if (are_spans_wild or not is_telling) and not runner.progress.stopped:
+    if (have_spans_failed or not is_reliable) and not runner.progress.stopped:
         _check_the_rest(outcomes, runner)
 
 
@@ -63,7 +67,7 @@ def _check_the_rest(outcomes: list[Outcome], runner: CandidateRunner) -> None:
         for i, each in enumerate(outcomes)
         if not each.is_finalist and each.trials[0].estimate.empirical_risk < least
     ]
-    rest = sorted(rest, key=lambda i: outcomes[i].risk)[:_MOST_LATECOMERS]
+    rest = sorted(rest, key=lambda i: outcomes[i].risk)[:_MOST_EXTRA_FINALISTS]
     checked = runner.evaluate([outcomes[i].candidate for i in rest], FOLDS) if rest else []
     for i, by_folds in zip(rest, checked, strict=False):
         outcomes[i] = as_finalist(outcomes[i], by_folds)
@@ -81,15 +85,17 @@ def _contenders(outcomes: list[Outcome]) -> list[int]:
     risks = np.array([each.risk if each.risk >= 0 else math.inf for each in outcomes])
     training = np.array([each.trials[0].estimate.empirical_risk for each in outcomes])
     with np.errstate(invalid="ignore"):
-        hopeful = np.sqrt(training * risks)
-    rivals = np.flatnonzero(hopeful < _HOPEFUL_SHARE * risks.min())
+        optimistic = np.sqrt(training * risks)
+    rivals = np.flatnonzero(optimistic < _OPTIMISTIC_SHARE * risks.min())
     rivals = rivals[rivals != risks.argmin()]
     if not len(rivals):
         return []
     by_estimate = rivals[risks[rivals].argsort(kind="stable")]
     others = by_estimate[_N_EACH_WAY:]
-    by_hope = others[hopeful[others].argsort(kind="stable")]
-    return sorted([int(risks.argmin()), *by_estimate[:_N_EACH_WAY], *by_hope[:_N_EACH_WAY]])
+    by_optimistic_risk = others[optimistic[others].argsort(kind="stable")]
+    return sorted(
+        [int(risks.argmin()), *by_estimate[:_N_EACH_WAY], *by_optimistic_risk[:_N_EACH_WAY]]
+    )
 
 
 def as_finalist(by_spans: Outcome, by_folds: Outcome) -> Outcome:

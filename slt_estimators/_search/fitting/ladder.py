@@ -16,7 +16,7 @@ from ..._meta.sample import Sample, as_columns
 
 #: Each rung has this share of the rows of the one above.
 _RUNG_RATIO = 2**-0.25
-#: Every rung has so many rows of each class, as far as there are any, so that folds can be made.
+#: Every rung has this many rows of each class, or all that there are, so that folds can be made.
 _ROWS_PER_CLASS = 5
 
 
@@ -57,7 +57,7 @@ class Ladder:
         return math.ceil(np.count_nonzero(self.holdout.training.weight) * _RUNG_RATIO**rung)
 
     def rung_within(self, n_rows: float) -> int:
-        """Return the highest rung that has at most about so many rows."""
+        """Return the highest rung that has at most about ``n_rows`` rows."""
         return max(math.ceil(math.log(n_rows / self.n_rows(0), _RUNG_RATIO)), 0)
 
     @property

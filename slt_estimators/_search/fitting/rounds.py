@@ -16,9 +16,10 @@ from ..records.outcome import Outcome, comparable_risks
 from . import finalists
 from .evaluation import CandidateRunner, JobInputs
 
-#: An exact leave-one-out costs the cube of the rows. So from the second number of rows on, the
-#: kernel is first located on the first number, at an eighth of the cost or less.
+#: An exact leave-one-out costs the cube of the rows. So on a large sample, a *pilot* search first
+#: locates the kernel on this many.
 _PILOT_ROWS = 800
+#: A sample is large from this many rows on, where a pilot's fit costs an eighth of a full one.
 _FEWEST_PILOTED_ROWS = 1600
 
 

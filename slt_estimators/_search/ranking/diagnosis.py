@@ -13,11 +13,14 @@ from ..._machines.scales import Scales
 from ..records.outcome import Outcome, Trial, comparable_risks
 from ..scoring.metric import Metric
 
+#: A warning about failed fits shows at most this many different tracebacks.
 _CAUSES_SHOWN = 5
-#: An edge is worth a warning if the last step to it gained this share of the risk, and for a score
-#: out of 1, this much of the score. With two values, either one is an edge.
+#: A winner on the edge of the grid is worth a warning if the last step gained this share of the
+#: risk.
 _EDGE_GAIN = 0.02
+#: For a score out of 1, that step must also have gained this much of the score.
 _EDGE_SCORE_GAIN = 0.002
+#: A parameter needs this many values to have an edge. Of two values, either one is at an end.
 _FEWEST_VALUES = 3
 
 

@@ -9,11 +9,14 @@ from scipy.stats import rankdata
 
 from ..records.outcome import Outcome, comparable_risks
 
-#: The risk that is given up for a smaller capacity, in standard errors of the difference: so many
-#: each time that the amplitude falls by the second factor, and at most the third number. A whole
-#: standard error for any simpler candidate cost classifiers 0.5 points on 24 data sets.
+#: A much simpler candidate may have a higher risk by this many standard errors of the difference,
+#: and still win. Granting a whole one to any simpler candidate cost classifiers 0.5 points on 24
+#: data sets.
 _STANDARD_ERRORS = 0.5
+#: It is much simpler if its amplitude is smaller by this factor. Each further factor earns the same
+#: allowance again.
 _MUCH_SIMPLER = 4.0
+#: The limit on that allowance, however simple a candidate is.
 _MOST_STANDARD_ERRORS = 2.0
 
 

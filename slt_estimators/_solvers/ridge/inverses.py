@@ -28,26 +28,31 @@ from ..stopping import Stopping
 from .conjugate_gradients import LinearMap, LinearSolution, conjugate_gradients
 from .reduction import Reduction, Shifted, Spectrum, reduce_matrix, reduction_bytes
 
-#: Preconditioned conjugate gradients that take longer will not converge.
+#: The limit on steps of preconditioned conjugate gradients. A solve that takes more will not
+#: converge.
 _MOST_ITERATIONS = 2000
 
-#: Each step of refinement computes the kernel again. It pays from so many rows for each nanosecond
-#: of a kernel value, and for each right-hand side.
+#: Each step of refining a float32 solution computes the kernel again. So it pays only from this
+#: many rows for each nanosecond that a kernel value costs.
 _REFINED_ROWS_PER_NANOSECOND = 800
+#: It also needs this many rows for each right-hand side.
 _REFINED_ROWS_PER_TARGET = 200
-#: A float32 factor is tried up to this ``trace(K) / alpha``, and within float32's range.
+#: A float32 factor is tried only if ``trace(K) / alpha`` is below this.
 _FLOAT32_CONDITION = 1e8
+#: The ridge must also be within this factor of 1, so that float32 can square it.
 _FLOAT32_RANGE = 1e15
 #: Refinement is accepted if it gets as close as a float64 factor typically does.
 _REFINEMENT = Stopping(tol=1e-11, max_iter=20)
+#: Refinement is accepted at this relative residual, which is typical of a float64 factor.
 _REFINED_ENOUGH = 1e-9
 
-#: The preconditioner's factor takes this share of the budget, and each of its cores the second.
+#: The preconditioner's low-rank factor takes at most this share of the budget.
 _FACTOR_SHARE = 0.6
+#: Each of its matrices of rank by rank takes at most this share.
 _CORE_SHARE = 1 / 8
 #: A rank beyond this multiple of ``sqrt(n)`` costs more than the iterations that it saves.
 _RANK_PER_ROOT_ROW = 12
-#: What the factor leaves out is stood in for by this share of its mean diagonal.
+#: The part of K that the factor leaves out is replaced by this share of its mean diagonal.
 _RESIDUAL_SHARE = 0.1
 
 

@@ -17,12 +17,14 @@ from ..._runtime import costs
 from ..._runtime.linalg import EPS, add_outer, solve_factored, solve_lower
 from ..stopping import Report, silent
 
-#: Whitening last saves time from so many rows for each centre, and from a panel of centres.
+#: Whitening the moments at the end, and not each block of features, saves time from this many rows
+#: for each centre.
 _ROWS_PER_CENTRE = 4
 #: It is safe if the rounding error that it adds stays below this share of alpha.
 _SAFE_SHARE_OF_ALPHA = 1e-6
-#: That error is judged by so many steps of the power method, and so many rows.
+#: The steps of the power method by which that error is estimated.
 _POWER_STEPS = 4
+#: The estimate reads about this many rows.
 _SAMPLED_ROWS = 256
 
 

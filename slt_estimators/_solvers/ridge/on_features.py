@@ -22,7 +22,7 @@ from .reduction import reduce_matrix
 
 #: The share of the budget for the leverages of the alphas to come.
 _LEVERAGES_SHARE = 1 / 4
-#: The rounding of a reduction blurs an alpha below this share of the trace.
+#: An alpha below this share of the trace would be lost in the rounding error of a reduction.
 _LEAST_REDUCED_ALPHA = 1e-11
 #: ``1 - leverage`` is known no better than this.
 _LEAST_UNEXPLAINED = 1e-15
@@ -126,9 +126,9 @@ class FeatureSolver(RidgeSolver):
     def _find_leverages(self, alpha: float) -> None:
         """One pass over the rows serves this alpha, and as many of the next as fit."""
         equations = self.equations
-        room = int(_LEVERAGES_SHARE * self.features.budget / (8 * self.features.n))
+        n_that_fit = int(_LEVERAGES_SHARE * self.features.budget / (8 * self.features.n))
         later = [each for each in self._alphas_to_come if each != alpha]
-        together = [alpha, *later[:room]]
+        together = [alpha, *later[:n_that_fit]]
         floor = _LEAST_REDUCED_ALPHA * np.trace(equations.sums.xx)
         if len(together) < costs.FACTORS_WITH_LEAVE_ONE_OUT or alpha <= floor:
             factor = equations.factor(alpha)
@@ -145,7 +145,7 @@ class FeatureSolver(RidgeSolver):
         table = self._over_rows(leverages)
         table += equations.intercept_leverage
         self._leverages = dict(zip(systems, table.T, strict=True))
-        self._alphas_to_come = later[room:]
+        self._alphas_to_come = later[n_that_fit:]
 
     def posterior(self, alpha: float, diagonal: np.ndarray, shift: np.ndarray | float) -> Posterior:
         """A posterior that differs from the prior only in the span of the features.

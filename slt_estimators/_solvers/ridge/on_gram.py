@@ -22,12 +22,15 @@ from .inverses import DirectInverse, Factored, Inverse, RidgeSystem
 
 #: The share of the targets' spread that rounding may add to a prediction.
 _ROUNDING_ALLOWED = 1e-4
-#: A factorisation that fails at an alpha above this share of ``trace(K)`` does not fail by
-#: rounding, so the kernel is indefinite. Alpha is then at least the second share.
+#: If a factorisation fails at an alpha above this share of ``trace(K)``, rounding is not the cause:
+#: the kernel is indefinite.
 _BEYOND_ROUNDING = 1e-11
+#: For an indefinite kernel, alpha is at least this share of the trace.
 _LEAST_INDEFINITE_ALPHA = 1e-9
-#: Alpha is raised by this factor after a failure, and by at most the second after a large error.
+#: After a factorisation fails, alpha is raised by this factor.
 _ALPHA_GROWTH = 100
+#: After one whose error is too large, alpha is raised in proportion to the excess, but by at most
+#: this factor.
 _LARGEST_ALPHA_GROWTH = 1e4
 
 

@@ -21,7 +21,8 @@ from ..._runtime.threads import parallel_map
 
 #: T's diagonals below the main one. A wider band is reached sooner, but makes each alpha slower.
 _BAND = 48
-#: BLAS nears its peak only on products that are some hundreds deep.
+#: This many panels are applied together. BLAS nears its peak only on products that are some
+#: hundreds deep.
 _PANELS_AT_ONCE = 6
 #: The side of the tiles in which a symmetric matrix is updated. Each on the diagonal wastes half.
 _TILE = 4 * _BAND

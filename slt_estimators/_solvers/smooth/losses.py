@@ -10,7 +10,8 @@ from scipy.special import expit, log_expit, logit, logsumexp, softmax, xlogy
 
 from ..._runtime.linalg import EPS
 
-#: A mean is held between e to the minus this and e to this, so that it is positive and finite.
+#: The logarithm of a mean is clipped to plus or minus this, so that the mean is positive and
+#: finite.
 LARGEST_LOG_MEAN = 700.0
 
 

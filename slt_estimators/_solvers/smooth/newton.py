@@ -19,17 +19,20 @@ from ..stopping import Stopping
 from .losses import Curvature, SmoothLoss
 from .spaces import Preconditioner, Space
 
-#: Conjugate gradients cut the residual by this factor. Nearer the optimum, by the root of the last
-#: step, down to the second number.
+#: Conjugate gradients stop once the residual has fallen to a share of its start, the *forcing
+#: term*. That is the square root of the last Newton step, but at most this.
 _LOOSEST_FORCING = 0.2
+#: The forcing term is at least this.
 _TIGHTEST_FORCING = 0.01
-#: After so many of their steps the preconditioner is made afresh, and after the second number from
-#: more pivots. They stop at the third.
+#: If conjugate gradients took this many steps, the preconditioner is computed again.
 _STALE_STEPS = 6
+#: If they took this many, it also gets more pivots.
 _SLOW_STEPS = 40
+#: Conjugate gradients stop after this many steps.
 _MOST_STEPS = 300
 #: A step must gain this share of what its slope promises (Armijo's rule).
 _LEAST_GAIN = 1e-4
+#: A step is halved at most this often, which takes it below float64's precision.
 _MOST_HALVINGS = 60
 #: The relative rounding error of the objective.
 _ROUNDING = 1e-14
@@ -185,8 +188,8 @@ def _newton_step(
 
     floor = _INDEFINITE * float(abs(gradient).sum())
 
-    def with_best_intercept(pulls: np.ndarray) -> np.ndarray:
-        return pulls - curvature.times(of_intercept @ pulls.sum(axis=0))
+    def with_best_intercept(gradients: np.ndarray) -> np.ndarray:
+        return gradients - curvature.times(of_intercept @ gradients.sum(axis=0))
 
     def preconditioned(residual: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         found = precondition(residual)

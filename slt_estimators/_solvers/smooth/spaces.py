@@ -28,14 +28,16 @@ from ..ridge.on_features import NormalEquations
 
 Preconditioner = Callable[[np.ndarray], np.ndarray]
 
-#: The shares of the budget for a Gram matrix or features that are stored, for the low-rank factor,
-#: and for the preconditioner's Cholesky factors.
+#: The share of the budget for a Gram matrix or features that are stored.
 STORED_SHARE = 0.78
+#: The share of the budget for the low-rank factor.
 _LOW_RANK_SHARE = 0.08
+#: The share of the budget for the preconditioner's Cholesky factors.
 _FACTORS_SHARE = 0.08
-#: A preconditioner sums over so many rows for each of its features. More hardly save a step.
-#: They are copied, so a small budget allows fewer, down to two for each feature.
+#: A preconditioner sums over this many rows for each of its features. More hardly save a step. The
+#: rows are copied, so a small budget allows fewer, down to two for each feature.
 _ROWS_PER_FEATURE = 8
+#: However few the features, it sums over this many rows if the budget allows.
 _FEWEST_SUMMED_ROWS = 2000
 #: The low-rank factor has this multiple of ``sqrt(n / n_outputs)`` columns at first. That costs
 #: about as much as the steps that it saves.
@@ -92,7 +94,7 @@ def _invert_on_features(
 
 
 def _draw_by_weight(weight: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return at most so many rows, and weights that stand for all. It is a systematic sample."""
+    """Return a systematic sample of at most ``most`` rows, and weights that stand for all."""
     if len(weight) <= count:
         return np.arange(len(weight)), weight
     step = weight.sum() / count
@@ -159,9 +161,9 @@ class RowSpace(Space):
         fits = 8 * gram.n**2 <= STORED_SHARE * gram.budget
         return blocks.symmetric_block(gram.evaluator, gram.points) if fits else None
 
-    def release(self, room: float) -> None:
-        """Drop the stored matrix, if so many more bytes would not fit beside it."""
-        if 8 * self.size**2 + room > self._gram.budget:
+    def release(self, n_bytes: float) -> None:
+        """Drop the stored matrix, if ``n_bytes`` more would not fit beside it."""
+        if 8 * self.size**2 + n_bytes > self._gram.budget:
             self.__dict__.pop("_matrix", None)
 
     def values(self, coordinates: np.ndarray) -> np.ndarray:

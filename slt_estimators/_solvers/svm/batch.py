@@ -10,7 +10,7 @@ import numpy as np
 from ..stopping import StopReason
 from .dual import EXCESS_ROUNDING, DualProblem, DualSolution, start_factor
 
-#: Scaling a coefficient and its bound apart can leave them this far from each other.
+#: A coefficient and its bound are scaled separately, so rounding can part them by this share.
 _ROUNDING = 1e-15
 
 

@@ -20,27 +20,31 @@ from ..stopping import Stopping
 from .iterate import Iterate
 from .newton import NewtonSchedule
 
-#: A problem that is at most this much larger than its working set is solved as one block.
+#: A problem that is larger than its working set by at most this factor is solved as one block.
 _NEARLY_WHOLE = 1.25
-#: So is a larger one with this share of free rows, which working sets would pass back and forth.
+#: A larger one is too, if this share of its rows is free. Working sets would pass those back and
+#: forth.
 _MOSTLY_FREE = 0.7
-#: A working set has room for the rows that can move, and for a few that soon may, but no more.
+#: A working set has at most this many rows for each that can move. The spare ones soon may.
 _ROWS_PER_MOVABLE_ROW = 1.1
-#: One that cannot hold the free rows soon stops using most of its block, and is cut to this.
+#: A working set that cannot hold the free rows soon stops using most of its block. It is then cut
+#: to this many rows for each that changed.
 _ROWS_PER_CHANGED_ROW = 2
 #: The most of a working set that goes to free rows. The rest goes to the worst violators.
 _FREE_SHARE = 0.5
-#: A block is solved to a little below tol, so that its updates do not undo that at once.
+#: A block is solved to this share of tol, so that its updates do not at once push it back above.
 _BELOW_TOL = 0.9
-#: A block is solved to a share of the whole violation, which grows with the square of its size up
-#: to a limit: precision in a large block is expensive, and soon undone.
+#: A block is solved only to a share of the whole violation: the square of its rows over this
+#: number. Precision in a large block is expensive, and soon undone.
 _UNSOLVED_BLOCK_ROWS = 1800
+#: That share is at most this.
 _LOOSEST_BLOCK = 0.2
-#: That share falls by this factor once the block has room for every row that can move.
+#: That share is multiplied by this once the block holds every row that can move.
 _SETTLED_BLOCK = 0.05
-#: An SMO step takes so many nanoseconds for each byte of a block's row, and never less than for the
-#: second number of rows. Every time here is this model's, so that a fit can be repeated exactly.
+#: The nanoseconds of an SMO step, for each byte in a row of the block. Times come from this model
+#: and never from a clock, so that a fit can be repeated exactly.
 _STEP_TIME_PER_BYTE = 0.15
+#: A step never takes less time than it does on a block of this many rows.
 _STEP_OVERHEAD_ROWS = 300
 
 

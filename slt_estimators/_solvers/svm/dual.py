@@ -21,8 +21,9 @@ from ..._native import core
 from ..._native.operands import is_free, losses
 from ..stopping import StopReason
 
-#: Relative errors in a sum that are put down to rounding.
+#: The coefficients must sum to 0. A sum below this share of their total size is rounding.
 EXCESS_ROUNDING = 1e-13
+#: A slope of the loss below this share of the total weight is rounding, and counts as 0.
 _SLOPE_ROUNDING = 1e-12
 
 #: A number for one problem, or for each of a batch.

@@ -10,9 +10,11 @@ from .decomposition import StepCounter, descend
 from .dual import DualProblem
 from .iterate import Iterate
 
-#: The radius only enters estimates, which need no more digits or steps than these.
+#: The accuracy of the radius. It only enters estimates, which need no more digits.
 _RELATIVE_TOL = 1e-7
+#: The solver may take this many steps on any problem.
 _STEPS = 20_000
+#: It may take this many more for each row.
 _STEPS_PER_ROW = 50
 
 

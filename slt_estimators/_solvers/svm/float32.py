@@ -18,16 +18,18 @@ from .dual import DualProblem
 from .iterate import Iterate
 
 _EPS = float(np.finfo(np.float32).eps)
-#: float32 is tried if tol is this far above its rounding of the targets, and of one ``c K(x, x)``.
+#: float32 is tried only if tol is at least this many times its rounding error in the targets.
 _ROOM_OVER_TARGETS = 50
+#: tol must also be this many times its rounding error in the largest ``c K(x, x)``.
 _ROOM_OVER_BOX = 5
-#: Targets are of a size whose square float32 holds with room to spare.
+#: The targets' size must be within this factor of 1, so that float32 can safely square it.
 _RANGE = 1e9
-#: The descent aims this far below tol, so that the check rarely finds more to do.
+#: The descent aims at this share of tol, so that the check rarely finds more to do.
 BELOW_TOL = 0.9
 #: A row is checked unless its slack exceeds the support vectors' worst error by this factor.
 SAFETY = 100
-#: Each check corrects the residual, and the descent goes on from there at most so often.
+#: Each check corrects the residual, and the descent goes on from there. This is the limit on
+#: checks.
 _MOST_CHECKS = 3
 
 

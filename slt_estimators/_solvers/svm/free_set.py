@@ -10,13 +10,15 @@ from ..._runtime.memory import MB
 from ..._runtime.partition import slices
 from .dual import DualProblem
 
-#: The most of the budget that the factor takes, and its size with the temporaries of making it.
+#: The factor takes at most this share of the budget.
 _FACTOR_SHARE = 0.6
+#: Making it takes this multiple of its own size.
 _FACTOR_OVERHEAD = 1.5
 #: The share of the mean ``K(x, x)`` that is added to the diagonal, for copies and low ranks.
 SPAN_JITTER = 1e-10
-#: The spans of bounded rows are found in blocks of at most this size.
+#: The spans of bounded rows are found in blocks of at most this many bytes.
 _LARGEST_BLOCK = 32 * MB
+#: However small the budget, a block has this many rows.
 _FEWEST_BLOCK_ROWS = 16
 
 

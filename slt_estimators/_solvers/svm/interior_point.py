@@ -19,22 +19,26 @@ from ..._runtime.linalg import cholesky, multiply, solve_factored
 from .decomposition import StepCounter
 from .dual import DualProblem
 
+#: The steps that the method usually takes, by which its cost is estimated.
 TYPICAL_STEPS = 30
+#: The limit on its steps.
 _MOST_STEPS = 100
-#: It holds the Gram matrix and a factor.
+#: The matrices of n by n that it holds: the Gram matrix and a factor.
 N_MATRICES = 2
 #: A step goes this share of the way to the nearest bound.
 _TO_BOUNDARY = 0.995
 #: This share of the largest ``K(x, x)`` keeps a singular matrix positive definite. It damps the
 #: steps, and does not move the optimum.
 _DAMPING = 1e-13
-#: It ends when complementarity has not halved in so many steps, or is this share of what it was.
+#: It ends if the complementarity has not halved in this many steps.
 _PATIENCE = 6
+#: It also ends once the complementarity is this share of its first value.
 _FINISHED = 1e-36
-#: A correction costs two triangular solves, and aims at a step that is so much longer. Products
-#: within the last factor of the centre need none.
+#: The most centrality corrections in one step. Each costs two triangular solves.
 _MOST_CORRECTIONS = 3
+#: A correction aims to lengthen the step by this share of a full one.
 _LENGTH_SOUGHT = 0.35
+#: Products within this factor of the central path's need no correction.
 _CENTRAL = 10
 
 
@@ -124,10 +128,10 @@ class _Parts:
         """Return coefficients in which the parts that tend to a limit are on it."""
         is_zero, is_bounded = at.distances * self.scale < at.multipliers
         parts = np.where(is_zero, 0, np.where(is_bounded, self.bound, at.distances[0]))
-        room = np.where(is_zero | is_bounded, 0, at.distances.min(axis=0))
+        slack = np.where(is_zero | is_bounded, 0, at.distances.min(axis=0))
         excess = self.sign @ parts
-        if self.problem.has_intercept and room.sum() > abs(excess):
-            parts -= self.sign * excess * room / room.sum()
+        if self.problem.has_intercept and slack.sum() > abs(excess):
+            parts -= self.sign * excess * slack / slack.sum()
         return self.problem.nearest_feasible(self.per_row(self.sign * parts))
 
 
@@ -146,8 +150,8 @@ def _centred(
         length = at.longest_step(step)
         further = at.moved(step, min(length + _LENGTH_SOUGHT, 1))
         reached = further.distances * further.multipliers
-        pull = reached.clip(centre / _CENTRAL, centre * _CENTRAL) - reached
-        products = products + np.maximum(pull, -centre * _CENTRAL)
+        correction = reached.clip(centre / _CENTRAL, centre * _CENTRAL) - reached
+        products = products + np.maximum(correction, -centre * _CENTRAL)
         corrected = step_for(products)
         if not at.longest_step(corrected) > length:
             break

@@ -27,33 +27,39 @@ from .dual import DualProblem, DualSolution
 
 #: A solvable problem takes tens of Newton steps, so one that takes this many is given up.
 _MOST_STEPS = 1000
-#: A faster growth of sigma saves rounds, but each of them then takes more steps.
+#: Each round multiplies sigma by this. Faster growth saves rounds, but each then takes more steps.
 _SIGMA_GROWTH = 4.0
-#: At first ``sigma |phi|^2`` is at most this, for the median of so many rows.
+#: At first ``sigma |phi|^2`` is at most this, for the median row.
 _FIRST_STIFFNESS = 100
+#: That median is taken over about this many rows.
 _SAMPLED_ROWS = 64
-#: A round is solved to this share of the last violation, and the last round to that share of tol.
+#: A round is solved to this share of the last violation.
 _ROUND_ACCURACY = 0.02
+#: The last round is solved to this share of tol.
 _FINAL_ACCURACY = 1e-3
 #: No step resolves f more finely than this share of its size.
 _RESOLUTION = 256 * EPS
 #: Sigma stops growing where the rounding error of f would reach this share of the coefficients.
 _COEF_ACCURACY = 1e-6
-#: A full step on a quadratic piece is exact, but for this share of its length.
+#: A step within this share of full length counts as full. On a quadratic piece, that is exact.
 _FULL_STEP_ERROR = 1e-6
-#: The Hessian is taken from a sample of so many rows for each feature, or of so many operations.
+#: The Hessian is summed over a sample of this many rows for each feature.
 _HESSIAN_ROWS_PER_FEATURE = 12
+#: The sample is larger if that takes no more than this many operations.
 _HESSIAN_FLOPS = 2e9
 #: The intercept's curvature, in rows, when no row is on a corner.
 _LEAST_CURVATURE = 0.01
-#: From this size of Phi, directions are found on the rows near a corner: so many for each row that
-#: is on one, and for each feature. They are followed so many times as far as those rows reach.
+#: If Phi has at least this many entries, directions are found on the rows near a corner alone.
 _LARGE_FEATURES = 10**6
+#: Those are this many rows for each row that is on a corner.
 _NEAR_ROWS_PER_CURVED_ROW = 3
+#: This many more are added for each feature.
 _NEAR_ROWS_PER_FEATURE = 10
+#: Such a direction is followed this many times as far as those rows reach.
 _OVERREACH = 8
-#: The line search counts a slope as zero at this share of its first value, and gives up so far out.
+#: The line search counts a slope as zero once it is this share of its first value.
 _FLAT = 1e-9
+#: The line search gives up at a step of this length.
 _LONGEST_STEP = 1e12
 
 
@@ -261,8 +267,8 @@ def solve_on_features(
             error = newton.solve_round(rows, final_aim)
             violation = rows.loss.kkt_violation(rows.coef)
         reason = _stop_reason(max(violation, error), resolution, newton, stopping)
-        is_blurred = sigma * spread * EPS > _COEF_ACCURACY * abs(rows.coef).max() > 0
-        if not is_blurred:
+        is_lost_in_rounding = sigma * spread * EPS > _COEF_ACCURACY * abs(rows.coef).max() > 0
+        if not is_lost_in_rounding:
             sigma *= _SIGMA_GROWTH
         rows.loss = _SmoothedLoss(problem, rows.coef.copy(), sigma)
 

@@ -13,19 +13,23 @@ from ..._runtime.linalg import solve_factored
 from .free_set import factorise
 from .iterate import Iterate
 
-#: The least damping at which the Gram matrix of copies, or of low rank, has a factor.
+#: The least damping at which a Gram matrix with copies, or of low rank, has a factor in float64.
 _FLOAT64_DAMPING = 1e-13
+#: The same for a matrix that was computed in float32.
 _FLOAT32_DAMPING = 1e-5
 #: Far from the optimum, a step is damped by this share of the curvature at which the KKT violation
 #: would carry a coefficient across its box. Less sends too many rows to their bounds at once.
 _DAMPING_SHARE = 0.3
-#: If a Newton step has to pin more rows, or more often, the free set is wrong and SMO should go on.
+#: If a Newton step has to pin more rows than this to their bounds, the free set is wrong and SMO
+#: should go on.
 _MOST_PINNED = 256
+#: The same holds if it has to pin rows more often than this.
 _MOST_PINNING_ROUNDS = 8
 #: Constraints that are dependent to this precision count as one.
 _DEPENDENT = 1e-14
-#: A step takes so many nanoseconds in Python, and passes so often over the free rows' own block.
+#: The nanoseconds that a step spends in Python.
 _OVERHEAD = 1e6
+#: A step reads the free rows' own block this many times.
 _PASSES_OVER_BLOCK = 3
 
 

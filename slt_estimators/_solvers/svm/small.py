@@ -15,10 +15,12 @@ from .batch import BatchSolution, DualBatch
 from .float32 import BELOW_TOL, SAFETY, suits_float32
 from .solve import FIRST_STAGE_STEPS, FIRST_STAGE_STEPS_PER_ROW, JUST_BELOW_TOL, TRUSTED_ERROR
 
-#: A typical problem takes this long for each entry of its Gram matrix, and a step at least so long.
+#: The nanoseconds that a typical problem takes for each entry of its Gram matrix.
 _TYPICAL_ENTRY = 2.0
+#: The nanoseconds that a step takes at the least.
 _SHORTEST_STEP = 100
-#: A piece in which every problem takes its whole stage may last so many times the longest piece.
+#: If every problem in a piece of work takes all its steps, the piece may last this many times
+#: `costs.LONGEST_PIECE`.
 _WORST_CASE = 3
 #: float32 is taken to err by at most this share of tol. The check then finds whether it did.
 _ALLOWED_ERROR = 0.1

@@ -27,34 +27,39 @@ from .iterate import Iterate
 from .multipliers import solve_on_features
 from .newton import newton_step
 
-#: A problem that takes up to some tens of steps for each row is done sooner by SMO than by any
-#: second-order method, and ends within the first stage.
+#: The SMO steps that any problem gets before a second-order method is considered.
 FIRST_STAGE_STEPS = 20_000
+#: It gets this many more for each row. A problem that needs no more is done sooner by SMO than by
+#: any second-order method.
 FIRST_STAGE_STEPS_PER_ROW = 35
+#: Each later stage has this many times the steps of the last.
 _STAGE_GROWTH = 4
-#: SMO gains digits at a steady rate. So beyond this share of the targets' size, a Newton step is
-#: tried after every two.
+#: SMO gains digits only at a steady rate. So once the violation is below this share of the targets'
+#: size, Newton steps are tried too.
 _NEWTON_FROM = 1e-4
+#: Another is tried each time that the violation falls by this factor.
 _GAIN_BETWEEN_NEWTON_STEPS = 100
-#: The updated residual is trusted while its rounding error is this far below tol.
+#: The updated residual is trusted while its rounding error is below this share of tol.
 TRUSTED_ERROR = 1e-2
 #: SMO aims at this share of tol, so that rounding cannot leave it just above.
 JUST_BELOW_TOL = 1 - 1e-3
-#: Once SMO has stalled there is no other way, so second-order methods get this much more time.
+#: Once SMO has stalled there is no other way, so second-order methods get this many times as long.
 _STALLED_PATIENCE = 30
-#: Newton's method on features typically takes so many steps. Few problems need the second number,
-#: and more are allowed only within the operations of the third.
+#: The steps that Newton's method on features usually takes, by which its cost is estimated.
 _TYPICAL_NEWTON_STEPS = 20
+#: It is always allowed this many steps, which few problems need.
 _MANY_NEWTON_STEPS = 200
+#: It may take more steps, as far as they fit within this many operations.
 _NEWTON_FLOPS = 2e11
-#: However few the features, a step takes as long as about so many operations.
+#: However few the features, a step takes as long as about this many operations.
 _NEWTON_OVERHEAD = 2e8
 #: A matrix whose rank is below this share of its order is too singular for interior points.
 _SINGULAR_RANK = 0.3
-#: So few features are affordable at any time.
+#: A factor of up to this rank is cheap enough to try at any time.
 _ALWAYS_AFFORDABLE_RANK = 256
-#: The budget's shares for a low-rank factor, and for each Hessian on it.
+#: The share of the budget for a low-rank factor.
 _FACTOR_SHARE = 0.3
+#: The share of the budget for each Hessian on that factor.
 _HESSIAN_SHARE = 1 / 8
 #: Beyond this ``K(x, x)``, the largest one would overstate the rounding error too much.
 _UNEVEN_DIAGONAL = 1e3

@@ -10,7 +10,7 @@ from ..._runtime.threads import parallel_map
 from .batch import BatchSolution
 from .free_set import SPAN_JITTER
 
-#: Spans are found for stacks of Gram matrices with so many entries in all.
+#: Spans are found for stacks of Gram matrices that have at most this many entries in all.
 _STACKED_ENTRIES = 2**16
 
 
