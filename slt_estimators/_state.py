@@ -63,6 +63,10 @@ class VersionedEstimator(Versioned, BaseEstimator):
     def _restore(self, state: dict[str, object]) -> None:
         BaseEstimator.__setstate__(self, state)
 
+    def _keep_arguments(self, arguments: dict[str, object]) -> None:
+        """Store the constructor's arguments under their own names."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
     def _forget(self) -> None:
         """Drop every fitted attribute."""
         for name in list(vars(self)):

@@ -3,7 +3,7 @@ from sklearn.base import RegressorMixin
 
 from slt_estimators._machines.penalised import PenalisedMachine
 from slt_estimators._machines.penalties import SVM_C
-from slt_estimators._machines.spec import Loss, MachineSpec
+from slt_estimators._machines.spec import Loss
 from slt_estimators._machines.storage import SupportVectors
 from slt_estimators._problems.losses.regression import RegressionProblem
 
@@ -37,8 +37,7 @@ class UpperQuartile(RegressorMixin, PenalisedMachine):
         return RegressionProblem(spec, training, targets.y, slopes=(0.25, 0.75))
 
     def _spec(self):
-        loss = Loss(pinball, pinball_of_a_constant)
-        return MachineSpec(loss, self._axes, SVM_C.path, leave_one_out="span")
+        return self._usual_spec(Loss(pinball, pinball_of_a_constant))
 
     def predict(self, X):
         return self._evaluate(self._queries(X))[:, 0]

@@ -50,6 +50,7 @@ class Gram:
     """
 
     _twin: Gram | None = None
+    _scratch = _NOTHING
 
     def __init__(
         self,
@@ -65,7 +66,7 @@ class Gram:
         self.points = points
         self.budget = budget
         self.n = len(points)
-        self._scratch = _NOTHING
+        self.release()
 
     @cached_property
     def diagonal(self) -> np.ndarray:
@@ -173,18 +174,13 @@ class Gram:
 class CachedGram(Gram):
     """A Gram matrix that keeps the rows of its products, dropping the oldest when it is full."""
 
-    def __init__(
-        self,
-        evaluator: KernelEvaluator,
-        points: Prepared,
-        budget: float,
-        reused: bool = False,
-        dtype: type = float,
-    ) -> None:
-        super().__init__(evaluator, points, budget, reused, dtype)
-        self._row_bytes = self.dtype.itemsize * self.n
-        self._capacity = min(self.n, int(_CACHE_SHARE * budget / self._row_bytes))
-        self.release()
+    @property
+    def _row_bytes(self) -> int:
+        return self.dtype.itemsize * self.n
+
+    @cached_property
+    def _capacity(self) -> int:
+        return min(self.n, int(_CACHE_SHARE * self.budget / self._row_bytes))
 
     def in_float32(self) -> Gram | None:
         """Rows that are kept for good are not worth computing twice, unless they are cheap."""
@@ -329,7 +325,6 @@ class StoredGram(Gram):
         self.dtype = source.matrix.dtype
         self._matrix = source.matrix
         self._index = source.positions[rows]
-        self._scratch = _NOTHING
         self.diagonal = source.diagonal[self._index]
 
     @property

@@ -18,11 +18,7 @@ _SHUFFLED_COLUMNS = 32
 _SHUFFLED_ROWS = 300
 
 
-def column_effects(
-    evidence: Evidence,
-    columns: np.ndarray,
-    n_columns: int,
-) -> np.ndarray:
+def column_effects(evidence: Evidence, columns: np.ndarray, n_columns: int) -> np.ndarray:
     """Return the root mean square of that move, for each column. The rows are in random order."""
     features = evidence.features
     directions, sizes, _ = np.linalg.svd(evidence.coef, full_matrices=False)

@@ -110,11 +110,7 @@ def _most_in_batch(width: int, n_terms: int, budget: float) -> int:
 
 
 def learn_kernel(
-    options: LearnedKernel,
-    examples: Examples,
-    seed: int,
-    budget: float,
-    pace: Pace,
+    options: LearnedKernel, examples: Examples, seed: int, budget: float, pace: Pace
 ) -> TableKernel:
     """Return the kernel."""
     encoder = examples.encoder

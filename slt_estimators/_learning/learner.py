@@ -9,11 +9,7 @@ from dataclasses import dataclass, field
 import joblib
 import numpy as np
 
-from .._copies import (
-    are_surely_repeats,
-    counts_rows,
-    inputs_recur,
-)
+from .._copies import are_surely_repeats, counts_rows, inputs_recur
 from .._problems.bases.choice import BasisSpec
 from .._problems.rows.merging import merge_rows
 from .._problems.rows.targets import Labels, Targets

@@ -14,22 +14,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._callbacks import CallbackSupportMixin, with_callbacks
-from .._checks import (
-    check_flag,
-    check_integer,
-    check_jobs_and_verbosity,
-    check_number,
-    check_option,
-    check_positive,
-    is_number,
-)
+from .._checks import check_flag, check_integer, check_jobs_and_verbosity, check_positive, is_number
 from .._gram.outputs import IsClear
 from .._learning.learner import Learner
 from .._learning.reading import ReadTable, read_with
 from .._notebook import Summarised, summary_of_columns
 from .._problems.bases.choice import BasisSpec
 from .._problems.functions.decisions import DecisionRule
-from .._problems.functions.expansion import Expansion, Finish, Layout, as_is
+from .._problems.functions.expansion import Expansion, Finish, as_is
 from .._problems.functions.leaves import Leaves
 from .._problems.losses.interface import Problem, Settings, Solution
 from .._problems.rows.targets import Targets
@@ -112,15 +104,7 @@ class KernelMachine(
     shape_fit_: tuple[int, ...]
     _on_centres: bool
     _leaves: Leaves | None = None
-    _private_state = (
-        "_weights",
-        "_on_centres",
-        "_leaves",
-        "_live",
-        "_slope",
-        "_offsets",
-        "_system",
-    )
+    _private_state: tuple[str, ...] = ("_weights", "_on_centres", "_leaves")
 
     @abstractmethod
     def _read_targets(self, y: ArrayLike | None, weight: np.ndarray) -> Targets: ...
@@ -226,9 +210,6 @@ class KernelMachine(
         """Return the functions as the fitted attributes hold them."""
         return self._storage.expansion(self)
 
-    def _layout(self) -> Layout:
-        return Layout()
-
     def _cache(self, budget: float) -> Cache:
         return cache_of(self, (self.cache_size, self.tol, self.max_iter), budget)
 
@@ -264,20 +245,10 @@ class KernelMachine(
             may_take_long=self.max_iter == -1,
         )
 
-    def _keep_arguments(self, arguments: dict[str, object]) -> None:
-        """Store the constructor's arguments under their own names."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
-
     def _check_parameters(self) -> None:
-        if isinstance(self.gamma, str):
-            check_option("gamma", self.gamma, ("scale", "auto", "variance"))
-        elif self.gamma is not None:
-            for value in np.ravel(np.asarray(self.gamma, dtype=object)):
-                check_positive("gamma", value, or_zero=True)
+        self._kernel_argument().check()
         check_flag("shrinking", self.shrinking)
         check_flag("warm_start", self.warm_start)
-        check_integer("degree", self.degree, 0)
-        check_number("coef0", self.coef0)
         check_positive("tol", self.tol)
         check_positive("cache_size", self.cache_size)
         if not (is_number(self.max_iter) and self.max_iter == -1):

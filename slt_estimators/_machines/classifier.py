@@ -48,6 +48,7 @@ class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
     # With a `Link` as the rule, its attributes.
     _slope: float | None
     _offsets: np.ndarray | None
+    _private_state = (*PenalisedMachine._private_state, "_live", "_slope", "_offsets")
 
     def _store(self, solution: Solved, fitted: Fitted) -> None:
         super()._store(solution, fitted)

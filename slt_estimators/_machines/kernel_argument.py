@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._certificates.premises import HARMLESS, Case, Fact
+from .._checks import check_integer, check_number, check_option, check_positive
 from .._gram.evaluators import WIDEST_LINEAR
 from .._problems.rows.training import TrainingSet
 from .._tables.table import Table
@@ -74,6 +75,15 @@ class KernelArgument:
     def needs_non_negative(self) -> bool:
         parts = self.kernel._parts() if isinstance(self.kernel, Kernel) else [self.kind]
         return any(getattr(part, "_non_negative", False) for part in parts)
+
+    def check(self) -> None:
+        if isinstance(self.gamma, str):
+            check_option("gamma", self.gamma, ("scale", "auto", "variance"))
+        elif self.gamma is not None:
+            for value in np.ravel(np.asarray(self.gamma, dtype=object)):
+                check_positive("gamma", value, or_zero=True)
+        check_integer("degree", self.degree, 0)
+        check_number("coef0", self.coef0)
 
     def for_input(self, X: MatrixLike, rows: Rows | Table) -> KernelArgument:
         """Return the argument with which a function gets frames, if X was one and it takes them."""

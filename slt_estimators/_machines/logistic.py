@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .._problems.bases.choice import BasisSpec
 from .._problems.losses.logistic import LogisticProblem, LogisticSolution
 from .._problems.rows.targets import ClassWeight, Labels, Targets
@@ -92,11 +94,4 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution]):
         return LogisticProblem(spec, training, targets, self._kernel_argument().reads_tables)
 
     def _spec(self) -> MachineSpec:
-        return MachineSpec(
-            loss=ZERO_ONE,
-            axes=self._axes,
-            path=SMOOTH_C.path,
-            leave_one_out="loo",
-            leaves_out_scores=True,
-            suits_leave_one_out=self._leave_one_out_fits,
-        )
+        return replace(self._usual_spec(ZERO_ONE), leaves_out_scores=True)

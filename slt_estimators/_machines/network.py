@@ -84,6 +84,7 @@ class RegularizationNetworkRegressor(
     array([3.])
     """
 
+    _private_state = (*PenalisedMachine._private_state, "_system")
     _storage = EveryRow
     _penalty = ALPHA
     _trusts_learned_scale = True
@@ -130,12 +131,8 @@ class RegularizationNetworkRegressor(
         self._system = solution.saved_system
 
     def _spec(self) -> MachineSpec:
-        return MachineSpec(
-            loss=SQUARED,
-            axes=self._axes,
-            path=ALPHA.path,
-            leave_one_out="loo",
-            suits_leave_one_out=self._leave_one_out_fits,
+        return replace(
+            self._usual_spec(SQUARED),
             criteria=("gcv", "fpe", "mdl", "vc"),
             bounds=(theorems.RIDGE_PAC_BAYES, theorems.REGRESSOR_RADEMACHER),
             certified_type=RegularizationNetworkRegressor,

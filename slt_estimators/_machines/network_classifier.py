@@ -99,13 +99,7 @@ class RegularizationNetworkClassifier(KernelClassifier[OneVsRestSolution]):
         return OneVsRestProblem(spec, training, targets, self._calibration())
 
     def _spec(self) -> MachineSpec:
-        return MachineSpec(
-            loss=ZERO_ONE,
-            axes=self._axes,
-            path=ALPHA.path,
-            leave_one_out="loo",
-            suits_leave_one_out=self._leave_one_out_fits,
-        )
+        return self._usual_spec(ZERO_ONE)
 
     @property
     def coef_(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._certificates.premises import HARMLESS, Case, Fact
 from .._checks import check_flag, check_positive, invalid_parameter, is_integer
-from .._problems.bases.automatic import AutomaticSize
+from .._problems.bases.automatic import automatic_centres
 from .._problems.bases.choice import BasisSpec
 from .._problems.functions.contributions import contributions_of
 from .._problems.losses.interface import Settings, SupervisedSolution
@@ -28,7 +28,7 @@ from .base import KernelMachine
 from .inputs import check_targets
 from .penalties import Penalty, is_hard_margin
 from .scales import Scales, target_spread
-from .spec import Axis, DataShape, MachineSpec, settled
+from .spec import Axis, DataShape, Loss, MachineSpec, settled
 from .storage import Fitted, one_or_many
 
 #: ``n_centers``: a count, row indices, ``"auto"`` or None.
@@ -108,8 +108,9 @@ class PenalisedMachine(KernelMachine[Solved]):
         kernel = self._kernel_argument()
         if not self._is_automatic or kernel.is_precomputed or kernel.is_linear_in_few(n_features):
             return spec
-        size = AutomaticSize(self.cache_size * MB, self._storage.is_dense, self._stores_features)
-        return replace(spec, n_centers=size.n_centres(n_rows), has_leaves=size.is_dense)
+        is_dense = self._storage.is_dense
+        count = automatic_centres(n_rows, self.cache_size * MB, is_dense, self._stores_features)
+        return replace(spec, n_centers=count, has_leaves=is_dense)
 
     @property
     def _is_automatic(self) -> bool:
@@ -132,6 +133,13 @@ class PenalisedMachine(KernelMachine[Solved]):
     def _strength(self) -> float | np.ndarray:
         """The value of C or alpha."""
         return getattr(self, self._penalty.name)
+
+    def _usual_spec(self, loss: Loss) -> MachineSpec:
+        """Return what every machine offers: its axes, its path of penalties, and leave-one-out."""
+        spec = MachineSpec(loss, self._axes, self._penalty.path)
+        if self._storage.is_dense:
+            return replace(spec, leave_one_out="loo", suits_leave_one_out=self._leave_one_out_fits)
+        return replace(spec, leave_one_out="span", suits_leave_one_out=self._suits_spans)
 
     def _axes(self, scales: Scales) -> list[Axis]:
         kernel = self._kernel_argument()
@@ -212,18 +220,9 @@ class PenalisedMachine(KernelMachine[Solved]):
 
     def _common_facts(self) -> dict[str, Fact]:
         """Return `MachineSpec.facts` for the parameters that every machine has."""
-        harmless = (
-            *(
-                self._penalty.name,
-                "lam",
-                "max_norm",
-                "n_centers",
-                "fit_intercept",
-                "tol",
-                "max_iter",
-            ),
-            *("cache_size", "n_jobs", "warm_start", "random_state", "verbose", "shrinking"),
-        )
+        of_problem = (self._penalty.name, "lam", "max_norm", "n_centers", "fit_intercept")
+        of_solver = ("tol", "max_iter", "shrinking", "warm_start", "random_state")
+        harmless = (*of_problem, *of_solver, "cache_size", "n_jobs", "verbose")
         facts = dict.fromkeys(harmless, HARMLESS) | self._kernel_argument().facts(self.kernel_)
         for name, value in (("max_norm", self.max_norm), ("n_centers", self.n_centers_)):
             if value is not None:

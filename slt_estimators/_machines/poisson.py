@@ -114,13 +114,7 @@ class KernelPoissonRegressor(RegressorMixin, PenalisedMachine[PoissonSolution]):
         return float(np.average(targets.y[:, 0], weights=weight))
 
     def _spec(self) -> MachineSpec:
-        return MachineSpec(
-            loss=_DEVIANCE,
-            axes=self._axes,
-            path=SMOOTH_C.path,
-            leave_one_out="loo",
-            suits_leave_one_out=self._leave_one_out_fits,
-        )
+        return self._usual_spec(_DEVIANCE)
 
     def _mean(self, f: np.ndarray) -> np.ndarray:
         return poisson_mean(f)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -105,14 +106,8 @@ class KernelQuantileRegressor(
 
     def _spec(self) -> MachineSpec:
         q = self.quantile
-        return MachineSpec(
-            loss=Loss(partial(_pinball, q), partial(_pinball_of_best_constant, q), power=1),
-            axes=self._axes,
-            path=SVM_C.path,
-            adjustments=partial(scaled_tol, self.tol),
-            leave_one_out="span",
-            suits_leave_one_out=self._suits_spans,
-        )
+        loss = Loss(partial(_pinball, q), partial(_pinball_of_best_constant, q), power=1)
+        return replace(self._usual_spec(loss), adjustments=partial(scaled_tol, self.tol))
 
     def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return D2: one minus the pinball loss over that of the best constant. 1 is perfect."""

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from .._problems.functions.decisions import DecisionRule
-from .._problems.functions.expansion import Expansion, Layout
+from .._problems.functions.expansion import Expansion
+from .._problems.functions.one_vs_one import pair_routing
 from .._problems.losses.interface import Solution, drop_single
 from .._problems.losses.ridge import RidgeSolution
 from .._problems.losses.smooth_solution import SmoothSolution
@@ -65,6 +66,7 @@ class SupportVectors:
 
     @staticmethod
     def expansion(machine: KernelMachine) -> Expansion:
+        has_pairs = len(machine.n_support_) > 1 and not machine._on_centres
         return Expansion(
             machine.kernel_,
             machine.support_,
@@ -72,7 +74,7 @@ class SupportVectors:
             machine.dual_coef_.T,
             np.asarray(machine.intercept_),
             machine._weights,
-            Layout() if machine._on_centres else machine._layout(),
+            pair_routing(machine.n_support_) if has_pairs else None,
             machine._on_centres,
         )
 

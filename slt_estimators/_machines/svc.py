@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -10,8 +11,7 @@ from .._certificates import theorems
 from .._certificates.premises import HARMLESS, Case, Fact
 from .._checks import check_flag, check_option
 from .._problems.bases.choice import BasisSpec
-from .._problems.functions.expansion import Layout
-from .._problems.functions.one_vs_one import Voting, layout_for
+from .._problems.functions.one_vs_one import Voting
 from .._problems.losses.classification import ClassificationProblem, ClassificationSolution
 from .._problems.losses.interface import drop_single
 from .._problems.rows.targets import ClassWeight, Labels, Targets
@@ -142,16 +142,9 @@ class KernelSVC(KernelClassifier[ClassificationSolution]):
         self.probA_, self.probB_ = voting.prob_a, voting.prob_b
         self.training_error_ = fitted.training_error
 
-    def _layout(self) -> Layout:
-        return layout_for(self.n_support_)
-
     def _spec(self) -> MachineSpec:
-        return MachineSpec(
-            loss=ZERO_ONE,
-            axes=self._axes,
-            path=SVM_C.path,
-            leave_one_out="span",
-            suits_leave_one_out=self._suits_spans,
+        return replace(
+            self._usual_spec(ZERO_ONE),
             criteria=("vc",),
             bounds=(
                 theorems.CLASSIFIER_COMPRESSION,

@@ -117,13 +117,10 @@ class EpsilonSVR(MultiOutputMixin, RegressorMixin, PenalisedMachine[RegressionSo
         return RegressionProblem(spec, training, targets.y)
 
     def _spec(self) -> MachineSpec:
-        return MachineSpec(
-            loss=SQUARED,
-            axes=self._axes,
+        return replace(
+            self._usual_spec(SQUARED),
             path={"epsilon": -1, **SVM_C.path},
             adjustments=partial(scaled_tol, self.tol),
-            leave_one_out="span",
-            suits_leave_one_out=self._suits_spans,
             criteria=("gcv", "fpe", "mdl", "vc"),
             bounds=(theorems.TUBE_COMPRESSION, theorems.REGRESSOR_RADEMACHER),
             certified_type=EpsilonSVR,

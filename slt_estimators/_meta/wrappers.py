@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,20 +19,9 @@ from .._machines.tunable import Tunable
 from .sample import Params, Sample
 
 #: Modules whose steps ignore y, unless their tags require it.
-_UNSUPERVISED = tuple(
-    f"sklearn.{name}"
-    for name in (
-        "cluster",
-        "compose",
-        "decomposition",
-        "feature_extraction",
-        "impute",
-        "kernel_approximation",
-        "manifold",
-        "pipeline",
-        "preprocessing",
-        "random_projection",
-    )
+_UNSUPERVISED = re.compile(
+    r"sklearn\.(cluster|compose|decomposition|feature_extraction|impute|kernel_approximation"
+    r"|manifold|pipeline|preprocessing|random_projection)"
 )
 
 
@@ -151,7 +141,7 @@ def learns_from_y(estimator: BaseEstimator, sample: Sample) -> bool:
         get_tags(part).target_tags.required for part in parts if isinstance(part, BaseEstimator)
     ):
         return True
-    if all(type(part).__module__.startswith(_UNSUPERVISED) for part in parts):
+    if all(_UNSUPERVISED.match(type(part).__module__) for part in parts):
         return False
     try:
         chain = Pipeline([(f"step{i}", step) for i, step in enumerate(steps)])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import singledispatch
 from typing import TypeVar
 
 import numpy as np
@@ -26,38 +25,40 @@ _SAVED_WITHOUT = "it was saved by a release without them, and needs a refit. Cal
 Part = TypeVar("Part", bound=Versioned)
 
 
-@singledispatch
 def migrate(saved: Versioned, version: int) -> None:
-    """Most classes are saved as they always were."""
-
-
-@migrate.register
-def _learned_kernel(saved: LearnedKernel, version: int) -> None:
+    if isinstance(saved, SRMSearchCV):
+        _search(saved, version)
     if version < 3:
+        _to_format_3(saved)
+    if version < 4:
+        _to_format_4(saved)
+
+
+def _to_format_3(saved: Versioned) -> None:
+    state = saved.__dict__
+    if isinstance(saved, LearnedKernel):
         saved.column_kinds = None
-
-
-@migrate.register
-def _table_kernel(saved: TableKernel, version: int) -> None:
-    if version < 3:
+    elif isinstance(saved, TableKernel):
         kinds = {"gaussian": GaussianTerm, "laplacian": LaplacianTerm}
-        lists = [saved.__dict__.pop(name) for name in ("shapes", "amplitudes", "projections")]
+        lists = [state.pop(name) for name in ("shapes", "amplitudes", "projections")]
         saved.terms = [kinds[shape](*rest) for shape, *rest in zip(*lists, strict=True)]
-
-
-@migrate.register
-def _encoder(saved: TableEncoder, version: int) -> None:
-    if version < 3:
-        saved.__dict__ = from_format_2(vars(saved))
-
-
-@migrate.register
-def _network(saved: RegularizationNetworkRegressor, version: int) -> None:
-    if version < 3 and "factor" in (system := vars(saved).get("_system", {})):
+    elif isinstance(saved, TableEncoder):
+        saved.__dict__ = from_format_2(state)
+    elif isinstance(saved, LocalScale):
+        state.update(bumps=np.linspace(-1.6, 1.6, 5), bump_width=0.8)
+    elif isinstance(saved, RegularizationNetworkRegressor) and "support_" in state:
+        system = state["_system"]
         system.update(as_saved(system["factor"], Moments(**system["moments"])))
 
 
-@migrate.register
+def _to_format_4(saved: Versioned) -> None:
+    if isinstance(saved, LocalScale):
+        names = ("bumps", "bump_width", "of_predictions", "of_columns", "centre")
+        saved.features = _split_off(saved, LocalFeatures, names)
+    elif isinstance(saved, Intervals):
+        saved.scores = _split_off(saved, ConformalScores, ("scores", "counts"))
+
+
 def _search(saved: SRMSearchCV, version: int) -> None:
     has_winner = hasattr(saved, "best_estimator_")
     if version < 2:
@@ -79,21 +80,6 @@ def _search(saved: SRMSearchCV, version: int) -> None:
     if version < 3 and has_winner and is_classifier(saved):
         saved._sets = _SAVED_WITHOUT
         saved.set_is_certified_ = False
-
-
-@migrate.register
-def _local_scale(saved: LocalScale, version: int) -> None:
-    if version < 3:
-        vars(saved).update(bumps=np.linspace(-1.6, 1.6, 5), bump_width=0.8)
-    if version < 4:
-        names = ("bumps", "bump_width", "of_predictions", "of_columns", "centre")
-        saved.features = _split_off(saved, LocalFeatures, names)
-
-
-@migrate.register
-def _intervals(saved: Intervals, version: int) -> None:
-    if version < 4:
-        saved.scores = _split_off(saved, ConformalScores, ("scores", "counts"))
 
 
 def _split_off(saved: Versioned, kind: type[Part], names: tuple[str, ...]) -> Part:

@@ -34,7 +34,7 @@ from .ranking import diagnosis
 from .ranking.results import Results, metric_names, tabulate
 from .ranking.winner import best_index, rank
 from .records.estimate import CriterionArgument
-from .records.options import ParamGrid
+from .records.options import Options, ParamGrid
 from .records.outcome import Outcome
 from .schedule import Ranking, Schedule
 from .scoring.scorers import SINGLE, Scorers, by_name, lists_several
@@ -45,7 +45,7 @@ from .uncertainty import Conformal
 _DEFAULT_HOLDOUT = 0.25
 
 
-class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal):
+class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
     """Choose a model by structural risk minimisation, and bound the winner's error.
 
     It reads like :class:`~sklearn.model_selection.GridSearchCV`, but needs one fit for each
@@ -160,24 +160,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal):
         verbose: int = 0,
         time_limit: float | None = None,
     ) -> None:
-        self.estimator = estimator
-        self.param_grid = param_grid
-        self.autotune = autotune
-        self.criterion = criterion
-        self.confidence_level = confidence_level
-        self.validation_fraction = validation_fraction
-        self.error_tolerance = error_tolerance
-        self.capacity = capacity
-        self.cv = cv
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.pre_dispatch = pre_dispatch
-        self.refit = refit
-        self.return_train_score = return_train_score
-        self.error_score = error_score
-        self.random_state = random_state
-        self.verbose = verbose
-        self.time_limit = time_limit
+        self._keep_arguments(locals())
 
     def fit(self, X: MatrixLike, y: MatrixLike | None = None, **params: object) -> Self:
         """Run the search. If this fails or is interrupted, the estimator is as it was before.

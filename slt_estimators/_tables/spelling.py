@@ -11,25 +11,8 @@ from decimal import Decimal
 from numbers import Real
 
 #: What people and programs write for a missing value, folded.
-MISSING_MARKS = frozenset(
-    (
-        "",
-        "?",
-        "-",
-        "--",
-        ".",
-        "na",
-        "n/a",
-        "n.a.",
-        "#n/a",
-        "<na>",
-        "nan",
-        "nat",
-        "none",
-        "null",
-        r"\n",
-    )
-)
+MISSING_MARKS = {"", "?", "-", "--", ".", r"\n"}
+MISSING_MARKS |= {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "none", "null"}
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 #: Currency signs, and the spaces and apostrophes that group digits.
 _DECORATION = re.compile(r"[$€£¥₹]\s*|\s*[$€£¥₹]|(?<=\d)[ '\u2019](?=\d{3}(?!\d))")

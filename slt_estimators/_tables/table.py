@@ -155,11 +155,10 @@ def as_codes(numbers: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Table:
-    """The columns; and the array that they are views of, if X was one of numbers."""
+    """The columns of a frame, of an array or of a list of rows."""
 
     columns: Sequence[Column]
     n_rows: int
-    array: np.ndarray | None = None
 
     @classmethod
     def of(cls, X: MatrixLike | Table) -> Table:
@@ -181,8 +180,7 @@ class Table:
                 f"Expected a 2D table, one row per sample; got shape {array.shape}. Reshape your "
                 "data."
             )
-        columns = [Column(j, cells) for j, cells in enumerate(array.T)]
-        return cls(columns, len(array), array if array.dtype.kind in "biuf" else None)
+        return cls([Column(j, cells) for j, cells in enumerate(array.T)], len(array))
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -80,10 +80,7 @@ class TableKernel(BuiltinKernel):
     """
 
     def __init__(
-        self,
-        encoder: TableEncoder,
-        terms: Sequence[ProjectedTerm],
-        importances: np.ndarray,
+        self, encoder: TableEncoder, terms: Sequence[ProjectedTerm], importances: np.ndarray
     ) -> None:
         self.encoder = encoder
         self.terms = terms

@@ -32,12 +32,10 @@ def outputs_of(expansion: Expansion, inputs: Inputs) -> Tensor:
         X = embed(kernel, inputs.numbers(), inputs.n_columns)
         return X @ dense(expansion.linear_weights()) + expansion.intercept
 
-    if getattr(expansion.vectors, "dtype", None) == np.dtype(object) and not isinstance(
-        kernel, TableKernel
-    ):
+    encoder = kernel.encoder if isinstance(kernel, TableKernel) else None
+    if encoder is None and expansion.vectors.dtype == object:
         raise NotExportable("it was fitted on objects, with a kernel written in Python.")
     graph = inputs.graph
-    encoder = kernel.encoder if isinstance(kernel, TableKernel) else None
     on_features = kernel._on_features() if isinstance(kernel, TableKernel) else kernel
     X = inputs.numbers() if encoder is None else features_of(encoder, inputs)
     if not len(expansion.coef):
@@ -51,7 +49,7 @@ def outputs_of(expansion: Expansion, inputs: Inputs) -> Tensor:
         return kernel_matrix(on_features, X, Anchors(stored, encoder.transform(vectors)))
 
     K = to_rows(expansion.vectors)
-    routing = expansion.layout.routing
+    routing = expansion.routing
     f = K @ expansion.coef if routing is None else _routed(K, expansion.coef, routing)
     if (leaves := expansion.leaves) is not None:
         f = f + _of_leaves(leaves, K, to_rows(leaves.vectors))

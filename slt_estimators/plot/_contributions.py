@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from .._checks import check_integer, invalid_parameter
 from .._meta.wrappers import take_apart
-from .._typing import ArrayLike, MatrixLike
+from .._typing import MatrixLike
 from ._axes import axes_or_new, plain
 from ._slices import Slicer
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ContributionDisplay:
     """Steps from the base to one row's answer, largest first. Use `from_estimator` to make one.
 
@@ -36,18 +38,13 @@ class ContributionDisplay:
     ax_, figure_, bars_
     """
 
-    def __init__(
-        self,
-        *,
-        contributions: ArrayLike,
-        labels: Sequence[str],
-        answer_name: str = "prediction",
-        max_features: int = 10,
-    ) -> None:
-        self.contributions = np.asarray(contributions)
-        self.labels = list(labels)
-        self.answer_name = answer_name
-        self.max_features = max_features
+    contributions: np.ndarray
+    labels: Sequence[str]
+    answer_name: str = "prediction"
+    max_features: int = 10
+
+    def __post_init__(self) -> None:
+        self.contributions, self.labels = np.asarray(self.contributions), list(self.labels)
 
     @classmethod
     def from_estimator(
@@ -92,7 +89,7 @@ class ContributionDisplay:
         check_integer("max_features", self.max_features, 1)
         self.ax_ = ax = axes_or_new(ax)
         self.figure_ = ax.figure
-        shares, base = self.contributions[:-1], self.contributions[-1]
+        shares, (base,) = np.split(self.contributions, [-1])
         shown, rest = np.split(np.argsort(-abs(shares), kind="stable"), [self.max_features])
         labels = [plain(self.labels[j]) for j in shown]
         steps = shares[shown]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -89,6 +90,7 @@ def _draw_levels(ax: Axes, has_margin: bool) -> None:
             ax.axhline(level, color="0.5", linestyle=style, linewidth=1)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class MarginDisplay:
     """A classifier's boundary and margin, or a regressor's curve and tube, and any support vectors.
 
@@ -119,28 +121,15 @@ class MarginDisplay:
         Where it was drawn.
     """
 
-    def __init__(
-        self,
-        *,
-        X: np.ndarray,
-        y: np.ndarray,
-        support: np.ndarray,
-        axes: list[np.ndarray],
-        response: np.ndarray,
-        feature_names: list[str],
-        epsilon: float | None = None,
-        n_held: int = 0,
-        decisions: np.ndarray | None = None,
-    ) -> None:
-        self.X = X
-        self.y = y
-        self.support = support
-        self.axes = axes
-        self.response = response
-        self.feature_names = feature_names
-        self.epsilon = epsilon
-        self.n_held = n_held
-        self.decisions = decisions
+    X: np.ndarray
+    y: np.ndarray
+    support: np.ndarray
+    axes: list[np.ndarray]
+    response: np.ndarray
+    feature_names: list[str]
+    epsilon: float | None = None
+    n_held: int = 0
+    decisions: np.ndarray | None = None
 
     @classmethod
     def from_estimator(

@@ -76,7 +76,8 @@ class Slicer:
             typical = [
                 each.given[self._typical_row(j)] for j, each in enumerate(self.table.columns)
             ]
-            grid = np.tile(np.array(typical, object if self.table.array is None else float), (n, 1))
+            are_numbers = self.table.columns[0].given.dtype.kind in "biuf"
+            grid = np.tile(np.array(typical, float if are_numbers else object), (n, 1))
             grid[:, columns] = np.column_stack(list(varied.values()))
             return grid
         frame = nw.from_native(cast(IntoDataFrame, self.X), eager_only=True)

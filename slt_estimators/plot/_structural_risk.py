@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
@@ -11,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import invalid_parameter, is_number
 from .._search.search import SRMSearchCV
-from .._typing import ArrayLike
 from ._axes import axes_or_new, legend_above
 from ._parameter_axis import ParameterAxis, label_of, risk_unit, short_name
 
@@ -29,6 +29,7 @@ _COLOURED_SHARE = 0.8
 _MOST_INTEGER_TICKS = 16
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class StructuralRiskDisplay:
     """A search's training error, penalty and their sum, with the winner marked.
 
@@ -54,22 +55,19 @@ class StructuralRiskDisplay:
         The three curves, or the heat map; the other is None.
     """
 
-    def __init__(
-        self,
-        *,
-        params: Sequence[Mapping[str, object]],
-        empirical_risk: ArrayLike,
-        penalty: ArrayLike,
-        best_index: int,
-        param_names: Sequence[str] = (),
-        unit: str = "risk",
-    ) -> None:
-        self.unit = unit
-        self.params = params
-        self.best_index = best_index
-        self.param_names = tuple(param_names)
-        self.empirical_risk = np.asarray(empirical_risk)
-        self.penalty = np.asarray(penalty)
+    params: Sequence[Mapping[str, object]]
+    empirical_risk: np.ndarray
+    penalty: np.ndarray
+    best_index: int
+    param_names: Sequence[str] = ()
+    unit: str = "risk"
+
+    def __post_init__(self) -> None:
+        self.param_names = tuple(self.param_names)
+        self.empirical_risk, self.penalty = (
+            np.asarray(self.empirical_risk),
+            np.asarray(self.penalty),
+        )
         self.structural_risk = self.empirical_risk + self.penalty
 
     @classmethod

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ThresholdDisplay:
     """The promise and the price of each threshold. Use `from_estimator` to make one.
 
@@ -36,20 +38,11 @@ class ThresholdDisplay:
     ax_, figure_, lines_
     """
 
-    def __init__(
-        self,
-        *,
-        tradeoff: Mapping[str, np.ndarray],
-        metric: str,
-        at_least: float,
-        threshold: float,
-        certified: bool,
-    ) -> None:
-        self.tradeoff = tradeoff
-        self.metric = metric
-        self.at_least = at_least
-        self.threshold = threshold
-        self.certified = certified
+    tradeoff: Mapping[str, np.ndarray]
+    metric: str
+    at_least: float
+    threshold: float
+    certified: bool
 
     @classmethod
     def from_estimator(

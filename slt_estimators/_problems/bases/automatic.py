@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ..._solvers.smooth.spaces import STORED_SHARE
 
 #: The most rows for an exact fit that has a coefficient for each. Its time grows as their cube.
@@ -20,33 +18,24 @@ _CENTRES_SHARE = 1 / 2
 MATRICES_OF_CENTRES = 6
 
 
-@dataclass(frozen=True)
-class AutomaticSize:
-    """A rule for one kind of machine.
+def automatic_centres(
+    n_rows: int, n_bytes: float, is_dense: bool, stores_features: bool
+) -> int | None:
+    """Return the number of centres, or None for an exact fit.
 
-    Attributes
+    Parameters
     ----------
+    n_rows : int
     n_bytes : float
         ``cache_size``. The memory that is free would change from one run to the next.
     is_dense : bool
-        Whether an exact fit has a coefficient for every row. Leaves then follow the centres.
+        Whether an exact fit has a coefficient for every row.
     stores_features : bool
-        Whether its solver passes over the rows many times, and is far faster if they are stored.
+        Whether the solver passes over the rows many times, and is far faster if they are stored.
     """
-
-    n_bytes: float
-    is_dense: bool = False
-    stores_features: bool = False
-
-    def n_centres(self, n_rows: int) -> int | None:
-        """Return None for an exact fit."""
-        that_fit = STORED_SHARE * self.n_bytes / (8 * n_rows)
-        if n_rows <= (min(_MOST_DENSE_ROWS, that_fit) if self.is_dense else _MOST_SVM_ROWS):
-            return None
-        wanted = (
-            that_fit
-            if self.stores_features and _FEWEST_CENTRES <= that_fit < _CENTRES
-            else _CENTRES
-        )
-        affordable = (_CENTRES_SHARE * self.n_bytes / (8 * MATRICES_OF_CENTRES)) ** 0.5
-        return max(int(min(wanted, affordable)), 1)
+    that_fit = STORED_SHARE * n_bytes / (8 * n_rows)
+    if n_rows <= (min(_MOST_DENSE_ROWS, that_fit) if is_dense else _MOST_SVM_ROWS):
+        return None
+    wanted = that_fit if stores_features and _FEWEST_CENTRES <= that_fit < _CENTRES else _CENTRES
+    affordable = (_CENTRES_SHARE * n_bytes / (8 * MATRICES_OF_CENTRES)) ** 0.5
+    return max(int(min(wanted, affordable)), 1)

@@ -200,7 +200,7 @@ class ExactBasis(Basis):
         return dense(coef.T @ self.evaluator.features(self.points)).T
 
     def expansion(self, functions: Functions, intercept: np.ndarray) -> Expansion:
-        support, coef, layout = functions.on_rows()
+        support, coef, routing = functions.on_rows()
         vectors = self.vectors(support)
         weights = None
         if self.evaluator.linear:
@@ -213,11 +213,11 @@ class ExactBasis(Basis):
         if self.evaluator.linear and (shift := self.evaluator.shift) is not None:
             if weights is None:
                 along_shift = self.evaluator.features(self.evaluator.prepare(vectors)) @ shift
-                moved = routed_product(along_shift[None], coef, layout.routing)[0]
+                moved = routed_product(along_shift[None], coef, routing)[0]
             else:
                 moved = shift @ weights
             intercept = intercept - moved
-        return Expansion(self.kernel, support, vectors, coef, intercept, weights, layout)
+        return Expansion(self.kernel, support, vectors, coef, intercept, weights, routing)
 
 
 class PrecomputedBasis(ExactBasis):

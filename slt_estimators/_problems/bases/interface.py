@@ -10,22 +10,22 @@ import numpy as np
 from ..._gram.evaluators import KernelEvaluator
 from ..._gram.features import Features
 from ..._gram.matrix import Gram
-from ..._native.operands import RowSource
+from ..._native.operands import Routing, RowSource
 from ..._solvers.ridge.interface import Posterior, RidgeSolver
 from ..._solvers.stopping import Report
 from ..._solvers.svm.operator import KernelOperator
 from ..._typing import Rows
 from ...kernels._base import Kernel
-from ..functions.expansion import Expansion, Layout
+from ..functions.expansion import Expansion
 from .sweep import LeafLoss, Sweep
 
 
 class RowCoefficients(NamedTuple):
-    """``support``, ``coef`` and ``layout`` of an `Expansion` on the caller's own rows."""
+    """``support``, ``coef`` and ``routing`` of an `Expansion` on the caller's own rows."""
 
     support: np.ndarray
     coef: np.ndarray
-    layout: Layout
+    routing: Routing | None = None
 
 
 class Functions(Protocol):

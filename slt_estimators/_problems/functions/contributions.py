@@ -201,7 +201,7 @@ def contributions_of(
         def explain(x: np.ndarray) -> np.ndarray:
             checkpoint()
             shares = sum(weight * term.shares(x) for weight, term in terms)
-            return routed_product(np.asarray(shares), function.coef, function.layout.routing)
+            return routed_product(np.asarray(shares), function.coef, function.routing)
 
         return np.array(parallel_map(explain, list(dense(as_rows(rows)))))
 

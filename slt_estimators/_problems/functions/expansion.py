@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -41,14 +41,6 @@ _LITTLE_WORK = 200_000
 _CACHED_SHARE = 1 / 4
 
 
-class Layout:
-    """How ``coef`` gives the outputs. Here each has a column of its own."""
-
-    @property
-    def routing(self) -> Routing | None:
-        return None
-
-
 def anchors_of(kernel: Kernel, support: np.ndarray, vectors: Rows) -> Rows:
     """Return the rows x_i as the kernel takes them. A precomputed one takes their indices."""
     return support if isinstance(kernel, PrecomputedKernel) else vectors
@@ -73,7 +65,8 @@ class Expansion:
     intercept : ndarray of shape (n_outputs,)
     weights : ndarray of shape (n_features, n_outputs) or None
         For a kernel that is linear in dense features, the same functions in those features.
-    layout : Layout
+    routing : Routing or None
+        How the columns of ``coef`` add up to the outputs. With None, each output has its own.
     on_centres : bool
         Whether the x_i were chosen beforehand, so that ``coef`` holds no dual variables.
     leaves : Leaves or None
@@ -92,7 +85,7 @@ class Expansion:
     coef: np.ndarray
     intercept: np.ndarray
     weights: np.ndarray | None = None
-    layout: Layout = field(default_factory=Layout)
+    routing: Routing | None = None
     on_centres: bool = False
     leaves: Leaves | None = None
     leaf_support: np.ndarray | None = None
@@ -115,7 +108,7 @@ class Expansion:
     def _from_block(self, K: np.ndarray) -> np.ndarray:
         """Return f, given the kernel's values between some rows and the x_i."""
         K = check_finite(K, self.kernel)
-        return routed_product(K, self.coef, self.layout.routing) + self.intercept
+        return routed_product(K, self.coef, self.routing) + self.intercept
 
     def _at_one_row(self, leaves: Leaves, row: Rows) -> np.ndarray:
         """Return f with its leaves. The row's values at the centres also tell its leaf."""
@@ -134,7 +127,7 @@ class Expansion:
         """Return ``weights`` for the linear kernel, which are not stored for very wide rows."""
         if self.weights is not None:
             return self.weights
-        return routed_product(self.vectors.T, self.coef, self.layout.routing)
+        return routed_product(self.vectors.T, self.coef, self.routing)
 
     def evaluate(
         self,
@@ -233,7 +226,7 @@ class Expansion:
 
     def _outputs(self) -> Outputs:
         coef = np.ascontiguousarray(self.coef)
-        return Outputs(*self._bound(), coef, self.layout.routing, self.intercept)
+        return Outputs(*self._bound(), coef, self.routing, self.intercept)
 
     def _by_kernel(
         self,

@@ -16,7 +16,6 @@ from ..._gram.outputs import IsClear
 from ..._native import core
 from ..._native.operands import Routing
 from .decisions import DecisionRule
-from .expansion import Layout
 
 #: Pairwise log odds are clipped to this size, so that the linear system that couples them is not
 #: singular.
@@ -37,18 +36,6 @@ def column_against(own: np.ndarray, other: np.ndarray) -> np.ndarray:
     return other - (own < other)
 
 
-@dataclass(frozen=True)
-class OneVsOneLayout(Layout):
-    """Support vectors are grouped by class, and have a column against each other class."""
-
-    class_sizes: np.ndarray
-
-    @property
-    def routing(self) -> Routing:
-        k = len(self.class_sizes)
-        return Routing(self.class_sizes.cumsum(dtype=np.intp), _pair_of_column(k), k * (k - 1) // 2)
-
-
 @cache
 def _pair_of_column(n_classes: int) -> np.ndarray:
     first, second = class_pairs(n_classes)
@@ -58,8 +45,12 @@ def _pair_of_column(n_classes: int) -> np.ndarray:
     return pairs
 
 
-def layout_for(class_sizes: np.ndarray) -> Layout:
-    return Layout() if len(class_sizes) == 2 else OneVsOneLayout(class_sizes)
+def pair_routing(class_sizes: np.ndarray) -> Routing | None:
+    """Support vectors are grouped by class, and have a column against each other class."""
+    k = len(class_sizes)
+    if k == 2:
+        return None
+    return Routing(class_sizes.cumsum(dtype=np.intp), _pair_of_column(k), k * (k - 1) // 2)
 
 
 @dataclass(frozen=True)

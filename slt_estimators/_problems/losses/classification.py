@@ -12,8 +12,7 @@ from ..._solvers.svm.dual import DualProblem
 from ..bases.choice import BasisSpec
 from ..bases.interface import RowCoefficients
 from ..functions.calibration import Calibration, CalibrationRows
-from ..functions.one_vs_one import Voting, class_pairs, column_against, layout_for
-from ..rows.merging import merge_rows
+from ..functions.one_vs_one import Voting, class_pairs, column_against, pair_routing
 from ..rows.targets import Labels
 from ..rows.training import TrainingSet, row_blocks
 from .interface import LeftOut
@@ -54,8 +53,8 @@ class ClassificationSolution(SupervisedSVMSolution):
         support, coef = problem.merged.split_among_copies(problem.table(self.dual.coef))
         labels = problem.labels[support]
         order = labels.argsort(kind="stable")
-        layout = layout_for(np.bincount(labels, minlength=len(problem.classes)))
-        return RowCoefficients(support[order], coef[order], layout)
+        routing = pair_routing(np.bincount(labels, minlength=len(problem.classes)))
+        return RowCoefficients(support[order], coef[order], routing)
 
     def calibrate(self) -> Voting:
         return self._voting
@@ -194,22 +193,16 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
         calibration: Calibration | None,
         break_ties: bool,
     ) -> None:
-        k = len(targets.classes)
-        labels = targets.y
-        self.training = training
+        super().__init__(spec, training, targets.y)
         self.classes = targets.classes
-        self.labels = labels
+        self.labels = targets.y
         self.calibration = calibration
         self.has_moved_threshold = calibration is not None and break_ties
         self.break_ties = break_ties
-        self.has_intercept = spec.has_intercept
-        self.merged = merge_rows(training, labels)
-
         self.targets = targets
         self.is_live = targets.is_live
-        self.basis = spec.make_basis(training, self.merged.index, self.merged.weight, labels)
         #: The target of a pair's first class. As in ``SVC``, f favours the second of only two.
-        self.sign = -1.0 if k == 2 else 1.0
+        self.sign = -1.0 if len(self.classes) == 2 else 1.0
         self._state_pairs()
 
     def _state_pairs(self) -> None:

@@ -16,8 +16,7 @@ from ..._solvers.svm.dual import DualProblem
 from ..bases.choice import BasisSpec
 from ..bases.exact import ExactBasis
 from ..bases.interface import RowCoefficients
-from ..functions.expansion import Expansion, Layout
-from ..rows.merging import merge_rows
+from ..functions.expansion import Expansion
 from ..rows.training import TrainingSet
 from .subproblems import Subproblems
 from .svm import SVMProblem, SVMSolution
@@ -40,7 +39,7 @@ class NoveltySolution(SVMSolution):
     def on_rows(self) -> RowCoefficients:
         problem = self.problem
         coef = problem.table(self.dual.coef) + problem.first_coef[:, None]
-        return RowCoefficients(*problem.merged.split_among_copies(coef), Layout())
+        return RowCoefficients(*problem.merged.split_among_copies(coef))
 
     def warnings(self, machine_name: str) -> list[Warning]:
         problem = self.problem
@@ -75,14 +74,11 @@ class NoveltyProblem(SVMProblem[NoveltySolution]):
     solution_type = NoveltySolution
 
     def __init__(self, spec: BasisSpec, training: TrainingSet, nu: float) -> None:
-        self.training = training
+        # The rows are set apart from the origin, so a linear kernel may not move it.
+        super().__init__(replace(spec, has_intercept=False), training, np.zeros(training.n, int))
         self.nu = nu
         self.has_intercept = True
-        self.merged = merge_rows(training, np.zeros(training.n, dtype=int))
         weight = self.merged.weight
-        # The rows are set apart from the origin, so a linear kernel may not move it.
-        spec = replace(spec, has_intercept=False)
-        self.basis = spec.make_basis(training, self.merged.index, weight)
 
         density = self._times_kernel(weight * (np.arange(len(weight)) < _DENSITY_ROWS))
         self.first_coef = _fill(weight, density.argsort(kind="stable"), nu * weight.sum())

@@ -10,8 +10,6 @@ from ..._solvers.svm.batch import DualBatch
 from ..._solvers.svm.dual import DualProblem
 from ..bases.choice import BasisSpec
 from ..bases.interface import RowCoefficients
-from ..functions.expansion import Layout
-from ..rows.merging import merge_rows
 from ..rows.training import TrainingSet
 from .interface import LeftOut, drop_single
 from .spans import Removal, drop_in_f
@@ -39,7 +37,7 @@ class RegressionSolution(SupervisedSVMSolution):
     def on_rows(self) -> RowCoefficients:
         problem = self.problem
         support, coef = problem.merged.split_among_copies(problem.table(self.dual.coef))
-        return RowCoefficients(support, coef, Layout())
+        return RowCoefficients(support, coef)
 
     def _values(self) -> np.ndarray:
         problem = self.problem
@@ -89,12 +87,8 @@ class RegressionProblem(SVMProblem[RegressionSolution]):
         Y: np.ndarray,
         slopes: tuple[float, float] = (1.0, 1.0),
     ) -> None:
-        self.training = training
+        super().__init__(spec, training, Y)
         self.Y = Y
-        self.has_intercept = spec.has_intercept
-        self.merged = merge_rows(training, Y)
-        self.basis = spec.make_basis(training, self.merged.index, self.merged.weight)
-
         n_targets = Y.shape[1]
         rows = self.basis.reading_order(np.arange(len(self.merged)), np.array([len(self.merged)]))
         targets = np.ascontiguousarray(Y[self.merged.index[rows]].T)

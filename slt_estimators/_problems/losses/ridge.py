@@ -17,7 +17,7 @@ from ..._solvers.norm_constraint import fit_in_ball
 from ..._solvers.ridge.interface import LeaveOneOut, Posterior, RidgeFit, RidgeSolver
 from ..._solvers.stopping import Report, silent
 from ..bases.interface import Basis, RowCoefficients, SavedSystem
-from ..functions.expansion import Expansion, Layout
+from ..functions.expansion import Expansion
 from ..rows.training import TrainingSet
 from .interface import (
     LeftOut,
@@ -72,7 +72,7 @@ class RidgeSolution(SupervisedSolution):
     def on_rows(self) -> RowCoefficients:
         coef = np.zeros(self.problem.Y.shape)
         coef[self.problem.basis.index] = self._by_target(map(self.solver.row_coef, self._fits))
-        return RowCoefficients(np.arange(len(coef)), coef, Layout())
+        return RowCoefficients(np.arange(len(coef)), coef)
 
     def on_features(self) -> np.ndarray:
         basis = self.problem.basis
@@ -238,10 +238,7 @@ class SquaredLossProblem(Problem[Solved]):
         self._solver = self._make_solver(path, leave_one_out, silent)
 
     def solve(
-        self,
-        settings: Settings,
-        progress: Progress,
-        start: Solved | Expansion | None = None,
+        self, settings: Settings, progress: Progress, start: Solved | Expansion | None = None
     ) -> Solved:
         """A linear system has no use for ``start``."""
         solver = self._solver or self._make_solver([settings], False, progress.report)

@@ -17,7 +17,7 @@ from ..._solvers.smooth.spaces import RowSpace
 from ..._solvers.stopping import silent
 from ..bases.interface import RowCoefficients
 from ..bases.sweep import Sweep, left_out_shift
-from ..functions.expansion import Expansion, Layout
+from ..functions.expansion import Expansion
 from .interface import LeftOut, Objective, SupervisedSolution, slack_ball_warning
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class SmoothSolution(SupervisedSolution):
         merged = problem.merged
         shares = (merged.share * (merged.group >= 0))[:, None]
         coef = problem.outputs_from(coef)[merged.group] * shares
-        return RowCoefficients(np.arange(len(coef)), coef, Layout())
+        return RowCoefficients(np.arange(len(coef)), coef)
 
     def on_features(self) -> np.ndarray:
         problem = self.problem

@@ -19,9 +19,11 @@ from ..._solvers.svm.batch import BatchSolution, DualBatch
 from ..._solvers.svm.dual import DualProblem, DualSolution
 from ..._solvers.svm.operator import KernelOperator
 from ..._solvers.svm.solve import FIRST_STAGE_STEPS, FIRST_STAGE_STEPS_PER_ROW
+from ..bases.choice import BasisSpec
 from ..bases.interface import RowCoefficients
 from ..functions.expansion import Expansion
-from ..rows.merging import MergedRows
+from ..rows.merging import merge_rows
+from ..rows.training import TrainingSet
 from .dependence import has_signal
 from .interface import (
     Objective,
@@ -275,7 +277,6 @@ class SVMProblem(Problem[Solved]):
     """
 
     solution_type: type[Solved]
-    merged: MergedRows
     unit: DualBatch
     subproblems: Subproblems
     columns: np.ndarray
@@ -283,6 +284,14 @@ class SVMProblem(Problem[Solved]):
     outputs: np.ndarray
     offset: np.ndarray
     tol_factors: np.ndarray
+
+    def __init__(self, spec: BasisSpec, training: TrainingSet, Y: np.ndarray) -> None:
+        """Y is as `merge_rows` takes it. Class numbers also group any centres."""
+        self.training = training
+        self.has_intercept = spec.has_intercept
+        self.merged = merge_rows(training, Y)
+        labels = Y if Y.ndim == 1 else None
+        self.basis = spec.make_basis(training, self.merged.index, self.merged.weight, labels)
 
     def table(self, values: np.ndarray, elsewhere: float = 0.0) -> np.ndarray:
         """Arrange one value for each entry as a table."""

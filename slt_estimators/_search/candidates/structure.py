@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -19,19 +18,6 @@ from .lattice import Lattice, ValleyWalk
 
 #: Each point of a grid is an estimator in memory, and at least one fit.
 _LARGEST_GRID = 100_000
-
-
-class Branch(Protocol):
-    """What one point of the caller's grid grows into."""
-
-    @property
-    def example(self) -> Candidate:
-        """Enough to tell which criteria apply."""
-
-    def first_round(self, criterion: Criterion) -> list[Candidate]: ...
-
-    def next_round(self, risks: np.ndarray) -> list[Candidate]:
-        """Return more candidates, given the risks of this branch's so far; none to end it."""
 
 
 class Structure:
@@ -103,6 +89,11 @@ class _GridPoint:
 
     def next_round(self, risks: np.ndarray) -> list[Candidate]:
         return []
+
+
+#: What one point of the caller's grid grows into. Each has an ``example``, which is enough to tell
+#: which criteria apply, and proposes candidates a round at a time.
+Branch = Lattice | ValleyWalk | _GridPoint
 
 
 def _tuned(point: _GridPoint, estimator: BaseEstimator, sample: Sample) -> Branch:

@@ -92,12 +92,7 @@ def _predict(model: BaseEstimator, sample: Sample) -> np.ndarray:
     return model.predict(sample.X)
 
 
-def _by_folds(
-    winner: Outcome,
-    holdout: HoldOut,
-    cv: CV,
-    respond: Respond,
-) -> list[Predicted]:
+def _by_folds(winner: Outcome, holdout: HoldOut, cv: CV, respond: Respond) -> list[Predicted]:
     training = holdout.training
     is_reusable = hasattr(cv, "split") or isinstance(cv, list | tuple)
     classifier = is_classifier(winner.candidate.estimator)

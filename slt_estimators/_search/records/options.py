@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
 
 from sklearn.base import BaseEstimator
 
 from ..._meta.splits import CV
-from ..._typing import ScoringArgument
+from ..._typing import ScoringArgument, Seed
 from .estimate import CriterionArgument
 
 ParamGrid = Mapping[str, Sequence[object]] | Sequence[Mapping[str, Sequence[object]]]
 
 
-class Options(Protocol):
-    """`SRMSearchCV` is one, and documents each of these."""
+class Options:
+    """A base of `SRMSearchCV`, which documents each of these."""
 
     param_grid: ParamGrid | None
     autotune: bool
@@ -30,4 +29,7 @@ class Options(Protocol):
     refit: bool | str | Callable[..., int]
     return_train_score: bool
     error_score: float | str
+    validation_fraction: float | None
+    random_state: Seed
+    verbose: int
     time_limit: float | None
