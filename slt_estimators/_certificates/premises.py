@@ -27,8 +27,10 @@ class Case(Enum):
 
     #: A setting that bears on no premise, or only through the model that is returned.
     HARMLESS = auto()
-    #: ``groups``, a ``cv`` that may stand for groups or time, or many copied rows.
+    #: A time series, or a ``cv`` that may stand for one or for groups that were not passed.
     DEPENDENT_ROWS = auto()
+    #: ``groups``. One held-out row of each group is an independent sample.
+    GROUPED_ROWS = auto()
     #: Weights that are not all 1, under any name.
     WEIGHTED_ROWS = auto()
     #: A model, a wrapper or a parameter that nobody has vouched for. Subclasses are among these.
@@ -58,6 +60,7 @@ ALLOWED: dict[Case, tuple[bool, bool, bool, bool]] = {
     #                             held out  VC    margin  compression
     Case.HARMLESS:               (yes,      yes,  yes,    yes),
     Case.DEPENDENT_ROWS:         (no,       no,   no,     no),
+    Case.GROUPED_ROWS:           (yes,      no,   no,     no),
     Case.WEIGHTED_ROWS:          (no,       no,   no,     no),
     Case.UNLISTED:               (yes,      no,   no,     no),
     Case.OTHER_MODEL:            (yes,      yes,  no,     no),

@@ -48,12 +48,20 @@ class Terms:
         A size near which to choose one, if the caller gave none.
     union_bound_factor : float
         The number of candidates that could have been chosen, or one over this one's prior weight.
+    distinct_rows : ndarray or None
+        If some training rows are copies, one row of each set. Only those are an independent sample.
+        A bound that holds for all functions at once holds on them for one fitted to any rows.
     """
 
     confidence_level: float
     tolerance: float | None
     typical_miss: float
     union_bound_factor: float = 1.0
+    distinct_rows: np.ndarray | None = None
+
+    def counted(self, values: np.ndarray) -> np.ndarray:
+        """Return the values of the training rows that a theorem counts."""
+        return values if self.distinct_rows is None else values[self.distinct_rows]
 
     def split(self, n_ways: float) -> Terms:
         """Return the terms for each of several bounds that are to hold together."""
@@ -125,14 +133,14 @@ def _rademacher_classification(solution: ClassificationSolution, terms: Terms) -
     """The sum of each class pair's bound, in which the other classes' rows have no loss."""
     problem = solution.problem
     norms = _norms(solution)
-    trace = float(_diagonal(solution).sum())
-    margins = solution.margins()
+    trace = float(terms.counted(_diagonal(solution)).sum())
+    margins = terms.counted(solution.margins())
     first, second = class_pairs(len(problem.classes))
     upper = 0.0
     for pair in problem.outputs:
         in_pair = np.full(len(margins), np.inf)
         for own, other in ((first[pair], second[pair]), (second[pair], first[pair])):
-            rows = problem.labels == own
+            rows = terms.counted(problem.labels) == own
             in_pair[rows] = margins[rows, column_against(own, other)]
         confidence = terms.split(len(norms)).confidence
         upper += bounds.rademacher_bound(in_pair, norms[pair], trace, *confidence).upper
@@ -143,10 +151,10 @@ def _rademacher_classification(solution: ClassificationSolution, terms: Terms) -
 def _rademacher_regression(solution: RegressionSolution | RidgeSolution, terms: Terms) -> Proof:
     """The clipped absolute loss, over the tolerance, is 1 on every miss."""
     norms = _norms(solution)
-    trace = float(_diagonal(solution).sum())
+    trace = float(terms.counted(_diagonal(solution)).sum())
     tolerance, terms = terms.split(len(norms)).with_tolerance()
     found = []
-    for residuals, norm in zip(solution.residuals().T, norms, strict=True):
+    for residuals, norm in zip(terms.counted(solution.residuals()).T, norms, strict=True):
         clipped = bounds.rademacher_regression_bound(
             residuals, norm, trace, tolerance, *terms.confidence
         )
@@ -160,7 +168,7 @@ def _pac_bayes_classification(solution: ClassificationSolution, terms: Terms) ->
     norms = _norms(solution)
     pairs = problem.pair_number(problem.labels[:, None], problem.rivals(problem.labels))
     lengths = norms[pairs] * np.sqrt(_diagonal(solution).clip(0))[:, None]
-    margins = solution.margins() / np.maximum(lengths, 1e-150)
+    margins = terms.counted(solution.margins() / np.maximum(lengths, 1e-150))
     return Proof(bounds.pac_bayes_bound(margins, *terms.confidence, n_machines=len(norms)))
 
 
@@ -170,8 +178,10 @@ def _pac_bayes_ridge(solution: RidgeSolution, terms: Terms) -> Proof:
     alphas = np.maximum(solution.alpha, _LEAST_ALPHA * _diagonal(solution).mean())
     posteriors = {alpha: solution.posterior(alpha) for alpha in set(alphas)}
     found = []
-    for residuals, norm, alpha in zip(solution.residuals().T, norms, alphas, strict=True):
-        variance = posteriors[alpha].variance
+    for residuals, norm, alpha in zip(
+        terms.counted(solution.residuals()).T, norms, alphas, strict=True
+    ):
+        variance = terms.counted(posteriors[alpha].variance)
         complexity = max(posteriors[alpha].divergence, 0.0)
         found.append(
             bounds.pac_bayes_regression_bound(
@@ -190,6 +200,7 @@ def _compression(
     """
     parts = solution.problem.basis.kernel._parts()
     has_constant_diagonal = all(isinstance(part, DistanceKernel) for part in parts)
+    may_support = terms.counted(may_support)
     n = len(may_support)
     n_support = min(int(may_support.sum()) + (not has_constant_diagonal), n)
     return replace(bounds.compression_bound(n_support, n, *terms.confidence), empirical_risk=risk)

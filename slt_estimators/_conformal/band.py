@@ -72,10 +72,11 @@ class RisingLine(Versioned):
 
 
 class Place(NamedTuple):
-    """The centre and the spread of z at some rows."""
+    """The centre and the spread of z at some rows, and the ends of the least interval there."""
 
     centre: np.ndarray
     spread: np.ndarray
+    core: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,8 @@ class Band(Versioned):
     is_whole : bool
         Whether it was always a whole number, as the ends then are.
     rounding : float
+    holds_prediction : bool
+        Whether every interval does. Those of format 3 did not always.
     """
 
     to_z: RisingLine
@@ -104,10 +107,20 @@ class Band(Versioned):
     least: float
     is_whole: bool
     rounding: float
+    holds_prediction: bool = False
 
     def place(self, features: np.ndarray, predictions: np.ndarray) -> Place:
         shift, root = (features @ each[:-1] + each[-1] for each in (self.shift, self.root_spread))
-        return Place(self.to_z(predictions) + shift, np.maximum(root, self.least_root) ** 2)
+        spread = np.maximum(root, self.least_root) ** 2
+        return Place(self.to_z(predictions) + shift, spread, self.core(predictions))
+
+    def core(self, predictions: np.ndarray) -> np.ndarray:
+        """Return the ends that even the least interval reaches, of shape (n, 2)."""
+        if not self.holds_prediction:
+            return np.tile([np.inf, -np.inf], (len(predictions), 1))
+        if self.is_whole:
+            return np.column_stack([np.floor(predictions), np.ceil(predictions)])
+        return np.column_stack([predictions, predictions])
 
     def scores(self, place: Place, y: np.ndarray) -> np.ndarray:
         """Return the least size at which `ends` holds each y."""
@@ -117,9 +130,9 @@ class Band(Versioned):
             for each in (below, above)
         )
         is_reached = (y >= self.least) & np.isfinite(place.centre)
-        return np.where(
-            is_reached, np.maximum(-low, np.where(y > self.least, high, -np.inf)).clip(0), np.inf
-        )
+        to_reach_down = np.where(y < place.core[:, 0], -low, 0)
+        to_reach_up = np.where((y > place.core[:, 1]) & (y > self.least), high, 0)
+        return np.where(is_reached, np.maximum(to_reach_down, to_reach_up).clip(0), np.inf)
 
     def ends(self, place: Place, size: float) -> np.ndarray:
         """Return the lower and the upper ends, of shape (n, 2). They are closed."""
@@ -129,6 +142,8 @@ class Band(Versioned):
         ends += 4 * np.spacing(abs(ends)) * [-1, 1]
         if self.is_whole:  # where no whole number lies between them, this takes the two around
             ends = np.sort(np.column_stack([np.ceil(ends[:, 0]), np.floor(ends[:, 1])]))
+        ends[:, 0] = np.minimum(ends[:, 0], place.core[:, 0])
+        ends[:, 1] = np.maximum(ends[:, 1], place.core[:, 1])
         is_known = np.isfinite(ends).all(axis=1, keepdims=True)
         return np.where(is_known, ends.clip(self.least), [-np.inf, np.inf])
 
@@ -138,10 +153,12 @@ def fit_band(
     predictions: np.ndarray,
     y: np.ndarray,
     own_map: Callable[[np.ndarray], np.ndarray],
+    is_forecast: bool,
 ) -> tuple[Band, np.ndarray]:
     """Return the best band for left-out predictions, and those rows' left-out scores.
 
-    ``own_map`` is the monotone map of y under which the model was fitted.
+    ``own_map`` is the monotone map of y under which the model was fitted. A forecast's band is
+    symmetric around it: that the last stretch came out too high says little of the next.
     """
     knots = np.unique(np.quantile(y, np.linspace(0, 1, _N_KNOTS), method="nearest"))
     own = own_map(knots)
@@ -151,7 +168,7 @@ def fit_band(
             np.sqrt(knots),
             np.log(knots + np.quantile(y[y > 0], _TAILS[-2]) * (knots[0] == 0)),
         ]
-    fits = [_fit_on(RisingLine.through(knots, z), ridge, predictions, y) for z in maps]
+    fits = [_fit_on(RisingLine.through(knots, z), ridge, predictions, y, is_forecast) for z in maps]
     losses = np.array([_interval_score(band, place, y) for band, place in fits])
     losses[0] *= 1 - _LEAST_GAIN
     band, place = fits[int(losses.argmin())]
@@ -164,19 +181,24 @@ def _within_fences(values: np.ndarray) -> np.ndarray:
 
 
 def _fit_on(
-    to_z: RisingLine, ridge: AdditiveRidge, predictions: np.ndarray, y: np.ndarray
+    to_z: RisingLine,
+    ridge: AdditiveRidge,
+    predictions: np.ndarray,
+    y: np.ndarray,
+    is_forecast: bool,
 ) -> tuple[Band, Place]:
     errors = to_z(y) - to_z(predictions)
-    shift, shifts = ridge.fit(_within_fences(errors), _LEAST_GAIN)
+    shift, shifts = ridge.fit(_within_fences(errors) * (not is_forecast), _LEAST_GAIN)
     roots = np.sqrt(_within_fences(abs(errors - shifts)))
     root_spread, left_out_roots = ridge.fit(roots)
     least_root = float(_LEAST_ROOT * roots.mean()) or 1.0
-    place = Place(to_z(predictions) + shifts, np.maximum(left_out_roots, least_root) ** 2)
-    to_score = _shape_of((errors - shifts) / place.spread)
+    spread = np.maximum(left_out_roots, least_root) ** 2
+    scaled = (errors - shifts) / spread
+    to_score = _shape_of(np.r_[scaled, -scaled] if is_forecast else scaled)
     least = 0.0 if y.min() >= 0 else -np.inf
-    return Band(
-        to_z, shift, root_spread, least_root, to_score, least, not (y % 1).any(), _ROUNDING
-    ), place
+    is_whole = not (y % 1).any()
+    band = Band(to_z, shift, root_spread, least_root, to_score, least, is_whole, _ROUNDING, True)
+    return band, Place(to_z(predictions) + shifts, spread, band.core(predictions))
 
 
 def _shape_of(errors: np.ndarray) -> RisingLine:

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._meta.sample import Sample, as_columns, take
+from .._meta.units import UnitKind
 from .._runtime.threads import thread_pool
 from .._state import Versioned
 from .._typing import MatrixLike
@@ -16,6 +17,12 @@ from .local_features import AdditiveRidge, LocalFeatures, input_of
 from .residuals import Predicted
 from .scores import ConformalScores
 from .target_space import TargetSpace
+
+#: A forecast's intervals are for the rows that lie this share of the series beyond its end. That is
+#: the middle of a stretch as long as one of the default folds.
+_HORIZON = 1 / 12
+#: The line through the scores is held above this share of their mean, so that no factor is huge.
+_LEAST_SIZE = 0.25
 
 
 class Bands(Versioned):
@@ -42,7 +49,10 @@ class Bands(Versioned):
         rows = left_out.rows[is_usable]
         predictions = left_out.predictions[is_usable].astype(float)
         Y = as_columns(training.y)[rows].astype(float)
-        table = None if training.pairwise else input_of(model, take(training.X, rows))
+        # Columns tell related rows' group or time, and so their errors, but not a new row's.
+        reads_columns = not (training.pairwise or training.units.are_related)
+        table = input_of(model, take(training.X, rows)) if reads_columns else None
+        is_forecast = training.units.kind is UnitKind.TIME
         self.features = LocalFeatures(table, predictions)
         space = TargetSpace(model)
 
@@ -52,11 +62,11 @@ class Bands(Versioned):
             return space.forward(typical)[:, target]
 
         with thread_pool(1):
-            ridge = AdditiveRidge(
-                self.features.of(table, predictions), self.features.blocks(predictions, Y)
-            )
+            # In a series, the level of the predictions stands for the time, and new times differ.
+            blocks = [] if is_forecast else self.features.blocks(predictions, Y)
+            ridge = AdditiveRidge(self.features.of(table, predictions), blocks)
             fits = [
-                fit_band(ridge, predictions[:, t], y, partial(own_map, t))
+                fit_band(ridge, predictions[:, t], y, partial(own_map, t), is_forecast)
                 for t, y in enumerate(Y.T)
             ]
         self.bands = [band for band, _ in fits]
@@ -67,6 +77,8 @@ class Bands(Versioned):
             targets = zip(self.bands, places, as_columns(held_out.y).astype(float).T, strict=True)
             scores = np.column_stack([band.scores(place, y) for band, place, y in targets])
             weight = held_out.weight
+            if is_forecast:
+                scores *= _growth_to_come(scores, held_out, training.n)
         if not weight.any():
             raise ValueError("The held-out rows have no weight.")
         self.scores = ConformalScores(scores[weight > 0], weight[weight > 0])
@@ -83,7 +95,21 @@ class Bands(Versioned):
         self, predictions: np.ndarray, X: MatrixLike, model: BaseEstimator, coverage: float
     ) -> np.ndarray:
         """Return the ends, of shape (n, n_targets, 2)."""
-        sizes = self.scores.quantile(coverage, "the intervals are infinite")
+        sizes = self.scores.interval_sizes(coverage)
         targets = zip(self.bands, self._places(predictions, X, model), sizes, strict=True)
         with np.errstate(invalid="ignore"):
             return np.stack([band.ends(place, size) for band, place, size in targets], axis=1)
+
+
+def _growth_to_come(scores: np.ndarray, held_out: Sample, n_training: int) -> np.ndarray:
+    """Return the factors that carry the held-out rows' scores forward, to the rows after them.
+
+    Errors grow with the time since a model's last row, and new rows lie further on than these.
+    """
+    n = held_out.n
+    ages = held_out.units.numbered(n).argsort(kind="stable").argsort()[:, None] - (n - 1) / 2
+    sizes = np.where(np.isfinite(scores), scores, 0.0)
+    mean = np.maximum(sizes.mean(axis=0), np.finfo(float).tiny)
+    growth = ((ages * sizes).sum(axis=0) / max((ages**2).sum(), 1)).clip(0) / mean
+    next_age = n / 2 + _HORIZON * (n + n_training)
+    return (1 + growth * next_age) / np.maximum(1 + growth * ages, _LEAST_SIZE)

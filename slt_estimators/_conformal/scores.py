@@ -11,6 +11,17 @@ from .._state import Versioned
 
 #: ``0.9 * 10`` may come out just above 9, which would ask for one more row.
 _ROUNDING = 1e-12
+#: That of ``predict_interval`` and ``predict_set``, for which a search says if it is certified.
+DEFAULT_COVERAGE = 0.9
+
+
+def fewest_rows(coverage: float) -> int:
+    return math.ceil(coverage / (1 - coverage) * (1 - _ROUNDING))
+
+
+def too_few(coverage: float) -> str:
+    n_rows = fewest_rows(coverage)
+    return f"coverage={coverage} needs at least {n_rows:,} rows that the model did not see"
 
 
 class ConformalScores(Versioned):
@@ -28,16 +39,26 @@ class ConformalScores(Versioned):
         self.scores = np.take_along_axis(scores, order, axis=0)
         self.counts = (weight / (weight.mean() if len(weight) else 1))[order].cumsum(axis=0)
 
-    def quantile(self, coverage: float, otherwise: str) -> np.ndarray:
-        """For unweighted rows, the ``ceil((m + 1) coverage)``-th smallest, if there is one."""
+    @property
+    def reach(self) -> float:
+        """The highest coverage whose quantile is finite, for every target."""
+        finite = np.where(self.scores < np.inf, self.counts, 0)
+        return float(finite.max(axis=0, initial=0).min()) / (len(self.scores) + 1) * (1 + _ROUNDING)
+
+    def quantile(self, coverage: float) -> np.ndarray:
+        """For unweighted rows, the ``ceil((m + 1) coverage)``-th smallest, or else infinity."""
         m, n_targets = self.scores.shape
         places = (self.counts < coverage * (m + 1) * (1 - _ROUNDING)).sum(axis=0)
         if places.max() < m:
             return self.scores[places, np.arange(n_targets)]
-        n_needed = math.ceil(coverage / (1 - coverage) * (1 - _ROUNDING))
-        warnings.warn(
-            f"coverage={coverage} needs at least {n_needed:,} rows that the model did not see, and "
-            f"it has {m:,}, so {otherwise}. Lower coverage, or hold out more rows.",
-            stacklevel=4,
-        )
         return np.full(n_targets, np.inf)
+
+    def interval_sizes(self, coverage: float) -> np.ndarray:
+        """Return the quantile, with a warning if the rows are too few for one."""
+        if len(self.scores) < fewest_rows(coverage):
+            warnings.warn(
+                f"{too_few(coverage)}, and it has {len(self.scores):,}, so the intervals are "
+                "infinite. Lower coverage, or hold out more rows.",
+                stacklevel=4,
+            )
+        return self.quantile(coverage)

@@ -2,50 +2,21 @@
 
 from __future__ import annotations
 
-import copy
+import math
+import warnings
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.frozen import FrozenEstimator
-from sklearn.utils import get_tags
 
-from .._meta.sample import Sample, as_columns
-from .._meta.wrappers import take_apart, with_model
 from .._state import Versioned
 from .._typing import MatrixLike
-from .scores import ConformalScores
+from .class_scores import class_scores
+from .scores import ConformalScores, fewest_rows, too_few
 
 #: A threshold is lowered by this much, so that rounding never drops a class that ties with it.
 _ROUNDING = 1e-9
-
-
-def class_scores(model: BaseEstimator, X: MatrixLike, classes: np.ndarray) -> np.ndarray:
-    """Return a column for each of ``classes``, higher for likelier ones. One it lacks is lowest."""
-    model = model.estimator if isinstance(model, FrozenEstimator) else model
-    if not get_tags(model).input_tags.pairwise:  # a search would have to pick the columns
-        model = getattr(model, "best_estimator_", model)
-    last = take_apart(model).model
-    if getattr(last, "decision_function_shape", None) == "ovo":
-        model = with_model(model, copy.copy(last).set_params(decision_function_shape="ovr"))
-    prefers_decisions = take_apart(model).machine is not None or not hasattr(model, "predict_proba")
-    if not prefers_decisions:
-        own = np.asarray(model.predict_proba(X))
-    elif hasattr(model, "decision_function"):
-        own = np.asarray(model.decision_function(X))
-    else:
-        own = as_columns(model.predict(X)) == model.classes_
-    scores = np.full((len(own), len(classes)), -np.inf)
-    scores[:, np.searchsorted(classes, model.classes_)] = (
-        np.column_stack([-own, own]) if own.ndim == 1 else own
-    )
-    return scores
-
-
-def scores_of_own_classes(model: BaseEstimator, sample: Sample) -> np.ndarray:
-    labels = as_columns(sample.y)[:, 0]
-    classes = np.union1d(model.classes_, labels)
-    scores = class_scores(model, sample.X, classes)
-    return scores[np.arange(sample.n), np.searchsorted(classes, labels)]
+#: A warning names at most this many classes.
+_MOST_NAMED = 10
 
 
 class Sets(Versioned):
@@ -62,13 +33,45 @@ class Sets(Versioned):
         self.rounding = _ROUNDING
 
     def of(
-        self, model: BaseEstimator, X: MatrixLike, coverage: float, per_class: bool
+        self,
+        model: BaseEstimator,
+        X: MatrixLike,
+        classes: np.ndarray,
+        coverage: float,
+        per_class: bool,
     ) -> np.ndarray:
-        groups = [(self.of_all, "every set holds every class")]
-        if per_class:
-            named = zip(self.of_classes, model.classes_.tolist(), strict=True)
-            groups = [(scores, f"every set holds the class {label!r}") for scores, label in named]
-        sizes = np.zeros(len(groups))
-        for i, (scores, otherwise) in enumerate(groups):
-            (sizes[i],) = scores.quantile(coverage, otherwise)
-        return -class_scores(model, X, model.classes_) <= sizes + self.rounding * (1 + abs(sizes))
+        groups = self.of_classes if per_class else [self.of_all]
+        sizes = np.concatenate([scores.quantile(coverage) for scores in groups])
+        if (message := self._shortfall(classes, coverage, per_class)) is not None:
+            warnings.warn(message, stacklevel=3)
+        return -class_scores(model, X, classes) <= sizes + self.rounding * (1 + abs(sizes))
+
+    def _shortfall(self, classes: np.ndarray, coverage: float, per_class: bool) -> str | None:
+        """Say where the coverage is out of reach, and what is in reach."""
+
+        def highest(reach: float) -> str:
+            return f"The highest coverage in reach is {math.floor(1000 * reach) / 1000:g}."
+
+        overall = self.of_all
+        if overall.reach < coverage:
+            n_unseen = np.count_nonzero(overall.scores == np.inf)
+            cause = f"{too_few(coverage)}, and it has {len(overall.scores):,}"
+            if len(overall.scores) >= fewest_rows(coverage):
+                cause = (
+                    f"coverage={coverage} is out of reach: {n_unseen:,} of the "
+                    f"{len(overall.scores):,} rows that the model did not see are of classes that "
+                    "it was not fitted on, and new rows will have more such classes"
+                )
+            effect = "" if per_class else " Every set holds every class."
+            return f"{cause}.{effect} {highest(overall.reach)}"
+        reaches = np.array([scores.reach for scores in self.of_classes])
+        rare = classes[reaches < coverage].tolist()
+        if not (per_class and rare):
+            return None
+        named = ", ".join(map(repr, rare[:_MOST_NAMED]))
+        named += f" and {len(rare) - _MOST_NAMED:,} more" * (len(rare) > _MOST_NAMED)
+        return (
+            f"{too_few(coverage)}, in each class. So every set holds the class"
+            f"{'es' * (len(rare) > 1)} {named}. {highest(reaches.min())} Hold out more rows, or "
+            "pass per_class=False to cover the rows as a whole."
+        )

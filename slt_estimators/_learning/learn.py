@@ -12,7 +12,9 @@ import numpy as np
 from .._problems.rows.targets import Counts, Labels, Targets
 from .._progress import Progress
 from .._runtime.stop import checkpoint
+from .._tables.categories import CODE_STEP
 from .._tables.encoder import TableEncoder
+from .._tables.reader import Role
 from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._terms import GaussianTerm
 from . import likelihoods, recipes
@@ -22,7 +24,7 @@ from .evidence import Evidence, make_workspace, n_matrices
 from .importances import column_effects
 from .parameters import Parameters
 from .pure_noise import shrinkage
-from .start import N_TERMS, ROUGH, start_for_equal_rows, starts_for
+from .start import N_TERMS, ROUGH, starts_for
 
 #: The first steps change a log scale by about this. From halfway they shrink to nothing.
 _STEP_SIZE = 0.2
@@ -68,6 +70,8 @@ class Examples(NamedTuple):
         The factor on the kernel that suits the machine's loss, at its default penalty.
     rows_recur : bool
         Whether new rows will often equal these.
+    groups : ndarray of shape (n,) or None
+        Each row's group, counted from 0, if new rows will be of other groups.
     """
 
     encoder: TableEncoder
@@ -77,6 +81,7 @@ class Examples(NamedTuple):
     task: type[Targets]
     loss_scale: float
     rows_recur: bool
+    groups: np.ndarray | None = None
 
 
 class Pace:
@@ -122,11 +127,16 @@ def learn_kernel(
         return TableKernel(encoder, [GaussianTerm(1.0, np.zeros(width))], equal_shares)
 
     likelihood, recipe = _model_of(examples)
-    size = min(n, options.batch_size, _most_in_batch(width, N_TERMS + examples.rows_recur, budget))
-    starts = starts_for(features, encoder.roles, likelihood.Y[:size], recipe)
-    if examples.rows_recur:
-        starts.append(start_for_equal_rows(width))
-    parameters = Parameters(starts, encoder.columns, encoder.roles, recipe)
+    n_terms = N_TERMS + examples.rows_recur + (examples.groups is not None)
+    size = min(n, options.batch_size, _most_in_batch(width, n_terms, budget))
+    starts = starts_for(
+        features, encoder.roles, likelihood.Y[:size], recipe, examples.groups, examples.rows_recur
+    )
+    columns, roles = encoder.columns, encoder.roles
+    if examples.groups is not None:  # they are one more category, which only their own term reads
+        features = np.column_stack([features, examples.groups * CODE_STEP])
+        columns, roles = np.append(columns, n_columns), np.append(roles, Role.CODE)
+    parameters = Parameters(starts, columns, roles, recipe)
     vector = np.zeros(len(parameters.spreads))
     adam = Adam(parameters.spreads)
     workspace = make_workspace(len(starts), size)
@@ -158,7 +168,7 @@ def learn_kernel(
         vector += _STEP_SIZE * min(1, 2 * (1 - share_done)) * adam.direction(gradient)
 
     evidence = evidence_on(batches.at_random(), vector)
-    effects = column_effects(evidence, encoder.columns, n_columns)
+    effects = column_effects(evidence, columns, n_columns + 1)[:-1]
     unit = likelihood.unit * examples.loss_scale * recipe.amplitude_factor
     if examples.task is Labels:
         # Once the other classes are rare, more rows of the commonest add little.
@@ -166,11 +176,25 @@ def learn_kernel(
         unit *= np.clip(math.sqrt(n_labels / _PLENTY_OF_LABELS), _MIN_SHRINKAGE, 1)
     elif size == n:
         unit *= shrinkage(evidence, likelihood.strength, parameters.prior_cost(vector))
+    terms = list(evidence.terms)
+    if examples.groups is not None:
+        unit /= _design_effect(terms.pop().amplitude, examples.groups, evidence.seen.precision)
+        terms = [term.set_params(penalties=term.penalties[:-1]) for term in terms]
     return TableKernel(
         encoder,
-        [term.set_params(amplitude=float(unit * term.amplitude)) for term in evidence.terms],
+        [term.set_params(amplitude=float(unit * term.amplitude)) for term in terms],
         effects / effects.sum() if effects.any() else equal_shares,
     )
+
+
+def _design_effect(variance: float, groups: np.ndarray, precision: np.ndarray) -> float:
+    """Return the variance of a group's mean, over what it would be without the group's effect.
+
+    A machine takes its rows for independent. Dividing its kernel by this makes up for that (Kish,
+    1965). ``variance`` is that of the effect, and ``precision`` that of some rows' own noise.
+    """
+    sizes = np.bincount(groups)
+    return 1 + variance * float(precision.mean() * (sizes @ sizes) / sizes.sum())
 
 
 def _model_of(examples: Examples) -> tuple[likelihoods.Gaussian, recipes.Recipe]:

@@ -41,6 +41,8 @@ class Learner:
         A kernel to return for any rows.
     warnings : sequence of Warning
         Those from learning it.
+    groups : ndarray of shape (n,) or None
+        A number for each row's group, if the kernel is to serve for new groups.
     """
 
     progress: Progress | None = None
@@ -48,6 +50,7 @@ class Learner:
     seconds: float = math.inf
     pinned: TableKernel | None = None
     warnings: Sequence[Warning] = ()
+    groups: np.ndarray | None = None
 
     def learn(
         self,
@@ -66,7 +69,9 @@ class Learner:
         encoded = fit_encoder(table, weight, targets, options).read(table)
         training = as_training_set(encoded, weight, spec)
         budget = spec.budget
-        examples, keys = _choose_examples(encoded, training, targets, loss_scale, seed, budget)
+        examples, keys = _choose_examples(
+            encoded, training, targets, loss_scale, seed, budget, self.groups
+        )
         key = joblib.hash((options.get_params(), examples._replace(features=keys), seed, budget))
         if key not in self.known:
             self.known[key] = learn_kernel(options, examples, seed, budget, pace)
@@ -91,6 +96,7 @@ def _choose_examples(
     loss_scale: float,
     seed: int,
     budget: float,
+    groups: np.ndarray | None,
 ) -> tuple[Examples, np.ndarray]:
     """Return the examples, and a hash of each."""
     encoder = table.encoder
@@ -103,7 +109,7 @@ def _choose_examples(
     row_weight = targets.row_factors[merged.index]
     chosen = random.permutation(np.flatnonzero(row_weight))[:most]
     rows = merged.index[chosen]
-    columns = table.codes(rows).T
+    columns = table.codes[rows].T
     counts = merged.weight[chosen]
     recur = isinstance(targets, Labels) and inputs_recur(training.keys[rows], counts)
     if recur or are_surely_repeats(columns, targets.y[rows], counts):
@@ -113,6 +119,8 @@ def _choose_examples(
         row_weight = row_weight * merged.weight
     features, y = training.X[rows], targets.y[rows]
     examples = Examples(encoder, features, y, row_weight[chosen], type(targets), loss_scale, recur)
+    if groups is not None:
+        examples = examples._replace(groups=np.unique(groups[rows], return_inverse=True)[1])
     return examples, merged.keys[chosen]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from .._copies import are_surely_repeats, find_first_copies, has_many_copies, may_be_id, mix_keys
 from .._problems.bases.choice import BasisSpec
 from .._problems.rows.targets import Targets
-from .._problems.rows.training import TrainingSet, row_blocks, row_keys
+from .._problems.rows.training import TrainingSet, row_keys
 from .._runtime.memory import require_result
 from .._tables.encoder import EncodedTable, TableEncoder
 from .._tables.table import Column, Table
@@ -38,8 +38,7 @@ def as_training_set(table: EncodedTable, weight: np.ndarray, spec: BasisSpec) ->
         what = f"An exact fit on the {width:,} features of {n_rows:,} rows"
         advice = "Set n_centers='auto', or drop or ignore some columns."
         require_result(_COPIES_OF_FEATURES * 8 * X.size, what, advice)
-    keys = np.concatenate([row_keys(table.codes(part)) for part in row_blocks(X, n_rows)])
-    training = TrainingSet(X, weight, given_keys=keys)
+    training = TrainingSet(X, weight, codes=table.codes)
     spec.require_memory(training)
     return training
 
@@ -58,7 +57,7 @@ def fit_encoder(
     encoder = TableEncoder(table, rows, options.column_kinds)
     pairs = list(zip(table.columns, encoder.readers, strict=True))
     ignored = {each.name: "ignored" for each, reader in pairs if reader.kind == "ignored"}
-    ignored |= _ids_of_copies(table, encoder, options, targets.y, rows)
+    ignored |= _ids_of_copies(table, encoder, options, targets, rows)
     if ignored:  # an ID may have hidden copies
         others = [each for each in table.columns if each.name not in ignored]
         if len(fewer := _distinct_rows(others, targets.y, counts)) != len(rows):
@@ -67,7 +66,7 @@ def fit_encoder(
 
 
 def _ids_of_copies(
-    table: Table, encoder: TableEncoder, options: LearnedKernel, y: np.ndarray, rows: np.ndarray
+    table: Table, encoder: TableEncoder, options: LearnedKernel, targets: Targets, rows: np.ndarray
 ) -> dict[Hashable, str]:
     """Return the counters that are all that tells copied rows apart, whatever their names."""
     given = options.column_kinds or {}
@@ -80,9 +79,13 @@ def _ids_of_copies(
     }
     if not ids:
         return {}
-    others = (row_keys(each.codes()[rows, None]) for _, each in in_use if each.name not in ids)
-    first_copy = find_first_copies(others, row_keys(y[rows].reshape(len(rows), -1).astype(float)))
-    return ids if has_many_copies(first_copy) else {}
+    others = [each.codes()[rows] for _, each in in_use if each.name not in ids]
+    if not others:
+        return {}
+    X, y = np.column_stack(others), targets.y[rows]
+    of_targets = row_keys(y.reshape(len(rows), -1).astype(float))
+    first_copy = find_first_copies(row_keys(X), of_targets, y.ndim == 1, X.__getitem__)
+    return ids if has_many_copies(first_copy, y if y.ndim == 1 else 0 * rows) else {}
 
 
 def _distinct_rows(columns: Sequence[Column], y: np.ndarray, weight: np.ndarray) -> np.ndarray:

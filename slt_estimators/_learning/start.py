@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import eigh
 from sklearn.metrics.pairwise import euclidean_distances
@@ -23,6 +26,8 @@ _ROWS = 300
 _GAMMAS = 4.0 ** np.arange(-4, 3)
 #: The amplitudes that are tried, in units of the noise.
 _AMPLITUDES = np.geomspace(1e-2, 1e6, 25)
+#: The variances that are tried for the effect which the rows of a group share, in the same units.
+_GROUP_VARIANCES = (0.1, 1.0, 10.0, 100.0)
 #: The prior's standard deviation of the log of gamma's multiple, and of the log amplitude.
 _SPREAD = 3.0
 #: At most this many features are mixed. The matrix has their number squared of entries, and a batch
@@ -44,26 +49,57 @@ def _mean_squared_distance(features: np.ndarray) -> float:
     return 2 * float(features.var(axis=0).sum()) or 1.0
 
 
-def best_rbf(features: np.ndarray, Y: np.ndarray) -> tuple[float, float]:
-    """Return the gamma and the amplitude that have the best evidence on the first rows."""
+class _Choice(NamedTuple):
+    """A start's negative log posterior and its parameters. Variances are in units of the noise."""
+
+    cost: float
+    gamma: float
+    amplitude: float
+    group_variance: float
+
+
+def _best_rbf(features: np.ndarray, Y: np.ndarray, groups: np.ndarray | None) -> _Choice:
+    """Return the RBF kernel, and the group effect, with the best evidence on the first rows."""
     unit = _mean_squared_distance(features[:_ROWS])
     distances = euclidean_distances(features[:_ROWS], squared=True) / unit
     Y = Y[:_ROWS] - Y[:_ROWS].mean(axis=0)
     if not Y.any():
-        return 1 / unit, 1.0
-    costs = []
-    for gamma in _GAMMAS:
-        checkpoint()
-        K = np.exp(-gamma * distances)
-        K -= K.mean(axis=0)
-        K -= K.mean(axis=1, keepdims=True)
-        spectrum, vectors = eigh(K, driver="evd")
-        variances = 1 + np.outer(_AMPLITUDES, spectrum.clip(0))
-        q = (1 / variances) @ ((vectors.T @ Y) ** 2).sum(axis=1)
-        prior = (np.log(gamma) ** 2 + np.log(_AMPLITUDES) ** 2) / (2 * _SPREAD**2)
-        costs.append((len(Y) - 1) / 2 * np.log(q) + np.log(variances).sum(axis=1) / 2 + prior)
-    g, a = np.unravel_index(np.argmin(costs), np.shape(costs))
-    return _GAMMAS[g] / unit, _AMPLITUDES[a]
+        return _Choice(0.0, 1 / unit, 1.0, 1.0)
+    choices = []
+    for group_variance in [0.0] if groups is None else _GROUP_VARIANCES:
+        whiten, log_det = _whitening(groups, len(Y), group_variance)
+        for gamma in _GAMMAS:
+            checkpoint()
+            K = np.exp(-gamma * distances)
+            K -= K.mean(axis=0)
+            K -= K.mean(axis=1, keepdims=True)
+            spectrum, vectors = eigh(whiten(whiten(K).T), driver="evd")
+            variances = 1 + np.outer(_AMPLITUDES, spectrum.clip(0))
+            q = (1 / variances) @ ((vectors.T @ whiten(Y)) ** 2).sum(axis=1)
+            log_dets = np.log(variances).sum(axis=1) + log_det
+            # Beside a group effect, an amplitude is large or small against that and the noise.
+            log_amplitudes = np.log(_AMPLITUDES / (1 + group_variance))
+            prior = (np.log(gamma) ** 2 + log_amplitudes**2) / (2 * _SPREAD**2)
+            costs = (len(Y) - 1) / 2 * np.log(q) + log_dets / 2 + prior
+            best = costs.argmin()
+            choices.append(_Choice(costs[best], gamma / unit, _AMPLITUDES[best], group_variance))
+    return min(choices)
+
+
+def _whitening(
+    groups: np.ndarray | None, n: int, variance: float
+) -> tuple[Callable[[np.ndarray], np.ndarray], float]:
+    """Return the map that makes the first n rows independent, and their covariance's log det.
+
+    The covariance is that of unit noise, plus an effect of this variance which a group shares.
+    """
+    if groups is None:
+        return lambda values: values, 0.0
+    together = groups[:n, None] == groups[:n]
+    sizes = together.sum(axis=1)
+    inflation = 1 + variance * sizes
+    matrix = np.eye(n) - together * (1 - inflation**-0.5) / sizes
+    return matrix.__matmul__, float(np.log(inflation) @ (1 / sizes))
 
 
 def _n_mixed(roles: np.ndarray) -> int:
@@ -75,7 +111,12 @@ def _n_mixed(roles: np.ndarray) -> int:
 
 
 def starts_for(
-    features: np.ndarray, roles: np.ndarray, Y: np.ndarray, recipe: Recipe
+    features: np.ndarray,
+    roles: np.ndarray,
+    Y: np.ndarray,
+    recipe: Recipe,
+    groups: np.ndarray | None,
+    rows_recur: bool,
 ) -> list[Start]:
     """Return the terms. Y belongs to the first rows.
 
@@ -83,7 +124,7 @@ def starts_for(
     on standardised columns, so that the sum can fall back on that where scales do not help.
     """
     is_plain = (roles != Role.RANK) & (roles != Role.CODE)
-    gamma, amplitude = best_rbf(features[: len(Y), is_plain], Y)
+    _, gamma, amplitude, group_variance = _best_rbf(features[: len(Y), is_plain], Y, groups)
     amplitude = min(recipe.first_amplitude * amplitude, recipe.largest_amplitude)
     isotropic = Start(GaussianTerm, amplitude / 2, is_plain * gamma**0.5, has_own_scales=False)
 
@@ -101,9 +142,19 @@ def starts_for(
         min(amplitude / 2, recipe.rough_amplitude),
         np.where(roles == Role.CODE, _FIRST_PENALTY, recipe.rough_distance / mean_distance),
     )
-    return [smooth, rough, isotropic]
+    starts = [smooth, rough, isotropic]
+    if rows_recur:  # a term that only equal rows share: what their columns leave unsaid about them
+        short_range = np.full(len(roles), _SHORT_RANGE)
+        starts.append(Start(LaplacianTerm, 1.0, short_range, has_own_scales=False))
+    return starts if groups is None else _with_group_effect(starts, group_variance)
 
 
-def start_for_equal_rows(width: int) -> Start:
-    """Return a term that only equal rows share: what their columns leave unsaid about them."""
-    return Start(LaplacianTerm, 1.0, np.full(width, _SHORT_RANGE), has_own_scales=False)
+def _with_group_effect(starts: list[Start], variance: float) -> list[Start]:
+    """Add a last feature, the group's code, and a last term that the rows of one group share.
+
+    That is a random effect. Without it, the other terms would learn to tell the groups apart by any
+    columns that do, which is no help on a new group.
+    """
+    blind = [start._replace(scales=np.append(start.scales, 0.0)) for start in starts]
+    only_the_group = np.append(0 * starts[0].scales, _SHORT_RANGE)
+    return [*blind, Start(LaplacianTerm, variance, only_the_group, has_own_scales=False)]

@@ -6,8 +6,9 @@ import copy
 import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Generic, NamedTuple, Self, TypeVar, cast
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Generic, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.utils import Tags
@@ -16,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._callbacks import CallbackSupportMixin, with_callbacks
 from .._checks import check_flag, check_integer, check_jobs_and_verbosity, check_positive, is_number
 from .._gram.outputs import IsClear
+from .._lazy import cached_property
 from .._learning.learner import Learner
 from .._learning.reading import ReadTable, read_with
 from .._notebook import Summarised, summary_of_columns
@@ -25,7 +27,7 @@ from .._problems.functions.expansion import Expansion, Finish, as_is
 from .._problems.functions.leaves import Leaves
 from .._problems.losses.interface import Problem, Settings, Solution
 from .._problems.rows.targets import Targets
-from .._problems.rows.training import TrainingSet
+from .._problems.rows.training import TrainingSet, short_hashes
 from .._progress import Progress, track
 from .._runtime.cache import Cache, cache_of, drop_cache
 from .._runtime.memory import budget_of
@@ -49,7 +51,8 @@ Solved = TypeVar("Solved", bound=Solution)
 Steps = Callable[[Progress], list[Warning]]
 
 
-class FitData(NamedTuple):
+@dataclass(frozen=True)
+class FitData:
     """The arguments of ``fit``, validated and as numbers. ``table`` is set if X was one."""
 
     spec: BasisSpec
@@ -62,9 +65,17 @@ class FitData(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         return self.training.X.shape if self.table is None else self.table.encoded.table.shape
 
+    @cached_property
+    def row_hashes(self) -> np.ndarray | None:
+        training = self.training
+        if training.is_gram or training.X.dtype == object:
+            return None
+        rows = training.X if training.codes is None else training.codes
+        return short_hashes(rows)[training.weight > 0]
+
     def fitted(self, solution: Solution, rule: DecisionRule | None) -> Fitted:
         expansion = as_stored(solution.expansion, self.table)
-        return Fitted(expansion, rule, solution.training_error, self.shape)
+        return Fitted(expansion, rule, solution.training_error, self.shape, self.row_hashes)
 
 
 class KernelMachine(
@@ -104,7 +115,7 @@ class KernelMachine(
     shape_fit_: tuple[int, ...]
     _on_centres: bool
     _leaves: Leaves | None = None
-    _private_state: tuple[str, ...] = ("_weights", "_on_centres", "_leaves")
+    _private_state: tuple[str, ...] = ("_weights", "_on_centres", "_leaves", "_row_hashes")
 
     @abstractmethod
     def _read_targets(self, y: ArrayLike | None, weight: np.ndarray) -> Targets: ...
@@ -133,19 +144,26 @@ class KernelMachine(
         -------
         self
         """
+        return self._run(partial(self._fit, X, y, sample_weight, Learner()), X, y, sample_weight)
 
-        def steps(progress: Progress) -> list[Warning]:
-            earlier = copy.copy(self) if self.warm_start else None
-            self._forget()
-            data = self._prepare(X, y, sample_weight, Learner(progress))  # may learn the kernel
-            problem = self._state_problem(data.spec, data.training, data.targets)
-            start = None if earlier is None else earlier._start_for(data)
-            solution = problem.solve(self._settings(), progress, start)
-            rule = solution.calibrate()
-            self._store(solution, data.fitted(solution, rule))
-            return [*data.warnings, *solution.warnings(type(self).__name__)]
-
-        return self._run(steps, X, y, sample_weight)
+    def _fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        learner: Learner,
+        progress: Progress,
+    ) -> list[Warning]:
+        """Take each step that costs time, and return what the user should be told."""
+        earlier = copy.copy(self) if self.warm_start else None
+        self._forget()
+        data = self._prepare(X, y, sample_weight, replace(learner, progress=progress))
+        problem = self._state_problem(data.spec, data.training, data.targets)
+        start = None if earlier is None else earlier._start_for(data)
+        solution = problem.solve(self._settings(), progress, start)
+        rule = solution.calibrate()
+        self._store(solution, data.fitted(solution, rule))
+        return [*data.warnings, *solution.warnings(type(self).__name__)]
 
     def _run(self, steps: Steps, X: MatrixLike, y: ArrayLike, weight: ArrayLike | None) -> Self:
         """Run the steps of a fit, all or nothing, and raise the warnings that they return."""
@@ -204,6 +222,7 @@ class KernelMachine(
         drop_cache(self)
         self.kernel_ = fitted.expansion.kernel
         self._weights = fitted.expansion.weights
+        self._row_hashes = fitted.row_hashes
         self._storage.store(self, solution, fitted)
 
     def _expansion(self) -> Expansion:

@@ -32,6 +32,7 @@ from .penalised import Centers, PenalisedMachine
 from .penalties import ALPHA
 from .spec import SQUARED, MachineSpec
 from .storage import EveryRow, Fitted
+from .tables import hashes_of
 
 
 def _has_centres(network: RegularizationNetworkRegressor) -> bool:
@@ -167,7 +168,10 @@ class RegularizationNetworkRegressor(
             problem = RidgeProblem(basis, training, Y, self.fit_intercept, seen.weight)
             solution = problem.solve(self._settings(), progress)
             on_same_centres = replace(solution.expansion, kernel=self.kernel_, vectors=self.X_fit_)
-            self._store(solution, Fitted(on_same_centres, None, math.nan, rows.shape))
+            hashes = self._row_hashes
+            if hashes is not None:
+                hashes = np.append(hashes, hashes_of(self.kernel_, X)[weight > 0])
+            self._store(solution, Fitted(on_same_centres, None, math.nan, rows.shape, hashes))
             return solution.warnings(type(self).__name__)
 
         return self._run(steps, X, y, sample_weight)

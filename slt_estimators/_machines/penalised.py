@@ -144,6 +144,8 @@ class PenalisedMachine(KernelMachine[Solved]):
     def _axes(self, scales: Scales) -> list[Axis]:
         kernel = self._kernel_argument()
         axis = self._penalty.axis(scales)
+        if kernel.is_learned and scales.are_rows_related:
+            return [replace(axis, centre=0, first_offsets=(-6, -4, -2, 0, 2, 4, 6), sweep=())]
         is_settled = kernel.is_learned and self._trusts_learned_scale
         return [settled(axis)] if is_settled else [*kernel.axes(scales), axis]
 

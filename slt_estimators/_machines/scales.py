@@ -52,6 +52,8 @@ class Scales:
         The standard deviation of y, the mean of counts, or 1 for a classifier.
     weight, total_weight : float
         The mean and the sum of the sample weights.
+    are_rows_related : bool
+        Whether they are grouped or in time, so that each says less than an independent row would.
     """
 
     gammas: Mapping[str, float] = field(default_factory=dict)
@@ -60,6 +62,7 @@ class Scales:
     weight: float = 1.0
     total_weight: float = 1000.0
     n_features: int = 10
+    are_rows_related: bool = False
 
 
 @dataclass(frozen=True)

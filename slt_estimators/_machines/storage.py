@@ -34,12 +34,15 @@ class Fitted(NamedTuple):
     training_error : float
     shape : tuple of int
         That of X.
+    row_hashes : ndarray or None
+        `short_hashes` of the rows that had weight, if they are numbers or a table.
     """
 
     expansion: Expansion
     rule: DecisionRule | None
     training_error: float
     shape: tuple[int, ...]
+    row_hashes: np.ndarray | None
 
 
 class SupportVectors:

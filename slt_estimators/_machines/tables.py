@@ -15,9 +15,12 @@ from sklearn.base import clone
 from .._lazy import LazyRows
 from .._learning.reading import ReadTable
 from .._problems.functions.expansion import Expansion
+from .._problems.rows.training import short_hashes
 from .._runtime.cache import Cache
-from .._typing import Rows
+from .._typing import MatrixLike, Rows
+from ..kernels._base import Kernel
 from ..kernels._learned import TableKernel
+from ..kernels._rows import as_rows
 
 
 def as_stored(expansion: Expansion, read: ReadTable | None) -> Expansion:
@@ -48,3 +51,10 @@ def on_features(stored: Expansion, cache: Cache) -> Expansion:
     return replace(
         stored, kernel=kernel._on_features(), vectors=vectors, leaves=leaves, cache=cache
     )
+
+
+def hashes_of(kernel: Kernel, X: MatrixLike) -> np.ndarray:
+    """Return the `short_hashes` that a fit with this kernel makes of these rows."""
+    if isinstance(kernel, TableKernel):
+        return short_hashes(kernel.encoder.read(X).codes)
+    return short_hashes(as_rows(X))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from sklearn.base import clone, is_regressor
@@ -99,6 +100,15 @@ class Tunable:
             read = copy.copy(self.estimator)._prepare(X, y, sample_weight, learner).table
         assert read is not None
         return replace(learner, pinned=read.kernel, warnings=read.warnings)
+
+    def fit(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, learner: Learner
+    ) -> PenalisedMachine:
+        """Return a fitted clone, whose kernel is this learner's."""
+        machine = clone(self.estimator)
+        return machine._run(
+            partial(machine._fit, X, y, sample_weight, learner), X, y, sample_weight
+        )
 
     def fitted(self, stated: StatedProblem, solution: SupervisedSolution) -> PenalisedMachine:
         """Return the machine that ``fit`` would have made of this solution."""

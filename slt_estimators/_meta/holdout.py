@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn import model_selection
@@ -12,13 +12,12 @@ from sklearn.model_selection import check_cv
 
 from .._certificates.premises import WEIGHTED, Case, Fact
 from .._checks import is_integer
-from .._copies import are_worth_a_warning, void_a_certificate
 from .._typing import Seed
+from .dependence import find_units
 from .row_keys import RowKeys
 from .sample import Sample, Split
-from .splits import CV, N_FOLDS, default_folds, draw_holdout, treats_rows_alike
-
-_CURE = "Pass each row once, and use class_weight or oversample within a pipeline."
+from .splits import CV, N_FOLDS, default_folds, draw_holdout
+from .units import UnitKind
 
 
 @dataclass(frozen=True)
@@ -29,8 +28,11 @@ class HoldOut:
     ----------
     kept, held : ndarray
         Their indices.
-    is_copied : ndarray of bool
-        Marks the held-out rows that are copies of training rows.
+    counted : ndarray
+        One held-out row of each unit, drawn at random. Theorems count only these.
+    seed : int
+        What they were drawn with.
+    warnings : sequence of Warning
     """
 
     whole: Sample
@@ -38,21 +40,25 @@ class HoldOut:
     validation: Sample | None
     kept: np.ndarray
     held: np.ndarray
-    is_copied: np.ndarray
+    counted: np.ndarray
+    seed: int
+    warnings: Sequence[Warning]
 
     @classmethod
-    def of(cls, whole: Sample, fraction: float | None, cv: CV, random_state: Seed) -> HoldOut:
-        """One fixed draw would be in step with sorted rows, so the data gives the default seed."""
+    def of(
+        cls, whole: Sample, fraction: float | None, cv: CV, random_state: Seed, classifier: bool
+    ) -> HoldOut:
+        """Find the units, and hold out this share of them."""
+        keys = RowKeys.of(whole.X, whole.y)
+        units, warnings = find_units(whole, keys, cv, classifier)
+        whole = replace(whole, units=units)
         if fraction is None:
-            return cls(
-                whole, whole, None, np.arange(whole.n), np.arange(0), np.zeros(0, dtype=bool)
-            )
-        keys = RowKeys.of(whole)
-        seed = keys.seed() if random_state is None else random_state
-        kept, held = draw_holdout(whole, fraction, cv, seed)
-        first_copy = keys.first_copies()
-        is_copied = np.isin(first_copy[held], first_copy[kept])
-        return cls(whole, *whole.divide((kept, held)), kept, held, is_copied)
+            none = np.arange(0)
+            return cls(whole, whole, None, np.arange(whole.n), none, none, 0, warnings)
+        seed = keys.seed(random_state)
+        kept, held = draw_holdout(whole, fraction, seed)
+        counted = units.one_row_each(np.random.default_rng(seed).permutation(held))
+        return cls(whole, *whole.divide((kept, held)), kept, held, counted, seed, warnings)
 
     def folds(
         self, cv: CV, classifier: bool, shuffles: bool = False, most: int = N_FOLDS
@@ -80,34 +86,21 @@ class HoldOut:
         positions = np.arange(training.n)  # a splitter may give lists or masks
         return [(positions[a], positions[b]) for a, b in folds]
 
-    def warnings(self) -> Iterator[Warning]:
-        if are_worth_a_warning(self.is_copied):
-            n_copied = self.is_copied.sum()
-            yield UserWarning(
-                f"{n_copied} of the {len(self.held)} held-out rows are copies of training rows. If "
-                "rows were duplicated or oversampled, they are not independent, and a certificate "
-                f"is too optimistic. {_CURE}"
-            )
-
-    def facts(self, cv: CV) -> Iterator[Fact]:
+    def facts(self) -> Iterator[Fact]:
         """Yield what the rows mean for the premises of a certificate."""
-        if not treats_rows_alike(self.whole, cv):
-            yield Fact(
-                Case.DEPENDENT_ROWS,
-                "groups, or a cv that may stand for groups or time, mean that the rows are not "
-                "independent, and every bound needs that; judge the model by best_score_.",
-            )
+        units = self.whole.units
+        if units.obstacle:
+            yield Fact(Case.DEPENDENT_ROWS, units.obstacle)
         if self.whole.is_weighted:
             yield WEIGHTED
-        if void_a_certificate(self.is_copied):
-            reason = (
-                f"{self.is_copied.mean():.0%} of the held-out rows are copies of training rows."
-            )
-            yield Fact(Case.DEPENDENT_ROWS, f"{reason} {_CURE}")
+        if units.kind is UnitKind.GROUP:
+            yield Fact(Case.GROUPED_ROWS, "the rows of a group are not independent")
+        if self.warnings:
+            yield Fact(Case.NOT_REBUILT_BY_SUPPORT, "a class's copies depend on all the rows")
 
-    def fresh_rows(self) -> Sample | None:
-        """Return the held-out rows that show how a model does on rows that it has not seen."""
-        if self.validation is None or not void_a_certificate(self.is_copied) or self.whole.pairwise:
+    def fresh_rows(self, for_a_theorem: bool) -> Sample | None:
+        """Return the held-out rows to judge a model on. An estimate may use all of each group."""
+        wants_one_each = for_a_theorem or self.whole.units.are_copies
+        if len(self.counted) == len(self.held) or not wants_one_each:
             return self.validation
-        rows = np.flatnonzero(~self.is_copied)
-        return self.validation.subset(rows, rows) if len(rows) else None
+        return self.whole.subset(self.counted, self.kept)

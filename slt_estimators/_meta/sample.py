@@ -13,6 +13,7 @@ from narwhals.dependencies import get_pyarrow, is_pandas_like_dataframe, is_pand
 from .._learning.learner import Learner
 from .._typing import MatrixLike, Rows
 from ..kernels._rows import count_rows, dense
+from .units import UnitKind, Units
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,8 +55,7 @@ class Sample:
         The keyword arguments of the estimator, the scorer and the splitter.
     pairwise : bool
         Whether X's columns stand for training rows too.
-    first_copy : ndarray of shape (n,) or None
-        Each row's first copy, where copies are to be left out together.
+    units : Units
     learner : Learner
         Every subset of these rows shares it, and so the kernels that it knows.
     """
@@ -66,7 +66,7 @@ class Sample:
     score_params: Params = field(default_factory=dict)
     split_params: Params = field(default_factory=dict)
     pairwise: bool = False
-    first_copy: np.ndarray | None = None
+    units: Units = field(default_factory=Units)
     learner: Learner = field(default_factory=Learner)
 
     @property
@@ -111,6 +111,11 @@ class Sample:
             if self._is_per_row(value) or (name.endswith("weight") and value is not None)
         )
 
+    def learner_of(self, X: MatrixLike) -> Learner:
+        """Return the learner for the rows that reach a machine. It knows any groups."""
+        has_groups = self.units.kind is UnitKind.GROUP and count_rows(X) == self.n
+        return replace(self.learner, groups=self.units.index) if has_groups else self.learner
+
     def subset(self, rows: np.ndarray, training: np.ndarray) -> Sample:
         """Return some rows. For a precomputed kernel, only the columns ``training`` are kept."""
 
@@ -128,7 +133,7 @@ class Sample:
             fit_params=pick(self.fit_params),
             score_params=pick(self.score_params),
             split_params=pick(self.split_params),
-            first_copy=None,
+            units=self.units.take(rows),
         )
 
     def divide(self, split: Split) -> tuple[Sample, Sample]:

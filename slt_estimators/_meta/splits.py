@@ -2,61 +2,45 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import warnings
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 from sklearn import model_selection
 from sklearn.model_selection import BaseCrossValidator, check_cv
-from sklearn.utils import check_random_state
 
-from .._checks import is_integer
-from .._typing import Seed
-from .sample import Sample, Split, as_columns
+from .sample import Sample, Split, as_columns, take
+from .units import UnitKind
 
 CV: TypeAlias = int | BaseCrossValidator | Iterable[Split] | None
 
 #: As in ``GridSearchCV``.
 N_FOLDS = 5
+#: A series gets fewer folds, so that each tests on a stretch as long as a forecast often is.
+_N_FORWARD_FOLDS = 3
 #: Classes are small if they average at most this many rows. Several small classes lose much
 #: accuracy when a fifth of their rows is left out.
 _SMALL_CLASS = 100
 #: On 26 classes of 58 rows, five folds understated the accuracy by 1.7 points, and ten by 0.6.
 _N_FOLDS_FOR_SMALL_CLASSES = 10
-#: The splitters that treat all rows alike. Any other may stand for groups or time.
-_EXCHANGEABLE = (
-    model_selection.KFold,
-    model_selection.StratifiedKFold,
-    model_selection.RepeatedKFold,
-    model_selection.RepeatedStratifiedKFold,
-    model_selection.ShuffleSplit,
-    model_selection.StratifiedShuffleSplit,
-    model_selection.LeaveOneOut,
-    model_selection.LeavePOut,
-)
 
 
-def treats_rows_alike(sample: Sample, cv: CV) -> bool:
-    """Whether nothing stands for groups or time. Explicit folds and other splitters may."""
-    return sample.groups is None and (cv is None or is_integer(cv) or type(cv) in _EXCHANGEABLE)
-
-
-def draw_holdout(sample: Sample, fraction: float, cv: CV, seed: Seed) -> Split:
-    """Hold out rows by one unstratified shuffle; or whole groups; or for time, the last rows."""
-    units = np.arange(sample.n)
-    if sample.groups is not None:
-        units = np.unique(sample.groups, return_inverse=True)[1]
+def draw_holdout(sample: Sample, fraction: float, seed: int) -> Split:
+    """Hold out whole units, by one unstratified shuffle. In time, hold out the last ones."""
+    units = sample.units.numbered(sample.n)
     n_units = int(units.max()) + 1
     n_kept = n_units - math.ceil(round(fraction * n_units, 9))
     if n_kept < 1:
+        counted = f" ({n_units} {sample.units.kind.value}s)" * (n_units < sample.n)
         raise ValueError(
-            f"validation_fraction={fraction} leaves nothing of n_samples={sample.n} to fit on."
+            f"validation_fraction={fraction} leaves nothing of n_samples={sample.n}{counted} to "
+            "fit on."
         )
-    places = check_random_state(seed).permutation(n_units)
-    if isinstance(cv, model_selection.TimeSeriesSplit):
+    places = np.random.RandomState(seed).permutation(n_units)
+    if sample.units.kind is UnitKind.TIME:
         places.sort()
     is_held = places[units] >= n_kept
     return np.flatnonzero(~is_held), np.flatnonzero(is_held)
@@ -72,20 +56,50 @@ def folds_for_classes(sample: Sample) -> int:
 def default_folds(
     n_folds: int | None, sample: Sample, classifier: bool, shuffles: bool, most: int
 ) -> list[Split]:
+    """Return folds that keep each unit whole."""
+    if not sample.units.are_joined:
+        return _folds_of_rows(n_folds, sample, classifier, shuffles, most)
+    units = sample.units.numbered(sample.n)
+    if sample.units.kind is UnitKind.TIME:
+        return _forward_folds(n_folds or _N_FORWARD_FOLDS, units, sample, classifier)
+    if sample.units.kind is UnitKind.GROUP:
+        n_folds = n_folds or min(N_FOLDS, int(units.max()) + 1)
+        return list(model_selection.GroupKFold(n_folds).split(units, groups=units))
+    firsts = np.unique(units, return_index=True)[1]
+    distinct = Sample(firsts, None if sample.y is None else take(sample.y, firsts))
+    folds = _folds_of_rows(n_folds, distinct, classifier, shuffles, most)
+    tests = [np.isin(units, test) for _, test in folds]
+    return [(np.flatnonzero(~is_test), np.flatnonzero(is_test)) for is_test in tests]
+
+
+def _forward_folds(
+    n_folds: int, times: np.ndarray, sample: Sample, classifier: bool
+) -> list[Split]:
+    """Test on stretches of the latest half of the rows, each after training on all before it."""
+    cuts = np.quantile(times, np.linspace(0.5, 1, n_folds + 1)[:-1], method="higher").clip(1)
+    stretches = itertools.pairwise([*np.unique(cuts), np.inf])
+    folds = [
+        (np.flatnonzero(times < start), np.flatnonzero((start <= times) & (times < stop)))
+        for start, stop in stretches
+    ]
+    if not (classifier and sample.has_one_target):
+        return folds
+    labels = as_columns(sample.y)[:, 0]
+    usable = [fold for fold in folds if len(np.unique(labels[fold[0]])) > 1]
+    if not usable:
+        raise ValueError(
+            f"Only the last rows have a second class, so no model can learn it from the past: "
+            f"{sample.units.obstacle}"
+        )
+    return usable
+
+
+def _folds_of_rows(
+    n_folds: int | None, sample: Sample, classifier: bool, shuffles: bool, most: int
+) -> list[Split]:
     rows = np.arange(sample.n)
-    if sample.groups is not None:
-        n_folds = n_folds or min(N_FOLDS, len(np.unique(sample.groups)))
-        return list(model_selection.GroupKFold(n_folds).split(rows, groups=sample.groups))
     if n_folds is not None:
         return list(check_cv(n_folds, sample.y, classifier=classifier).split(rows, sample.y))
-    if sample.first_copy is not None:
-        firsts, group = np.unique(sample.first_copy, return_inverse=True)
-        distinct = replace(sample, pairwise=False).subset(firsts, firsts)
-        tests = [
-            np.isin(group, test)
-            for _, test in default_folds(None, distinct, classifier, shuffles, most)
-        ]
-        return [(rows[~is_test], rows[is_test]) for is_test in tests]
     largest_class = 0
     if classifier and sample.has_one_target:
         largest_class = int(np.unique(as_columns(sample.y), return_counts=True)[1].max())

@@ -57,7 +57,7 @@ class Intervals(Versioned):
     ) -> np.ndarray:
         space = TargetSpace(model)
         centres = space.forward(predictions)
-        sizes = self.scores.quantile(coverage, "the intervals are infinite")
+        sizes = self.scores.interval_sizes(coverage)
         steps = sizes * self.scale(X, centres)
         is_finite = np.isfinite(steps) & np.isfinite(centres)
         steps = np.where(is_finite, steps, 0.0)

@@ -9,12 +9,14 @@ from sklearn.base import is_classifier, is_regressor
 
 from .._conformal.local_features import LocalFeatures
 from .._conformal.scores import ConformalScores
+from .._machines.base import KernelMachine
 from .._machines.network import RegularizationNetworkRegressor
 from .._problems.bases.centres import as_saved
 from .._search.search import SRMSearchCV
 from .._solvers.ridge.moments import Moments
 from .._state import Versioned
 from .._tables.encoder import TableEncoder
+from .._thresholds.classifier import CertifiedThresholdClassifier
 from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._terms import GaussianTerm, LaplacianTerm
 from .encoder import from_format_2
@@ -52,7 +54,11 @@ def _to_format_3(saved: Versioned) -> None:
 
 
 def _to_format_4(saved: Versioned) -> None:
-    if isinstance(saved, LocalScale):
+    if isinstance(saved, KernelMachine) and saved.__sklearn_is_fitted__():
+        saved._row_hashes = None
+    elif isinstance(saved, CertifiedThresholdClassifier) and hasattr(saved, "threshold_"):
+        saved._saturation = 0.0
+    elif isinstance(saved, LocalScale):
         names = ("bumps", "bump_width", "of_predictions", "of_columns", "centre")
         saved.features = _split_off(saved, LocalFeatures, names)
     elif isinstance(saved, Intervals):

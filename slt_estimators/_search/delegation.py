@@ -13,6 +13,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._conformal.class_scores import for_all_classes
 from .._machines.svc import KernelSVC
 from .._meta.sample import take_columns
 from .._meta.wrappers import take_apart
@@ -57,6 +58,8 @@ class Delegate(MetaEstimatorMixin, VersionedEstimator):
     best_estimator_: BaseEstimator
     #: With a precomputed kernel and held-out rows, the columns that the winner was fitted on.
     _columns: np.ndarray | None
+    #: The classes of y, if the winner lacks some.
+    _classes: np.ndarray | None = None
 
     def _base(self) -> BaseEstimator:
         return KernelSVC() if self.estimator is None else self.estimator
@@ -69,6 +72,14 @@ class Delegate(MetaEstimatorMixin, VersionedEstimator):
         X = self._for_winner(X)
         return getattr(self.best_estimator_, method)(X, **params)
 
+    def _by_class(self, method: str, X: MatrixLike) -> np.ndarray:
+        answer = self._call(method, X)
+        winner = self.best_estimator_
+        is_by_pair = getattr(take_apart(winner).model, "decision_function_shape", "") == "ovo"
+        if self._classes is None or (is_by_pair and method == "decision_function"):
+            return answer
+        return for_all_classes(method, answer, winner.classes_, self._classes)
+
     @available_if(_winner_has("predict"))
     def predict(self, X: MatrixLike, **params: object) -> np.ndarray:
         """Call the winner's ``predict``, with options such as ``return_std``."""
@@ -77,17 +88,17 @@ class Delegate(MetaEstimatorMixin, VersionedEstimator):
     @available_if(_winner_has("decision_function"))
     def decision_function(self, X: MatrixLike) -> np.ndarray:
         """Call the winner's ``decision_function``."""
-        return self._call("decision_function", X)
+        return self._by_class("decision_function", X)
 
     @available_if(_winner_has("predict_proba"))
     def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """Call the winner's ``predict_proba``."""
-        return self._call("predict_proba", X)
+        return self._by_class("predict_proba", X)
 
     @available_if(_winner_has("predict_log_proba"))
     def predict_log_proba(self, X: MatrixLike) -> np.ndarray:
         """Call the winner's ``predict_log_proba``."""
-        return self._call("predict_log_proba", X)
+        return self._by_class("predict_log_proba", X)
 
     @available_if(_winner_has("score_samples"))
     def score_samples(self, X: MatrixLike) -> np.ndarray:
@@ -121,8 +132,8 @@ class Delegate(MetaEstimatorMixin, VersionedEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
-        """The winner's classes."""
-        return self.best_estimator_.classes_
+        """Every class of y. The winner never predicts one that only the held-out rows had."""
+        return self.best_estimator_.classes_ if self._classes is None else self._classes
 
     @property
     def n_features_in_(self) -> int:

@@ -15,16 +15,13 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from .._certificates.theorems import Terms
 from .._conformal.residuals import can_keep_predictions
-from .._copies import has_many_copies
 from .._fences import Fences
 from .._machines.spec import SQUARED
 from .._meta.holdout import HoldOut
-from .._meta.row_keys import RowKeys
+from .._meta.recorder import fit_steps
 from .._meta.sample import Sample, Split
 from .._meta.splits import N_FOLDS, folds_for_classes
-from .._meta.wrappers import take_apart
 from .._problems.bases.choice import MOST_EXACT_ROWS
-from .candidates.recorder import fit_steps
 from .candidates.structure import Structure
 from .criteria.choice import CriterionChoice
 from .criteria.criteria import SPANS, criterion_for
@@ -99,8 +96,6 @@ def _with_auto_ranking(plan: Plan, estimator: BaseEstimator) -> Plan:
     """Add all that ``criterion="auto"`` does for a machine, beyond choosing the criterion."""
     holdout = plan.holdout
     cv = plan.options.cv
-    if cv is None:
-        holdout = replace(holdout, training=_with_copies_marked(estimator, holdout.training))
     training = holdout.training
 
     fences = None
@@ -112,7 +107,6 @@ def _with_auto_ranking(plan: Plan, estimator: BaseEstimator) -> Plan:
     n_folds = folds_for_classes(training) if classifier and plan.structure.is_automatic else N_FOLDS
     return replace(
         plan,
-        holdout=holdout,
         context=replace(plan.context, ranks_by_rows=True, fences=fences),
         make_folds=partial(holdout.folds, cv, classifier, shuffles=not classifier, most=n_folds),
         checks_finalists=plan.criterion == SPANS and is_regressor(estimator),
@@ -149,12 +143,3 @@ def _require_size(candidates: list[Candidate], training: Sample) -> None:
     are_exact = all(each.layers.machine and each.layers.machine.is_exact for each in candidates)
     if machine is not None and are_exact and training.n > MOST_EXACT_ROWS:
         machine.state_problem(*fit_steps(candidates[0].estimator, training)[1], training.learner)
-
-
-def _with_copies_marked(estimator: BaseEstimator, training: Sample) -> Sample:
-    """Have rows that were entered twice left out together, if they could tip the choice."""
-    resamples = any(hasattr(step, "fit_resample") for step in take_apart(estimator).steps)
-    if resamples or training.groups is not None:
-        return training
-    first_copy = RowKeys.of(training).first_copies()
-    return replace(training, first_copy=first_copy) if has_many_copies(first_copy) else training

@@ -17,11 +17,11 @@ from sklearn.model_selection import ParameterGrid
 
 from .._learning.learner import Learner
 from .._meta.holdout import HoldOut
+from .._meta.recorder import fit_steps
 from .._meta.wrappers import take_apart
 from .._progress import Progress
 from .._runtime.memory import TooLargeError
 from .._runtime.stop import Stopped, StopSignal, checkpoint, signal_in_force, stopped_by
-from .candidates.recorder import fit_steps
 from .fitting.ladder import Ladder
 from .fitting.rounds import run_rounds
 from .plan import Plan, make_plan
@@ -95,7 +95,7 @@ class Schedule:
     def _deadline(self, share: float) -> float:
         return self._began + share * self._limit
 
-    def at(self, rung: int) -> HoldOut:
+    def _at(self, rung: int) -> HoldOut:
         holdout = self.ladder.at(rung)
         return replace(holdout, training=replace(holdout.training, learner=self._learner))
 
@@ -107,7 +107,7 @@ class Schedule:
             top = ladder.rung_within(max(_RANKED_ROWS, ladder.fewest_rows))
 
         def rank_on(rung: int, is_first: bool = False) -> Ranking:
-            plan = make_plan(self._options, self._estimator, self.at(rung), keeps_partial=is_first)
+            plan = make_plan(self._options, self._estimator, self._at(rung), keeps_partial=is_first)
             progress.restart()
             return Ranking(plan, *run_rounds(plan, progress), rung)
 
@@ -121,7 +121,7 @@ class Schedule:
 
     def refit(self, ranking: Ranking, refit_on: Callable[[HoldOut, int], Result]) -> Result:
         def attempt(rung: int, is_first: bool = False) -> Result:
-            return refit_on(self.at(rung), rung)
+            return refit_on(self._at(rung), rung)
 
         if not self.has_limit:
             return attempt(0)
@@ -141,7 +141,7 @@ class Schedule:
             varies_kernel
             or options.criterion != "auto"
             or options.cv is not None
-            or training.groups is not None
+            or training.units.are_related
         ):
             return False
         if self.has_limit:

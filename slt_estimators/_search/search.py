@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._callbacks import CallbackSupportMixin, with_callbacks
 from .._conformal.bands import Bands
+from .._conformal.class_scores import all_classes
 from .._conformal.sets import Sets
 from .._meta.holdout import HoldOut
 from .._meta.routing import is_routing, make_router, make_sample
@@ -69,8 +70,8 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
         and copied rows, and prefers a much simpler candidate that is nearly as good.
     confidence_level : float, default=0.95
     validation_fraction : float, optional
-        The share of the rows to hold out for the certificate. The model returned is never fitted on
-        them. ``criterion="holdout"`` also ranks on them, and defaults to 0.25.
+        The share of the rows, or of the groups, to hold out for the certificate. The model returned
+        is never fitted on them. ``criterion="holdout"`` also ranks on them, and defaults to 0.25.
     error_tolerance : float, optional
         A regressor's bound is on the chance of missing by more than this, in y's units. None
         chooses one, and reports it in ``risk_bound_``.
@@ -78,7 +79,8 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
         From a fitted candidate to its VC dimension, or a regressor's degrees of freedom. It is used
         to rank, but is not trusted for a certificate.
     cv : int, splitter or iterable, optional
-        As in ``GridSearchCV``. Passing it makes ``"auto"`` use folds.
+        As in ``GridSearchCV``. Passing it makes ``"auto"`` use folds. None or a number keeps copied
+        rows and groups together, and tests rows in date order on what follows.
     scoring : str, callable, list or dict, optional
         One metric or several, as in ``GridSearchCV``. The default is accuracy or R2.
     n_jobs : int, optional
@@ -93,7 +95,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
     error_score : float or "raise", default=nan
         The score of a candidate that fails.
     random_state : int or RandomState, optional
-        Draws the held-out rows. None seeds the draw from the data, so it can be repeated.
+        Draws the held-out rows, together with a hash of the data. None repeats one draw.
     verbose : int, default=0
         Whether to show progress.
     time_limit : float, optional
@@ -121,7 +123,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
         accuracy, precision, recall, F1 or ROC AUC.
     interval_is_certified_, set_is_certified_ : bool
         Whether the coverage of a regressor's `predict_interval`, or of a classifier's
-        `predict_set`, is a theorem, or an estimate.
+        `predict_set`, is a theorem, or an estimate. It is false if no set can reach 90%.
     validation_indices_ : ndarray
         The rows that were held out.
     n_samples_fit_ : int or None
@@ -136,7 +138,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
     ('span', ['C', 'gamma'], True)
     """
 
-    _private_state = ("_columns", "_intervals", "_sets")
+    _private_state = ("_classes", "_columns", "_intervals", "_sets")
 
     def __init__(
         self,
@@ -171,8 +173,8 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
             As the estimator takes them.
         **params
             Passed to the estimator's ``fit``. ``sample_weight`` also weights the scores, and
-            ``groups`` gives grouped folds and a grouped hold-out. With metadata routing enabled,
-            each goes where it is requested.
+            ``groups`` gives grouped folds, and with held-out rows a certificate for a new group.
+            With metadata routing enabled, each goes where it is requested.
 
         Returns
         -------
@@ -193,7 +195,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
         schedule = Schedule(self, self._base(), holdout, began)
         self.validation_indices_ = holdout.held
         self._columns = None
-        found = list(holdout.warnings())
+        found = list(holdout.warnings)
         with track(self, X, y, params.get("sample_weight")) as progress:
             ranking = schedule.rank(progress)
             plan, outcomes, criterion, _ = ranking
@@ -217,7 +219,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
         fraction = self.validation_fraction
         if fraction is None and self.criterion == HELD_OUT.name:
             fraction = _DEFAULT_HOLDOUT
-        return HoldOut.of(whole, fraction, self.cv, self.random_state)
+        return HoldOut.of(whole, fraction, self.cv, self.random_state, is_classifier(self))
 
     def _choose(self, outcomes: list[Outcome], plan: Plan) -> Outcome | None:
         """Set the table and the ``best_*`` attributes. Several metrics may leave no winner."""
@@ -243,8 +245,8 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
         return winner
 
     def _refit(self, winner: Outcome, ranking: Ranking, schedule: Schedule) -> list[Warning]:
-        calibrator = Calibrator(winner, schedule.at(ranking.rung), self.cv)
-        refit_on = partial(finish, winner, ranking, schedule, self.cv, calibrator)
+        calibrator = Calibrator(winner, ranking.plan.holdout, self.cv)
+        refit_on = partial(finish, winner, ranking, schedule, calibrator)
         final = schedule.refit(ranking, refit_on)
         model = final.model
         holdout = final.holdout
@@ -258,13 +260,16 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
         self._adopt_feature_names()
         if holdout.whole.pairwise and len(holdout.kept) < holdout.whole.n:
             self._columns = holdout.kept
-        is_certified = final.has_fresh_rows and not isinstance(final.conformal, str)
         if is_regressor(self):
             self._intervals = cast(Bands | str, final.conformal)
-            self.interval_is_certified_ = is_certified
+            self.interval_is_certified_ = final.is_certified
         elif is_classifier(self):
+            if holdout.whole.has_one_target and hasattr(model.estimator, "classes_"):
+                classes = all_classes(model.estimator, holdout.whole)
+                if len(classes) > len(model.estimator.classes_):
+                    self._classes = classes
             self._sets = cast(Sets | str, final.conformal)
-            self.set_is_certified_ = is_certified
+            self.set_is_certified_ = final.is_certified
         return model.warnings
 
     @property

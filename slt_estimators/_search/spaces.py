@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator
 
 from .._checks import check_option
 from .._machines.scales import Scales
+from .._meta.recorder import data_reaching
 from .._meta.sample import Sample
 from .._meta.wrappers import find_machine
 from .._typing import ArrayLike, MatrixLike
-from .candidates.recorder import data_reaching
 
 
 def _for_scipy(low: float, start: float, high: float) -> object:

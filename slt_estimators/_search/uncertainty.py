@@ -8,6 +8,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._checks import check_flag, check_fraction
 from .._conformal.bands import Bands
+from .._conformal.scores import DEFAULT_COVERAGE
 from .._conformal.sets import Sets
 from .._typing import MatrixLike
 from .delegation import Delegate
@@ -32,7 +33,7 @@ class Conformal(Delegate):
     _sets: Sets | str
 
     @available_if(_has_intervals)
-    def predict_interval(self, X: MatrixLike, coverage: float = 0.9) -> np.ndarray:
+    def predict_interval(self, X: MatrixLike, coverage: float = DEFAULT_COVERAGE) -> np.ndarray:
         """Return, for each row, a range that holds its y with this probability.
 
         The probability is an average over new rows and training samples, and promises nothing for
@@ -49,7 +50,7 @@ class Conformal(Delegate):
         -------
         ndarray of shape (n_samples, 2), or (n_samples, n_targets, 2) for several targets
             The lower and the upper ends. Each target is covered on its own. The ends are whole
-            numbers, or never negative, if y always was.
+            numbers, or never negative, if y always was. Within that, they hold the prediction.
         """
         check_fraction("coverage", coverage)
         predictions = self._call("predict", X)
@@ -60,7 +61,7 @@ class Conformal(Delegate):
 
     @available_if(_has_sets)
     def predict_set(
-        self, X: MatrixLike, coverage: float = 0.9, per_class: bool = False
+        self, X: MatrixLike, coverage: float = DEFAULT_COVERAGE, per_class: bool = True
     ) -> np.ndarray:
         """Return, for each row, a set of classes that holds its own with this probability.
 
@@ -70,9 +71,10 @@ class Conformal(Delegate):
         ----------
         X : array-like of shape (n_samples, n_features)
         coverage : float, default=0.9
-        per_class : bool, default=False
+        per_class : bool, default=True
             Whether the probability holds among the rows of each class, however rare. A class with
             too few rows that the model did not see is then in every set, and a warning says so.
+            False covers the rows as a whole, with smaller sets that may always miss a rare class.
 
         Returns
         -------
@@ -84,4 +86,4 @@ class Conformal(Delegate):
         X = self._for_winner(X)
         if isinstance(self._sets, str):
             raise ValueError(f"This search has no prediction sets: {self._sets}")
-        return self._sets.of(self.best_estimator_, X, coverage, per_class)
+        return self._sets.of(self.best_estimator_, X, self.classes_, coverage, per_class)

@@ -184,8 +184,12 @@ class EncodedTable:
         n_rows = len(range(self.table.n_rows)[rows] if isinstance(rows, slice) else rows)
         return self.encoder.features({j: each[rows] for j, each in self.values.items()}, n_rows)
 
-    def codes(self, rows: slice | np.ndarray) -> np.ndarray:
-        """Return finite floats for each column, which are equal only where the features are."""
+    @property
+    def codes(self) -> Rows:
+        """A finite float for each cell. They are equal only where the features are."""
+        return LazyRows(self.table.shape, self._codes_of)
+
+    def _codes_of(self, rows: slice | np.ndarray) -> np.ndarray:
         columns = [each.take(rows) for each in self.table.columns]
         codes = np.zeros((len(columns[0]), len(columns)))
         for j, values in self.values.items():

@@ -5,27 +5,31 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, is_classifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._certificates.premises import Kind, obstacle
 from .._checks import check_fraction, check_option, invalid_parameter
-from .._conformal.sets import class_scores
+from .._conformal.class_scores import all_classes, for_all_classes, unsaturated
 from .._machines.inputs import check_labels
 from .._meta.holdout import HoldOut
+from .._meta.recorder import fit_on
 from .._meta.routing import make_router, make_sample
-from .._meta.row_keys import RowKeys
 from .._meta.sample import Params, Sample, as_columns, take_columns
+from .._meta.units import UnitKind
 from .._notebook import Summarised
 from .._state import VersionedEstimator
 from .._typing import MatrixLike, Seed
+from ..bounds._result import SCOPES, assumption
+from .frozen import unseen_rows
 from .promises import PROMISES, Scored
 
 #: For precision and accuracy, this share of the held-out rows only plans the tests on the others.
@@ -34,6 +38,9 @@ _PLANNING_SHARE = 0.25
 _MOST_POINTS = 200
 #: Stands for an infinite score, so that a threshold can lie beyond it.
 _HUGE = 1e300
+#: Probabilities within this of 0 or 1 are ranked by a finer score. It is small, so that a usual
+#: threshold is still a probability, and yet far above the rounding that thresholds allow for.
+_SATURATION = 1e-4
 
 
 def _has_probabilities(model: CertifiedThresholdClassifier) -> bool:
@@ -53,7 +60,7 @@ class CertifiedThresholdClassifier(
     ----------
     estimator : classifier
         A ``FrozenEstimator`` is not fitted again, and all the rows are held out. It must not have
-        seen them.
+        seen them. Our own machines know their training rows, which are then left out.
     metric : {"recall", "precision", "specificity", "accuracy"}, default="recall"
         The first three are for two classes, and move the threshold of ``predict``. ``"accuracy"``
         is for any number, and holds among the rows that `accepts` marks.
@@ -62,17 +69,18 @@ class CertifiedThresholdClassifier(
         The positive class. The default is ``classes_[1]``.
     confidence_level : float, default=0.95
     validation_fraction : float, default=0.3
-        The share of the rows to hold out. The estimator is fitted on the rest alone.
+        The share of the rows, or of the groups, to hold out. The estimator never sees them.
     random_state : int or RandomState, optional
-        Draws the held-out rows. By default the data seeds the draw, so a fit is repeatable.
+        Draws the held-out rows, together with a hash of the data. None repeats one draw.
 
     Attributes
     ----------
     estimator_ : classifier
     threshold_ : float
         A row is positive if its score for that class is above this. Scores are a kernel machine's
-        decision values, or else probabilities if there are any. For accuracy, a row is answered if
-        its best class leads the next by more than this.
+        decision values, or else probabilities if there are any. Within 0.0001 of 0 or 1, those
+        are spread out by the model's log odds. For accuracy, a row is answered if its best class
+        leads the next by more than this.
     certified_ : bool
         If false, a warning said why, and ``threshold_`` is a guess from the held-out rows.
     tradeoff_ : dict of ndarray
@@ -90,7 +98,7 @@ class CertifiedThresholdClassifier(
     True
     """
 
-    _private_state = ("_columns", "_metric", "_positive", "_statement")
+    _private_state = ("_columns", "_metric", "_positive", "_saturation", "_statement")
 
     def __init__(
         self,
@@ -114,7 +122,8 @@ class CertifiedThresholdClassifier(
     def fit(self, X: MatrixLike, y: MatrixLike, **params: object) -> Self:
         """Fit the estimator on some rows, and choose the threshold on the others.
 
-        ``params`` go to the estimator. As in a search, weights or groups leave no certificate.
+        ``params`` go to the estimator. As in a search, weights leave no certificate, and with
+        ``groups`` the promise is for a random row of a new group.
         """
         check_option("metric", self.metric, PROMISES)
         for name in ("at_least", "confidence_level", "validation_fraction"):
@@ -129,15 +138,19 @@ class CertifiedThresholdClassifier(
 
     def _fit(self, X: MatrixLike, y: MatrixLike, params: Params) -> list[Warning]:
         whole = make_sample(self, self.estimator, X, y, params)
-        holdout = HoldOut.of(whole, self.validation_fraction, None, self.random_state)
-        fact = obstacle(holdout.facts(None), Kind.HELD_OUT)
-        unseen, reason = self._fit_estimator(holdout)
+        holdout = HoldOut.of(whole, self.validation_fraction, None, self.random_state, True)
+        fact = obstacle(holdout.facts(), Kind.HELD_OUT)
+        reason, is_checked = self._fit_estimator(holdout)
         reason = fact.reason if fact else reason
 
-        rows = self._scored(unseen)
+        random = np.random.default_rng([holdout.seed, 1])  # another stream than the hold-out's
+        units = holdout.whole.units
+        counted = self.validation_indices_
+        if units.are_copies or not reason:
+            counted = units.one_row_each(random.permutation(counted))
+        rows = self._scored(replace(whole, pairwise=False).subset(counted, counted))
         promise = PROMISES[self.metric](self.at_least, self.confidence_level)
-        seed = RowKeys.of(whole).seed() if self.random_state is None else self.random_state
-        is_for_planning = check_random_state(seed).random(unseen.n) < _PLANNING_SHARE
+        is_for_planning = random.random(len(counted)) < _PLANNING_SHARE
         threshold = None if reason else promise.certify(rows, is_for_planning)
         self.certified_ = threshold is not None
         self.threshold_ = promise.guess(rows) if threshold is None else threshold
@@ -156,38 +169,49 @@ class CertifiedThresholdClassifier(
             self._statement = (
                 f"It is not certified that {claim}: {reason or promise.shortfall(rows)}"
             )
-            return [UserWarning(self._statement)]
+            return [*holdout.warnings, UserWarning(self._statement)]
         (use,) = promise.use(rows, np.array([self.threshold_])).measured
+        unit = units.kind.value
+        scope = "" if units.kind is UnitKind.ROW else f" {SCOPES[unit]}"
         self._statement = (
-            f"With {100 * self.confidence_level:g}% confidence, {claim}; "
-            f"the price is a {promise.use_name} of about {use:.0%}."
+            f"With {100 * self.confidence_level:g}% confidence, {claim}{scope}; the price is a "
+            f"{promise.use_name} of about {use:.0%}. {assumption(unit)}"
         )
-        return list(holdout.warnings())
+        if not is_checked:
+            self._statement += " It also assumes that the frozen model never saw these rows."
+        return list(holdout.warnings)
 
-    def _fit_estimator(self, holdout: HoldOut) -> tuple[Sample, str]:
-        """Return the rows to choose the threshold on, and why they can prove nothing, if so."""
+    def _fit_estimator(self, holdout: HoldOut) -> tuple[str, bool]:
+        """Fit it, and set ``validation_indices_``.
+
+        Returns why those rows can prove nothing, if so, and whether they are known to be unseen.
+        """
         whole = holdout.whole
         classes, labels = check_labels(self, whole.y, whole.n)
         is_frozen = isinstance(self.estimator, FrozenEstimator)
         self._metric = self.metric
+        self._saturation = _SATURATION
         self._positive = self._place_of_positive(self.estimator.classes_ if is_frozen else classes)
         lacks_a_class = not is_frozen and len(np.unique(labels[holdout.kept])) < 2
-        if is_frozen or lacks_a_class:
-            training, unseen, self.validation_indices_ = whole, whole, np.arange(whole.n)
-        else:
-            assert holdout.validation is not None
-            training, unseen = holdout.training, holdout.validation
-            self.validation_indices_ = holdout.held
+        training = whole if is_frozen or lacks_a_class else holdout.training
+        self.validation_indices_ = np.arange(whole.n) if training is whole else holdout.held
         self._columns = holdout.kept if whole.pairwise and training is not whole else None
-        self.estimator_ = clone(self.estimator).fit(*training.arguments, **training.fit_params)
-        self.classes_ = self.estimator_.classes_
-        if self.metric != "accuracy" and not set(classes.tolist()) <= set(self.classes_.tolist()):
-            raise ValueError(f"y has the classes {classes}, and the estimator {self.classes_}.")
+        self.estimator_ = fit_on(self.estimator, training)
+        own = self.estimator_.classes_
+        if self.metric != "accuracy" and not set(classes.tolist()) <= set(own.tolist()):
+            raise ValueError(f"y has the classes {classes}, and the estimator {own}.")
+        self.classes_ = all_classes(self.estimator_, whole)
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))
-        too_few = "a class has too few rows to hold any out. More rows are needed."
-        return unseen, too_few if lacks_a_class else ""
+        if is_frozen:
+            unseen = unseen_rows(self.estimator, whole)
+            self.validation_indices_ = np.flatnonzero(unseen.rows)
+            return "", unseen.is_checked
+        return (
+            "a class has too few rows to hold any out. More rows are needed." * lacks_a_class,
+            True,
+        )
 
     def _place_of_positive(self, classes: np.ndarray) -> int:
         labels = classes.tolist()
@@ -210,7 +234,7 @@ class CertifiedThresholdClassifier(
         return f"the {self.metric} for {self.classes_.tolist()[self._positive]!r}"
 
     def _scores(self, X: MatrixLike) -> np.ndarray:
-        scores = class_scores(self.estimator_, X, self.classes_)
+        scores = unsaturated(self.estimator_, X, self.classes_, self._saturation)
         scores = np.nan_to_num(scores.astype(float), posinf=_HUGE, neginf=-_HUGE)
         if self._metric != "accuracy":
             return scores[:, self._positive]
@@ -218,9 +242,11 @@ class CertifiedThresholdClassifier(
         return best - second
 
     def _scored(self, sample: Sample) -> Scored:
+        X = sample.X if self._columns is None else take_columns(sample.X, self._columns)
         is_accuracy = self.metric == "accuracy"
-        right = self.estimator_.predict(sample.X) if is_accuracy else self.classes_[self._positive]
-        return Scored(self._scores(sample.X), as_columns(sample.y)[:, 0] == np.ravel(right))
+        right = self.estimator_.predict(X) if is_accuracy else self.classes_[self._positive]
+        weight = sample.weight / sample.weight.mean() if np.ptp(sample.weight) else None
+        return Scored(self._scores(X), as_columns(sample.y)[:, 0] == np.ravel(right), weight)
 
     def _rows(self, X: MatrixLike) -> MatrixLike:
         check_is_fitted(self)
@@ -244,7 +270,12 @@ class CertifiedThresholdClassifier(
     def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """Return the estimator's probabilities. Only for ``metric="accuracy"``."""
         X = self._rows(X)
-        return self.estimator_.predict_proba(X)
+        return for_all_classes(
+            "predict_proba",
+            self.estimator_.predict_proba(X),
+            self.estimator_.classes_,
+            self.classes_,
+        )
 
     def accepts(self, X: MatrixLike) -> np.ndarray:
         """Mark the rows that are answered. For any metric but accuracy, that is all of them."""

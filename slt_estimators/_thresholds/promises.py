@@ -26,7 +26,7 @@ class Share(NamedTuple):
 
     @property
     def measured(self) -> np.ndarray:
-        return self.hits / np.maximum(self.total, 1)
+        return self.hits / np.where(self.total > 0, self.total, 1)
 
     def least(self, confidence: float) -> np.ndarray:
         """Return Clopper and Pearson's lower bound."""
@@ -36,13 +36,15 @@ class Share(NamedTuple):
 
 @dataclass(frozen=True)
 class Scored:
-    """Rows that the model did not see."""
+    """Rows that the model did not see. Only a guess may weight them."""
 
     scores: np.ndarray
     is_good: np.ndarray
+    weight: np.ndarray | None = None
 
     def among(self, rows: np.ndarray) -> Scored:
-        return Scored(self.scores[rows], self.is_good[rows])
+        weight = None if self.weight is None else self.weight[rows]
+        return Scored(self.scores[rows], self.is_good[rows], weight)
 
     def thresholds(self) -> np.ndarray:
         """Return one just below each score, and one above all, in descending order."""
@@ -50,9 +52,11 @@ class Scored:
         return np.r_[above(values[:1]), -above(-values)]
 
     def picked(self, thresholds: np.ndarray) -> Share:
-        n = len(self.scores)
-        counts = n - np.searchsorted(np.sort(self.scores), thresholds, side="right")
-        return Share(counts, np.full(len(thresholds), n))
+        order = self.scores.argsort()
+        weight = np.ones(len(order), dtype=int) if self.weight is None else self.weight[order]
+        below = np.append(0, weight.cumsum())
+        places = np.searchsorted(self.scores[order], thresholds, side="right")
+        return Share(below[-1] - below[places], np.full(len(thresholds), below[-1]))
 
     def recall(self, thresholds: np.ndarray) -> Share:
         return self.among(self.is_good).picked(thresholds)

@@ -24,6 +24,7 @@ def holdout_bound(
     >>> from slt_estimators.bounds import holdout_bound
     >>> print(holdout_bound(0, 100))
     With 95% confidence, the error rate on new data like this is at most 3% (holdout bound).
+    That assumes independent rows, none made up from others as by SMOTE.
     """
     check_integer("n_errors", n_errors, 0)
     check_share("n_errors", n_errors, n_samples, n_samples)

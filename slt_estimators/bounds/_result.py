@@ -10,9 +10,22 @@ from .._state import Versioned
 ERROR_RATE = "error rate"
 BOUNDED_LOSS = "mean loss"
 PREMISES = (
-    "It assumes independent rows from the distribution of the new data, and a grid and kernel that "
-    "were not tuned on them beforehand. Neither can be checked."
+    "It assumes independent rows or groups from the distribution of the new data, and a grid and "
+    "kernel that were not tuned on them beforehand. Neither can be checked."
 )
+
+
+#: What a promise is about, for each kind of unit.
+SCOPES = {
+    "row": "on new data like this",
+    "distinct row": "on new data like the distinct rows",
+    "group": "for a random row of a new group",
+}
+
+
+def assumption(unit: str) -> str:
+    """Return the premise of a promise that the data cannot show to be false."""
+    return f"That assumes independent {unit}s, none made up from others as by SMOTE."
 
 
 def miss_rate(tolerance: float) -> str:
@@ -21,7 +34,7 @@ def miss_rate(tolerance: float) -> str:
 
 @dataclass(frozen=True)
 class RiskBound(Versioned):
-    """A bound on a model's true risk. It prints as one sentence.
+    """A bound on a model's true risk. It prints as a plain statement.
 
     Attributes
     ----------
@@ -47,6 +60,9 @@ class RiskBound(Versioned):
         For a regressor's chance of missing, the size of a miss in y's units.
     constant_risk : float or None
         That of the best constant guess, where the labels are known.
+    unit : str
+        What was taken to be drawn independently: a ``"row"``, a ``"distinct row"`` if some were
+        copies, or a ``"group"``. For groups, the risk is that of a random row of a new group.
     """
 
     upper: float
@@ -60,6 +76,7 @@ class RiskBound(Versioned):
     reason: str
     tolerance: float | None = None
     constant_risk: float | None = None
+    unit: str = "row"
 
     def __str__(self) -> str:
         if not self.certified:
@@ -78,13 +95,15 @@ class RiskBound(Versioned):
             )
         limit = f"{self.upper:.4g}" if self.loss == BOUNDED_LOSS else f"{percent:g}%"
         claim = (
-            f"With {100 * self.confidence_level:g}% confidence, the {self.loss} on new data like "
-            f"this is at most {limit} ({method} bound)"
+            f"With {100 * self.confidence_level:g}% confidence, the {self.loss} "
+            f"{SCOPES[self.unit]} is at most {limit} ({method} bound)"
         )
         if self.informative:
-            return claim + "."
+            return f"{claim}. {assumption(self.unit)}"
         advice = f"it takes {cure}" if is_poor else f"{cure} would tighten it"
-        return f"{claim}, which is no better than a constant guess; {advice}."
+        return (
+            f"{claim}, which is no better than a constant guess; {advice}. {assumption(self.unit)}"
+        )
 
 
 def proved(

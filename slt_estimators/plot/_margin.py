@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_integer, invalid_parameter
-from .._conformal.sets import class_scores
+from .._conformal.class_scores import class_scores
 from .._conformal.target_space import TargetSpace
 from .._machines.base import KernelMachine
 from .._machines.svc import KernelSVC

@@ -139,4 +139,6 @@ def test_an_svm_keeps_only_its_support_vectors():
     before = copy.deepcopy(vars(model))
     model.predict(X)
     assert vars(model).keys() == before.keys()
-    assert len(pickle.dumps(model)) < 1.3 * model.support_vectors_.nbytes + 3000 < X.nbytes / 10
+    of_hashes = 4 * len(X)
+    allowed = 1.3 * model.support_vectors_.nbytes + of_hashes + 3000
+    assert len(pickle.dumps(model)) < allowed < X.nbytes / 10

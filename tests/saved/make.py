@@ -142,7 +142,7 @@ def describe(model, X):
     if hasattr(model, "partial_fit"):
         found.append(copy.deepcopy(model).partial_fit(X, X[:, 1]).predict(X))
     if getattr(model, "set_is_certified_", False):
-        found.append(model.predict_set(X, 0.5))
+        found.append(model.predict_set(X, 0.5, per_class=False))
     if getattr(model, "interval_is_certified_", False):
         found.append(model.predict_interval(X, 0.5))
     elif isinstance(model, SRMSearchCV):

@@ -18,6 +18,7 @@ from sklearn.preprocessing import Normalizer, QuantileTransformer, StandardScale
 from sklearn.tree import DecisionTreeClassifier
 
 from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV, bounds, kernels
+from slt_estimators._meta.row_keys import RowKeys
 from slt_estimators.bounds._tools import lattice_weight
 
 
@@ -84,7 +85,7 @@ def test_premises(model, k, method):
         ({"cv": KFold(3)}, {"sample_weight": np.ones(80)}, True),
         ({}, {"sample_weight": np.full(80, 2)}, False),
         ({}, {"svc__sample_weight": 1 + np.arange(80)}, False),
-        ({}, {"groups": np.arange(80) // 4}, False),
+        ({"cv": TimeSeriesSplit(2)}, {"groups": np.arange(80) // 4}, False),
         ({"cv": TimeSeriesSplit(2)}, {}, False),
         ({"cv": list(KFold(2).split(range(80)))}, {}, False),
         ({"refit": False}, {}, False),
@@ -114,11 +115,11 @@ def test_held_out_rows(criterion, factor):
         search.class_risk_bounds_[2].upper
         == bounds.holdout_bound(own.sum(), len(own), 0.95, 3 * factor).upper
     )
-    assert_array_equal(search.fit(X, np.sort(y)).validation_indices_, held)  # the draw ignores y
 
 
-def test_held_out_rows_of_a_precomputed_kernel(make):
+def test_held_out_rows_of_a_precomputed_kernel(make, monkeypatch):
     X, y = data_for(make)
+    monkeypatch.setattr(RowKeys, "seed", lambda *_: 0)  # X and its Gram matrix hash differently
     a = SRMSearchCV(make(gamma=0.5, tol=1e-8), {}, validation_fraction=0.25, random_state=0).fit(
         X, y
     )
@@ -220,7 +221,7 @@ def test_informative_compares_with_the_majority_class():
     assert not bound.informative
 
 
-def test_the_default_draw_follows_the_data_and_a_seed_does_not():
+def test_the_draw_follows_the_data_and_the_seed():
     X, y = blobs()
     other = X.copy()
     other[-1, -1] += 1
@@ -231,7 +232,9 @@ def test_the_default_draw_follows_the_data_and_a_seed_does_not():
 
     first, again, changed = draws(None)
     assert first == again != changed
-    assert len(set(draws(3))) == 1
+    seeded, again, changed = draws(3)
+    assert first != seeded == again != changed
+    assert draws(4)[0] != seeded
 
 
 @pytest.mark.parametrize("model", [svc(), DecisionTreeClassifier(max_depth=2)])
@@ -261,7 +264,7 @@ def test_copied_rows_are_pointed_out_but_not_those_that_repeat_by_chance():
     X, y = blobs(300)
     oversampled = np.r_[np.flatnonzero(y == 0), np.resize(np.flatnonzero(y == 1)[:15], 150)]
     search = SRMSearchCV(svc(), {}, validation_fraction=0.25)
-    with pytest.warns(UserWarning, match="held-out rows are copies"):
+    with pytest.warns(UserWarning, match="copies.*classes' shares"):
         search.fit(X[oversampled], y[oversampled])
     with warnings.catch_warnings():
         warnings.simplefilter("error")

@@ -71,7 +71,7 @@ def test_too_few_rows_give_infinite_ends():
     [
         ({"criterion": "holdout"}, {}),
         ({"cv": TimeSeriesSplit(3)}, {}),
-        ({}, {"groups": np.arange(200) // 4}),
+        ({}, {"groups": np.arange(200) // 20}),
         ({}, {"sample_weight": 1 + np.arange(200) % 2}),
     ],
 )
@@ -181,14 +181,13 @@ def test_a_skewed_target_is_missed_as_often_below_as_above():
     assert_allclose([np.mean(y[1500:] < low), np.mean(y[1500:] > high)], 0.05, atol=0.025)
 
 
-def test_copies_with_their_own_ids_leave_no_certificate():
+def test_copies_with_their_own_ids_are_held_out_together():
     X, y = fan(150)
     X = np.c_[X.repeat(2, axis=0), np.arange(300)]
-    with pytest.warns(UserWarning) as caught:
-        search = SRMSearchCV(Network(), {"alpha": [1]}, validation_fraction=0.3).fit(X, y.repeat(2))
-    assert any("copies" in str(each.message) for each in caught)
-    assert not search.interval_is_certified_
-    assert not search.risk_bound_.certified
+    search = SRMSearchCV(Network(), {"alpha": [1]}, validation_fraction=0.3).fit(X, y.repeat(2))
+    assert (np.unique(search.validation_indices_ // 2, return_counts=True)[1] == 2).all()
+    assert search.interval_is_certified_
+    assert search.risk_bound_.unit == "distinct row"
 
 
 @pytest.mark.parametrize("alpha", [2, 1000])

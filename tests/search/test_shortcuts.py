@@ -6,13 +6,13 @@ from helpers import Network, blobs, gaussian, wave
 from numpy.testing import assert_allclose
 from sklearn import config_context
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit
+from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold, TimeSeriesSplit
 
 from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV
 from slt_estimators._search.fitting import rounds
 
 
-@pytest.mark.parametrize("cv", [4, TimeSeriesSplit(3), GroupKFold(3)])
+@pytest.mark.parametrize("cv", [StratifiedKFold(4), TimeSeriesSplit(3), GroupKFold(3)])
 @pytest.mark.parametrize("gamma", [0.05, "scale"])
 def test_folds_on_one_gram_matrix_score_as_separate_fits_do(cv, gamma):
     X, y = blobs(240, d=16)

@@ -17,6 +17,8 @@ from ..._typing import Rows
 
 #: X is converted to float64 in blocks of this many entries, since it may be a large memory map.
 _ENTRIES_PER_BLOCK = 2**19
+#: Short hashes take smaller blocks, since a solution is holding its memory by then.
+_HASHED_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,14 @@ class TrainingSet:
         Not negative, and not all zero.
     is_gram : bool
         Whether X is a precomputed Gram matrix.
-    given_keys : ndarray of shape (n,), optional
-        Hashes to use in place of those of X's rows. Equal rows must have equal ones.
+    codes : ndarray of shape (n, n_codes), optional
+        What to hash in place of X's rows. Rows with equal codes must be equal.
     """
 
     X: Rows
     weight: np.ndarray
     is_gram: bool = False
-    given_keys: np.ndarray | None = None
+    codes: Rows | None = None
 
     @property
     def n(self) -> int:
@@ -51,14 +53,14 @@ class TrainingSet:
     @cached_property
     def keys(self) -> np.ndarray:
         """A hash of each row."""
-        if self.given_keys is not None:
-            return self.given_keys
+        if self.codes is not None:
+            return row_keys(self.codes)
         return row_keys(np.arange(self.n) if self.is_gram else self.X)
 
 
-def row_blocks(X: Rows, n_rows: int) -> Iterator[slice]:
+def row_blocks(X: Rows, n_rows: int, n_entries: int = _ENTRIES_PER_BLOCK) -> Iterator[slice]:
     """Cut ``n_rows`` rows of X into blocks that are cheap to convert."""
-    for part in slices(n_rows, _ENTRIES_PER_BLOCK / max(X.size / X.shape[0], 1)):
+    for part in slices(n_rows, n_entries / max(X.size / X.shape[0], 1)):
         checkpoint()
         yield part
 
@@ -69,3 +71,17 @@ def row_keys(X: Rows) -> np.ndarray:
         X = np.arange(1.0, len(X) + 1)[:, None]
     parts = row_blocks(X, X.shape[0])
     return np.concatenate(parallel_map(lambda part: core.row_keys(Points.of(X[part])), parts))
+
+
+def short_hashes(X: Rows) -> np.ndarray:
+    """Return 32 bits for each row of numbers, by which a model can know its training rows again.
+
+    The rows are rounded to float32 first, so that a trip through a text file cannot hide them.
+    """
+
+    def of_block(part: slice) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            rounded = X[part].astype(np.float32)
+        return (core.row_keys(Points.of(rounded)) >> np.uint64(32)).astype(np.uint32)
+
+    return np.concatenate(parallel_map(of_block, row_blocks(X, X.shape[0], _HASHED_AT_ONCE)))

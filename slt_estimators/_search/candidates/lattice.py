@@ -11,12 +11,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ..._machines.spec import Axis
+from ..._meta.recorder import data_reaching
 from ..._meta.sample import Params, Sample
 from ..._meta.wrappers import configure, find_machine
 from ...bounds._tools import lattice_weight
 from ..records.candidate import Candidate
 from ..records.estimate import Criterion
-from .recorder import data_reaching
 
 #: The exponent of 2 on each axis.
 Point = tuple[int, ...]
@@ -59,6 +59,7 @@ class Lattice:
         configured = configure(estimator, fixed)
         self._prefix, machine = find_machine(configured)
         scales = machine.measure(*data_reaching(configured, sample))
+        scales = replace(scales, are_rows_related=sample.units.are_related)
         self._spec = machine.spec
         self._estimator = estimator
         self._union_bound_factor = union_bound_factor

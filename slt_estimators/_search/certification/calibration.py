@@ -11,8 +11,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from ..._conformal.bands import Bands
+from ..._conformal.class_scores import all_classes, scores_of_own_classes
 from ..._conformal.residuals import Predicted
-from ..._conformal.sets import Sets, scores_of_own_classes
+from ..._conformal.sets import Sets
 from ..._learning.learner import Learner
 from ..._meta.holdout import HoldOut
 from ..._meta.sample import Sample, as_columns
@@ -49,34 +50,40 @@ class Calibrator:
 
     def for_model(self, model: BaseEstimator, held: Sample | None) -> Bands | Sets | str | None:
         """Return a regressor's intervals or a classifier's sets, or the reason for having none."""
-        holdout = replace(self._ranked_on, validation=held)
         try:
             if is_regressor(model):
-                return self._intervals(model, holdout)
-            return self._sets(model, holdout) if is_classifier(model) else None
+                return self._intervals(model, held)
+            return self._sets(model, held) if is_classifier(model) else None
         except ValueError as error:  # too few rows for folds, or a y that a transformer refuses
             return f"they could not be calibrated. {error}"
 
     def _responses(self, holdout: HoldOut, respond: Respond) -> Predicted:
         self._left_out = self._left_out or _by_folds(self._winner, holdout, self._cv, respond)
-        return Predicted.joined(self._left_out)
+        found = Predicted.joined(self._left_out)
+        if not holdout.training.units.are_copies:
+            return found
+        is_first = np.isin(found.rows, holdout.training.units.one_row_each(found.rows))
+        return Predicted(found.rows[is_first], found.predictions[is_first])
 
-    def _intervals(self, model: BaseEstimator, holdout: HoldOut) -> Bands | str:
+    def _intervals(self, model: BaseEstimator, held: Sample | None) -> Bands | str:
+        holdout = self._ranked_on
         if numeric_targets(holdout.whole) is None:
             return "y is not made of finite numbers."
         left_out = self._responses(holdout, _predict)
-        return Bands(model, left_out, holdout.training, holdout.fresh_rows())
+        return Bands(model, left_out, holdout.training, held)
 
-    def _sets(self, model: BaseEstimator, holdout: HoldOut) -> Sets | str:
+    def _sets(self, model: BaseEstimator, held: Sample | None) -> Sets | str:
+        holdout = self._ranked_on
         if not (holdout.whole.has_one_target and hasattr(model, "classes_")):
             return "they need one label for each row."
-        if (held := holdout.fresh_rows()) is not None:
+        classes = all_classes(model, holdout.whole)
+        if held is not None:
             own = scores_of_own_classes(model, held)
-            return Sets(model.classes_, as_columns(held.y)[:, 0], own, held.weight)
+            return Sets(classes, as_columns(held.y)[:, 0], own, held.weight)
         training = _with_kernel_of(model, self._winner, holdout.training)
         rows, own = self._responses(replace(holdout, training=training), scores_of_own_classes)
         labels = as_columns(training.y)[rows, 0]
-        return Sets(model.classes_, labels, own[:, 0], training.weight[rows])
+        return Sets(classes, labels, own[:, 0], training.weight[rows])
 
 
 def _with_kernel_of(model: BaseEstimator, winner: Outcome, training: Sample) -> Sample:

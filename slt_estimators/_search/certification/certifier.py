@@ -73,6 +73,7 @@ class Certifier:
     criterion : Criterion
     metric : Metric
     held_out : Sample or None
+        One row of each unit.
     row_facts : list of Fact
         Of the caller's rows, and of those that the model was fitted on.
     """
@@ -96,10 +97,16 @@ class Certifier:
         else:
             certificate = self._from_held_out_rows(fit, self.held_out)
         bound = certificate.bound
-        to_beat = float(_constant_risk(fit.sample, bound.tolerance))
+        Y = fit.terms(self.terms).counted(as_columns(fit.sample.y))
+        to_beat = _constant_risk(Y, bound.tolerance)
+        if self.held_out is not None:  # or a lucky draw would make a constant model informative
+            to_beat = min(to_beat, _constant_risk(as_columns(self.held_out.y), bound.tolerance))
         informative = bool(bound.certified and bound.upper < to_beat)
+        unit = fit.sample.units.kind.value
         return replace(
-            certificate, bound=replace(bound, informative=informative, constant_risk=to_beat)
+            certificate,
+            bound=replace(bound, informative=informative, constant_risk=to_beat, unit=unit),
+            class_bounds={c: replace(b, unit=unit) for c, b in certificate.class_bounds.items()},
         )
 
     def covers_intervals(self, certificate: Certificate) -> bool:
@@ -136,7 +143,7 @@ class Certifier:
         )
 
     def _from_training_rows(self, fit: Fit) -> Certificate:
-        terms = self.terms.split(fit.candidate.union_bound_factor)
+        terms = fit.terms(self.terms)
         facts = [*self.row_facts, *facts_of_model(fit.layers)]
         theorem = next((t for t in self._theorems(fit) if obstacle(facts, t.kind) is None), None)
 
@@ -145,7 +152,8 @@ class Certifier:
             if _has_missing_values(fit.sample.X):
                 reason = "the capacity of a tree does not cover missing values"
                 return self._refuse(fit, f"{reason}; {_HOLD_OUT}")
-            return Certificate(capacity.bound(training_error(fit), fit.sample.n, terms))
+            rows = terms.counted(np.arange(fit.sample.n))
+            return Certificate(capacity.bound(training_error(fit, rows), len(rows), terms))
 
         if theorem is None:
             found = obstacle(facts, Kind.MARGIN) or obstacle(facts, Kind.COMPRESSION)
@@ -193,13 +201,12 @@ def _has_missing_values(X: MatrixLike) -> bool:
     return bool(np.isnan(values).any())
 
 
-def _constant_risk(sample: Sample, tolerance: float | None) -> float:
-    """The training risk of the best constant guess."""
-    Y = as_columns(sample.y)
+def _constant_risk(Y: np.ndarray, tolerance: float | None) -> float:
+    """The risk of the best constant guess on these targets."""
     if tolerance is None:
         n_right = [np.unique(column, return_counts=True)[1].max() for column in Y.T]
     else:
         columns = np.sort(Y.astype(float), axis=0).T
         starts = np.arange(len(Y))
         n_right = [(c.searchsorted(c + 2 * tolerance, "right") - starts).max() for c in columns]
-    return 1 - min(n_right) / len(Y)
+    return float(1 - min(n_right) / len(Y))

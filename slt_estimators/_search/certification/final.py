@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..._conformal.bands import Bands
+from ..._conformal.scores import DEFAULT_COVERAGE, fewest_rows
 from ..._conformal.sets import Sets
 from ..._meta.holdout import HoldOut
-from ..._meta.splits import CV
 from ..fitting.ladder import Ladder
 from ..records.outcome import Outcome
 from ..schedule import Ranking, Schedule
@@ -29,30 +29,33 @@ class Final(NamedTuple):
         What the refit and its certificate took.
     conformal : Bands, Sets, str or None
         The intervals or the sets, or the reason that there are none.
-    has_fresh_rows : bool
-        Whether the held-out rows can certify those too.
+    is_certified : bool
+        Whether a theorem covers those too.
     """
 
     model: FinalFit
     holdout: HoldOut
     seconds: float
     conformal: Bands | Sets | str | None
-    has_fresh_rows: bool
+    is_certified: bool
 
 
 def finish(
     winner: Outcome,
     ranking: Ranking,
     schedule: Schedule,
-    cv: CV,
     calibrator: Calibrator,
     holdout: HoldOut,
     rung: int,
 ) -> Final:
     context = ranking.plan.context
-    facts = [*holdout.facts(cv), *schedule.ladder.facts(rung)]
+    facts = [*holdout.facts(), *schedule.ladder.facts(rung)]
     certifier = Certifier(
-        terms_for(winner, context), ranking.criterion, context.metric, holdout.validation, facts
+        terms_for(winner, context),
+        ranking.criterion,
+        context.metric,
+        holdout.fresh_rows(True),
+        facts,
     )
     candidate = winner.candidate
     if schedule.has_limit:
@@ -61,5 +64,12 @@ def finish(
     began = time.perf_counter()
     model = refit_and_certify(candidate, holdout.training, certifier)
     seconds = time.perf_counter() - began
-    conformal = calibrator.for_model(model.estimator, holdout.validation)
-    return Final(model, holdout, seconds, conformal, certifier.covers_intervals(model.certificate))
+    # A few groups would give infinite intervals. An estimate from all their rows is of more use.
+    is_too_few = len(holdout.counted) < min(fewest_rows(DEFAULT_COVERAGE), len(holdout.held))
+    is_certified = certifier.covers_intervals(model.certificate) and not is_too_few
+    conformal = calibrator.for_model(model.estimator, holdout.fresh_rows(is_certified))
+    if isinstance(conformal, Sets):
+        is_certified &= conformal.of_all.reach >= DEFAULT_COVERAGE
+    return Final(
+        model, holdout, seconds, conformal, is_certified and not isinstance(conformal, str)
+    )

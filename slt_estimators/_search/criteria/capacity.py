@@ -131,7 +131,7 @@ def _n_weights(network: MLPClassifier | MLPRegressor) -> int:
 def _of_linear_rule(fit: Fit, n_terms: float) -> Capacity:
     """A multiclass linear rule is decided by the signs of one function for each pair of classes."""
     n_pairs = max(math.comb(len(fit.layers.model.classes_), 2), 1)
-    return Capacity(n_pairs * log_growth_of(n_terms, fit.sample.n))
+    return Capacity(n_pairs * log_growth_of(n_terms, fit.n_distinct))
 
 
 def _of_tree_or_network(fit: Fit) -> Capacity | None:
@@ -139,11 +139,11 @@ def _of_tree_or_network(fit: Fit) -> Capacity | None:
     if isinstance(model, _TREES):
         n_leaves = int(model.get_n_leaves())
         n_classes = int(np.prod(model.n_classes_))
-        growth = bounds.tree_log_growth(n_leaves, model.n_features_in_, fit.sample.n, n_classes)
+        growth = bounds.tree_log_growth(n_leaves, model.n_features_in_, fit.n_distinct, n_classes)
         return Capacity(growth, n_leaves * (n_leaves + 1))
     if isinstance(model, _NEURAL_NETWORKS) and model.activation == "relu" and model.n_outputs_ == 1:
         layer_sizes = [len(weights) for weights in model.coefs_] + [1]
-        return Capacity(bounds.relu_log_growth(layer_sizes, fit.sample.n))
+        return Capacity(bounds.relu_log_growth(layer_sizes, fit.n_distinct))
     return None
 
 
@@ -178,12 +178,12 @@ def proved_capacity(fit: Fit) -> Capacity | None:
     return None if n_terms == math.inf else _of_linear_rule(fit, n_terms)
 
 
-def training_error(fit: Fit) -> float:
+def training_error(fit: Fit, rows: np.ndarray | None = None) -> float:
     """The share of rows that are wrong. A machine's row counts if it loses in any class pair."""
     is_right = None if fit.solution is None else fit.solution.sure_to_be_right()
     if is_right is None:
         is_right = (as_columns(fit.training_predictions) == as_columns(fit.sample.y)).all(axis=1)
-    return float((~is_right).mean())
+    return float(np.mean(~(is_right if rows is None else is_right[rows])))
 
 
 def margin_capacity(fit: Fit) -> tuple[Capacity, float] | None:
@@ -201,7 +201,7 @@ def margin_capacity(fit: Fit) -> tuple[Capacity, float] | None:
     radius = solution.problem.basis.enclosing_radius
     norms = [max_norm or norm for norm in solution.objective.norm]
     sizes = [bounds.radius_margin_dimension(radius, norm, dimension) for norm in norms]
-    capacity = Capacity(sum(log_growth_of(size, fit.sample.n) for size in sizes))
+    capacity = Capacity(sum(log_growth_of(size, fit.n_distinct) for size in sizes))
     return capacity, float((margins < 1 - solution.settings.tol).mean())
 
 
@@ -210,7 +210,7 @@ def estimated_capacity(fit: Fit) -> Capacity:
     if (found := _of_tree_or_network(fit)) is not None:
         return found
     if isinstance(fit.layers.model, _NEURAL_NETWORKS):
-        return Capacity(log_growth_of(_n_weights(fit.layers.model), fit.sample.n))
+        return Capacity(log_growth_of(_n_weights(fit.layers.model), fit.n_distinct))
     return _of_linear_rule(fit, _linear_terms(fit.layers))
 
 

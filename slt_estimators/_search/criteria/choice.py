@@ -9,7 +9,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from ..._machines.spec import DataShape
 from ..._meta.sample import Sample, as_columns
-from ..._meta.splits import CV, treats_rows_alike
+from ..._meta.splits import CV
 from ..._meta.wrappers import learns_from_y
 from ..candidates.paths import group_into_paths
 from ..records.candidate import Candidate
@@ -108,7 +108,7 @@ class CriterionChoice:
         return have_them and self.context.metric.reads_responses_only(self.sample)
 
     def _leave_one_out_obstacle(self) -> str | None:
-        if not treats_rows_alike(self.sample, self.cv):
+        if self.sample.units.are_related or self.sample.units.obstacle:
             return "leaving out single rows ignores groups and time"
         if not (self.context.scores_predictions or self._scores_left_out_probabilities()):
             return (

@@ -134,7 +134,9 @@ class _Factor(Criterion):
     takes_capacity = True
 
     def estimate(self, fit: Fit, context: Context, test: Sample | None) -> Estimate:
-        n = int(np.count_nonzero(fit.sample.weight))
+        rows = np.flatnonzero(fit.sample.weight)
+        units = fit.sample.units
+        n = len(units.one_row_each(rows) if units.are_copies and units.are_joined else rows)
         estimate = from_training_rows(fit, context)
         df = degrees_of_freedom(fit) if context.capacity is None else estimate.capacity
         factor = FACTORS[self.name](n, df) if df < n * (1 - _INTERPOLATES) else math.inf
@@ -149,7 +151,7 @@ class _VCDimension(_Factor):
     def estimate(self, fit: Fit, context: Context, test: Sample | None) -> Estimate:
         if not is_classifier(fit.estimator):
             return super().estimate(fit, context, test)
-        n = fit.sample.n
+        n = fit.n_distinct
         if context.capacity is not None:
             size = free_capacity(fit, context)
             capacity = Capacity(log_growth_of(size, n))
@@ -157,7 +159,7 @@ class _VCDimension(_Factor):
         else:
             capacity, risk = margin_capacity(fit) or (estimated_capacity(fit), training_error(fit))
             size = capacity.vc_dimension(n)
-        terms = context.terms.split(fit.candidate.union_bound_factor)
+        terms = fit.terms(context.terms)
         return from_bound(capacity.bound(risk, n, terms), size, fit, context)
 
 
@@ -167,7 +169,7 @@ class _Bound(Criterion):
     def estimate(self, fit: Fit, context: Context, test: Sample | None) -> Estimate:
         theorem = fit.candidate.theorem(self.name)
         assert theorem is not None
-        proof = theorem.apply(fit.solution, context.terms.split(fit.candidate.union_bound_factor))
+        proof = theorem.apply(fit.solution, fit.terms(context.terms))
         return from_bound(proof.bound, free_capacity(fit, context), fit, context)
 
 

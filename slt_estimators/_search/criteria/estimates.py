@@ -50,7 +50,7 @@ def with_risk(estimate: Estimate, risk: float, context: Context) -> Estimate:
 
 def with_losses(estimate: Estimate, losses: np.ndarray, sample: Sample) -> Estimate:
     share = sample.weight / sample.weight.sum()
-    rows = np.arange(sample.n) if sample.first_copy is None else sample.first_copy
+    rows = sample.units.numbered(sample.n) if sample.units.are_joined else np.arange(sample.n)
     batch_risks = np.bincount(rows % _N_BATCHES, share * losses)
     return replace(estimate, risk=float(share @ losses), batch_risks=batch_risks)
 

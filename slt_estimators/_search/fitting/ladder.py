@@ -12,7 +12,7 @@ from ..._certificates.premises import Case, Fact
 from ..._lazy import cached_property
 from ..._meta.holdout import HoldOut
 from ..._meta.row_keys import RowKeys
-from ..._meta.sample import Sample, as_columns
+from ..._meta.sample import as_columns
 
 #: Each rung has this share of the rows of the one above.
 _RUNG_RATIO = 2**-0.25
@@ -38,9 +38,7 @@ class Ladder:
         """A shuffle of the rows that have weight, and the same with some of each class in front."""
         training = self.holdout.training
         # One fixed draw would be in step with sorted rows. Their values are not needed for that.
-        of_targets = (
-            RowKeys.of(Sample(as_columns(training.y), None)) if training.y is not None else None
-        )
+        of_targets = RowKeys.of(as_columns(training.y), None) if training.y is not None else None
         random = np.random.default_rng(0 if of_targets is None else of_targets.seed())
         shuffled = random.permutation(np.flatnonzero(training.weight))
         if not self._has_classes:
@@ -80,6 +78,8 @@ class Ladder:
 
     def facts(self, rung: int) -> Iterator[Fact]:
         n_rows = self.n_rows(rung)
+        if rung and self.holdout.training.units.are_copies:
+            yield Fact(Case.UNLISTED, "a sample of the rows favours those that have copies")
         if rung and not np.isin(self._orders[1][:n_rows], self._orders[0][:n_rows]).all():
             yield Fact(Case.UNLISTED, "the rows were drawn so as to hold every class")
 

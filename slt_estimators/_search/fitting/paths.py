@@ -12,14 +12,13 @@ from sklearn.base import BaseEstimator
 
 from ..._machines.inputs import check_weights
 from ..._machines.tunable import Tunable
+from ..._meta.recorder import fit_steps
 from ..._meta.sample import Sample
 from ..._meta.wrappers import configure, take_apart, with_model
 from ..._problems.losses.interface import SupervisedSolution
 from ..._progress import Progress
 from ..._runtime.stop import checkpoint
 from ..._runtime.threads import thread_pool
-from ..._typing import ArrayLike
-from ..candidates.recorder import fit_steps
 from ..records.candidate import Candidate
 from ..records.fit import Fit
 from .sharing import SharedKernel
@@ -67,10 +66,11 @@ def _fit_whole(candidate: Candidate, sample: Sample, visit: Callable[[Fit], Resu
     return visit(Fit(candidate, sample, time.perf_counter() - began, lambda: estimator))
 
 
-def _merge_copies(sample_weight: ArrayLike | None, first_copy: np.ndarray) -> np.ndarray:
-    """Move every copy's weight to the first. The fit is the same, and leaves them out together."""
-    n = len(first_copy)
-    return np.bincount(first_copy, check_weights(sample_weight, n), n)
+def _first_copies(sample: Sample) -> np.ndarray | None:
+    if not (sample.units.are_copies and sample.units.are_joined):
+        return None
+    units = sample.units.numbered(sample.n)
+    return np.unique(units, return_index=True)[1][units]
 
 
 def _fit_machines(
@@ -82,12 +82,13 @@ def _fit_machines(
 ) -> list[Result | Exception]:
     began = time.perf_counter()
     shell, (X, y, weight) = fit_steps(path[0][0].estimator, sample)
-    if sample.first_copy is not None:
-        weight = _merge_copies(weight, sample.first_copy)
+    if (first_copy := _first_copies(sample) if leave_one_out else None) is not None:
+        # All the copies' weight goes to the first. The fit is the same, and leaves them out as one.
+        weight = np.bincount(first_copy, check_weights(weight, sample.n), sample.n)
     target_wrappers = take_apart(shell).target_wrappers
     first = path[0][1]
     with thread_pool(first.estimator.n_jobs):
-        stated = first.state_problem(X, y, weight, sample.learner)
+        stated = first.state_problem(X, y, weight, sample.learner_of(X))
         problem = stated.problem
         if origin is not None and (whole := origin[0].take(first)) is not None:
             problem.share_kernel(whole, origin[1])
@@ -105,7 +106,7 @@ def _fit_machines(
             solution = problem.solve(machine.settings, Progress(), start=solution)
             seconds = time.perf_counter() - began + shared_seconds
             builder = partial(build, machine, solution)
-            found = stated.data.warnings
-            return visit(Fit(candidate, sample, seconds, builder, solution, target_wrappers, found))
+            details = target_wrappers, stated.data.warnings, first_copy
+            return visit(Fit(candidate, sample, seconds, builder, solution, *details))
 
         return [_attempt(partial(fit, *each)) for each in path]

@@ -74,8 +74,8 @@ def _needs_pilot(plan: Plan) -> bool:
 def _run_pilot(plan: Plan) -> None:
     training = plan.holdout.training
     rows = np.flatnonzero(training.weight)
-    if training.first_copy is not None:
-        rows = rows[np.unique(training.first_copy[rows], return_index=True)[1]]
+    if training.units.are_joined:
+        rows = training.units.one_row_each(rows)
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_PILOT_ROWS])
     few = training.subset(rows, rows)
     holdout = replace(plan.holdout, training=few, validation=None)

@@ -6,10 +6,10 @@ import threading
 
 from ..._learning.learner import Learner
 from ..._machines.tunable import Tunable
+from ..._meta.recorder import fit_steps
 from ..._meta.sample import Sample
 from ..._meta.wrappers import Layers
 from ..._problems.losses.interface import Problem
-from ..candidates.recorder import fit_steps
 
 
 def has_one_kernel(layers: Layers, sample: Sample) -> bool:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from ..._certificates.theorems import Terms
 from ..._lazy import cached_property
 from ..._machines.scales import of_unlike_columns
 from ..._meta.sample import Sample, as_columns
@@ -34,6 +35,8 @@ class Fit:
         Those around that machine, fitted.
     data_warnings : sequence of Warning
         Those from reading its rows.
+    first_copy : ndarray of shape (n,) or None
+        Each row's first copy, if the solution has all the copies' weight on that one.
     """
 
     candidate: Candidate
@@ -43,6 +46,7 @@ class Fit:
     solution: SupervisedSolution | None = None
     target_wrappers: Sequence[BaseEstimator] = ()
     data_warnings: Sequence[Warning] = ()
+    first_copy: np.ndarray | None = None
 
     @cached_property
     def estimator(self) -> BaseEstimator:
@@ -51,6 +55,17 @@ class Fit:
     @cached_property
     def layers(self) -> Layers:
         return take_apart(self.estimator)
+
+    @cached_property
+    def n_distinct(self) -> int:
+        """The rows that a theorem counts. Copies count once."""
+        rows = self.sample.units.distinct_rows()
+        return self.sample.n if rows is None else len(rows)
+
+    def terms(self, terms: Terms) -> Terms:
+        """Return the terms of a bound from this fit's training rows."""
+        terms = terms.split(self.candidate.union_bound_factor)
+        return replace(terms, distinct_rows=self.sample.units.distinct_rows())
 
     def warnings(self) -> list[Warning]:
         machine = self.layers.model
@@ -61,7 +76,7 @@ class Fit:
         return found + of_unlike_columns(machine.kernel_, training)
 
     def _for_every_copy(self, values: np.ndarray) -> np.ndarray:
-        return values if self.sample.first_copy is None else values[self.sample.first_copy]
+        return values if self.first_copy is None else values[self.first_copy]
 
     def _in_callers_terms(self, predictions: np.ndarray) -> np.ndarray:
         """Undo the transformers of y, and the merging of copies."""
@@ -86,7 +101,7 @@ class Fit:
             return None
         if (scores := solution.probability_scores()) is not None:
             return Responses(self.training_predictions, self._for_every_copy(scores), True)
-        decisions = solution.decision_values() if self.sample.first_copy is None else None
+        decisions = solution.decision_values() if self.first_copy is None else None
         return None if decisions is None else Responses(self.training_predictions, decisions)
 
     def leave_one_out(self) -> LeftOut:

@@ -17,6 +17,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import process_routing
 
+from ..._meta.recorder import RESPONSE_METHODS
 from ..._meta.sample import Params, Sample, as_columns
 from ..._problems.functions.decisions import log_probabilities
 from ..._typing import MatrixLike, Scorer, ScoringArgument
@@ -26,7 +27,6 @@ Scores: TypeAlias = dict[str, float]
 
 #: The name of the only metric, in the columns of ``cv_results_``.
 SINGLE = "score"
-RESPONSE_METHODS = ("predict", "decision_function", "predict_proba", "predict_log_proba")
 
 
 class NotKnown(Exception):

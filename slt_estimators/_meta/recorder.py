@@ -9,13 +9,14 @@ import joblib
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
 
-from ..._meta.sample import Sample
-from ..._meta.wrappers import find_machine, take_apart, with_model
-from ..._typing import ArrayLike, MatrixLike
-from ..scoring.scorers import RESPONSE_METHODS
+from .._typing import ArrayLike, MatrixLike
+from .sample import Sample
+from .wrappers import find_machine, take_apart, with_model
 
 #: The arguments of a machine's ``fit``: X, y and ``sample_weight``.
 Data = tuple[MatrixLike, ArrayLike, ArrayLike | None]
+
+RESPONSE_METHODS = ("predict", "decision_function", "predict_proba", "predict_log_proba")
 
 
 class _Recorder(BaseEstimator):
@@ -73,3 +74,12 @@ def data_reaching(estimator: BaseEstimator, sample: Sample) -> Data:
     if not hasattr(recorder, "received_"):
         raise ValueError(f"{type(estimator).__name__} does not fit its machine. Pass a param_grid.")
     return recorder.received_
+
+
+def fit_on(estimator: BaseEstimator, sample: Sample) -> BaseEstimator:
+    """Return a fitted clone. A machine that learns its kernel does so knowing any groups."""
+    machine = take_apart(estimator).machine
+    if machine is None or sample.groups is None or not machine.kernel.is_learned:
+        return clone(estimator).fit(*sample.arguments, **sample.fit_params)
+    shell, (X, y, weight) = fit_steps(estimator, sample)
+    return with_model(shell, machine.fit(X, y, weight, sample.learner_of(X)))

@@ -1,0 +1,83 @@
+"""Find a sample's units, from its groups, its ``cv``, its dates and its copies, in that order."""
+
+from __future__ import annotations
+
+import numpy as np
+from sklearn import model_selection
+
+from .._checks import is_integer
+from .._copies import has_many_copies, shift_class_shares
+from .date_order import date_order
+from .row_keys import RowKeys
+from .sample import Sample
+from .splits import CV
+from .units import UnitKind, Units
+
+#: The splitters that treat all rows alike, by which a caller says that the rows are independent.
+_OF_ROWS = (
+    model_selection.KFold,
+    model_selection.StratifiedKFold,
+    model_selection.RepeatedKFold,
+    model_selection.RepeatedStratifiedKFold,
+    model_selection.ShuffleSplit,
+    model_selection.StratifiedShuffleSplit,
+    model_selection.LeaveOneOut,
+    model_selection.LeavePOut,
+)
+#: The splitters that treat all groups alike. Any that is in neither list may stand for time.
+_OF_GROUPS = (
+    model_selection.GroupKFold,
+    model_selection.StratifiedGroupKFold,
+    model_selection.GroupShuffleSplit,
+    model_selection.LeaveOneGroupOut,
+    model_selection.LeavePGroupsOut,
+)
+#: With fewer distinct times than this, a series is cut between rows, and not between times.
+_FEWEST_TIMES = 20
+_SHIFTED_SHARES = (
+    "Some rows are copies of others, and that changes the classes' shares. Copies are held out "
+    "together, and any promise is for the distinct rows, with the shares that those have. If they "
+    "were oversampled, pass each row once, and use class_weight or oversample within a pipeline."
+)
+
+
+def find_units(
+    sample: Sample, keys: RowKeys, cv: CV, classifier: bool
+) -> tuple[Units, list[Warning]]:
+    """Return the units, and what the user should be told of them."""
+    groups = None if sample.groups is None else np.unique(sample.groups, return_inverse=True)[1]
+    is_default = cv is None or is_integer(cv)
+    dates = None if sample.pairwise or not is_default else date_order(sample.X)
+    obstacle = ""
+    if dates is not None:
+        splitter = "KFold(shuffle=True)" if groups is None else "GroupKFold()"
+        obstacle = (
+            f"the rows are in the order of {dates.source}, and no theorem covers the future of a "
+            f"time series. If they really are independent, shuffle them, or give a search "
+            f"cv={splitter}."
+        )
+    elif not (
+        is_default or type(cv) in _OF_ROWS or (groups is not None and type(cv) in _OF_GROUPS)
+    ):
+        obstacle = (
+            "this cv may stand for time or for groups that were not passed, and then the rows are "
+            "not independent. Pass groups with a group splitter, or judge the model by best_score_."
+        )
+
+    if groups is not None and not isinstance(cv, model_selection.TimeSeriesSplit):
+        return Units(UnitKind.GROUP, groups, True, obstacle), []
+    if isinstance(cv, model_selection.TimeSeriesSplit):
+        return Units(UnitKind.TIME, groups, True, obstacle), []
+    if dates is not None:
+        times = dates.seconds
+        if len(np.unique(times)) < _FEWEST_TIMES:
+            times = times.argsort(kind="stable").argsort()
+        return Units(UnitKind.TIME, times, True, obstacle), []
+
+    has_classes = classifier and sample.has_one_target
+    first_copy = keys.first_copies(has_classes)
+    if (first_copy == np.arange(sample.n)).all():
+        return Units(obstacle=obstacle), []
+    labels = np.unique(keys.of_targets * np.uint64(has_classes), return_inverse=True)[1]
+    units = Units(UnitKind.COPIES, first_copy, has_many_copies(first_copy, labels), obstacle)
+    return units, [UserWarning(_SHIFTED_SHARES)] if shift_class_shares(first_copy, labels) else []
