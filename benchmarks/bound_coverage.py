@@ -3,7 +3,8 @@
     python benchmarks/bound_coverage.py [--samples 500] [--confidence 0.8]
 
 Each population is a finite set of points with a known law of y at each, so a model's true risk is
-an exact sum. Small populations give samples that are full of duplicate rows.
+an exact sum. Small populations give samples that are full of duplicate rows. Copies are rows that
+were entered again, and the rows of a group share their noise.
 """
 
 from __future__ import annotations
@@ -34,7 +35,9 @@ class Case:
     n_rows: int
     n_classes: int = 0  # a regression
     n_points: int = 4000
-    is_sorted: bool = False  # by y, and with the default seed
+    is_sorted: bool = False  # by y, and always with the same seed
+    n_copies: int = 1
+    group_size: int = 1
 
 
 def _population(case: Case) -> tuple[np.ndarray, np.ndarray]:
@@ -51,21 +54,23 @@ def trial(case: Case, confidence: float, seed: int) -> tuple[float, Any]:
     """Return the true risk of the model that a search returns on one sample, and its bound."""
     (points, truth), random, k = _population(case), np.random.default_rng(seed + 1), case.n_classes
     rows = random.integers(case.n_points, size=case.n_rows)
+    groups = np.arange(case.n_rows) // case.group_size
     if k:
-        y = (
-            truth[rows] + (random.random(len(rows)) < FLIPPED) * random.integers(1, k, len(rows))
-        ) % k
+        flips = (random.random(len(rows)) < FLIPPED) * random.integers(1, k, len(rows))
+        y = (truth[rows] + flips[groups]) % k
     else:
-        y = truth[rows] + NOISE * random.normal(size=len(rows))
+        y = truth[rows] + NOISE * random.normal(size=len(rows))[groups]
+    rows, y = np.tile(rows, case.n_copies), np.tile(y, case.n_copies)
+    params = {"groups": groups} if case.group_size > 1 else {}
     search = clone(case.search).set_params(confidence_level=confidence, random_state=seed)
     if case.is_sorted:
         order = y.argsort(kind="stable")
         rows = rows[order]
         y = y[order]
-        search.set_params(random_state=None)
+        search.set_params(random_state=0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        bound, guess = search.fit(points[rows], y).risk_bound_, search.predict(points)
+        bound, guess = search.fit(points[rows], y, **params).risk_bound_, search.predict(points)
     if k:
         return np.where(guess == truth, FLIPPED, 1 - FLIPPED / (k - 1)).mean(), bound
     return sum(
@@ -105,6 +110,17 @@ def _cases() -> dict[str, Case]:
         "holdout, sorted rows, regression": Case(
             search(network, alphas, validation_fraction=0.5), 300, 0, MANY, is_sorted=True
         ),
+        "holdout, 12 copies": Case(
+            search(svc, costs, validation_fraction=0.5), 300, 2, MANY, n_copies=12
+        ),
+        "holdout, groups of 5": Case(
+            search(svc, {}, validation_fraction=0.5), 1000, 2, MANY, group_size=5
+        ),
+        "holdout, groups of 5, regression": Case(
+            search(network, {}, validation_fraction=0.5), 500, 0, MANY, group_size=5
+        ),
+        "compression, 12 copies": Case(search(svc, costs), 100, 2, MANY, n_copies=12),
+        "PAC-Bayes, network, 3 copies": Case(search(network, alphas), 100, 0, MANY, n_copies=3),
         "compression": Case(search(svc, costs), 300, 2),
         "compression, no grid": Case(search(), 150, 2),
         "compression, 3 classes": Case(search(svc, costs), 300, 3),

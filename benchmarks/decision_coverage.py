@@ -3,13 +3,16 @@
     python benchmarks/decision_coverage.py [--samples 300]
 
 Each sample has 2,000 rows that are sorted by class, with a rare class and a column of whole numbers
-in which 9999 stands for a gap. A tree's scores are full of ties. The truth is measured on 100,000
-more rows. Thresholds ask for 80% at a confidence of 80%, and sets for 90%. It prints CSV.
+in which 9999 stands for a missing value. A tree's scores are full of ties. The rare class may be
+entered four times, or each row may become a group of three that are nearly alike. The truth is
+measured on 100,000 more rows. Thresholds ask for 80% at a confidence of 80%, and sets for 90%. It
+prints CSV.
 """
 
 from __future__ import annotations
 
 import argparse
+import itertools
 import warnings
 
 import numpy as np
@@ -24,6 +27,7 @@ MODELS = {
     "logistic": KernelLogisticRegression(gamma=0.2, n_centers=20),
     "tree": DecisionTreeClassifier(min_samples_leaf=30, random_state=0),
 }
+ROWS = ("independent", "oversampled", "grouped")
 METRICS = ("recall", "specificity", "precision", "accuracy")
 
 
@@ -35,22 +39,29 @@ def sample(n: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return X, y
 
 
-def trial(model: BaseEstimator, seed: int) -> list[float]:
+def trial(model: BaseEstimator, rows: str, seed: int) -> list[float]:
     """Return each metric's true value, or NaN if it was not certified, and the sets' coverages."""
     (X, y), (T, t) = sample(2000, seed + 1), sample(100_000, 0)
+    params = {}
+    if rows == "oversampled":
+        X, y = X.repeat(1 + 3 * y, axis=0), y.repeat(1 + 3 * y)
+    elif rows == "grouped":
+        params["groups"] = np.arange(len(y)).repeat(3)
+        X, y = X.repeat(3, axis=0), y.repeat(3)
+        X[:, 0] += 1e-3 * np.random.default_rng(seed).normal(size=len(y))
     warnings.simplefilter("ignore")
     found = []
     for metric in METRICS:
         certified = CertifiedThresholdClassifier(
             model, metric=metric, at_least=LEVEL, confidence_level=LEVEL
-        ).fit(X, y)
+        ).fit(X, y, **params)
         guess = certified.predict(T)
         among = {"recall": t, "specificity": ~t, "precision": guess}.get(metric)
         among = certified.accepts(T) if among is None else among
         found.append(np.mean(guess[among] == t[among]) if certified.certified_ else np.nan)
-    search = SRMSearchCV(model, {}, cv=2, validation_fraction=0.3).fit(X, y)
-    found.append(search.predict_set(T)[np.arange(len(t)), t.astype(int)].mean())
-    found.append(search.predict_set(T[t], per_class=True)[:, 1].mean())
+    search = SRMSearchCV(model, {}, cv=2, validation_fraction=0.3).fit(X, y, **params)
+    found.append(search.predict_set(T, per_class=False)[np.arange(len(t)), t.astype(int)].mean())
+    found.append(search.predict_set(T[t])[:, 1].mean())
     return found
 
 
@@ -58,13 +69,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--samples", type=int, default=300)
     n_samples = parser.parse_args().samples
-    print("model", *METRICS, "sets cover", '"per class, the rare one"', sep=",")
-    for name, model in MODELS.items():
+    print("model", "rows", *METRICS, "sets cover", '"per class, the rare one"', sep=",")
+    for rows, (name, model) in itertools.product(ROWS, MODELS.items()):
         *values, overall, rare = np.array(
-            Parallel(-1)(delayed(trial)(model, seed) for seed in range(n_samples))
+            Parallel(-1)(delayed(trial)(model, rows, seed) for seed in range(n_samples))
         ).T
         cells = [f"{np.sum(each < LEVEL)} of {np.isfinite(each).sum()}" for each in values]
-        print(name, *cells, f"{overall.mean():.1%}", f"{rare.mean():.1%}", sep=",", flush=True)
+        print(
+            name, rows, *cells, f"{overall.mean():.1%}", f"{rare.mean():.1%}", sep=",", flush=True
+        )
 
 
 if __name__ == "__main__":
