@@ -9,6 +9,7 @@ from ._machines.poisson import KernelPoissonRegressor
 from ._machines.quantile import KernelQuantileRegressor
 from ._machines.svc import KernelSVC
 from ._machines.svr import EpsilonSVR
+from ._machines.tweedie import KernelTweedieRegressor
 from ._search.search import SRMSearchCV
 from ._search.spaces import search_space
 from ._thresholds.classifier import CertifiedThresholdClassifier
@@ -23,6 +24,7 @@ __all__ = [
     "KernelPoissonRegressor",
     "KernelQuantileRegressor",
     "KernelSVC",
+    "KernelTweedieRegressor",
     "RegularizationNetworkClassifier",
     "RegularizationNetworkRegressor",
     "SRMSearchCV",

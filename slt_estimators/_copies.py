@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
 import numpy as np
+from scipy.stats import rankdata
 
 ReadRows = Callable[[np.ndarray], np.ndarray]
 
@@ -54,6 +55,15 @@ _FEW_ROWS = 20
 _EXPECTED_REPEATS = 5
 #: Words are IDs if this share of the rows have a word of their own.
 _DISTINCT_WORDS = 0.98
+#: Of two adjacent steps in a sorted sample, one is at least twice the other two times in three.
+#: Values in which that happens in more than this share of the pairs look sorted.
+_UNEVEN_SHARE = 0.5
+#: A correlation of this many standard errors is no chance, even among many columns.
+_CLEAR_CORRELATION = 4.0
+#: Names that say what a counter measures.
+_TIME_OR_DOSE_NAME = re.compile(
+    r"(?i)(^|[\W_])(t|time|year|month|week|day|hour|minute|second|period|step|age|dose)s?($|[\W_])"
+)
 #: Names such as "id", "user_id", "rowNumber", and those that pandas gives an index that it saves.
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(u?u?id|key|idx|row|row[_ ]?(id|num|number)))$|[a-z](Id|ID)$"
@@ -228,6 +238,46 @@ def counts_rows(numbers: np.ndarray) -> bool:
     if n <= FEW_VALUES or not _are_distinct_integers(numbers):
         return False
     return bool(n * n / 2 > _EXPECTED_REPEATS * np.ptp(numbers.astype(float)))
+
+
+def mirrors_sort(
+    name: Hashable, counter: np.ndarray, y: np.ndarray, others: Iterable[np.ndarray]
+) -> bool:
+    """Whether a counter was given to rows that had been sorted by y, and says nothing else.
+
+    y holds class numbers, or targets in columns. ``others`` are the table's other columns.
+    """
+    if isinstance(name, str) and _TIME_OR_DOSE_NAME.search(name):
+        return False
+    order = counter.argsort()
+    if y.ndim == 2:
+        return any(_is_sorted_sample(target) for target in y[order].T)
+    if np.count_nonzero(np.diff(y[order])) >= len(np.unique(y)):  # some class has several runs
+        return False
+    if len(np.unique(np.sign(np.diff(counter)))) == 1:
+        return True
+    # The file was shuffled since. Then other columns follow the counter only from class to class,
+    # whereas those that go with a dose follow it within each class too.
+    ranks = rankdata(counter)
+    pairs = [(rankdata(np.nan_to_num(other)), ranks) for other in others]
+    overall = max(_z_score(*pair, 0 * y) for pair in pairs)
+    return overall > _CLEAR_CORRELATION > max(_z_score(*pair, y) for pair in pairs)
+
+
+def _is_sorted_sample(values: np.ndarray) -> bool:
+    """Sorted draws rise by very uneven steps. A curve in time rises more smoothly."""
+    steps = np.diff(values) * np.sign(values[-1] - values[0])
+    if (steps < 0).any() or not steps.any():
+        return False
+    smaller, larger = np.sort([steps[1:], steps[:-1]], axis=0)
+    return bool(np.mean(2 * smaller <= larger) > _UNEVEN_SHARE)
+
+
+def _z_score(first: np.ndarray, second: np.ndarray, labels: np.ndarray) -> float:
+    """Return the size of their correlation within the classes, in standard errors."""
+    sizes = np.bincount(labels).clip(1)
+    a, b = (each - (np.bincount(labels, each) / sizes)[labels] for each in (first, second))
+    return float(abs(a @ b) / (np.linalg.norm(a * b) or 1.0))
 
 
 def is_named_id(name: Hashable, numbers: np.ndarray) -> bool:

@@ -42,7 +42,7 @@ def registry(monkeypatch):
 
 
 #: The search treats these as it does a machine that is not listed, on the same solver.
-SIBLINGS = ("quantile", "network_classifier", "poisson")
+SIBLINGS = ("quantile", "network_classifier", "poisson", "tweedie")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import LinearConstraint, minimize
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
-from sklearn.linear_model import PoissonRegressor
+from sklearn.linear_model import PoissonRegressor, TweedieRegressor
 
 from slt_estimators import (
     EpsilonSVR,
@@ -14,6 +14,7 @@ from slt_estimators import (
     KernelPoissonRegressor,
     KernelQuantileRegressor,
     KernelSVC,
+    KernelTweedieRegressor,
     RegularizationNetworkClassifier,
     RegularizationNetworkRegressor,
 )
@@ -31,6 +32,7 @@ MACHINES = {
     "network_classifier": RegularizationNetworkClassifier,
     "logistic": KernelLogisticRegression,
     "poisson": KernelPoissonRegressor,
+    "tweedie": KernelTweedieRegressor,
 }
 
 # Two small problems on which every formula has a known value.
@@ -56,14 +58,18 @@ def data_for(make, n=80, seed=0, k=2):
     if is_classifier(make()):
         return blobs(n, k, seed=seed)
     X, y = wave(n, 3, seed=seed)
-    return X, 4 * np.exp(y) if make is KernelPoissonRegressor else y
+    return X, 4 * np.exp(y) if issubclass(make, KernelTweedieRegressor) else y
 
 
 def output(model, X):
     """Return f."""
     winner = getattr(model, "best_estimator_", model)
     found = getattr(model, "decision_function", model.predict)(X)
-    return np.log(found) if isinstance(winner, KernelPoissonRegressor | PoissonRegressor) else found
+    return (
+        np.log(found)
+        if isinstance(winner, KernelTweedieRegressor | PoissonRegressor | TweedieRegressor)
+        else found
+    )
 
 
 def gaussian(A, B, gamma=0.5):

@@ -30,7 +30,7 @@ ORDERS = {
 
 PUBLIC = {
     "": "CertifiedThresholdClassifier EpsilonSVR KernelLogisticRegression KernelOneClassSVM "
-    "KernelPoissonRegressor KernelQuantileRegressor KernelSVC "
+    "KernelPoissonRegressor KernelQuantileRegressor KernelSVC KernelTweedieRegressor "
     "RegularizationNetworkClassifier RegularizationNetworkRegressor SRMSearchCV bounds kernels "
     "plot search_space",
     "plot": "ContributionDisplay FeatureImportanceDisplay IntervalDisplay MarginDisplay "
@@ -113,7 +113,7 @@ def test_problems_and_certificates_know_no_estimators_and_raise_no_warnings():
 def test_the_search_names_no_machine_but_its_default():
     own = {"svc", "svr", "network", "svm", "classification", "regression", "ridge"}
     own |= {"network_classifier", "one_vs_rest", "one_class", "novelty", "quantile"}
-    own |= {"logistic", "poisson", "smooth"}
+    own |= {"logistic", "tweedie", "smooth"}
     used = [
         name
         for layer, name in IMPORTS
@@ -159,7 +159,8 @@ def test_the_machines_have_three_bases_in_one_line():
     public = [getattr(slt_estimators, name) for name in slt_estimators.__all__]
     machines = [each for each in public if "._machines." in getattr(each, "__module__", "")]
     bases = {base for each in machines for base in each.__mro__[1:] if "._machines." in str(base)}
-    assert len(machines) == 8
+    bases -= set(machines)  # the Poisson machine is the Tweedie machine at one power
+    assert len(machines) == 9
     assert bases == set(KernelClassifier.__mro__) & bases
     assert len(bases) == 3
 

@@ -34,7 +34,7 @@ class UpperQuartile(RegressorMixin, PenalisedMachine):
         self._keep_arguments(locals())
 
     def _state_problem(self, spec, training, targets):
-        return RegressionProblem(spec, training, targets.y, slopes=(0.25, 0.75))
+        return RegressionProblem(spec, training, targets, quantile=0.75)
 
     def _spec(self):
         return self._usual_spec(Loss(pinball, pinball_of_a_constant))

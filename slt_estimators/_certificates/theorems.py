@@ -225,7 +225,7 @@ def _compression_classification(solution: ClassificationSolution, terms: Terms) 
 
 def _compression_regression(solution: RegressionSolution, terms: Terms) -> Proof:
     """The theorem bounds how often the optimum misses by more than epsilon."""
-    epsilon = solution.settings.epsilon
+    epsilon = solution.settings.epsilon * float(solution.problem.units.max())
     spread = float(solution.problem.Y.std(axis=0).max()) or 1.0
     exact = solution.refined(max(_DISTANCE * epsilon, _DISTANCE_WITHOUT_TUBE * spread))
     rounding = _ROUNDING * spread

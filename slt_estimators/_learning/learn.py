@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._problems.rows.targets import Counts, Labels, Targets
+from .._problems.rows.targets import Amounts, Labels, Targets
 from .._progress import Progress
 from .._runtime.stop import checkpoint
 from .._tables.categories import CODE_STEP
@@ -53,6 +53,9 @@ _FEWEST_ROWS = 30
 _COPIES = 16
 #: Batches shrink on wide tables, to keep rows squared times features below this.
 _MOST_WORK = 700**2 * 500
+#: The noise is taken to be at least this share of a target's spread. An SVM whose tolerance was in
+#: smaller units would be slow to converge.
+_LEAST_NOISE = 0.01
 
 
 class Examples(NamedTuple):
@@ -62,10 +65,8 @@ class Examples(NamedTuple):
     ----------
     encoder : TableEncoder
     features : ndarray of shape (n, n_features)
-    y : ndarray of shape (n, n_targets), or class numbers of shape (n,)
+    targets : Targets
     weight : ndarray of shape (n,)
-    task : type
-        The class of the targets.
     loss_scale : float
         The factor on the kernel that suits the machine's loss, at its default penalty.
     rows_recur : bool
@@ -76,12 +77,18 @@ class Examples(NamedTuple):
 
     encoder: TableEncoder
     features: np.ndarray
-    y: np.ndarray
+    targets: Targets
     weight: np.ndarray
-    task: type[Targets]
     loss_scale: float
     rows_recur: bool
     groups: np.ndarray | None = None
+
+
+class Learned(NamedTuple):
+    """A kernel, and the standard deviation of the noise that it leaves in each target."""
+
+    kernel: TableKernel
+    noise: np.ndarray | None
 
 
 class Pace:
@@ -116,15 +123,16 @@ def _most_in_batch(width: int, n_terms: int, budget: float) -> int:
 
 def learn_kernel(
     options: LearnedKernel, examples: Examples, seed: int, budget: float, pace: Pace
-) -> TableKernel:
-    """Return the kernel."""
+) -> Learned:
+    """Return the kernel, which is in units of the noise."""
     encoder = examples.encoder
     features = examples.features
     n, width = features.shape
     n_columns = len(encoder.names)
     equal_shares = np.full(n_columns, 1 / n_columns)
-    if not (_varies(features) and _varies(examples.y)):
-        return TableKernel(encoder, [GaussianTerm(1.0, np.zeros(width))], equal_shares)
+    if not (_varies(features) and _varies(examples.targets.y)):
+        constant = TableKernel(encoder, [GaussianTerm(1.0, np.zeros(width))], equal_shares)
+        return Learned(constant, _noise(examples.targets, None))
 
     likelihood, recipe = _model_of(examples)
     n_terms = N_TERMS + examples.rows_recur + (examples.groups is not None)
@@ -167,10 +175,11 @@ def learn_kernel(
         gradient += parameters.prior_gradient(vector)
         vector += _STEP_SIZE * min(1, 2 * (1 - share_done)) * adam.direction(gradient)
 
-    evidence = evidence_on(batches.at_random(), vector)
+    rows = batches.at_random()
+    evidence = evidence_on(rows, vector)
     effects = column_effects(evidence, columns, n_columns + 1)[:-1]
-    unit = likelihood.unit * examples.loss_scale * recipe.amplitude_factor
-    if examples.task is Labels:
+    unit = likelihood.unit_of_kernel(rows) * examples.loss_scale * recipe.amplitude_factor
+    if isinstance(examples.targets, Labels):
         # Once the other classes are rare, more rows of the commonest add little.
         n_labels = min(n, likelihood.n_informative / RARE_SHARE)
         unit *= np.clip(math.sqrt(n_labels / _PLENTY_OF_LABELS), _MIN_SHRINKAGE, 1)
@@ -180,11 +189,23 @@ def learn_kernel(
     if examples.groups is not None:
         unit /= _design_effect(terms.pop().amplitude, examples.groups, evidence.seen.precision)
         terms = [term.set_params(penalties=term.penalties[:-1]) for term in terms]
-    return TableKernel(
+    kernel = TableKernel(
         encoder,
         [term.set_params(amplitude=float(unit * term.amplitude)) for term in terms],
         effects / effects.sum() if effects.any() else equal_shares,
     )
+    return Learned(kernel, _noise(examples.targets, evidence))
+
+
+def _noise(targets: Targets, evidence: Evidence | None) -> np.ndarray | None:
+    """Return `Targets.noise` for plain numbers. Without evidence, all of their spread is noise."""
+    if type(targets) is not Targets:
+        return None
+    spreads = likelihoods.within_fences(targets.y)[1]
+    if evidence is not None:
+        variances = (evidence.seen.Y * evidence.coef).mean(axis=0)
+        spreads[spreads > 0] *= np.sqrt(variances.clip(_LEAST_NOISE**2))
+    return np.where(spreads > 0, spreads, 1.0)
 
 
 def _design_effect(variance: float, groups: np.ndarray, precision: np.ndarray) -> float:
@@ -198,10 +219,11 @@ def _design_effect(variance: float, groups: np.ndarray, precision: np.ndarray) -
 
 
 def _model_of(examples: Examples) -> tuple[likelihoods.Gaussian, recipes.Recipe]:
-    y, weight = examples.y, examples.weight
-    if examples.task is Counts:
-        return likelihoods.QuasiPoisson(y, weight), recipes.FOR_TARGETS
-    if examples.task is not Labels:
+    targets, weight = examples.targets, examples.weight
+    y = targets.y
+    if isinstance(targets, Amounts):
+        return likelihoods.QuasiTweedie(y, weight, targets.power), recipes.FOR_TARGETS
+    if not isinstance(targets, Labels):
         return likelihoods.for_targets(y, weight), recipes.FOR_TARGETS
     classes = likelihoods.for_classes(y, weight)
     if not isinstance(classes, likelihoods.Classes):

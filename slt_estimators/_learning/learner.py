@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import joblib
 import numpy as np
 
-from .._copies import are_surely_repeats, counts_rows, inputs_recur
+from .._copies import are_surely_repeats, inputs_recur
 from .._problems.bases.choice import BasisSpec
 from .._problems.rows.merging import merge_rows
 from .._problems.rows.targets import Labels, Targets
@@ -17,12 +17,15 @@ from .._problems.rows.training import TrainingSet
 from .._progress import Progress
 from .._tables.encoder import EncodedTable
 from .._tables.table import Table
-from ..kernels._learned import LearnedKernel, TableKernel
-from .learn import Examples, Pace, learn_kernel, most_examples
+from ..kernels._learned import LearnedKernel
+from .counters import counters_of_the_sort, of_counters
+from .learn import Examples, Learned, Pace, learn_kernel, most_examples
 from .reading import ReadTable, as_training_set, fit_encoder, read_with
 
-#: A column that counts the rows is worth a warning if its importance is above this.
-_IMPORTANT_COUNTER = 0.2
+#: A fold's batches are smaller by this factor, as its rows are. That about halves its time.
+_FOLD_BATCH_SHARE = 0.75
+#: Under a time limit, a fold gets this share of the time for the kernel on all the rows.
+_FOLD_TIME_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,19 +40,22 @@ class Learner:
     progress : Progress or None
     seconds : float
         Learning is hurried so as to end within this.
-    pinned : TableKernel or None
+    pinned : Learned or None
         A kernel to return for any rows.
     warnings : sequence of Warning
         Those from learning it.
+    relearns : bool
+        False if that kernel has seen so many rows that it flatters none, however few are fitted.
     groups : ndarray of shape (n,) or None
         A number for each row's group, if the kernel is to serve for new groups.
     """
 
     progress: Progress | None = None
-    known: dict[str, TableKernel] = field(default_factory=dict)
+    known: dict[str, Learned] = field(default_factory=dict)
     seconds: float = math.inf
-    pinned: TableKernel | None = None
+    pinned: Learned | None = None
     warnings: Sequence[Warning] = ()
+    relearns: bool = True
     groups: np.ndarray | None = None
 
     def learn(
@@ -63,21 +69,69 @@ class Learner:
     ) -> ReadTable:
         """Read the table, and learn its kernel."""
         if self.pinned is not None:
-            return read_with(self.pinned, table, weight, spec)._replace(warnings=self.warnings)
+            read = read_with(self.pinned.kernel, table, weight, spec)
+            return read._replace(warnings=self.warnings, noise=self.pinned.noise)
         pace = Pace(self.progress or Progress(), self.seconds)
-        seed = spec.draw_seed()
-        encoded = fit_encoder(table, weight, targets, options).read(table)
+        mirrors = counters_of_the_sort(table, targets.y, weight, options.column_kinds or {})
+        kinds = {**(options.column_kinds or {}), **{each.name: "ignored" for each in mirrors}}
+        encoded = fit_encoder(table, weight, targets, kinds).read(table)
         training = as_training_set(encoded, weight, spec)
-        budget = spec.budget
+        kernel, noise = self._learn(options, encoded, training, targets, spec, loss_scale, pace)
+        warnings = [
+            *encoded.warnings(of_training=True),
+            *of_counters(table, kernel, kinds, mirrors),
+        ]
+        return ReadTable(encoded, training, kernel, warnings, noise)
+
+    def relearn(
+        self,
+        options: LearnedKernel,
+        read: ReadTable,
+        weight: np.ndarray,
+        targets: Targets,
+        spec: BasisSpec,
+        loss_scale: float,
+    ) -> ReadTable:
+        """Learn a fold's kernel, on the same features. Those say next to nothing of the targets."""
+        size = max(round(_FOLD_BATCH_SHARE * options.batch_size), 2)
+        options = LearnedKernel(options.n_steps, size)
+        pace = Pace(Progress(), _FOLD_TIME_SHARE * self.seconds)
+        training = replace(read.training, weight=weight)
+        kernel, noise = self._learn(
+            options, read.encoded, training, targets, spec, loss_scale, pace
+        )
+        return ReadTable(read.encoded, training, kernel, (), noise)
+
+    def _learn(
+        self,
+        options: LearnedKernel,
+        table: EncodedTable,
+        training: TrainingSet,
+        targets: Targets,
+        spec: BasisSpec,
+        loss_scale: float,
+        pace: Pace,
+    ) -> Learned:
+        seed, budget = spec.draw_seed(), spec.budget
         examples, keys = _choose_examples(
-            encoded, training, targets, loss_scale, seed, budget, self.groups
+            table, training, targets, loss_scale, seed, budget, self.groups
         )
         key = joblib.hash((options.get_params(), examples._replace(features=keys), seed, budget))
         if key not in self.known:
             self.known[key] = learn_kernel(options, examples, seed, budget, pace)
-        kernel = self.known[key]
-        warnings = [*encoded.warnings(of_training=True), *_of_counters(table, kernel, options)]
-        return ReadTable(encoded, training, kernel, warnings)
+        return self.known[key]
+
+
+def repeats_among(
+    table: EncodedTable,
+    training: TrainingSet,
+    targets: Targets,
+    rows: np.ndarray,
+    counts: np.ndarray,
+) -> tuple[bool, bool]:
+    """Return whether distinct rows' weights count observations, and whether their inputs recur."""
+    recur = isinstance(targets, Labels) and inputs_recur(training.keys[rows], counts)
+    return recur or are_surely_repeats(table.codes[rows].T, targets.y[rows], counts), recur
 
 
 def _draw_repeats(
@@ -107,33 +161,21 @@ def _choose_examples(
         minority_share -= np.bincount(targets.y[merged.index]).max() / len(merged)
     most = most_examples(max(len(encoder.roles), len(encoder.names)), budget, minority_share)
     row_weight = targets.row_factors[merged.index]
-    chosen = random.permutation(np.flatnonzero(row_weight))[:most]
+    chosen = np.flatnonzero(row_weight)
+    if not isinstance(targets, Labels):  # the order of the merged rows depends on the units of y
+        rows = merged.index[chosen]
+        chosen = chosen[np.lexsort((*targets.y[rows].T, training.keys[rows]))]
+    chosen = random.permutation(chosen)[:most]
     rows = merged.index[chosen]
-    columns = table.codes[rows].T
     counts = merged.weight[chosen]
-    recur = isinstance(targets, Labels) and inputs_recur(training.keys[rows], counts)
-    if recur or are_surely_repeats(columns, targets.y[rows], counts):
+    are_repeats, recur = repeats_among(table, training, targets, rows, counts)
+    if are_repeats:
         chosen = _draw_repeats(chosen, counts, most, random)
         rows = merged.index[chosen]
     else:
         row_weight = row_weight * merged.weight
-    features, y = training.X[rows], targets.y[rows]
-    examples = Examples(encoder, features, y, row_weight[chosen], type(targets), loss_scale, recur)
+    features, weight = training.X[rows], row_weight[chosen]
+    examples = Examples(encoder, features, targets.take(rows), weight, loss_scale, recur)
     if groups is not None:
         examples = examples._replace(groups=np.unique(groups[rows], return_inverse=True)[1])
     return examples, merged.keys[chosen]
-
-
-def _of_counters(table: Table, kernel: TableKernel, options: LearnedKernel) -> Iterator[Warning]:
-    """In a file that is sorted by its target, a row's number foretells it, and a new row's not."""
-    given = options.column_kinds or {}
-    for j in np.flatnonzero(kernel.importances > _IMPORTANT_COUNTER).tolist():
-        column = table.columns[j]
-        is_guessed = kernel.encoder.kinds[j] == "number" and not {j, column.name} & given.keys()
-        numbers = column.numbers
-        if is_guessed and len(table.columns) > 1 and numbers is not None and counts_rows(numbers):
-            yield UserWarning(
-                f"{column} seems to count the rows, and the model relies on it. If it is an ID, "
-                f"pass LearnedKernel(column_kinds={{{column.name!r}: 'ignored'}}). "
-                "If not, pass 'number'."
-            )

@@ -38,6 +38,10 @@ _MOST_CLASSES = 128
 _MOST_CLASSES_WITH_SITES = 8
 #: The factor that turns a kernel from least squares, in units of the noise, into one for log odds.
 _LOG_ODDS_PER_NOISE = 10.0
+#: Residuals above the mean are cut to this multiple of the upper quartile of such residuals.
+_LARGEST_EXCESS = 3.0
+#: The variances of overdispersion that are tried, in units of the other variance at the mean.
+_OVERDISPERSIONS = (0.0, *np.geomspace(0.03, 30, 7))
 #: Counts are linearised no further than this from the logarithm of their mean.
 _WIDEST_LOG_RATE = 8.0
 
@@ -78,6 +82,10 @@ class Gaussian:
 
     def update(self, rows: np.ndarray, evidence: Evidence) -> None:
         """Take note of the posterior on a batch."""
+
+    def unit_of_kernel(self, rows: np.ndarray) -> float:
+        """Return `unit`, as far as these rows can tell."""
+        return self.unit
 
     def multiple(self, rows: np.ndarray) -> float:
         """Return how many times as much all the rows tell as these do."""
@@ -188,36 +196,92 @@ def _hazard(z: np.ndarray) -> np.ndarray:
     return np.exp(-(z**2) / 2 - log_ndtr(z)) / math.sqrt(2 * math.pi)
 
 
-class QuasiPoisson(Gaussian):
-    """Counts whose variance is an unknown multiple of their mean. The function is the log rate."""
+class QuasiTweedie(Gaussian):
+    """Amounts whose variance is a multiple of ``mean^power``, plus one of ``mean^2``.
+
+    The function is the log of the mean. The second part of the variance is overdispersion, which
+    real counts have. A kernel would otherwise learn it as a signal that no two rows share.
+    """
 
     has_sites = True
 
-    def __init__(self, Y: np.ndarray, weight: np.ndarray) -> None:
+    def __init__(self, Y: np.ndarray, weight: np.ndarray, power: float) -> None:
         mean = float(np.average(Y[:, 0], weights=weight))
         super().__init__(Y / mean, weight)
-        self.unit /= mean
-        self._log_rates = np.zeros(len(Y))
+        self.unit /= mean ** (2 - power)
+        self._amounts = self.Y[:, 0]
+        self._exposure = weight / weight.mean()
+        self._power = power
+        self._log_means = np.zeros(len(Y))
+        self._overdispersion = 0.0
+        self.Y = self._tamed(np.arange(len(Y)))[:, None]
+
+    def _curvature(self, rows: np.ndarray) -> np.ndarray:
+        """Return that of the machine's loss, on average over y."""
+        return self._exposure[rows] * np.exp((2 - self._power) * self._log_means[rows])
+
+    def _precision(self, rows: np.ndarray, overdispersion: float) -> np.ndarray:
+        return 1 / (1 / self._curvature(rows) + overdispersion)
+
+    def _residuals(self, rows: np.ndarray) -> np.ndarray:
+        return self._amounts[rows] / np.exp(self._log_means[rows]) - 1
+
+    def _tamed(self, rows: np.ndarray) -> np.ndarray:
+        """Return the residuals, with the largest cut down so that no single row sets the noise."""
+        deviation = self._precision(rows, self._overdispersion) ** -0.5
+        standardised = self._residuals(rows) / deviation
+        excesses = standardised[standardised > 0]
+        ceiling = _LARGEST_EXCESS * np.quantile(excesses, 0.75) if len(excesses) else np.inf
+        return standardised.clip(max=ceiling) * deviation
 
     def observations(self, rows: np.ndarray) -> Observations:
-        f = self._log_rates[rows, None]
-        rates = np.exp(f)
-        return Observations(f + self.Y[rows] / rates - 1, rates[:, 0] * self.precision[rows])
+        linearised = self._log_means[rows] + self._tamed(rows)
+        return Observations(linearised[:, None], self._precision(rows, self._overdispersion))
 
     def update(self, rows: np.ndarray, evidence: Evidence) -> None:
         """Linearise at the left-out mean. At the fitted one, zeros would seem to have no noise."""
-        step = (evidence.left_out()[0][:, 0] - self._log_rates[rows]).clip(-1, 1)
-        moved = self._log_rates[rows] + _DAMPING * step
-        self._log_rates[rows] = moved.clip(-_WIDEST_LOG_RATE, _WIDEST_LOG_RATE)
+        precision = self._precision(rows, self._overdispersion)
+        cut = np.average(self._residuals(rows) - self._tamed(rows), weights=precision)
+        step = (evidence.left_out()[0][:, 0] + cut - self._log_means[rows]).clip(-1, 1)
+        moved = self._log_means[rows] + _DAMPING * step
+        self._log_means[rows] = moved.clip(-_WIDEST_LOG_RATE, _WIDEST_LOG_RATE)
+        squares = self._tamed(rows) ** 2
+
+        def misfit(overdispersion: float) -> float:
+            precision = self._precision(rows, overdispersion)
+            return math.log(precision @ squares or 1.0) - float(np.log(precision).mean())
+
+        self._overdispersion = min(_OVERDISPERSIONS, key=misfit)
+
+    def unit_of_kernel(self, rows: np.ndarray) -> float:
+        """The machine takes its curvature for the precision, and sees the residuals uncut.
+
+        So the kernel is divided by the variance of the loss's gradient over that curvature.
+        """
+        curvature = self._curvature(rows)
+        dispersion = (
+            curvature**2 @ (1 / self._precision(rows, self._overdispersion)) / curvature.sum()
+        )
+        uncut, cut = (curvature**2 @ each**2 for each in (self._residuals(rows), self._tamed(rows)))
+        return float(self.unit / dispersion * (cut / uncut if uncut else 1.0))
+
+
+def within_fences(Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Draw outliers in to their fences, and standardise the targets that vary.
+
+    Returns those, and the standard deviation that each target then had.
+    """
+    varies = Y.min(axis=0) < Y.max(axis=0)
+    fences = Fences.around(Y[:, varies], np.ones(len(Y)))
+    with np.errstate(over="ignore"):
+        Y = ((Y[:, varies] - fences.median) / fences.distance).clip(-1, 1)
+    spreads = np.zeros(len(varies))
+    spreads[varies] = fences.distance * Y.std(axis=0)
+    return (Y - Y.mean(axis=0)) / Y.std(axis=0), spreads
 
 
 def for_targets(Y: np.ndarray, weight: np.ndarray) -> Gaussian:
-    """Outliers are drawn in to their fences, and each target that varies gets unit variance."""
-    Y = Y[:, Y.min(axis=0) < Y.max(axis=0)]
-    fences = Fences.around(Y, np.ones(len(Y)))
-    with np.errstate(over="ignore"):
-        Y = ((Y - fences.median) / fences.distance).clip(-1, 1)
-    return Gaussian((Y - Y.mean(axis=0)) / Y.std(axis=0), weight)
+    return Gaussian(within_fences(Y)[0], weight)
 
 
 def for_classes(labels: np.ndarray, weight: np.ndarray) -> Gaussian:

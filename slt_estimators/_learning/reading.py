@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from .._problems.rows.training import TrainingSet, row_keys
 from .._runtime.memory import require_result
 from .._tables.encoder import EncodedTable, TableEncoder
 from .._tables.table import Column, Table
-from ..kernels._learned import LearnedKernel, TableKernel
+from ..kernels._learned import TableKernel
 
 #: An exact fit holds the features about this many times: once for each term of the kernel, and
 #: those again joined and shifted.
@@ -22,12 +22,16 @@ _COPIES_OF_FEATURES = 12
 
 
 class ReadTable(NamedTuple):
-    """A table of training rows, and the kernel whose encoder has read it."""
+    """A table of training rows, and the kernel whose encoder has read it.
+
+    ``noise`` is `Targets.noise`, if the kernel was learned for this fit.
+    """
 
     encoded: EncodedTable
     training: TrainingSet
     kernel: TableKernel
     warnings: Sequence[Warning]
+    noise: np.ndarray | None = None
 
 
 def as_training_set(table: EncodedTable, weight: np.ndarray, spec: BasisSpec) -> TrainingSet:
@@ -49,27 +53,30 @@ def read_with(kernel: TableKernel, table: Table, weight: np.ndarray, spec: Basis
 
 
 def fit_encoder(
-    table: Table, weight: np.ndarray, targets: Targets, options: LearnedKernel
+    table: Table, weight: np.ndarray, targets: Targets, given: Mapping[Hashable, str]
 ) -> TableEncoder:
     """Fit the encoder on the distinct rows that count, so that weights equal repeats."""
     counts = weight * (targets.row_factors > 0)
     rows = _distinct_rows(table.columns, targets.y, counts)
-    encoder = TableEncoder(table, rows, options.column_kinds)
+    encoder = TableEncoder(table, rows, given)
     pairs = list(zip(table.columns, encoder.readers, strict=True))
     ignored = {each.name: "ignored" for each, reader in pairs if reader.kind == "ignored"}
-    ignored |= _ids_of_copies(table, encoder, options, targets, rows)
+    ignored |= _ids_of_copies(table, encoder, given, targets, rows)
     if ignored:  # an ID may have hidden copies
         others = [each for each in table.columns if each.name not in ignored]
         if len(fewer := _distinct_rows(others, targets.y, counts)) != len(rows):
-            encoder = TableEncoder(table, fewer, {**(options.column_kinds or {}), **ignored})
+            encoder = TableEncoder(table, fewer, {**given, **ignored})
     return encoder
 
 
 def _ids_of_copies(
-    table: Table, encoder: TableEncoder, options: LearnedKernel, targets: Targets, rows: np.ndarray
+    table: Table,
+    encoder: TableEncoder,
+    given: Mapping[Hashable, str],
+    targets: Targets,
+    rows: np.ndarray,
 ) -> dict[Hashable, str]:
     """Return the counters that are all that tells copied rows apart, whatever their names."""
-    given = options.column_kinds or {}
     in_use = [(j, each) for j, each in enumerate(table.columns) if encoder.readers[j].roles]
     ids = {
         column.name: "ignored"

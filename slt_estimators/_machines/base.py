@@ -25,8 +25,9 @@ from .._problems.bases.choice import BasisSpec
 from .._problems.functions.decisions import DecisionRule
 from .._problems.functions.expansion import Expansion, Finish, as_is
 from .._problems.functions.leaves import Leaves
+from .._problems.losses.folds import Folds
 from .._problems.losses.interface import Problem, Settings, Solution
-from .._problems.rows.targets import Targets
+from .._problems.rows.targets import Labels, Targets
 from .._problems.rows.training import TrainingSet, short_hashes
 from .._progress import Progress, track
 from .._runtime.cache import Cache, cache_of, drop_cache
@@ -39,11 +40,12 @@ from ..kernels._base import Kernel
 from ..kernels._inner_product import LinearKernel
 from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._registry import export_kernels, import_kernels
+from .folds import deal, is_flattered
 from .inputs import check_rows, check_symmetric, check_table, check_weights
 from .kernel_argument import KernelArgument
-from .scales import of_gross_targets
 from .storage import Fitted, Storage
 from .tables import as_stored, on_features
+from .target_codes import of_gross_targets, without_codes
 
 Solved = TypeVar("Solved", bound=Solution)
 
@@ -53,13 +55,18 @@ Steps = Callable[[Progress], list[Warning]]
 
 @dataclass(frozen=True)
 class FitData:
-    """The arguments of ``fit``, validated and as numbers. ``table`` is set if X was one."""
+    """The arguments of ``fit``, validated and as numbers.
+
+    ``table`` is set if X was one. ``miscoded`` marks the rows that have lost their weight, because
+    their y is a code for a missing value.
+    """
 
     spec: BasisSpec
     training: TrainingSet
     targets: Targets
     table: ReadTable | None = None
     warnings: Sequence[Warning] = ()
+    miscoded: np.ndarray | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -73,9 +80,13 @@ class FitData:
         rows = training.X if training.codes is None else training.codes
         return short_hashes(rows)[training.weight > 0]
 
-    def fitted(self, solution: Solution, rule: DecisionRule | None) -> Fitted:
+    def fitted(
+        self, solution: Solution, rule: DecisionRule | None, std_factor: float = 1.0
+    ) -> Fitted:
         expansion = as_stored(solution.expansion, self.table)
-        return Fitted(expansion, rule, solution.training_error, self.shape, self.row_hashes)
+        return Fitted(
+            expansion, rule, solution.training_error, self.shape, self.row_hashes, std_factor
+        )
 
 
 class KernelMachine(
@@ -101,6 +112,8 @@ class KernelMachine(
     _loss_scale = 1.0
     #: Whether the loss follows a gross outlier in y however far it leads.
     _chases_outliers = False
+    #: Whether a fit with a learned kernel needs rows that it has not seen, however many it has.
+    _needs_a_fold = False
 
     # The fitted attributes that a `Storage` sets.
     X_fit_: Rows
@@ -158,11 +171,12 @@ class KernelMachine(
         earlier = copy.copy(self) if self.warm_start else None
         self._forget()
         data = self._prepare(X, y, sample_weight, replace(learner, progress=progress))
-        problem = self._state_problem(data.spec, data.training, data.targets)
+        problem = self._problem_with_folds(data, learner)
         start = None if earlier is None else earlier._start_for(data)
         solution = problem.solve(self._settings(), progress, start)
         rule = solution.calibrate()
-        self._store(solution, data.fitted(solution, rule))
+        std_factor = solution.std_factor()
+        self._store(solution, data.fitted(solution, rule, std_factor))
         return [*data.warnings, *solution.warnings(type(self).__name__)]
 
     def _run(self, steps: Steps, X: MatrixLike, y: ArrayLike, weight: ArrayLike | None) -> Self:
@@ -198,14 +212,46 @@ class KernelMachine(
                 replace(spec, kernel=kernel.for_input(X, rows).kernel), training, targets
             )
 
+        found: list[Warning] = []
+        miscoded = None
         if isinstance(self.kernel, TableKernel):
             read = read_with(self.kernel, rows, weight, spec)
         else:
+            if not isinstance(targets, Labels):
+                kept, found = without_codes(targets.y, weight)
+                weight, miscoded = kept, kept != weight
             options = cast(LearnedKernel, kernel.resolve())
             read = learner.learn(options, rows, weight, targets, spec, self._loss_scale)
-        gross = of_gross_targets(read.training, targets.y) if self._chases_outliers else []
+        if self._chases_outliers:
+            found += of_gross_targets(read.training, targets.y)
         spec = replace(spec, kernel=read.kernel._on_features())
-        return FitData(spec, read.training, targets, read, [*read.warnings, *gross])
+        targets = replace(targets, noise=read.noise)
+        return FitData(spec, read.training, targets, read, [*read.warnings, *found], miscoded)
+
+    def _problem_with_folds(self, data: FitData, learner: Learner) -> Problem[Solved]:
+        """Return the problem. With a learned kernel it gets folds, fitted only when used."""
+        problem = self._state_problem(data.spec, data.training, data.targets)
+        read, kernel = data.table, self._kernel_argument()
+        if read is None or not kernel.is_learned:
+            return problem
+        relearns = learner.relearns and is_flattered(read, data.targets)
+        options = cast(LearnedKernel, kernel.resolve())
+
+        def state(share: np.ndarray) -> Problem[Solved]:
+            weight = share * data.training.weight
+            targets = data.targets.among(weight)
+            if not relearns:
+                return self._state_problem(
+                    data.spec, replace(data.training, weight=weight), targets
+                )
+            own = learner.relearn(options, read, weight, targets, data.spec, self._loss_scale)
+            spec = replace(data.spec, kernel=own.kernel._on_features())
+            return self._state_problem(spec, own.training, replace(targets, noise=own.noise))
+
+        if relearns or self._needs_a_fold:
+            held = deal(read, data.targets, learner.groups, is_single=not relearns)
+            problem.folds = None if held is None else Folds(held, state, relearns)
+        return problem
 
     def _start_for(self, data: FitData) -> Expansion | None:
         """Return this fit as a warm start, if it is an exact one that may have had these rows."""

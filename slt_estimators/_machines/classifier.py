@@ -10,26 +10,23 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from .._checks import invalid_parameter
-from .._problems.functions.calibration import Calibration
 from .._problems.functions.decisions import DecisionRule, Link, log_probabilities
 from .._problems.losses.classification import ClassificationSolution
 from .._problems.losses.logistic import LogisticSolution
 from .._problems.losses.one_vs_rest import OneVsRestSolution
 from .._problems.rows.targets import ClassWeight, Labels, check_class_weight
 from .._runtime.memory import require_result
-from .._typing import ArrayLike, MatrixLike
+from .._typing import ArrayLike, MatrixLike, Rows
 from .inputs import check_labels, warn_of_quantity
 from .penalised import PenalisedMachine
 from .storage import Fitted
 
-#: ``"deprecated"`` is ``SVC``'s default from scikit-learn 1.9, and means False.
-_NAMED_PROBABILITY = ("unweighted", "deprecated")
 #: A fit holds about ten arrays of one number for each row and class.
 _BYTES_PER_ENTRY = 80
 
 
 def _wants_probability(machine: KernelClassifier) -> bool:
-    if machine._calibration() is None:
+    if not machine._has_probabilities:
         raise AttributeError("Probabilities are available only with probability=True.")
     return True
 
@@ -48,7 +45,13 @@ class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
     # With a `Link` as the rule, its attributes.
     _slope: float | None
     _offsets: np.ndarray | None
-    _private_state = (*PenalisedMachine._private_state, "_live", "_slope", "_offsets")
+    _private_state = (
+        *PenalisedMachine._private_state,
+        "_live",
+        "_slope",
+        "_offsets",
+        "_probabilities_decide",
+    )
 
     def _store(self, solution: Solved, fitted: Fitted) -> None:
         super()._store(solution, fitted)
@@ -56,6 +59,7 @@ class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
         self.classes_ = targets.classes
         self.class_weight_ = targets.class_weight
         self._live = targets.is_live
+        self._probabilities_decide = solution.problem.probabilities_decide
         if isinstance(fitted.rule, Link):
             self._slope, self._offsets = fitted.rule.slope, fitted.rule.offsets
 
@@ -63,17 +67,21 @@ class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
         """Return the rule that the fitted attributes hold."""
         return Link(self._live, self._slope, self._offsets)
 
-    def _calibration(self) -> Calibration | None:
-        if not self.probability or self.probability == "deprecated":
-            return None
-        return Calibration.UNWEIGHTED if self.probability == "unweighted" else Calibration.WEIGHTED
+    def _deciding_rule(self) -> DecisionRule:
+        """Return the rule of `predict` and `decision_function`."""
+        return self._rule() if self._probabilities_decide else self._rule().uncalibrated()
+
+    @property
+    def _has_probabilities(self) -> bool:
+        """``"deprecated"`` is ``SVC``'s default from scikit-learn 1.9, and means False."""
+        return bool(self.probability) and self.probability != "deprecated"
 
     def _check_parameters(self) -> None:
         check_class_weight(self.class_weight)
         super()._check_parameters()
         is_flag = isinstance(self.probability, bool | np.bool_)
-        if not (is_flag or self.probability in _NAMED_PROBABILITY):
-            raise invalid_parameter("probability", self.probability, "True, False or 'unweighted'")
+        if not (is_flag or self.probability == "deprecated"):
+            raise invalid_parameter("probability", self.probability, "True or False")
 
     def _read_targets(self, y: ArrayLike | None, weight: np.ndarray) -> Labels:
         classes, labels = check_labels(self, y, len(weight))
@@ -83,30 +91,28 @@ class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
         require_result(n_bytes, f"{k:,} classes", "If y is a quantity, use a regressor.")
         return Labels.of(classes, labels, weight, self.class_weight)
 
-    def _scores(self, X: MatrixLike) -> np.ndarray:
-        queries = self._queries(X)
-        rule = self._rule()
+    def _scores(self, queries: Rows, rule: DecisionRule) -> np.ndarray:
         return self._evaluate(queries, lambda f, _: rule.scores(f), rule.width)
 
     def _explained(self, shares: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rule = self._rule()
+        rule = self._deciding_rule()
         return rule.linear_part(shares), rule.scores(f)
 
     def decision_function(self, X: MatrixLike) -> np.ndarray:
         """Return scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
-        return self._scores(X)
+        return self._scores(self._queries(X), self._deciding_rule())
 
     def predict(self, X: MatrixLike) -> np.ndarray:
         """Return the class of each row."""
         queries = self._queries(X)
-        rule = self._rule()
+        rule = self._deciding_rule()
         chosen = self._evaluate(queries, lambda f, _: rule.winners(f), rule.width, rule.screen)
         return self.classes_[chosen]
 
     @available_if(_wants_probability)
     def predict_log_proba(self, X: MatrixLike) -> np.ndarray:
         """Return the logarithm of `predict_proba`."""
-        scores = self._scores(X)
+        scores = self._scores(self._queries(X), self._rule())
         if not self._rule().is_calibrated:
             raise NotFittedError("This model was fitted with probability=False. Fit it again.")
         return log_probabilities(scores)

@@ -85,7 +85,7 @@ class RegularizationNetworkRegressor(
     array([3.])
     """
 
-    _private_state = (*PenalisedMachine._private_state, "_system")
+    _private_state = (*PenalisedMachine._private_state, "_system", "_std_factor")
     _storage = EveryRow
     _penalty = ALPHA
     _trusts_learned_scale = True
@@ -130,6 +130,7 @@ class RegularizationNetworkRegressor(
     def _store(self, solution: RidgeSolution, fitted: Fitted) -> None:
         super()._store(solution, fitted)
         self._system = solution.saved_system
+        self._std_factor = fitted.std_factor
 
     def _spec(self) -> MachineSpec:
         return replace(
@@ -187,6 +188,7 @@ class RegularizationNetworkRegressor(
         return_std : bool, default=False
             Also return the standard deviation of a new observation, noise included, in y's units.
             This reads the fit as a Gaussian process whose amplitude is estimated from the data.
+            A kernel that was learned from few rows has it checked on rows that it did not see.
             The first call costs about one more fit, and later ones a triangular solve.
         """
         queries = self._queries(X)
@@ -195,7 +197,7 @@ class RegularizationNetworkRegressor(
             return mean
         with thread_pool(self.n_jobs):
             smoother = self._smoother("return_std")
-            std = smoother.predictive_std(queries, self.objective_)
+            std = self._std_factor * smoother.predictive_std(queries, self.objective_)
         return mean, drop_single(std)
 
     def basis_functions(self, X: MatrixLike) -> np.ndarray:

@@ -32,10 +32,10 @@ class RegularizationNetworkClassifier(KernelClassifier[OneVsRestSolution]):
         The weight of ``norm(f)^2`` beside the summed loss.
     class_weight : dict or "balanced", optional
         Factors on the rows' losses. A class of zero weight is never predicted.
-    probability : bool or "unweighted", default=False
+    probability : bool, default=False
         Calibrate on the exact leave-one-out values: a sigmoid for two classes, and otherwise a
-        softmax. ``decision_function`` then gives log-odds or log-probabilities. ``"unweighted"``
-        calibrates without ``class_weight``. Without ``n_centers``, the Gram matrix must fit in
+        softmax. ``decision_function`` then gives log-odds or log-probabilities, unless there are
+        class weights: see :class:`KernelSVC`. Without ``n_centers``, the Gram matrix must fit in
         ``cache_size``.
     tol, max_iter, warm_start
         As in :class:`RegularizationNetworkRegressor`.
@@ -76,7 +76,7 @@ class RegularizationNetworkClassifier(KernelClassifier[OneVsRestSolution]):
         fit_intercept: bool = True,
         n_centers: Centers = None,
         class_weight: ClassWeight = None,
-        probability: bool | str = False,
+        probability: bool = False,
         tol: float = 1e-6,
         max_iter: int = 1000,
         cache_size: float = 1024,
@@ -96,7 +96,7 @@ class RegularizationNetworkClassifier(KernelClassifier[OneVsRestSolution]):
         self, spec: BasisSpec, training: TrainingSet, targets: Targets
     ) -> OneVsRestProblem:
         assert isinstance(targets, Labels)
-        return OneVsRestProblem(spec, training, targets, self._calibration())
+        return OneVsRestProblem(spec, training, targets, self._has_probabilities)
 
     def _spec(self) -> MachineSpec:
         return self._usual_spec(ZERO_ONE)

@@ -22,14 +22,14 @@ from .storage import Fitted, SupportVectors
 class KernelOneClassSVM(OutlierMixin, KernelMachine[NoveltySolution]):
     """Finds a region that holds most of the rows, and flags those outside it.
 
-    It takes every argument of :class:`sklearn.svm.OneClassSVM`, and gives its answers.
+    It takes every argument of :class:`sklearn.svm.OneClassSVM`, and gives its answers, to
+    within ``tol``.
 
     Parameters
     ----------
     nu : float, default=0.5
         In (0, 1]. At most about this share of the training rows falls outside, and at least this
-        share are support vectors. Rows on the boundary may come out on either side, and a warning
-        says so if that flags many more.
+        share are support vectors. Rows on the boundary are inliers.
     kernel, gamma, degree, coef0, shrinking, tol, max_iter, cache_size, n_jobs, verbose
         As in :class:`KernelSVC`. ``kernel="learned"`` needs targets, and is refused.
 

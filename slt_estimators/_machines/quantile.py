@@ -46,7 +46,8 @@ class KernelQuantileRegressor(
     quantile : float, default=0.5
         q, between 0 and 1: the share of the targets that lie below f.
     C : float, default=1.0
-        The weight of the summed loss beside ``norm(f)^2 / 2``.
+        The weight of the summed loss beside ``norm(f)^2 / 2``. With a learned kernel it is in units
+        of the noise in y, and the intercept is set on rows that the fit did not see.
     shrinking, tol, max_iter, warm_start
         As in :class:`EpsilonSVR`.
     <common parameters>
@@ -66,6 +67,7 @@ class KernelQuantileRegressor(
 
     _storage = SupportVectors
     _penalty = SVM_C
+    _needs_a_fold = True
 
     def __init__(
         self,
@@ -100,9 +102,7 @@ class KernelQuantileRegressor(
     def _state_problem(
         self, spec: BasisSpec, training: TrainingSet, targets: Targets
     ) -> RegressionProblem:
-        return RegressionProblem(
-            spec, training, targets.y, slopes=(1 - self.quantile, self.quantile)
-        )
+        return RegressionProblem(spec, training, targets, self.quantile)
 
     def _spec(self) -> MachineSpec:
         q = self.quantile

@@ -34,8 +34,6 @@ _SATURATED = 1e-7
 #: A column that spreads this many times as widely as the median one is worth a warning. It counts a
 #: thousand times as much in a squared distance.
 _UNLIKE_SPREAD = 30
-#: If more than this share of the targets are outliers, they are a long tail and get no warning.
-_FEW_OUTLIERS = 0.05
 
 
 @dataclass(frozen=True)
@@ -159,26 +157,5 @@ def of_unlike_columns(kernel: Kernel, training: TrainingSet) -> list[Warning]:
         f"Column {spreads.argmax()} of the machine's input spreads {ratio:.3g} times as widely as "
         "the median column, so the kernel all but ignores most of them. Unless that is meant, "
         "scale the columns: put a StandardScaler before the machine, in a pipeline."
-    )
-    return [UserWarning(message)]
-
-
-def of_gross_targets(training: TrainingSet, Y: np.ndarray) -> list[Warning]:
-    """A learned kernel suits the other rows, so it lets f chase these wherever they lead."""
-    fences = Fences.around(Y, training.weight)
-    squares = training.weight[:, None] * (Y - fences.median) ** 2
-    is_outside = fences.is_outside(Y) & (squares > 0)
-    are_few = is_outside.sum(axis=0) <= max(_FEW_OUTLIERS * training.n, 1)
-    are_gross = are_few & (2 * (squares * is_outside).sum(axis=0) > squares.sum(axis=0))
-    if not are_gross.any():
-        return []
-    target = are_gross.argmax()
-    row = squares[:, target].argmax()
-    message = (
-        f"y holds {Y[row, target]:.10g} in row {row}, where its median is "
-        f"{fences.median[target]:.4g}. "
-        f"Such values, in {is_outside[:, target].sum():,} of {training.n:,} rows, outweigh all the "
-        "others, and can ruin the fit. If they are errors or codes for a missing value, drop those "
-        "rows. If not, transform y, or use EpsilonSVR or KernelQuantileRegressor."
     )
     return [UserWarning(message)]

@@ -36,6 +36,8 @@ class Fitted(NamedTuple):
         That of X.
     row_hashes : ndarray or None
         `short_hashes` of the rows that had weight, if they are numbers or a table.
+    std_factor : float
+        `Solution.std_factor`.
     """
 
     expansion: Expansion
@@ -43,6 +45,7 @@ class Fitted(NamedTuple):
     training_error: float
     shape: tuple[int, ...]
     row_hashes: np.ndarray | None
+    std_factor: float = 1.0
 
 
 class SupportVectors:

@@ -43,10 +43,11 @@ class KernelSVC(KernelClassifier[ClassificationSolution]):
         One score for each class, or one raw value for each pair.
     break_ties : bool, default=True
         If True, ``predict`` follows the ``"ovr"`` scores. False gives ``SVC``'s plain vote.
-    probability : bool or "unweighted", default=False
+    probability : bool, default=False
         Calibrate on left-out margins. The ``"ovr"`` scores are then log-odds, or for more than two
-        classes log-probabilities, so that ``predict`` agrees with ``predict_proba``.
-        ``"unweighted"`` calibrates without ``class_weight``, to the classes' real frequencies.
+        classes log-probabilities, so that ``predict`` agrees with ``predict_proba``. With
+        ``class_weight`` it is as in ``SVC``: the weights move ``predict`` and the scores, which
+        stay uncalibrated, and the probabilities keep the classes' real frequencies.
     shrinking : bool, default=True
         Whether to set aside rows that have settled. It changes the speed only.
     tol : float, default=1e-3
@@ -129,7 +130,9 @@ class KernelSVC(KernelClassifier[ClassificationSolution]):
         self, spec: BasisSpec, training: TrainingSet, targets: Targets
     ) -> ClassificationProblem:
         assert isinstance(targets, Labels)
-        return ClassificationProblem(spec, training, targets, self._calibration(), self.break_ties)
+        return ClassificationProblem(
+            spec, training, targets, self._has_probabilities, self.break_ties
+        )
 
     def _store(self, solution: ClassificationSolution, fitted: Fitted) -> None:
         super()._store(solution, fitted)
@@ -164,7 +167,7 @@ class KernelSVC(KernelClassifier[ClassificationSolution]):
     def _facts(self) -> dict[str, Fact]:
         own = ("probability", "class_weight", "break_ties", "decision_function_shape")
         facts = dict.fromkeys(own, HARMLESS)
-        if self._calibration() and self.break_ties:
+        if self._probabilities_decide and self.break_ties:
             reason = "probability=True moves the threshold that the bounds are about"
             facts["probability"] = Fact(Case.MOVED_THRESHOLD, reason)
         if not self.class_weight_.all():
@@ -197,4 +200,4 @@ class KernelSVC(KernelClassifier[ClassificationSolution]):
         """
         if self.decision_function_shape == "ovo":
             return drop_single(self._evaluate(self._queries(X)))
-        return self._scores(X)
+        return super().decision_function(X)

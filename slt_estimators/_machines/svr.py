@@ -40,7 +40,8 @@ class EpsilonSVR(MultiOutputMixin, RegressorMixin, PenalisedMachine[RegressionSo
     C : float, default=1.0
         The weight of the summed loss beside ``norm(f)^2 / 2``. ``inf`` allows no loss.
     epsilon : float, default=0.1
-        Half the width of the tube in which errors are free, in y's units.
+        Half the width of the tube in which errors are free, in y's units. With a learned
+        kernel, it and C are in units of the noise that learning finds in y.
     shrinking : bool, default=True
         Whether to set aside rows that have settled. It changes the speed only.
     tol : float, default=1e-3
@@ -114,7 +115,7 @@ class EpsilonSVR(MultiOutputMixin, RegressorMixin, PenalisedMachine[RegressionSo
     def _state_problem(
         self, spec: BasisSpec, training: TrainingSet, targets: Targets
     ) -> RegressionProblem:
-        return RegressionProblem(spec, training, targets.y)
+        return RegressionProblem(spec, training, targets)
 
     def _spec(self) -> MachineSpec:
         return replace(

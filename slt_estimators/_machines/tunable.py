@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 from sklearn.base import clone, is_regressor
 
+from .._learning.learn import Learned
 from .._learning.learner import Learner
 from .._problems.losses.interface import Problem, Settings, SupervisedSolution
 from .._runtime.threads import thread_pool
 from .._typing import ArrayLike, MatrixLike
 from .base import FitData
+from .folds import is_flattered
 from .inputs import check_weights
 from .kernel_argument import KernelArgument
 from .penalised import PenalisedMachine
@@ -78,7 +80,7 @@ class Tunable:
         rows = clone(self.estimator)._validated(X)
         weight = check_weights(sample_weight, rows.shape[0])
         scales = self.kernel.for_input(X, rows).measure(rows, weight)
-        if not is_regressor(self.estimator):
+        if not is_regressor(self.estimator) or self.kernel.is_learned:  # that has y's scale in it
             return scales
         targets = self.estimator._read_targets(y, weight)
         return replace(scales, target=self.estimator._target_scale(targets, weight))
@@ -88,7 +90,7 @@ class Tunable:
     ) -> StatedProblem:
         reader = copy.copy(self.estimator)
         data = reader._prepare(X, y, sample_weight, learner)
-        problem = reader._state_problem(data.spec, data.training, data.targets)
+        problem = reader._problem_with_folds(data, learner)
         of_input = {name: value for name, value in vars(reader).items() if name.endswith("_in_")}
         return StatedProblem(problem, data, of_input)
 
@@ -97,9 +99,11 @@ class Tunable:
     ) -> Learner:
         """Return a learner that gives any rows the kernel of these."""
         with thread_pool(self.estimator.n_jobs):
-            read = copy.copy(self.estimator)._prepare(X, y, sample_weight, learner).table
+            data = copy.copy(self.estimator)._prepare(X, y, sample_weight, learner)
+        read = data.table
         assert read is not None
-        return replace(learner, pinned=read.kernel, warnings=read.warnings)
+        pinned, relearns = Learned(read.kernel, read.noise), is_flattered(read, data.targets)
+        return replace(learner, pinned=pinned, warnings=read.warnings, relearns=relearns)
 
     def fit(
         self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, learner: Learner
@@ -110,11 +114,17 @@ class Tunable:
             partial(machine._fit, X, y, sample_weight, learner), X, y, sample_weight
         )
 
-    def fitted(self, stated: StatedProblem, solution: SupervisedSolution) -> PenalisedMachine:
-        """Return the machine that ``fit`` would have made of this solution."""
+    def fitted(
+        self, stated: StatedProblem, solution: SupervisedSolution, is_final: bool = True
+    ) -> PenalisedMachine:
+        """Return the machine that ``fit`` would have made of this solution.
+
+        One that is only to be scored is spared the work for ``return_std``.
+        """
         machine = copy.copy(self.estimator)
         vars(machine).update(stated.of_input)
-        machine._store(solution, stated.data.fitted(solution, solution.calibrate()))
+        std_factor = solution.std_factor() if is_final else 1.0
+        machine._store(solution, stated.data.fitted(solution, solution.calibrate(), std_factor))
         return machine
 
 

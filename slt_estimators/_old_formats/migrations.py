@@ -10,6 +10,7 @@ from sklearn.base import is_classifier, is_regressor
 from .._conformal.local_features import LocalFeatures
 from .._conformal.scores import ConformalScores
 from .._machines.base import KernelMachine
+from .._machines.classifier import KernelClassifier
 from .._machines.network import RegularizationNetworkRegressor
 from .._problems.bases.centres import as_saved
 from .._search.search import SRMSearchCV
@@ -56,6 +57,13 @@ def _to_format_3(saved: Versioned) -> None:
 def _to_format_4(saved: Versioned) -> None:
     if isinstance(saved, KernelMachine) and saved.__sklearn_is_fitted__():
         saved._row_hashes = None
+    if isinstance(saved, KernelClassifier):
+        if saved.probability == "unweighted":
+            saved.probability = True
+        if saved.__sklearn_is_fitted__():
+            saved._probabilities_decide = saved._rule().is_calibrated
+    elif isinstance(saved, RegularizationNetworkRegressor) and saved.__sklearn_is_fitted__():
+        saved._std_factor = 1.0
     elif isinstance(saved, CertifiedThresholdClassifier) and hasattr(saved, "threshold_"):
         saved._saturation = 0.0
     elif isinstance(saved, LocalScale):

@@ -16,6 +16,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import ParameterGrid
 
 from .._learning.learner import Learner
+from .._machines.folds import MOST_FLATTERED_ROWS
 from .._meta.holdout import HoldOut
 from .._meta.recorder import fit_steps
 from .._meta.wrappers import take_apart
@@ -55,10 +56,8 @@ _LONGEST_STEP = 3.0
 _LEAST_POWER_UNSTOPPABLE = 2.0
 #: A step is planned to take at most this share of the time that is left.
 _PLANNED_SHARE = 0.8
-#: Beyond this many rows, a search with a learned kernel ranks on a sample. Only the penalty is left
-#: to choose, and its best value hardly moves with the rows.
-_MANY_ROWS = 3000
-#: The size of that sample.
+#: On a large table, a search with a learned kernel ranks on a sample of this many rows. Only the
+#: penalty is left to choose, and its best value hardly moves with the rows.
 _RANKED_ROWS = 2000
 
 
@@ -102,7 +101,7 @@ class Schedule:
     def rank(self, progress: Progress) -> Ranking:
         ladder = self.ladder
         top = 0
-        is_large = ladder.n_rows(0) > _MANY_ROWS
+        is_large = ladder.n_rows(0) > MOST_FLATTERED_ROWS
         if (is_large or self.has_limit) and self._pin_kernel() and is_large:
             top = ladder.rung_within(max(_RANKED_ROWS, ladder.fewest_rows))
 

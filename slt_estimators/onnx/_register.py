@@ -190,7 +190,9 @@ def _decide(machine: KernelMachine, f: Tensor, options: Options) -> tuple[Tensor
     if not isinstance(machine, KernelClassifier):
         is_outside = (f * -1).exceeds(0).take(0).cast(TensorProto.INT64)
         return f.graph.apply("Gather", integers([1, -1]), is_outside), f
-    winners, scores, probabilities = by_rule(machine._rule(), f)
+    winners, scores, probabilities = by_rule(machine._deciding_rule(), f)
+    if probabilities is None and machine._rule().is_calibrated:
+        probabilities = by_rule(machine._rule(), f).probabilities
     if not options["nocl"]:
         winners = f.graph.apply("Gather", _labels(machine.classes_), winners)
     if getattr(machine, "decision_function_shape", None) == "ovo":

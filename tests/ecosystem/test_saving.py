@@ -60,11 +60,11 @@ def test_every_format_still_opens(library, version):
     paths = SAVED.glob(f"format_{version}*.{library}")
     stored = {name: each for path in paths for name, each in FORMATS[library][1](path).items()}
     assert stored
-    assert stored.keys() <= MODELS.keys()
     for name, (model, X, expected) in stored.items():
-        assert vars(model).keys() == vars(MODELS[name][0]).keys()
+        today = MODELS[name.replace("_unweighted", "_True")][0]
+        assert vars(model).keys() == vars(today).keys()
         assert_allclose(describe(model, X), expected, atol=1e-8)
-        assert repr(clone(model)) == repr(MODELS[name][0])
+        assert repr(clone(model)) == repr(today)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 from sklearn.model_selection import cross_val_score
 
-from slt_estimators import KernelSVC, SRMSearchCV, kernels
+from slt_estimators import KernelSVC, KernelTweedieRegressor, SRMSearchCV, kernels
 
 
 class Bell(kernels.Kernel):
@@ -67,7 +67,10 @@ def test_objects_as_rows(make, container):
     words = container(["aab", "ab", "abc", "ba", "cab", "xy", "yxz", "zx", "xxy", "yz"])
     y = np.repeat([0, 1], 5)
     for model in (make(kernel=shared_letters), SRMSearchCV(make(kernel=shared_letters))):
-        assert_allclose(model.fit(words, y).predict(container(["ba", "zyx"])), [0, 1], atol=0.35)
+        found = model.fit(words, y).predict(container(["ba", "zyx"]))
+        if make is KernelTweedieRegressor:  # its loss allows a mean of 1 a wider miss than one of 0
+            found = found**0.5
+        assert_allclose(found, [0, 1], atol=0.35)
 
 
 def test_registered_kernel_works_in_other_processes(registry):

@@ -74,7 +74,7 @@ def test_it_finds_the_columns_that_matter(fitted):
 def test_importances_are_the_sizes_of_the_effects_despite_curves_and_sentinels():
     rows = np.random.default_rng(0).uniform(-1, 1, (300, 3))
     effects = np.c_[2 * rows[:, 0], np.cos(4 * rows[:, 1]), 0 * rows[:, 2]]
-    rows[:8, 1] = 9999
+    rows[:8, 1], effects[:8, 1] = 9999, 0
     found = Network(kernel="learned").fit(rows, effects.sum(axis=1)).feature_importances_
     assert_allclose(found, effects.std(axis=0) / effects.std(axis=0).sum(), atol=0.06)
 
@@ -162,7 +162,7 @@ def test_collinear_channels_do_as_well_as_with_a_tuned_rbf():
 def test_candidates_share_a_kernel_and_folds_do_not(lessons):
     model = KernelSVC(kernel=LearnedKernel(3))
     search = SRMSearchCV(model).fit(X, y > 14)
-    assert lessons == [200]
+    assert lessons == [200] + [150] * 4
     assert "learned" in search.risk_bound_.reason
     assert not search.risk_bound_.certified
     lessons.clear()
@@ -202,7 +202,14 @@ def test_verbose_shows_the_learning(capsys):
 
 @pytest.mark.parametrize("make", [Network, KernelPoissonRegressor])
 def test_a_gross_target_is_named(make):
-    with pytest.warns(UserWarning, match="y holds 9999 in row 7"):
+    with pytest.warns(UserWarning, match="y holds 9999 in 1 of 200 rows, first in row 7"):
         make(kernel=LearnedKernel(2)).fit(X, np.where(np.arange(200) == 7, 9999, y))
     with warnings.catch_warnings(action="error"):
         make(kernel=LearnedKernel(2)).fit(X, np.exp(y / 5))
+
+
+def test_a_fixed_kernel_keeps_a_gross_target_and_names_it():
+    kernel = Network(kernel=LearnedKernel(2)).fit(X, y).kernel_
+    with pytest.warns(UserWarning, match="y holds 9999 in row 7"):
+        model = Network(kernel=kernel).fit(X, np.where(np.arange(200) == 7, 9999, y))
+    assert model.predict(X[7:8]) > 100

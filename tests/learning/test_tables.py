@@ -179,7 +179,7 @@ def test_a_counter_that_the_model_relies_on_is_named():
     X, y = shop()
     frame = pd.DataFrame({"line": np.arange(120), "noise": X["noise"]})
     with pytest.warns(UserWarning, match="'line' seems to count the rows") as seen:
-        network().fit(frame, np.sort(y))
+        network().fit(frame, np.sort(y) + 0.1 * y)
     assert seen[0].filename == __file__
     with warnings.catch_warnings(action="error"):
         Network(kernel=LearnedKernel(15, column_kinds={"line": "number"})).fit(frame, np.sort(y))

@@ -20,6 +20,7 @@ from slt_estimators import (
     KernelPoissonRegressor,
     KernelQuantileRegressor,
     KernelSVC,
+    KernelTweedieRegressor,
     RegularizationNetworkClassifier,
 )
 
@@ -90,6 +91,7 @@ def test_reported_terms_are_the_functionals(make, intercept):
         Network: (y - f) ** 2,
         KernelQuantileRegressor: abs(y - f) / 2,
         KernelLogisticRegression: np.logaddexp(0, f) - y * f,
+        KernelTweedieRegressor: 2 * (np.exp(f / 2) + y * np.exp(-f / 2)) - 4 * abs(y) ** 0.5,
         KernelPoissonRegressor: np.exp(f) - y * f + xlogy(y, abs(y)) - y,
         RegularizationNetworkClassifier: (2 * y - 1 - f) ** 2,
     }[make]

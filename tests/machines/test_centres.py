@@ -3,7 +3,13 @@ import pytest
 from helpers import Network, blobs, data_for, gaussian, output, wave
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge, RidgeClassifier
+from sklearn.linear_model import (
+    LogisticRegression,
+    PoissonRegressor,
+    Ridge,
+    RidgeClassifier,
+    TweedieRegressor,
+)
 from sklearn.svm import SVC, SVR
 
 from slt_estimators import (
@@ -12,6 +18,7 @@ from slt_estimators import (
     KernelPoissonRegressor,
     KernelQuantileRegressor,
     KernelSVC,
+    KernelTweedieRegressor,
     RegularizationNetworkClassifier,
 )
 
@@ -41,6 +48,9 @@ def test_equals_a_linear_model_on_whitened_features(make, n):
         EpsilonSVR: SVR(kernel="linear", tol=1e-8),
         Network: Ridge(),
         KernelLogisticRegression: LogisticRegression(solver="newton-cholesky", tol=1e-10),
+        KernelTweedieRegressor: TweedieRegressor(
+            power=1.5, alpha=1 / n, solver="newton-cholesky", tol=1e-10
+        ),
         KernelPoissonRegressor: PoissonRegressor(alpha=1 / n, solver="newton-cholesky", tol=1e-10),
         KernelQuantileRegressor: SVR(kernel="linear", C=0.5, epsilon=0, tol=1e-8),
         RegularizationNetworkClassifier: RidgeClassifier(),

@@ -10,6 +10,7 @@ from slt_estimators import (
     KernelLogisticRegression,
     KernelPoissonRegressor,
     KernelSVC,
+    KernelTweedieRegressor,
     SRMSearchCV,
     kernels,
 )
@@ -26,6 +27,7 @@ from slt_estimators import (
         KernelLogisticRegression(),
         KernelLogisticRegression(kernel="linear", class_weight="balanced"),
         KernelPoissonRegressor(),
+        KernelTweedieRegressor(),
         EpsilonSVR(),
         EpsilonSVR(kernel=kernels.RBFKernel(0.1) + kernels.MaternKernel(), warm_start=True),
         EpsilonSVR(max_norm=6.0, kernel="laplacian"),

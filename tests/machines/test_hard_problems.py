@@ -11,7 +11,13 @@ from scipy.optimize import linprog
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import LinearRegression, Ridge
 
-from slt_estimators import EpsilonSVR, KernelPoissonRegressor, KernelSVC, SRMSearchCV
+from slt_estimators import (
+    EpsilonSVR,
+    KernelPoissonRegressor,
+    KernelSVC,
+    KernelTweedieRegressor,
+    SRMSearchCV,
+)
 
 
 def least_loss(X, y, classify):
@@ -123,7 +129,8 @@ def test_units_of_the_target(scale):
 @pytest.mark.parametrize("value", [0.0, 0.1])
 def test_constant_features_give_a_constant(make, options, value):
     X, y = np.full((30, 2), value), np.r_[np.zeros(10), np.ones(20)]
-    expected = {EpsilonSVR: 0.9, Network: 2 / 3, KernelPoissonRegressor: 2 / 3}.get(make, 1)
+    means = (Network, KernelPoissonRegressor, KernelTweedieRegressor)
+    expected = {EpsilonSVR: 0.9, **dict.fromkeys(means, 2 / 3)}.get(make, 1)
     assert_allclose(make(**options).fit(X, y).predict(X), expected, atol=1e-3)
     assert np.ptp(SRMSearchCV(make(**options)).fit(X, y).predict(X)) < 1e-5
 

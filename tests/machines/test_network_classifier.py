@@ -3,7 +3,6 @@ import pytest
 import scipy.sparse as sp
 from helpers import blobs, gaussian, solve_ridge
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.metrics import log_loss
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -46,19 +45,6 @@ def test_probabilities_are_calibrated_even_if_every_row_is_entered_twice(k, para
     p = model.predict_proba(T)
     assert_array_equal(p.argmax(axis=1), model.predict(T))
     assert p.max(axis=1).mean() == pytest.approx(model.score(T, t), abs=0.05)
-
-
-@pytest.mark.parametrize("k", [2, 3])
-def test_unweighted_probabilities_match_the_real_frequencies(k):
-    X, y = blobs(1500, k, distance=1.0)
-    kept = (y > 0) | (np.arange(1500) % 7 == 0)
-    X, y = X[kept], y[kept]
-    weighted, plain = (
-        Classifier(class_weight="balanced", probability=each).fit(X, y).predict_proba(X)
-        for each in (True, "unweighted")
-    )
-    assert plain[:, 0].mean() == pytest.approx(np.mean(y == 0), abs=0.02)
-    assert log_loss(y, plain) < log_loss(y, weighted)
 
 
 def test_a_class_without_weight_is_never_predicted():

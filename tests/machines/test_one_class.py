@@ -83,7 +83,11 @@ def test_a_grid_and_a_scoring_tune_it():
     assert search.fit(X, y).best_params_ == {"gamma": 0.05}
 
 
-def test_it_warns_where_ties_flag_far_more_than_nu():
-    X = np.random.default_rng(0).random((400, 4)) < 0.3
-    with pytest.warns(UserWarning, match="nu"):
-        assert np.mean(KernelOneClassSVM(nu=0.05).fit_predict(X) == -1) > 0.1
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly"])
+@pytest.mark.parametrize("nu", [0.01, 0.05, 0.3])
+@pytest.mark.parametrize("width", [2, 4, 9])
+def test_rows_on_the_boundary_are_inliers(kernel, nu, width):
+    X = np.random.default_rng(0).random((400, width)) < 0.3
+    model = KernelOneClassSVM(nu, kernel=kernel).fit(X)
+    assert np.mean(model.predict(X) == -1) <= nu
+    assert [model.predict(row[None])[0] for row in X[:40]] == model.predict(X[:40]).tolist()

@@ -6,7 +6,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.metrics import log_loss
 from sklearn.svm import SVC
 
-from slt_estimators import KernelSVC
+from slt_estimators import KernelSVC, RegularizationNetworkClassifier
 
 
 @pytest.mark.parametrize("k", [2, 4])
@@ -73,8 +73,16 @@ def test_tiny_classes_keep_their_accuracy(options):
     assert calibrated.score(*fresh) > plain.score(*fresh) - 0.02
 
 
-def test_unweighted_probabilities_match_the_real_frequencies():
-    X, y = blobs(2000, distance=0.7)
-    keep = (y == 0) | (np.arange(2000) < 240)
-    model = KernelSVC(class_weight="balanced", probability="unweighted").fit(X[keep], y[keep])
-    assert model.predict_proba(X[keep])[:, 1].mean() == pytest.approx(y[keep].mean(), abs=0.02)
+@pytest.mark.parametrize("machine", [KernelSVC, RegularizationNetworkClassifier])
+@pytest.mark.parametrize("k", [2, 3])
+def test_class_weights_move_the_labels_and_not_the_probabilities(machine, k):
+    X, y = blobs(1500, k, distance=1.0)
+    kept = (y > 0) | (np.arange(1500) % 7 == 0)
+    X, y = X[kept], y[kept]
+    plain, model = (
+        machine(class_weight="balanced", probability=p).fit(X, y) for p in (False, True)
+    )
+    assert model.predict_proba(X)[:, 0].mean() == pytest.approx(np.mean(y == 0), abs=0.02)
+    assert np.array_equal(model.predict(X), plain.predict(X))
+    assert np.allclose(model.decision_function(X), plain.decision_function(X))
+    assert np.mean(model.predict(X) == 0) > 2 * np.mean(y == 0)

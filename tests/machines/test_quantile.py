@@ -43,7 +43,6 @@ def test_a_linear_kernel_with_little_penalty_is_quantile_regression():
     [
         ({}, sp.csr_array),
         ({"n_centers": 20}, np.asarray),
-        ({"kernel": LearnedKernel(10, 100)}, np.asarray),
         ({"kernel": "precomputed"}, lambda X: gaussian(X, X)),
     ],
 )
@@ -65,3 +64,10 @@ def test_the_search_ranks_by_the_pinball_loss_in_any_units():
 def test_a_bad_quantile_is_refused(q):
     with pytest.raises(ValueError, match="quantile"):
         KernelQuantileRegressor(q).fit(*wave())
+
+
+def test_a_table_kernel_that_is_passed_on_leaves_that_share_of_its_own_rows_below():
+    X, y = wave(400, noise=0.5)
+    kernel = KernelQuantileRegressor(kernel=LearnedKernel(10, 100)).fit(X, y).kernel_
+    residuals = y - KernelQuantileRegressor(0.9, kernel=kernel).fit(X, y).predict(X)
+    assert np.mean(residuals < -2e-3) <= 0.9 <= np.mean(residuals < 2e-3)

@@ -24,8 +24,8 @@ from slt_estimators._machines.penalised import PenalisedMachine
 from slt_estimators._machines.penalties import SMOOTH_C
 from slt_estimators._machines.spec import SQUARED, MachineSpec
 from slt_estimators._machines.storage import EveryRow
-from slt_estimators._problems.losses.poisson import PoissonSolution
 from slt_estimators._problems.losses.smooth import SmoothProblem
+from slt_estimators._problems.losses.tweedie import TweedieSolution
 from slt_estimators._solvers.smooth.losses import Curvature, SmoothLoss
 
 
@@ -172,7 +172,7 @@ class Gamma(SmoothLoss):
 
 
 class GammaProblem(SmoothProblem):
-    solution_type = PoissonSolution
+    solution_type = TweedieSolution
 
 
 class KernelGamma(RegressorMixin, PenalisedMachine):

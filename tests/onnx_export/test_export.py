@@ -21,6 +21,7 @@ from slt_estimators import (
     KernelPoissonRegressor,
     KernelQuantileRegressor,
     KernelSVC,
+    KernelTweedieRegressor,
     RegularizationNetworkClassifier,
     SRMSearchCV,
     kernels,
@@ -171,9 +172,10 @@ def test_logistic(k, class_weight):
     assert_allclose(probabilities, model.predict_proba(X), atol=1e-9)
 
 
-def test_poisson():
+@pytest.mark.parametrize("machine", [KernelPoissonRegressor, KernelTweedieRegressor])
+def test_a_log_link(machine):
     X, y = wave()
-    model = KernelPoissonRegressor().fit(X, np.exp(y))
+    model = machine().fit(X, np.exp(y))
     assert_allclose(run(model, X)[0][:, 0], model.predict(X))
 
 

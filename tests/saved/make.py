@@ -21,6 +21,7 @@ from slt_estimators import (
     KernelPoissonRegressor,
     KernelQuantileRegressor,
     KernelSVC,
+    KernelTweedieRegressor,
     RegularizationNetworkClassifier,
     SRMSearchCV,
     kernels,
@@ -78,6 +79,17 @@ def cases_with_leaves():
     }
 
 
+def cases_with_class_weights(probability=True):
+    X = np.random.default_rng(0).random((60, 2))
+    labels = np.digitize(X[:, 0] + 0.3 * np.sin(40 * X[:, 1]), [0.6, 0.9])
+    options = {"class_weight": "balanced", "probability": probability}
+    return {
+        f"{make.__name__}_{len(set(y))}_{probability}": (make(**options), X, y)
+        for make in (KernelSVC, RegularizationNetworkClassifier)
+        for y in (labels, labels > 1)
+    }
+
+
 def fitted_models():
     """Return small models of every layout, each with the rows that it was fitted on."""
     X = np.random.default_rng(0).random((24, 2))
@@ -114,6 +126,8 @@ def fitted_models():
         "quantile": (KernelQuantileRegressor(0.8), X, y),
         "logistic": (KernelLogisticRegression(), X, labels),
         "poisson": (KernelPoissonRegressor(n_centers=6), X, y + 1),
+        "tweedie": (KernelTweedieRegressor(kernel=kernels.LearnedKernel(5)), X, y + 1),
+        **cases_with_class_weights(),
         "logistic_learned": (KernelLogisticRegression(kernel=kernels.LearnedKernel(5)), X, labels),
         "threshold": (CertifiedThresholdClassifier(KernelSVC(), at_least=0.1), X, labels == "a"),
         "one_class": (KernelOneClassSVM(), X, None),
@@ -137,6 +151,8 @@ def fitted_models():
 def describe(model, X):
     """Return numbers from everything that a fitted model can do."""
     found = [getattr(model, "decision_function", model.predict)(X)]
+    if getattr(model, "class_weight", None):
+        found += [model.predict(X), model.predict_proba(X)]
     if isinstance(model, Network):
         found.append(model.predict(X, return_std=True)[1])
     if hasattr(model, "partial_fit"):

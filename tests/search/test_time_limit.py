@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV, bounds
 from slt_estimators._learning import learner
+from slt_estimators._machines import folds
 from slt_estimators._problems.bases import choice
 from slt_estimators._problems.losses.svm import SVMProblem
 from slt_estimators._runtime.stop import checkpoint
@@ -117,7 +118,8 @@ def test_another_librarys_fit_is_not_started_if_it_would_overrun(clock):
 
 
 def test_a_learned_kernel_is_learned_once_and_ranked_on_fewer_rows(monkeypatch):
-    monkeypatch.setattr(schedule, "_MANY_ROWS", 300)
+    for module in (schedule, folds):
+        monkeypatch.setattr(module, "MOST_FLATTERED_ROWS", 300)
     monkeypatch.setattr(schedule, "_RANKED_ROWS", 200)
     calls = []
     original = learner.learn_kernel

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from enum import Enum, auto
-
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, log_expit, logit, softmax
@@ -35,13 +33,6 @@ _LEAST_COUPLED_SLOPE = 8.0
 _SMALL_CLASS = 50
 
 
-class Calibration(Enum):
-    """Whether the class weights count in the probabilities."""
-
-    WEIGHTED = auto()
-    UNWEIGHTED = auto()
-
-
 class CalibrationRows:
     """The m distinct rows, as every calibration counts and weighs them.
 
@@ -58,14 +49,16 @@ class CalibrationRows:
         What undoes the class weights in a log-probability, or zeros if they are to count.
     """
 
-    def __init__(self, merged: MergedRows, targets: Labels, calibration: Calibration) -> None:
+    def __init__(
+        self, merged: MergedRows, targets: Labels, keeps_class_weights: bool = False
+    ) -> None:
         self._is_live = targets.is_live
         self.labels = targets.y[merged.index]
         self.count = merged.weight / _unit_of_weight(merged.weight)
         self._class_sizes = np.bincount(self.labels, self.count, len(self._is_live))
         self.offsets = np.zeros(len(self._is_live))
         factors = targets.class_weight
-        if calibration is Calibration.UNWEIGHTED:
+        if not keeps_class_weights:
             self.offsets[self._is_live] = -np.log(factors[self._is_live])
             factors = self._is_live
         self.weight = merged.weight * factors[self.labels]

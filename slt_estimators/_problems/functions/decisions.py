@@ -27,6 +27,10 @@ class DecisionRule(ABC):
         """Whether the scores are log-odds, or for more than two classes log-probabilities."""
 
     @abstractmethod
+    def uncalibrated(self) -> DecisionRule:
+        """Return the rule of the same outputs without probabilities."""
+
+    @abstractmethod
     def scores(self, f: np.ndarray) -> np.ndarray:
         """Return one score for two classes, positive for the second, or else one for each."""
 
@@ -72,6 +76,9 @@ class Link(DecisionRule):
     @property
     def is_calibrated(self) -> bool:
         return self.slope is not None
+
+    def uncalibrated(self) -> Link:
+        return Link(self.is_live)
 
     def scores(self, f: np.ndarray) -> np.ndarray:
         scores = f if self.slope is None else self.slope * f + self.offsets

@@ -76,6 +76,9 @@ class Voting(DecisionRule):
     def is_calibrated(self) -> bool:
         return self.prob_a.size > 0
 
+    def uncalibrated(self) -> Voting:
+        return Voting(self.is_live, self.break_ties, np.empty(0), np.empty(0))
+
     @property
     def width(self) -> int:
         return (4 if self.is_calibrated else 1) * len(self.is_live) ** 2

@@ -11,7 +11,8 @@ from ..._solvers.svm.batch import DualBatch
 from ..._solvers.svm.dual import DualProblem
 from ..bases.choice import BasisSpec
 from ..bases.interface import RowCoefficients
-from ..functions.calibration import Calibration, CalibrationRows
+from ..functions.calibration import CalibrationRows
+from ..functions.decisions import of_own_classes
 from ..functions.one_vs_one import Voting, class_pairs, column_against, pair_routing
 from ..rows.targets import Labels
 from ..rows.training import TrainingSet, row_blocks
@@ -62,9 +63,14 @@ class ClassificationSolution(SupervisedSVMSolution):
     @cached_property
     def _voting(self) -> Voting:
         problem = self.problem
-        calibration = problem.calibration
-        prob_a, prob_b = self._sigmoids(calibration) if calibration else np.empty((2, 0))
+        prob_a, prob_b = self._sigmoids() if problem.has_probabilities else np.empty((2, 0))
         return Voting(problem.is_live, problem.break_ties, prob_a, prob_b)
+
+    @cached_property
+    def _deciding(self) -> Voting:
+        problem = self.problem
+        plain = Voting(problem.is_live, problem.break_ties, np.empty(0), np.empty(0))
+        return self._voting if problem.probabilities_decide else plain
 
     def margins(self) -> np.ndarray:
         """Return each of the caller's rows' ``y f`` against each other class.
@@ -85,7 +91,11 @@ class ClassificationSolution(SupervisedSVMSolution):
 
     def decision_values(self) -> np.ndarray | None:
         problem = self.problem
-        if len(problem.classes) > 2 or problem.calibration or not problem.training.weight.all():
+        if (
+            len(problem.classes) > 2
+            or problem.probabilities_decide
+            or not problem.training.weight.all()
+        ):
             return None
         return self.margins()[:, 0] * (2 * problem.labels - 1)
 
@@ -119,7 +129,7 @@ class ClassificationSolution(SupervisedSVMSolution):
         voters = np.flatnonzero(needs_vote)
         if len(problem.classes) == 2:
             sign = 2 * problem.labels[voters, None] - 1
-            winners[voters] = self._voting.winners(sign * margins[voters])
+            winners[voters] = self._deciding.winners(sign * margins[voters])
             return winners
         for part in row_blocks(X, len(voters)):
             rows = voters[part]
@@ -135,12 +145,27 @@ class ClassificationSolution(SupervisedSVMSolution):
 
         def vote(f: np.ndarray, chunk: slice) -> np.ndarray:
             np.put_along_axis(f, pairs[chunk], values[chunk], axis=1)
-            return self._voting.winners(f)
+            return self._deciding.winners(f)
 
         X = problem.training.X[rows]
-        return self.expansion.evaluate(X, problem.basis.budget, None, vote, 2 * self._voting.width)
+        return self.expansion.evaluate(
+            X, problem.basis.budget, None, vote, 2 * self._deciding.width
+        )
+
+    def _from_folds(self, f: np.ndarray) -> LeftOut:
+        problem = self.problem
+        labels = problem.labels
+        rivals = problem.rivals(labels)
+        values = np.take_along_axis(f, problem.pair_number(labels[:, None], rivals), axis=1)
+        margins = problem.sign * np.where(labels[:, None] < rivals, values, -values)
+        winners = np.where(problem.training.weight > 0, self._deciding.winners(f), labels)
+        signed = abs(margins.min(axis=1)) * np.where(winners == labels, 1, -1)
+        own = of_own_classes(self._deciding.scores(f), labels)
+        return LeftOut(problem.classes[winners], signed, own_scores=own)
 
     def leave_one_out(self) -> LeftOut:
+        if self.out_of_fold is not None:
+            return self._from_folds(self.out_of_fold)
         problem = self.problem
         rows = np.flatnonzero(problem.training.weight)
         removal = Removal(problem.merged.group[rows], problem.merged.share[rows])
@@ -151,20 +176,36 @@ class ClassificationSolution(SupervisedSVMSolution):
         margins[rows] -= problem.table(problem.unit.joined.target)[removal.group] * drop
         winners = self._winners(margins)
         signed = abs(margins.min(axis=1)) * np.where(winners == problem.labels, 1, -1)
-        own = margins[:, 0] if len(problem.classes) == 2 and not problem.calibration else None
+        own = (
+            margins[:, 0]
+            if len(problem.classes) == 2 and not problem.probabilities_decide
+            else None
+        )
         return LeftOut(problem.classes[winners], signed, bool(needs_folds.any()), own_scores=own)
 
-    def _sigmoids(self, calibration: Calibration) -> np.ndarray:
-        """Return ``probA_`` and ``probB_``, from each pair's left-out decision values."""
+    def _without_one_unit(self, rows: CalibrationRows) -> np.ndarray:
+        """Return f at each entry, had one unit of its row's weight been left out."""
         problem = self.problem
         unit = problem.unit
-        rows = CalibrationRows(problem.merged, problem.targets, calibration)
+        if self.out_of_fold is not None:
+            return self.out_of_fold[
+                problem.merged.index[unit.rows], unit.per_entry(problem.outputs)
+            ]
         removal = Removal(np.arange(len(rows.count)), 1 / rows.count)
         spans = problem.subproblems.squared_spans(self.dual, kappa=0.0, trusts_low_rank=False)
         needs_folds = np.isnan(unit.per_problem(spans))
         drop = drop_in_f(self, removal, spans, needs_folds, _LARGEST_DROP)
-        drop[rows.is_alone] = 0
-        left_out = problem.sign * (self.dual.decisions - drop[unit.rows, problem.columns])
+        return self.dual.decisions - drop[unit.rows, problem.columns]
+
+    def _sigmoids(self) -> np.ndarray:
+        """Return ``probA_`` and ``probB_``, from each pair's left-out decision values."""
+        problem = self.problem
+        unit = problem.unit
+        rows = CalibrationRows(problem.merged, problem.targets)
+        is_alone = rows.is_alone[unit.rows]
+        left_out = problem.sign * np.where(
+            is_alone, self.dual.decisions, self._without_one_unit(rows)
+        )
         pairs = np.column_stack(class_pairs(len(problem.classes)))[problem.outputs]
         lines = rows.fit_sigmoids(pairs, unit.rows, unit.per_entry(np.arange(len(unit))), left_out)
         return np.ascontiguousarray(problem.per_output(-lines).T)
@@ -178,7 +219,7 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
     spec : BasisSpec
     training : TrainingSet
     targets : Labels
-    calibration : Calibration or None
+    has_probabilities : bool
     break_ties : bool
         As in `KernelSVC`.
     """
@@ -190,14 +231,15 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
         spec: BasisSpec,
         training: TrainingSet,
         targets: Labels,
-        calibration: Calibration | None,
+        has_probabilities: bool,
         break_ties: bool,
     ) -> None:
         super().__init__(spec, training, targets.y)
         self.classes = targets.classes
         self.labels = targets.y
-        self.calibration = calibration
-        self.has_moved_threshold = calibration is not None and break_ties
+        self.has_probabilities = has_probabilities
+        self.probabilities_decide = has_probabilities and not targets.has_class_weights
+        self.has_moved_threshold = self.probabilities_decide and break_ties
         self.break_ties = break_ties
         self.targets = targets
         self.is_live = targets.is_live

@@ -10,12 +10,14 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from ..._lazy import cached_property
 from ..._progress import Progress
 from ..._solvers.stopping import Report, Stopping, silent
 from ..bases.interface import Basis
 from ..functions.decisions import DecisionRule
 from ..functions.expansion import Expansion
 from ..rows.training import TrainingSet
+from .folds import Folds
 
 #: Stands for ``max_iter=-1``. It still fits in the core's 64-bit counter.
 _NO_LIMIT = 2**62
@@ -119,12 +121,35 @@ class Solution(ABC):
         """See `Functions`."""
         return np.empty(0), np.empty(0)
 
+    def outputs_at(self, rows: np.ndarray) -> np.ndarray:
+        """Return f at some of the caller's rows, whether or not they have weight."""
+        problem = self.problem
+        return self.expansion.evaluate(problem.training.X[rows], problem.basis.budget, None)
+
+    @cached_property
+    def out_of_fold(self) -> np.ndarray | None:
+        """f at each of the caller's rows, from a kernel that has not seen it, if there are folds.
+
+        It then stands in for leave-one-out.
+        """
+        folds = self.problem.folds
+        if folds is None or not folds.relearns or self.interrupted:
+            return None
+        return folds.outputs(self.settings)
+
     def calibrate(self) -> DecisionRule | None:
         """Return how a classifier's outputs decide among its classes.
 
         Probabilities take left-out values, and so may cost as much as several more fits.
         """
         return None
+
+    def std_factor(self) -> float:
+        """Return the factor by which ``return_std`` falls short on rows unseen by the kernel.
+
+        That may cost as much as two more fits.
+        """
+        return 1.0
 
     @property
     def training_error(self) -> float:
@@ -142,6 +167,10 @@ class SupervisedSolution(Solution):
     @abstractmethod
     def predictions(self) -> np.ndarray:
         """Return what ``predict`` gives on the caller's rows. Those of zero weight get their y."""
+
+    def predictions_at(self, rows: np.ndarray) -> np.ndarray:
+        """Return a regressor's predictions for some rows, whether or not they have weight."""
+        return drop_single(self.outputs_at(rows))
 
     @abstractmethod
     def leave_one_out(self) -> LeftOut: ...
@@ -184,11 +213,19 @@ class Problem(ABC, Generic[Solved]):
     training : TrainingSet
     basis : Basis
     has_intercept : bool
+    folds : Folds or None
+        Set if the kernel was learned from these rows, and they are few or the machine needs a fold.
     """
 
     training: TrainingSet
     basis: Basis
     has_intercept: bool
+    folds: Folds | None = None
+
+    @property
+    def relearns(self) -> bool:
+        """Whether folds that learn the kernel again stand in for leave-one-out."""
+        return self.folds is not None and self.folds.relearns
 
     @abstractmethod
     def plan(self, path: Sequence[Settings], leave_one_out: bool) -> None:

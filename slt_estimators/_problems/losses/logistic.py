@@ -9,7 +9,7 @@ import numpy as np
 from ..._lazy import cached_property
 from ..._solvers.smooth.losses import Logistic, Softmax
 from ..bases.choice import BasisSpec
-from ..functions.calibration import Calibration, CalibrationRows
+from ..functions.calibration import CalibrationRows
 from ..functions.decisions import Link, of_own_classes
 from ..rows.targets import Labels
 from ..rows.training import TrainingSet
@@ -40,7 +40,7 @@ class LogisticSolution(SmoothSolution):
         is_live = problem.targets.is_live
         if not problem.is_tempered or self.interrupted:
             return Link(is_live, 1.0, np.zeros(1))
-        rows = CalibrationRows(problem.merged, problem.targets, Calibration.WEIGHTED)
+        rows = CalibrationRows(problem.merged, problem.targets, keeps_class_weights=True)
         shift = self._shift_without(np.arange(len(rows.count)), ~rows.is_alone / rows.count)
         f = self.fit.outputs + shift
         prior = np.log(np.bincount(rows.labels, rows.weight, len(is_live))[is_live])
@@ -50,6 +50,12 @@ class LogisticSolution(SmoothSolution):
         slope = max(rows.fit_temperature(f - prior, prior), _LEAST_SLOPE)
         offsets = (1 - slope) * prior[-self.fit.outputs.shape[1] :]
         return Link(is_live, slope, problem.outputs_from(offsets))
+
+    def outputs_at(self, rows: np.ndarray) -> np.ndarray:
+        """A class that a fold lacks is as unlikely as the least likely of the others."""
+        f = super().outputs_at(rows)
+        is_live = self.problem.targets.is_live
+        return f if is_live.all() else np.where(is_live, f, f[:, is_live].min(axis=1)[:, None])
 
     def _predict(self, f: np.ndarray) -> np.ndarray:
         targets = self.problem.targets
@@ -70,6 +76,7 @@ class LogisticProblem(SmoothProblem[LogisticSolution]):
     """It is solved among the classes that have weight, as if the others were not there."""
 
     solution_type = LogisticSolution
+    probabilities_decide = True
 
     def __init__(
         self, spec: BasisSpec, training: TrainingSet, targets: Labels, may_temper: bool

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..._lazy import cached_property
 from ..._solvers.svm.batch import DualBatch
 from ..._solvers.svm.dual import DualProblem
 from ..bases.choice import BasisSpec
@@ -26,10 +27,6 @@ from .svm import SVMProblem, SVMSolution
 _DENSITY_ROWS = 256
 #: A difference below this share of a weight, or of the offset, is put down to rounding.
 _ROUNDING = 1e-9
-#: A warning is given if the share of flagged training rows exceeds nu by more than this.
-_EXCESS = 0.05
-#: The excess must also be more than this many rows, which matters on small samples.
-_EXCESS_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -41,21 +38,16 @@ class NoveltySolution(SVMSolution):
         coef = problem.table(self.dual.coef) + problem.first_coef[:, None]
         return RowCoefficients(*problem.merged.split_among_copies(coef))
 
-    def warnings(self, machine_name: str) -> list[Warning]:
+    @cached_property
+    def expansion(self) -> Expansion:
+        """The solver leaves the boundary's rows within tol of 0. This lifts them all inside."""
         problem = self.problem
-        found = super().warnings(machine_name)
-        f = self.dual.decisions - self.dual.batch.joined.target
-        weight = problem.merged.weight[self.dual.batch.rows]
-        outside = float(np.average(f < _ROUNDING * abs(problem.offset), weights=weight))
-        if not found and outside > problem.nu + max(_EXCESS, _EXCESS_ROWS / problem.training.n):
-            message = (
-                f"{machine_name} flags up to {outside:.0%} of its training rows, although "
-                f"nu={problem.nu:g}. So many lie on the boundary, where rounding decides, as in "
-                "OneClassSVM. That happens with few distinct rows or a large gamma. Lower gamma, "
-                "or flag the rows whose decision_function is below -tol."
-            )
-            found.append(UserWarning(message))
-        return found
+        dual = self.dual.batch.joined
+        f = self.dual.decisions - dual.target
+        may_be_outside = self.dual.coef >= dual.upper
+        shortfall = np.clip(-f[~may_be_outside].min(initial=0.0), 0, self.settings.tol)
+        lift = shortfall + _ROUNDING * abs(self._intercept)
+        return problem.basis.expansion(self, self._intercept + lift)
 
     def on_features(self) -> np.ndarray:
         problem = self.problem

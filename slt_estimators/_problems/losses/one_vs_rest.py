@@ -11,9 +11,9 @@ from ..._lazy import cached_property
 from ..._solvers.ridge.interface import RidgeSolver
 from ..._solvers.stopping import Report
 from ..bases.choice import BasisSpec
-from ..functions.calibration import Calibration, CalibrationRows
+from ..functions.calibration import CalibrationRows
 from ..functions.decisions import Link, of_own_classes
-from ..rows.merging import merge_rows
+from ..rows.merging import MergedRows, merge_rows
 from ..rows.targets import Labels
 from ..rows.training import TrainingSet
 from .interface import LeftOut, Settings
@@ -35,15 +35,14 @@ class OneVsRestSolution(RidgeSolution):
 
     @cached_property
     def _link(self) -> Link:
-        calibration = self.problem.calibration
-        return self._calibrated(calibration) if calibration else Link(self.problem.is_live)
+        return self._calibrated() if self.problem.has_probabilities else Link(self.problem.is_live)
 
     @property
     def _deciding_link(self) -> Link:
         """A temperature alone changes no prediction, and so is not worth finding."""
         problem = self.problem
-        keeps_order = len(problem.classes) > 2 and problem.calibration is Calibration.WEIGHTED
-        return Link(problem.is_live) if keeps_order else self._link
+        moves_threshold = len(problem.classes) == 2 and problem.probabilities_decide
+        return self._link if moves_threshold else Link(problem.is_live)
 
     def _values(self, residuals: np.ndarray) -> np.ndarray:
         """Return f at the caller's rows, given its residuals at those in the fit."""
@@ -51,8 +50,7 @@ class OneVsRestSolution(RidgeSolution):
         f = problem.Y - residuals
         unfitted = np.flatnonzero((problem.weight == 0) & (problem.training.weight > 0))
         if len(unfitted):
-            X = problem.training.X[unfitted]
-            f[unfitted] = self.expansion.evaluate(X, problem.basis.budget, None)
+            f[unfitted] = self.outputs_at(unfitted)
         return f
 
     def _classes(self, winners: np.ndarray) -> np.ndarray:
@@ -65,33 +63,41 @@ class OneVsRestSolution(RidgeSolution):
     def leave_one_out(self) -> LeftOut:
         problem = self.problem
         link = self._deciding_link
-        f = self._values(self._on_callers_rows(each.residuals for each in self._left_out))
+        if (f := self.out_of_fold) is None:
+            f = self._values(self._on_callers_rows(each.residuals for each in self._left_out))
+        elif problem.probabilities_decide:  # the folds have done its work
+            link = self._link
         scores = link.scores(f)
         if scores.ndim == 1:
             margins = scores * problem.Y[:, 0]
         else:
             is_own = problem.Y > 0
             margins = scores[is_own] - np.where(is_own, -np.inf, scores).max(axis=1)
-        is_final = link.is_calibrated or problem.calibration is None
+        is_final = link.is_calibrated or not problem.probabilities_decide
         own = of_own_classes(scores, problem.labels) if is_final else None
         size = float(np.average(margins**2, weights=problem.weight)) ** 0.5 or 1.0
         return LeftOut(
             self._classes(link.winners(f)), margins * _TYPICAL_MARGIN / size, own_scores=own
         )
 
-    def _calibrated(self, calibration: Calibration) -> Link:
-        problem = self.problem
-        merged = merge_rows(problem.training, problem.labels)
-        rows = CalibrationRows(merged, problem.targets, calibration)
+    def _without_one_unit(self, merged: MergedRows, rows: CalibrationRows) -> np.ndarray:
+        """Return f at each distinct row, had one unit of its weight been left out."""
+        Y, residuals = self.problem.Y[merged.index], self.residuals()[merged.index]
+        if self.out_of_fold is not None:
+            return np.where(rows.is_alone[:, None], Y - residuals, self.out_of_fold[merged.index])
         leverages = self._on_callers_rows(
             np.broadcast_to(each.leverages[:, None], each.residuals.shape)
             for each in self._left_out
         )
         left_out_share = ~rows.is_alone / (merged.share[merged.index] * rows.count)
         of_one_unit = leverages[merged.index] * left_out_share[:, None]
-        unexplained = np.maximum(1 - of_one_unit, _LEAST_UNEXPLAINED)
-        left_out = problem.Y[merged.index] - self.residuals()[merged.index] / unexplained
+        return Y - residuals / np.maximum(1 - of_one_unit, _LEAST_UNEXPLAINED)
 
+    def _calibrated(self) -> Link:
+        problem = self.problem
+        merged = merge_rows(problem.training, problem.labels)
+        rows = CalibrationRows(merged, problem.targets)
+        left_out = self._without_one_unit(merged, rows)
         live = problem.is_live
         if len(live) > 2:
             slope = rows.fit_temperature(left_out[:, live], rows.offsets[live])
@@ -111,13 +117,14 @@ class OneVsRestProblem(SquaredLossProblem[OneVsRestSolution]):
         spec: BasisSpec,
         training: TrainingSet,
         targets: Labels,
-        calibration: Calibration | None,
+        has_probabilities: bool,
     ) -> None:
         k = len(targets.classes)
         labels = targets.y
         self.classes = targets.classes
         self.labels = labels
-        self.calibration = calibration
+        self.has_probabilities = has_probabilities
+        self.probabilities_decide = has_probabilities and not targets.has_class_weights
         self.targets = targets
         self.is_live = targets.is_live
 
@@ -131,4 +138,5 @@ class OneVsRestProblem(SquaredLossProblem[OneVsRestSolution]):
     def _make_solver(
         self, path: Sequence[Settings], leave_one_out: bool, report: Report
     ) -> RidgeSolver:
-        return super()._make_solver(path, leave_one_out or self.calibration is not None, report)
+        calibrates = self.has_probabilities and not self.relearns
+        return super()._make_solver(path, leave_one_out or calibrates, report)

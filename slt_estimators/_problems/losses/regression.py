@@ -6,10 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._fences import quantiles
+from ..._lazy import cached_property
 from ..._solvers.svm.batch import DualBatch
 from ..._solvers.svm.dual import DualProblem
 from ..bases.choice import BasisSpec
 from ..bases.interface import RowCoefficients
+from ..functions.expansion import Expansion
+from ..rows.targets import Targets
 from ..rows.training import TrainingSet
 from .interface import LeftOut, drop_single
 from .spans import Removal, drop_in_f
@@ -37,12 +41,37 @@ class RegressionSolution(SupervisedSVMSolution):
     def on_rows(self) -> RowCoefficients:
         problem = self.problem
         support, coef = problem.merged.split_among_copies(problem.table(self.dual.coef))
-        return RowCoefficients(support, coef)
+        return RowCoefficients(support, coef * problem.units)
+
+    @cached_property
+    def _shift(self) -> np.ndarray:
+        """What moves a quantile so that the right share of unseen rows lies below it.
+
+        A flexible fit passes through many of its own rows, and so new rows lie beyond it too often.
+        """
+        problem = self.problem
+        folds = problem.folds
+        if (
+            problem.quantile is None
+            or folds is None
+            or not problem.has_intercept
+            or self.interrupted
+        ):
+            return np.zeros(len(problem.units))
+        found = list(folds.fit(self.settings))
+        errors = np.vstack([problem.Y[fold.rows] - fold.outputs for fold in found])
+        weight = np.concatenate([fold.share * problem.training.weight[fold.rows] for fold in found])
+        return quantiles(errors, weight[:, None], problem.quantile)
+
+    @cached_property
+    def expansion(self) -> Expansion:
+        return self.problem.basis.expansion(self, self._intercept + self._shift)
 
     def _values(self) -> np.ndarray:
         problem = self.problem
         group = problem.merged.group
-        values = problem.table(self.dual.decisions)[group] + problem.offset
+        values = (problem.table(self.dual.decisions)[group] + problem.offset) * problem.units
+        values += self._shift
         return np.where(group[:, None] >= 0, values, problem.Y)
 
     def predictions(self) -> np.ndarray:
@@ -55,6 +84,9 @@ class RegressionSolution(SupervisedSVMSolution):
     def leave_one_out(self) -> LeftOut:
         """From the plain spans, since a regularised one would be in y's units."""
         problem = self.problem
+        if (f := self.out_of_fold) is not None:
+            has_weight = problem.training.weight[:, None] > 0
+            return LeftOut(drop_single(np.where(has_weight, f + self._shift, problem.Y)))
         spans = problem.subproblems.squared_spans(self.dual, kappa=0.0)
         needs_folds = ~np.isfinite(self.dual.batch.per_problem(spans))
         if problem.has_intercept:
@@ -62,43 +94,49 @@ class RegressionSolution(SupervisedSVMSolution):
         rows = np.flatnonzero(problem.training.weight)
         removal = Removal(problem.merged.group[rows], problem.merged.share[rows])
         values = self._values()
-        values[rows] -= drop_in_f(self, removal, spans, needs_folds)
+        values[rows] -= problem.units * drop_in_f(self, removal, spans, needs_folds)
         return LeftOut(drop_single(values), by_folds=bool(needs_folds.any()))
 
 
 class RegressionProblem(SVMProblem[RegressionSolution]):
     """A loss that is linear on either side of a tube.
 
+    With a learned kernel, its ``units`` are the noise in y. So are those of C, epsilon and tol.
+
     Parameters
     ----------
     spec : BasisSpec
     training : TrainingSet
-    Y : ndarray of shape (n, n_targets)
-    slopes : pair of float, default=(1, 1)
-        The loss for each unit by which y lies below the tube, and above it.
+    targets : Targets
+    quantile : float, optional
+        Without it, the loss has slope 1 on both sides.
     """
 
     solution_type = RegressionSolution
+    units: np.ndarray
 
     def __init__(
         self,
         spec: BasisSpec,
         training: TrainingSet,
-        Y: np.ndarray,
-        slopes: tuple[float, float] = (1.0, 1.0),
+        targets: Targets,
+        quantile: float | None = None,
     ) -> None:
+        Y = targets.y
+        self.units = np.ones(Y.shape[1]) if targets.noise is None else targets.noise
+        self.quantile = quantile
         super().__init__(spec, training, Y)
         self.Y = Y
         n_targets = Y.shape[1]
         rows = self.basis.reading_order(np.arange(len(self.merged)), np.array([len(self.merged)]))
-        targets = np.ascontiguousarray(Y[self.merged.index[rows]].T)
-        self.offset = np.median(targets, axis=1) * self.has_intercept
-        spreads = targets.std(axis=1)
+        scaled = np.ascontiguousarray((Y[self.merged.index[rows]] / self.units).T)
+        self.offset = np.median(scaled, axis=1) * self.has_intercept
+        spreads = scaled.std(axis=1)
         self.tol_factors = np.where(spreads > 0, np.minimum(spreads / _SMALL_SPREAD, 1), 1.0)
 
         weight = np.tile(self.merged.weight[rows], n_targets)
-        centred = (targets - self.offset[:, None]).ravel()
-        below, above = slopes
+        centred = (scaled - self.offset[:, None]).ravel()
+        below, above = (1.0, 1.0) if quantile is None else (1 - quantile, quantile)
         joined = DualProblem(centred, -below * weight, above * weight, 0.0, self.has_intercept)
         self.unit = DualBatch(
             joined, np.tile(rows, n_targets), len(rows) * np.arange(n_targets + 1)

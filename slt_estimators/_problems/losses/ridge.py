@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 from scipy.linalg import LinAlgWarning
@@ -19,6 +19,7 @@ from ..._solvers.stopping import Report, silent
 from ..bases.interface import Basis, RowCoefficients, SavedSystem
 from ..functions.expansion import Expansion
 from ..rows.training import TrainingSet
+from .folds import ENOUGH_ROWS
 from .interface import (
     LeftOut,
     Objective,
@@ -29,6 +30,7 @@ from .interface import (
     slack_ball_warning,
 )
 from .ridge_fit import TargetsFit
+from .smoother import Smoother
 
 #: The relative accuracy to which ``max_norm`` is met.
 _NORM_ACCURACY = 1e-8
@@ -161,6 +163,10 @@ class RidgeSolution(SupervisedSolution):
         return [part.whole.left_out for part in self.parts]
 
     def leave_one_out(self) -> LeftOut:
+        if (f := self.out_of_fold) is not None:
+            return LeftOut(
+                drop_single(np.where(self.problem.weight[:, None] > 0, f, self.problem.Y))
+            )
         residuals = self._on_callers_rows(each.residuals for each in self._left_out)
         return LeftOut(drop_single(self.problem.Y - residuals))
 
@@ -263,10 +269,27 @@ class SquaredLossProblem(Problem[Solved]):
         return self.solution_type(self, settings, progress.stopped, solver, tuple(parts))
 
 
+class RegressorSolution(RidgeSolution):
+    def std_factor(self) -> float:
+        problem, settings = self.problem, self.settings
+        if problem.folds is None or self.interrupted:
+            return 1.0
+        squares, weights = [], []
+        for fold in problem.folds.fit(settings, ENOUGH_ROWS):
+            fit = cast(RidgeSolution, fold.solution)
+            budget = problem.basis.budget
+            smoother = Smoother.of(fit.expansion, fit.saved_system, budget, settings.stopping())
+            std = smoother.predictive_std(problem.training.X[fold.rows], fit.objective.value)
+            errors = problem.Y[fold.rows] - fold.outputs
+            squares.append(np.divide(errors, std, np.ones(std.shape), where=std > 0) ** 2)
+            weights.append(fold.share * problem.weight[fold.rows])
+        return float(np.average(np.vstack(squares), 0, np.concatenate(weights)).mean() ** 0.5)
+
+
 class RidgeProblem(SquaredLossProblem[RidgeSolution]):
     """Regression."""
 
-    solution_type = RidgeSolution
+    solution_type = RegressorSolution
 
 
 def _solve_in_ball(fit: Callable[[float], TargetsFit], loss_at_zero: float, radius: float) -> _Part:

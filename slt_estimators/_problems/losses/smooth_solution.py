@@ -139,12 +139,14 @@ class SmoothSolution(SupervisedSolution):
         f = problem.outputs_from(self._whole.outputs)[group] * (group >= 0)[:, None]
         unfitted = np.flatnonzero((group < 0) & (problem.training.weight > 0))
         if len(unfitted):
-            X = problem.training.X[unfitted]
-            f[unfitted] = self.expansion.evaluate(X, problem.basis.budget, None)
+            f[unfitted] = self.outputs_at(unfitted)
         return f
 
     def predictions(self) -> np.ndarray:
         return self._predict(self._outputs)
+
+    def predictions_at(self, rows: np.ndarray) -> np.ndarray:
+        return self._predict(self.outputs_at(rows))
 
     @cached_property
     def _leverages(self) -> tuple[np.ndarray, np.ndarray]:
@@ -174,6 +176,8 @@ class SmoothSolution(SupervisedSolution):
 
     def _left_out_outputs(self) -> np.ndarray:
         """A row's copies stay in."""
+        if self.out_of_fold is not None:
+            return self.out_of_fold
         merged = self.problem.merged
         shift = self._shift_without(merged.group, merged.share * (merged.group >= 0))
         return self._outputs + self.problem.outputs_from(shift)

@@ -94,14 +94,16 @@ class SVMSolution(Solution):
         weights = self.problem.basis.feature_weights(coef)
         for i in np.flatnonzero(is_known).tolist():
             weights[:, i] = dual.weights[i]
-        return self.problem.per_output(weights.T).T
+        return self.problem.per_output(weights.T).T * self.problem.units
 
     @cached_property
     def expansion(self) -> Expansion:
+        return self.problem.basis.expansion(self, self._intercept)
+
+    @property
+    def _intercept(self) -> np.ndarray:
         problem = self.problem
-        return problem.basis.expansion(
-            self, problem.per_output(self.dual.intercept) + problem.offset
-        )
+        return (problem.per_output(self.dual.intercept) + problem.offset) * problem.units
 
     @property
     def _scale(self) -> np.ndarray:
@@ -110,17 +112,17 @@ class SVMSolution(Solution):
 
     @cached_property
     def objective(self) -> Objective:
-        per_output = self.problem.per_output
+        per_output, units = self.problem.per_output, self.problem.units
         return Objective(
-            empirical_risk=per_output(self.dual.loss / self._scale),
-            lam=per_output(0.5 / self._scale),
-            norm=per_output(self.dual.squared_norm**0.5),
+            empirical_risk=per_output(self.dual.loss / self._scale) * units,
+            lam=per_output(0.5 / self._scale) / units,
+            norm=per_output(self.dual.squared_norm**0.5) * units,
         )
 
     @property
     def duality_gap(self) -> np.ndarray:
         """For each output, in the units of the objective."""
-        return self.problem.per_output(self.dual.duality_gap / self._scale)
+        return self.problem.per_output(self.dual.duality_gap / self._scale) * self.problem.units
 
     @property
     def n_iter(self) -> np.ndarray:
@@ -135,7 +137,9 @@ class SVMSolution(Solution):
         return bool(self._is_converged.all())
 
     def warnings(self, machine_name: str) -> list[Warning]:
-        slack_norms = self.dual.squared_norm[~self.binds & self._is_converged] ** 0.5
+        slack_norms = (self.dual.squared_norm**0.5 * self.problem.units)[
+            ~self.binds & self._is_converged
+        ]
         found = [slack_ball_warning(self.settings.max_norm, norm) for norm in slack_norms]
         if self.settings.penalty == np.inf and self.dual.n_bounded.any() and not self.interrupted:
             message = (
@@ -274,6 +278,8 @@ class SVMProblem(Problem[Solved]):
     offset : ndarray of shape (n_outputs,)
         What is added to the intercepts.
     tol_factors : ndarray of shape (n_problems,)
+    units : float or ndarray of shape (n_outputs,)
+        The factor from the dual problems' functions to the outputs.
     """
 
     solution_type: type[Solved]
@@ -284,6 +290,7 @@ class SVMProblem(Problem[Solved]):
     outputs: np.ndarray
     offset: np.ndarray
     tol_factors: np.ndarray
+    units: float | np.ndarray = 1.0
 
     def __init__(self, spec: BasisSpec, training: TrainingSet, Y: np.ndarray) -> None:
         """Y is as `merge_rows` takes it. Class numbers also group any centres."""
@@ -388,12 +395,13 @@ class SVMProblem(Problem[Solved]):
         """Return the solutions of norm ``radius``, their C, and whether each constraint binds."""
         rtol = min(max(settings.tol, _FINEST_NORM), _COARSEST_NORM)
         tols = self.tols(settings)
+        radii = radius / (self.units * np.ones(len(tols)))
 
         def solve(i: int, operator: KernelOperator) -> tuple[DualSolution, float, bool]:
             unit = replace(self.unit[i], epsilon=settings.epsilon)
             stopping = replace(settings.stopping(progress.report), tol=tols[i])
             start = None if last is None else last[i]
-            return _solve_in_ball(operator, unit, stopping, start, radius, rtol)
+            return _solve_in_ball(operator, unit, stopping, start, radii[i], rtol)
 
         found, C, binds = zip(*self.subproblems.map(solve, progress=progress), strict=True)
         batch = self.unit.with_penalty(np.array(C), settings.epsilon)

@@ -83,16 +83,21 @@ def merge_rows(training: TrainingSet, Y: np.ndarray) -> MergedRows:
 
 
 def deal_folds(
-    keys: np.ndarray, labels: np.ndarray, n_copies: np.ndarray, n_folds: int
+    keys: np.ndarray,
+    labels: np.ndarray,
+    n_copies: np.ndarray,
+    n_folds: int,
+    n_wanted: int | None = None,
 ) -> np.ndarray:
     """Deal the rows' copies into folds in turn, by label and then by hash.
 
-    Returns the share of each row that each fold holds, with shape ``(n_folds, n_rows)``.
+    Returns the share of each row that each fold holds, with shape ``(n_folds, n_rows)``; or that
+    only the first ``n_wanted`` hold.
     """
     order = np.lexsort((keys, labels))
     ends = np.empty(len(keys))
     ends[order] = n_copies[order].cumsum()
-    folds = np.arange(n_folds)[:, None]
+    folds = np.arange(n_wanted or n_folds)[:, None]
     dealt_after = np.ceil((ends - folds) / n_folds)
     dealt_before = np.ceil((ends - n_copies - folds) / n_folds)
     return (dealt_after - dealt_before) / n_copies

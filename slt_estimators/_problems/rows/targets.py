@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -14,9 +15,28 @@ ClassWeight = Mapping[object, float] | str | None
 
 @dataclass(frozen=True)
 class Targets:
-    """Numbers, of shape (n, n_targets), unless a subclass says otherwise."""
+    """Numbers, of shape (n, n_targets), unless a subclass says otherwise.
+
+    Attributes
+    ----------
+    y : ndarray
+    noise : ndarray of shape (n_targets,) or None
+        The standard deviation of each target's noise, if the learning of a kernel has found it.
+    """
 
     y: np.ndarray
+    noise: np.ndarray | None = field(default=None, kw_only=True)
+
+    def can_be_fitted(self, weight: np.ndarray) -> bool:
+        """Whether the rows that have this weight make a problem."""
+        return bool(weight.any())
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, y=self.y[rows])
+
+    def among(self, weight: np.ndarray) -> Self:
+        """Return the targets for a fit with other weights."""
+        return self
 
     @property
     def row_factors(self) -> np.ndarray:
@@ -24,8 +44,14 @@ class Targets:
         return np.ones(len(self.y))
 
 
-class Counts(Targets):
-    """One column that is never negative, and whose variance grows with its mean."""
+@dataclass(frozen=True)
+class Amounts(Targets):
+    """One column that is never negative, and whose variance grows as this power of its mean."""
+
+    power: float
+
+    def can_be_fitted(self, weight: np.ndarray) -> bool:
+        return bool(weight @ self.y[:, 0])
 
 
 @dataclass(frozen=True)
@@ -48,6 +74,19 @@ class Labels(Targets):
     @property
     def row_factors(self) -> np.ndarray:
         return self.class_weight[self.y]
+
+    @property
+    def has_class_weights(self) -> bool:
+        return bool(np.ptp(self.class_weight[self.class_weight > 0]))
+
+    def _has_weight(self, weight: np.ndarray) -> np.ndarray:
+        return np.bincount(self.y, weight * self.row_factors, len(self.classes)) > 0
+
+    def can_be_fitted(self, weight: np.ndarray) -> bool:
+        return bool(self._has_weight(weight).sum() > 1)
+
+    def among(self, weight: np.ndarray) -> Self:
+        return replace(self, is_live=self._has_weight(weight))
 
     @classmethod
     def of(

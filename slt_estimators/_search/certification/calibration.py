@@ -14,7 +14,9 @@ from ..._conformal.bands import Bands
 from ..._conformal.class_scores import all_classes, scores_of_own_classes
 from ..._conformal.residuals import Predicted
 from ..._conformal.sets import Sets
+from ..._learning.learn import Learned
 from ..._learning.learner import Learner
+from ..._machines.folds import MOST_FLATTERED_ROWS
 from ..._meta.holdout import HoldOut
 from ..._meta.sample import Sample, as_columns
 from ..._meta.splits import CV
@@ -80,19 +82,24 @@ class Calibrator:
         if held is not None:
             own = scores_of_own_classes(model, held)
             return Sets(classes, as_columns(held.y)[:, 0], own, held.weight)
-        training = _with_kernel_of(model, self._winner, holdout.training)
+        training = _with_kernel_of(model, self._winner, holdout.training, holdout.whole.n)
         rows, own = self._responses(replace(holdout, training=training), scores_of_own_classes)
         labels = as_columns(training.y)[rows, 0]
         return Sets(classes, labels, own[:, 0], training.weight[rows])
 
 
-def _with_kernel_of(model: BaseEstimator, winner: Outcome, training: Sample) -> Sample:
-    """A ranking that learned one kernel is not to be followed by folds that learn five."""
+def _with_kernel_of(model: BaseEstimator, winner: Outcome, training: Sample, n_rows: int) -> Sample:
+    """On a large table, one learned kernel is not to be followed by folds that learn five."""
     layers = take_apart(model)
     kernel = getattr(layers.model, "kernel_", None)
-    if not isinstance(kernel, TableKernel) or layers.steps or winner.criterion.uses_folds:
+    is_large = n_rows > MOST_FLATTERED_ROWS
+    if (
+        not (isinstance(kernel, TableKernel) and is_large)
+        or layers.steps
+        or winner.criterion.uses_folds
+    ):
         return training
-    return replace(training, learner=Learner(pinned=kernel))
+    return replace(training, learner=Learner(pinned=Learned(kernel, None), relearns=False))
 
 
 def _predict(model: BaseEstimator, sample: Sample) -> np.ndarray:

@@ -53,7 +53,7 @@ def refit_and_certify(candidate: Candidate, training: Sample, certifier: Certifi
         return FinalFit(fit.candidate.params, fit.estimator, certifier.certify(fit), fit.warnings())
 
     def fit_once(candidate: Candidate) -> FinalFit:
-        (result,) = fit_path([candidate], training, finish)
+        (result,) = fit_path([candidate], training, finish, is_final=True)
         if isinstance(result, Exception):
             raise result
         return result

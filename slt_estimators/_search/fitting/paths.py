@@ -42,6 +42,7 @@ def fit_path(
     visit: Callable[[Fit], Result],
     leave_one_out: bool = False,
     origin: Origin | None = None,
+    is_final: bool = False,
 ) -> list[Result | Exception]:
     """Fit each candidate of one path, and return ``visit(fit)`` or the error that stopped it."""
     machines = [machine for each in path if (machine := each.layers.machine) is not None]
@@ -50,7 +51,7 @@ def fit_path(
     errors = [_attempt(machine.check_parameters) for machine in machines]
     valid = [(c, m) for c, m, error in zip(path, machines, errors, strict=True) if error is None]
     found = (
-        _attempt(partial(_fit_machines, valid, sample, visit, leave_one_out, origin))
+        _attempt(partial(_fit_machines, valid, sample, visit, leave_one_out, origin, is_final))
         if valid
         else []
     )
@@ -79,6 +80,7 @@ def _fit_machines(
     visit: Callable[[Fit], Result],
     leave_one_out: bool,
     origin: Origin | None,
+    is_final: bool,
 ) -> list[Result | Exception]:
     began = time.perf_counter()
     shell, (X, y, weight) = fit_steps(path[0][0].estimator, sample)
@@ -93,12 +95,16 @@ def _fit_machines(
         if origin is not None and (whole := origin[0].take(first)) is not None:
             problem.share_kernel(whole, origin[1])
         if leave_one_out or len(path) > 1:  # a single fit goes exactly as the machine's own would
-            problem.plan([machine.settings for _, machine in path], leave_one_out)
+            problem.plan(
+                [each.settings for _, each in path], leave_one_out and not problem.relearns
+            )
+        if problem.folds is not None:
+            problem.folds.keeps_problems = len(path) > 1
         shared_seconds = (time.perf_counter() - began) / len(path)
         solution = None
 
         def build(machine: Tunable, solution: SupervisedSolution) -> BaseEstimator:
-            return with_model(shell, machine.fitted(stated, solution))
+            return with_model(shell, machine.fitted(stated, solution, is_final))
 
         def fit(candidate: Candidate, machine: Tunable) -> Result:
             nonlocal solution
@@ -106,7 +112,7 @@ def _fit_machines(
             solution = problem.solve(machine.settings, Progress(), start=solution)
             seconds = time.perf_counter() - began + shared_seconds
             builder = partial(build, machine, solution)
-            details = target_wrappers, stated.data.warnings, first_copy
+            details = target_wrappers, stated.data.warnings, first_copy, stated.data.miscoded
             return visit(Fit(candidate, sample, seconds, builder, solution, *details))
 
         return [_attempt(partial(fit, *each)) for each in path]

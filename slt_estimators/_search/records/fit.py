@@ -37,6 +37,8 @@ class Fit:
         Those from reading its rows.
     first_copy : ndarray of shape (n,) or None
         Each row's first copy, if the solution has all the copies' weight on that one.
+    miscoded : ndarray of shape (n,) or None
+        As in `FitData`.
     """
 
     candidate: Candidate
@@ -47,6 +49,7 @@ class Fit:
     target_wrappers: Sequence[BaseEstimator] = ()
     data_warnings: Sequence[Warning] = ()
     first_copy: np.ndarray | None = None
+    miscoded: np.ndarray | None = None
 
     @cached_property
     def estimator(self) -> BaseEstimator:
@@ -80,6 +83,10 @@ class Fit:
 
     def _in_callers_terms(self, predictions: np.ndarray) -> np.ndarray:
         """Undo the transformers of y, and the merging of copies."""
+        if self.solution is not None and self.miscoded is not None and self.miscoded.any():
+            rows = np.flatnonzero(self.miscoded)  # as rows without weight, they got their own y
+            predictions = predictions.copy()
+            predictions[rows] = self.solution.predictions_at(rows)
         for wrapper in reversed(self.target_wrappers):
             columns = wrapper.transformer_.inverse_transform(as_columns(predictions))
             predictions = drop_single(np.asarray(columns))

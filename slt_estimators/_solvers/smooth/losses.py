@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, log_expit, logit, logsumexp, softmax, xlogy
+from scipy.special import expit, exprel, log_expit, logit, logsumexp, softmax
 
 from ..._runtime.linalg import EPS
 
@@ -95,15 +95,29 @@ class Softmax(SmoothLoss):
         return np.log(mean) - np.log(mean).mean()
 
 
-class Poisson(SmoothLoss):
-    """Half the deviance, ``e^f - y f + y ln y - y``."""
+@dataclass(frozen=True)
+class Tweedie(SmoothLoss):
+    """Half the deviance of the mean ``e^f``, where the variance grows as this power of the mean.
+
+    Power 1 is the Poisson loss, and power 2 the gamma loss.
+    """
+
+    power: float
 
     def values(self, Y: np.ndarray, f: np.ndarray) -> np.ndarray:
-        return (np.exp(f.clip(max=LARGEST_LOG_MEAN)) - Y * f + xlogy(Y, Y) - Y)[:, 0]
+        """It is written in ``r = f - ln y``. The usual terms would cancel where y is large."""
+        is_positive = Y > 0
+        r = (f - np.log(np.where(is_positive, Y, 1))).clip(-LARGEST_LOG_MEAN, LARGEST_LOG_MEAN)
+        rising, falling = 2 - self.power, 1 - self.power
+        of_positive = Y**rising * r * (exprel(rising * r) - exprel(falling * r))
+        of_zero = np.exp(rising * r) / (rising or 1.0)  # power 2 allows no zero
+        return np.where(is_positive, of_positive, of_zero)[:, 0]
 
     def derivatives(self, Y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Curvature]:
-        mean = np.exp(f.clip(max=LARGEST_LOG_MEAN))
-        return mean - Y, Curvature(mean)
+        f = f.clip(-LARGEST_LOG_MEAN, LARGEST_LOG_MEAN)
+        rising, falling = 2 - self.power, 1 - self.power
+        of_mean, of_y = np.exp(rising * f), Y * np.exp(falling * f)
+        return of_mean - of_y, Curvature(rising * of_mean - falling * of_y)
 
     def best_constant(self, mean: np.ndarray) -> np.ndarray:
         return np.log(mean)

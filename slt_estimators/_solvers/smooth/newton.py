@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._runtime.stop import checkpoint
-from ..stopping import Stopping
+from ..stopping import Stopping, silent
 from .losses import Curvature, SmoothLoss
 from .spaces import Preconditioner, Space
 
@@ -30,12 +30,21 @@ _STALE_STEPS = 6
 _SLOW_STEPS = 40
 #: Conjugate gradients stop after this many steps.
 _MOST_STEPS = 300
+#: The first stage has weights so light that no row's gradient exceeds this.
+_LARGEST_GRADIENT = 1e8
+#: Each later stage multiplies the weights by this.
+_STAGE_FACTOR = 100.0
+#: A stage before the last ends once a step moves f by no more than this.
+_STAGE_TOL = 0.1
 #: A step must gain this share of what its slope promises (Armijo's rule).
 _LEAST_GAIN = 1e-4
 #: A step is halved at most this often, which takes it below float64's precision.
 _MOST_HALVINGS = 60
 #: The relative rounding error of the objective.
 _ROUNDING = 1e-14
+#: A residual that conjugate gradients cannot start on is no sign of the optimum, if its size
+#: exceeds the objective's rounding error by this factor.
+_BREAKDOWN = 1e7
 #: An eigenvalue below this share of the largest is 0.
 _SINGULAR = 1e-12
 #: A squared norm that is negative by this share of its terms is no rounding error.
@@ -112,11 +121,15 @@ class SmoothObjective:
 
 
 class _Step(NamedTuple):
-    """Newton's direction, the objective's slope along it, and the work that it took."""
+    """Newton's direction, the objective's slope along it, and the work that it took.
+
+    ``unsolved`` is the size of the residual if conjugate gradients broke down at once, or else 0.
+    """
 
     direction: SmoothFit
     slope: float
     n_products: int
+    unsolved: float
 
 
 def minimise(
@@ -124,15 +137,28 @@ def minimise(
 ) -> SmoothFit:
     """Take steps until one moves f by no more than ``tol`` at any row.
 
+    Far from the optimum of a heavily weighted loss, rounding errors swamp Newton's direction. So
+    such a loss is approached in stages, each of which starts at the optimum for lighter weights.
+
     Raises ``LinAlgError`` if the kernel turns out to be indefinite.
     """
     fit = objective.best_constant()
     if start is not None and objective(start) < objective(fit):
         fit = start
+    largest_gradient = max(float(abs(objective.derivatives(fit)[0]).max()), _LARGEST_GRADIENT)
+    n_stages = math.ceil(math.log(largest_gradient / _LARGEST_GRADIENT, _STAGE_FACTOR))
+    fit = replace(fit, n_iter=0)
+    for stage in range(n_stages, 0, -1):
+        lighter = replace(objective, weight=objective.weight / _STAGE_FACTOR**stage)
+        fit = _descend(lighter, replace(stopping, tol=_STAGE_TOL, report=silent), fit)
+    return _descend(objective, stopping, fit)
+
+
+def _descend(objective: SmoothObjective, stopping: Stopping, fit: SmoothFit) -> SmoothFit:
     value = objective(fit)
     last_step = math.inf
     n_products = _STALE_STEPS
-    n_iter = 0
+    n_iter = fit.n_iter
     converged = False
     while n_iter < stopping.max_iter and not converged:
         gradient, curvature = objective.derivatives(fit)
@@ -150,10 +176,11 @@ def minimise(
 
         rounding = _ROUNDING * (value + float(np.vdot(abs(gradient), abs(fit.outputs))))
         is_settled = last_step <= stopping.tol or abs(step.slope) <= _ROUNDING * rounding
-        converged = is_settled and n_products < _MOST_STEPS
+        is_trusted = n_products < _MOST_STEPS and step.unsolved <= _BREAKDOWN * rounding
+        converged = is_settled and is_trusted
         found = _line_search(objective, fit, step, value + rounding)
         if found is None:
-            converged = abs(step.slope) <= rounding or converged
+            converged = (abs(step.slope) <= rounding and is_trusted) or converged
             break
         fit, value = found
         if stopping.report(last_step, stopping.tol):
@@ -227,4 +254,4 @@ def _newton_step(
     slope = float(np.vdot(gradient, step.outputs)) + space.inner(
         fit.coordinates, total, total_values
     )
-    return _Step(step, slope, n_products)
+    return _Step(step, slope, n_products, 0.0 if n_products else abs(size))
