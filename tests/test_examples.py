@@ -32,6 +32,7 @@ def test_quickstart(capsys):
         ("with_shap", "shap", -1, 1e-8),
         ("plot_raw_table", "pandas", 0.93, 1),
         ("plot_imbalanced", "matplotlib", 0.85, 1),
+        ("plot_premiums", "pandas", 0.9, 1.1),
         ("plot_threshold", "pandas", 0.88, 1.01),
         ("plot_time_series", "pandas", 0.84, 0.96),
     ],
