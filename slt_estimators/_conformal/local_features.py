@@ -50,7 +50,7 @@ def input_of(model: BaseEstimator, X: MatrixLike) -> Table | None:
         X = encoder.transform(X)[:, ~np.isin(encoder.roles, (Role.RANK, Role.CODE))]
     with suppress(ValueError):  # sparse rows, lists of texts and images are no table
         table = Table.of(X)
-        return Table([_without_infinity(each) for each in table.columns], table.n_rows)
+        return replace(table, columns=[_without_infinity(each) for each in table.columns])
     return None
 
 

@@ -22,8 +22,9 @@ from .counters import counters_of_the_sort, of_counters
 from .learn import Examples, Learned, Pace, learn_kernel, most_examples
 from .reading import ReadTable, as_training_set, fit_encoder, read_with
 
-#: A fold's batches are smaller by this factor, as its rows are. That about halves its time.
-_FOLD_BATCH_SHARE = 0.75
+#: A fold has this share of the rows. Its batches and its steps shrink alike, which more than halves
+#: its time.
+_FOLD_SHARE = 0.75
 #: Under a time limit, a fold gets this share of the time for the kernel on all the rows.
 _FOLD_TIME_SHARE = 0.1
 
@@ -93,8 +94,8 @@ class Learner:
         loss_scale: float,
     ) -> ReadTable:
         """Learn a fold's kernel, on the same features. Those say next to nothing of the targets."""
-        size = max(round(_FOLD_BATCH_SHARE * options.batch_size), 2)
-        options = LearnedKernel(options.n_steps, size)
+        size = max(round(_FOLD_SHARE * options.batch_size), 2)
+        options = LearnedKernel(round(_FOLD_SHARE * options.n_steps), size)
         pace = Pace(Progress(), _FOLD_TIME_SHARE * self.seconds)
         training = replace(read.training, weight=weight)
         kernel, noise = self._learn(

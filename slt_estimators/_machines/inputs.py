@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from datetime import date, timedelta
 from numbers import Number
 from typing import cast
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
@@ -18,7 +21,7 @@ from sklearn.utils.validation import validate_data
 from .._runtime import costs
 from .._runtime.partition import pieces
 from .._runtime.threads import parallel_map
-from .._tables.table import Table
+from .._tables.table import Column, Nested, Table, are_records, as_frame
 from .._typing import MatrixLike, Rows
 from ..kernels._rows import as_rows
 
@@ -82,6 +85,7 @@ def check_rows(estimator: BaseEstimator, X: MatrixLike, *, reset: bool, objects:
             validate_data(estimator, X, reset=reset, skip_check_array=True)
         return found
     kind = getattr(getattr(X, "dtype", None), "kind", "O")
+    frame = as_frame(X) if kind == "O" else None
     if sp.issparse(X) and kind != "c":
         X = as_rows(X)
     is_plain = type(X) is np.ndarray or type(X) is sp.csr_array
@@ -90,22 +94,75 @@ def check_rows(estimator: BaseEstimator, X: MatrixLike, *, reset: bool, objects:
             estimator.n_features_in_ = rows.shape[1]
         return rows
     dtype = None if isinstance(X, np.ndarray) and kind in "biuf" else np.float64
-    return validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=dtype)
+    try:
+        if (
+            reset
+            and frame is not None
+            and {nw.Date, nw.Datetime} & set(map(type, frame.schema.values()))
+        ):
+            raise ValueError("X holds dates.")  # some libraries would make nanoseconds of them
+        is_arrow = frame is not None and frame.implementation.is_pyarrow()
+        if is_arrow or isinstance(X, Mapping | Table) or are_records(X):
+            table = check_table(estimator, X, reset=reset)
+            cells = np.column_stack(list(map(_numbers_or_objects, table.columns)))
+            return check_array(cells, dtype=np.float64, estimator=estimator, input_name="X")
+        return validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=dtype)
+    except (ValueError, TypeError) as error:
+        if (cause := _raw_column(X)) is None:
+            raise
+        raise ValueError(
+            f"{cause}, and this kernel takes only finite numbers. Pass kernel='learned', which "
+            "reads a table as it is, or impute and encode the columns first."
+        ) from error
+
+
+def _numbers_or_objects(column: Column) -> np.ndarray:
+    return column.map(lambda cell: cell) if column.numbers is None else column.numbers
+
+
+def _raw_column(X: MatrixLike) -> str | None:
+    """Say which column of X only a learned kernel could read, if one does."""
+    with suppress(ValueError):  # X is no table
+        for column in Table.of(X).columns:
+            if column.numbers is not None:
+                if np.isnan(column.numbers).any():
+                    return f"{column} of X contains NaN"
+                continue
+            for cell in column.distinct:
+                if cell is None:
+                    return f"{column} of X contains NaN"
+                if not isinstance(cell, Number | Nested) and not _is_float(cell):
+                    return f"{column} of X holds {cell!r}"
+    return None
+
+
+def _is_float(cell: Hashable) -> bool:
+    with suppress(ValueError):
+        return isinstance(cell, str) and math.isfinite(float(cell))
+    return False
 
 
 def check_table(estimator: BaseEstimator, X: MatrixLike, *, reset: bool) -> Table:
-    """Return X's columns, once its shape and their names have been checked."""
+    """Return X's columns, in the order that they had in ``fit``."""
     table = Table.of(X)
-    if (
-        not reset
-        and table.n_rows
-        and table.names == list(getattr(estimator, "feature_names_in_", []))
-    ):
-        return table
+    names = list(getattr(estimator, "feature_names_in_", []))
+    if not reset:
+        if table.n_rows and table.names == names:
+            return table
+        encoder = getattr(getattr(estimator, "kernel_", None), "encoder", None)
+        table = table.arranged(names or getattr(encoder, "names", []))
     of_same_shape = np.broadcast_to(False, table.shape)
     check_array(of_same_shape, estimator=estimator)
-    named = X if hasattr(X, "shape") else of_same_shape
-    validate_data(estimator, named, reset=reset, skip_check_array=True)
+    has_text_names = all(isinstance(name, str) for name in table.names)
+    if reset or not has_text_names:
+        validate_data(estimator, of_same_shape, reset=reset, skip_check_array=True)
+    elif len(table.columns) != estimator.n_features_in_:
+        raise ValueError(
+            f"X has {len(table.columns)} features, but {type(estimator).__name__} is expecting "
+            f"{estimator.n_features_in_} features as input. Its columns are {table.names}."
+        )
+    if reset and has_text_names:
+        estimator.feature_names_in_ = np.array(table.names, dtype=object)
     return table
 
 

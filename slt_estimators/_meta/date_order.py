@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Hashable
 from dataclasses import replace
-from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import scipy.sparse as sp
 from narwhals.dependencies import is_pandas_like_dataframe
 
+from .._tables.date_spelling import DateSpelling
 from .._tables.kinds import kind_of
 from .._tables.table import Column, Table
-from .._tables.timestamps import EPOCH, DayOrder, as_timestamp
 from .._typing import MatrixLike
 from ..kernels._rows import count_rows
 from .sample import take
@@ -57,7 +54,10 @@ def date_order(X: MatrixLike) -> DateOrder | None:
     except ValueError:  # a list of texts or of images is no table
         return None
     for j, column in enumerate(sampled):
-        if column.numbers is not None or kind_of(replace(column, is_categorical=False)) != "date":
+        if (
+            column.numbers is not None
+            or kind_of(replace(column, is_categorical=False)).kind != "date"
+        ):
             continue
         ups, downs = _count_steps(_seconds(column).reshape(runs.shape))
         if max(ups, downs) < _PROMISING_SHARE * (ups + downs):
@@ -84,15 +84,8 @@ def _with_index(X: MatrixLike) -> list[Column]:
 
 def _seconds(column: Column) -> np.ndarray:
     """Local times serve, since a few hours do not change which of two rows is in the future."""
-    is_day_first = bool(DayOrder.of(column.distinct).is_day_first)
-
-    def seconds_of(cell: Hashable) -> float:
-        found = as_timestamp(cell, is_day_first)
-        if found is None:
-            return math.nan
-        return (datetime.combine(found.date(), found.time()) - EPOCH).total_seconds()
-
-    return column.map(seconds_of, float)
+    spelling, _ = DateSpelling.of(column.distinct)
+    return column.map(lambda cell: spelling.seconds(spelling.read(cell)[0]), float)
 
 
 def _count_steps(seconds: np.ndarray) -> tuple[int, int]:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
+import scipy.sparse as sp
 import sklearn
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.metrics import check_scoring
@@ -10,6 +13,7 @@ from sklearn.utils import get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from .._machines.inputs import check_labels, check_targets, check_weights
+from .._tables.table import Table, as_frame
 from .._typing import MatrixLike, ScoringArgument
 from ..kernels._rows import count_rows
 from .sample import Params, Sample
@@ -53,6 +57,9 @@ def make_sample(
         raise ValueError(
             f"{type(search).__name__} requires y to be passed, but the target y is None."
         )
+    as_frame(X)  # refuses a lazy one
+    if isinstance(X, Mapping) and not sp.issparse(X):  # a DOK matrix is a dict too
+        X = Table.of(X)
     X, y = indexable(X, y)
     n = count_rows(X)
     if n < 2:

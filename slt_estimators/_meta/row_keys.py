@@ -8,14 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-from narwhals.dependencies import is_into_dataframe
 from sklearn.utils import check_random_state
 
 from .._copies import MOST_BUNDLES, find_first_copies, may_be_id, mix_keys
 from .._lazy import cached_property
 from .._problems.rows.training import row_keys
 from .._runtime.stop import stoppable
-from .._tables.table import Column, Nested, Table
+from .._tables.table import Column, Nested, Table, are_records, as_frame
 from .._typing import MatrixLike, Rows, Seed
 from ..kernels._rows import as_rows, count_rows, dense, keep_columns
 
@@ -35,7 +34,7 @@ def _as_numbers(data: MatrixLike, n: int) -> Rows:
     """Return a matrix whose rows are equal where the data's are. Numbers keep their values."""
     if sp.issparse(data):
         return as_rows(data)
-    if is_into_dataframe(data):
+    if isinstance(data, Table) or are_records(data) or as_frame(data) is not None:
         with suppress(ValueError):  # two columns of one name
             return np.column_stack(list(map(_column_as_numbers, Table.of(data).columns)))
     is_text = isinstance(data, list | tuple) and isinstance(data[0], str)

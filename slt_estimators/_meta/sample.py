@@ -79,7 +79,7 @@ class Sample:
         if shape := getattr(self.X, "shape", None):
             return int(np.prod(shape[1:]))
         first = cast(list, self.X)[0]
-        return len(first) if isinstance(first, list | tuple | np.ndarray) else 1
+        return len(first) if isinstance(first, list | tuple | np.ndarray | Mapping) else 1
 
     @property
     def arguments(self) -> tuple[MatrixLike, ...]:

@@ -1,16 +1,20 @@
-"""Migrate an encoder of format 2, which held scikit-learn's scaler and one-hot encoder."""
+"""Migrate an encoder and its readers. In format 2 it held two of scikit-learn's transformers."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Hashable
+from datetime import timedelta
 from types import SimpleNamespace
 
 import numpy as np
 
 from .._tables.categories import CategoryReader, number_indicators
+from .._tables.date_spelling import REAL_YEARS, DateSpelling
+from .._tables.dates import DateReader
 from .._tables.numbers import NumberReader
 from .._tables.reader import Reader, Role
+from .._tables.text import TextReader
 
 
 def from_format_2(state: dict[str, object]) -> dict[str, object]:
@@ -61,4 +65,26 @@ def _category(old: SimpleNamespace, i: int) -> CategoryReader:
     shared = set() if rare is None else set(rare)
     reader.indicator = number_indicators(np.array([word not in shared for word in reader.words]))
     reader.roles = [Role.INDICATOR.value] * (reader.indicator.max() + 1)
+    reader.levels = None
     return reader
+
+
+def reader_to_format_4(reader: Reader) -> None:
+    """Format 3 asked each batch how it was spelt, and saved only a part of the answer."""
+    state = vars(reader)
+    if isinstance(reader, NumberReader):
+        reader.affix = "%" * state.pop("has_percent_signs", False)
+    elif isinstance(reader, CategoryReader):
+        reader.levels = None
+    elif isinstance(reader, TextReader):
+        reader.marks = ""
+    elif isinstance(reader, DateReader):
+        order = {True: "dmy", False: "mdy", None: None}[state.pop("is_day_first")]
+        offset = state.pop("offset")
+        offsets = [] if offset is None else [offset]
+        seconds = np.array(state.get("knots", [reader.origin]))
+        years = 1970 + seconds // timedelta(365.2425).total_seconds()
+        years = years[np.isin(years, REAL_YEARS)]
+        middle = int(years[0] + years[-1] + 1) // 2 if len(years) else 2000
+        reader.spelling = DateSpelling(order, middle - 50, offsets, None, offsets)
+        reader.limits = []

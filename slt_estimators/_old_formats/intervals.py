@@ -5,7 +5,7 @@ No search makes these any more, but a saved one keeps its answers.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -33,17 +33,11 @@ class LocalScale(Versioned):
 
     def __call__(self, X: MatrixLike, predictions: np.ndarray) -> np.ndarray:
         encoder = self.features.of_columns
-        table = None if encoder is None else _in_order(Table.of(X), encoder.names)
+        table = (
+            None if encoder is None else replace(Table.of(X), is_loose=True).arranged(encoder.names)
+        )
         roots = self.features.of(table, predictions) @ self.coef + self.mean
         return np.maximum(roots, self.floor) ** 2
-
-
-def _in_order(table: Table, names: Sequence[Hashable]) -> Table:
-    """Return the columns that have these names, if the table has them all."""
-    by_name = dict(zip(table.names, table.columns, strict=True))
-    if not by_name.keys() >= set(names):
-        return table
-    return Table([by_name[name] for name in names], table.n_rows)
 
 
 class Intervals(Versioned):

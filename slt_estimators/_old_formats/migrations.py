@@ -17,10 +17,11 @@ from .._search.search import SRMSearchCV
 from .._solvers.ridge.moments import Moments
 from .._state import Versioned
 from .._tables.encoder import TableEncoder
+from .._tables.reader import Reader
 from .._thresholds.classifier import CertifiedThresholdClassifier
 from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._terms import GaussianTerm, LaplacianTerm
-from .encoder import from_format_2
+from .encoder import from_format_2, reader_to_format_4
 from .intervals import Intervals, LocalScale
 
 _SAVED_WITHOUT = "it was saved by a release without them, and needs a refit. Call fit."
@@ -66,6 +67,10 @@ def _to_format_4(saved: Versioned) -> None:
         saved._std_factor = 1.0
     elif isinstance(saved, CertifiedThresholdClassifier) and hasattr(saved, "threshold_"):
         saved._saturation = 0.0
+    elif isinstance(saved, TableEncoder):
+        saved.warnings = []
+    elif isinstance(saved, Reader):
+        reader_to_format_4(saved)
     elif isinstance(saved, LocalScale):
         names = ("bumps", "bump_width", "of_predictions", "of_columns", "centre")
         saved.features = _split_off(saved, LocalFeatures, names)

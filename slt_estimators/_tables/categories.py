@@ -15,6 +15,17 @@ from .table import Column
 #: The distance between two codes. They are then exact in float32, and small beside the other
 #: features.
 CODE_STEP = 2.0**-20
+#: In an ordered category, a word needs this many rows for an indicator. With fewer, its neighbours
+#: say more of it than its own rows do.
+_ROWS_OF_A_LEVEL = 10
+
+
+def _standardised(places: list[int | None], counts: np.ndarray) -> np.ndarray | None:
+    """Return `CategoryReader.levels`. A missing or an unseen word gets the mean."""
+    values = np.array([*places, None], dtype=float)
+    seen = values[:-1].repeat(counts)
+    seen = seen[~np.isnan(seen)]
+    return np.nan_to_num((values - seen.mean()) / seen.std()) if len(np.unique(seen)) > 2 else None
 
 
 def count_words(column: Column) -> Counter[str | None]:
@@ -50,18 +61,23 @@ class CategoryReader(Reader):
     commonness : ndarray
         The standardised logarithm of each word's count. Only with a code.
     code_step : float
+    levels : ndarray or None
+        Each word's standardised place, if the column's type orders its words.
     """
 
     kind = "category"
 
     def __init__(self, column: Column, most_indicators: int) -> None:
         counted = count_words(column)
+        order = {as_word(level): place for place, level in enumerate(column.levels)}
+        counted.update(dict.fromkeys(order, 0))
         self.words = sorted(counted, key=lambda word: (meaning(word), word or ""))
         counts = np.array([counted[word] for word in self.words])
         n_unknown = int((counts == 1).sum()) + counted[None]
         self.usual_unknown = share_with_one_more(min(n_unknown, len(column)), len(column))
 
-        has_own = counts > 1
+        has_own = counts >= (_ROWS_OF_A_LEVEL if order else 2)
+        has_own |= (counts > 1) & np.array([word not in order for word in self.words])
         if has_own.sum() + (not has_own.all()) > most_indicators:
             has_own[np.argsort(-counts, kind="stable")[most_indicators - 1 :]] = False
         self.indicator = number_indicators(has_own)
@@ -69,12 +85,15 @@ class CategoryReader(Reader):
         self.roles = [Role.INDICATOR.value] * (n_indicators if n_indicators > 1 else 0)
 
         if (counts[~has_own] > 1).any():
-            logs = np.log(np.append(counts, 1))
+            logs = np.log(np.append(counts, 1).clip(1))
             mean = np.average(logs[:-1], weights=counts)
             deviation = np.average((logs[:-1] - mean) ** 2, weights=counts) ** 0.5
             self.commonness = (logs - mean) / max(deviation, 1.0)
             self.code_step = CODE_STEP
             self.roles += [Role.VALUE.value, Role.CODE.value]
+
+        self.levels = _standardised([order.get(word) for word in self.words], counts)
+        self.roles += [Role.VALUE.value] * (self.levels is not None)
 
     @cached_property
     def _places(self) -> dict[Hashable, int]:
@@ -114,9 +133,12 @@ class CategoryReader(Reader):
 
     def features(self, places: np.ndarray) -> np.ndarray:
         indicators = self.indicator[places, None] == np.arange(self.roles.count(Role.INDICATOR))
-        if Role.CODE not in self.roles:
-            return indicators.astype(float)
-        return np.column_stack([indicators, self.commonness[places], places * self.code_step])
+        parts = [indicators.astype(float)]
+        if Role.CODE in self.roles:
+            parts += [self.commonness[places, None], places[:, None] * self.code_step]
+        if self.levels is not None:
+            parts.append(self.levels[places, None])
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def warnings(self, column: Column, values: np.ndarray) -> Iterator[str]:
         readings = list(map(self._readings, column.distinct))

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Hashable, Iterator, Sequence
-from datetime import datetime, timedelta, timezone
+from collections.abc import Hashable, Iterator
+from datetime import datetime
 
 import numpy as np
 
 from .._runtime.stop import stoppable
+from .date_spelling import REAL_YEARS, DateSpelling, wall_seconds
 from .quantities import QuantityReader
 from .reader import Role
 from .table import Column
-from .timestamps import EPOCH, DayOrder, as_timestamp
+from .timestamps import has_unknown_zone
 
 #: In seconds.
 _DAY = 86_400.0
@@ -24,18 +24,21 @@ _YEAR = 365.2425 * _DAY
 _LEAST_SHARE_OF_CYCLE = 0.9
 #: 1 January 1970 was a Thursday.
 _FIRST_MONDAY = 4 * _DAY
+#: The start of `REAL_YEARS`, in seconds.
+_FIRST_REAL = wall_seconds(datetime(REAL_YEARS.start, 1, 1))
+#: Their end.
+_LAST_REAL = wall_seconds(datetime(REAL_YEARS.stop, 1, 1))
 
 
 class DateReader(QuantityReader):
-    """Reads seconds since 1970, on one clock.
+    """Reads seconds since 1970, on the local clock.
 
     Attributes
     ----------
-    offset : float or None
-        That clock's lead on UTC, if the training cells had a time zone. It is their largest, so
-        that a local midnight stays on its own day in summer and in winter.
-    is_day_first : bool or None
-        How the training cells were read, if they spelt day and month as numbers before the year.
+    spelling : DateSpelling
+    limits : list of float
+        What a date that stands for "always" becomes, and one that stands for "never". They lie well
+        outside the training dates. It is empty if such dates stay as they are.
     periods : list of float
         The cycles, in seconds. Each gives a point on a circle.
     has_weekdays : bool
@@ -46,14 +49,16 @@ class DateReader(QuantityReader):
     _noun = "dates"
 
     def __init__(self, column: Column, is_ranked: bool) -> None:
-        order = DayOrder.of(column.distinct)
-        self.is_day_first = (
-            False if order.is_day_first is None and order.ambiguous else order.is_day_first
-        )
-        self.offset = max(_offsets(self._timestamps(column)), default=None)
-        seconds = self._fit(column, is_ranked)
-        seconds = seconds[~np.isnan(seconds)]
-        span = np.ptp(seconds) if len(seconds) else 0.0
+        self.spelling, _ = DateSpelling.of(column.distinct)
+        self.limits = []
+        seconds = self._parse(column)
+        seconds = seconds[(seconds >= _FIRST_REAL) & (seconds < _LAST_REAL)]
+        span = float(np.ptp(seconds)) if len(seconds) else 0.0
+        if len(seconds):
+            margin = _DAY * max(span // _DAY, 1)
+            ends = [seconds.min() - margin, seconds.max() + margin]
+            self.limits = np.clip(ends, _FIRST_REAL, _LAST_REAL).tolist()
+        self._fit(column, is_ranked)
         self.periods = [
             period
             for period in (_YEAR, _WEEK, _DAY)
@@ -62,32 +67,16 @@ class DateReader(QuantityReader):
         self.has_weekdays = _WEEK in self.periods
         self.roles += [Role.COORDINATE.value] * (2 * len(self.periods) + self.has_weekdays)
 
-    def _timestamps(self, column: Column) -> list[datetime | None]:
-        """Return that of each distinct cell."""
-        order = DayOrder.of(column.distinct)
-        is_day_first = self.is_day_first if order.is_day_first is None else order.is_day_first
-        if is_day_first is None and order.ambiguous:
-            raise ValueError(_ambiguity(column, order.ambiguous))
-        return [as_timestamp(cell, bool(is_day_first)) for cell in stoppable(column.distinct)]
-
-    def _seconds(self, timestamp: datetime | None) -> float:
-        if timestamp is None:
-            return math.nan
-        lead = timestamp.utcoffset()
-        shift = 0.0 if lead is None or self.offset is None else self.offset - lead.total_seconds()
-        wall_clock = datetime.combine(timestamp.date(), timestamp.time())
-        return (wall_clock - EPOCH).total_seconds() + shift
-
     def _parse(self, column: Column) -> np.ndarray:
-        return np.array(list(map(self._seconds, self._timestamps(column))))[column.index]
+        spelling = self.spelling
+        seconds = column.map(lambda cell: spelling.seconds(spelling.read(cell)[0]), float)
+        if self.limits:
+            seconds[seconds < _FIRST_REAL], seconds[seconds >= _LAST_REAL] = self.limits
+        return seconds
 
     def tidy(self, column: Column, values: np.ndarray) -> np.ndarray:
-        zone = None if self.offset is None else timezone(timedelta(seconds=self.offset))
-
         def spelt(seconds: Hashable) -> str | None:
-            if not isinstance(seconds, float):
-                return None
-            return (EPOCH + timedelta(seconds=seconds)).replace(tzinfo=zone).isoformat()
+            return self.spelling.write(seconds) if isinstance(seconds, float) else None
 
         return Column(column.name, values).map(spelt)
 
@@ -102,32 +91,31 @@ class DateReader(QuantityReader):
 
     def warnings(self, column: Column, values: np.ndarray) -> Iterator[str]:
         yield from super().warnings(column, values)
-        timestamps = [each for each in self._timestamps(column) if each is not None]
-        offsets = _offsets(timestamps)
-        has_lost_zone = bool(self.offset) and len(offsets) < len(timestamps)
-        if has_lost_zone or (self.offset is None and any(offsets)):
+        found = {cell: self.spelling.read(cell) for cell in stoppable(column.distinct)}
+        if guessed := [cell for cell, (_, is_guess) in found.items() if is_guess]:
+            yield self._of_guess(column, guessed[0])
+        offsets = {
+            each.utcoffset() for each, _ in found.values() if each and each.year in REAL_YEARS
+        }
+        known = self.spelling.offsets
+        has_lost_zone = None in offsets and (any(known) or any(map(has_unknown_zone, found)))
+        if has_lost_zone if known else any(offsets):
             yield (
-                f"{column} has a time zone in training or now, but not in both, so its times are "
-                "read as the clock shows them. Give it a time zone both times, or neither."
+                f"{column} has a time zone in training or now, but no known one in both, so its "
+                "times are read as the clock shows them. Give it an offset both times, or never."
             )
 
     def warnings_of_training(self, column: Column, values: np.ndarray) -> Iterator[str]:
         yield from super().warnings_of_training(column, values)
-        order = DayOrder.of(column.distinct)
-        if order.is_day_first is None and order.ambiguous:
-            yield f"{_ambiguity(column, order.ambiguous)} Here the month is taken to come first."
+        if self.spelling.order and (guessed := DateSpelling.of(column.distinct)[1]) is not None:
+            yield self._of_guess(column, guessed)
 
-
-def _ambiguity(column: Column, cell: str) -> str:
-    return (
-        f"{column} holds {cell!r}, in which the day or the month may come first. Convert it to "
-        "dates, as with pandas.to_datetime and a format, or write the year first."
-    )
-
-
-def _offsets(timestamps: Sequence[datetime | None]) -> list[float]:
-    leads = (each.utcoffset() for each in timestamps if each is not None)
-    return [lead.total_seconds() for lead in leads if lead is not None]
+    def _of_guess(self, column: Column, cell: Hashable) -> str:
+        return (
+            f"{column} holds {cell!r}, in which the day or the month may come first. It is read as "
+            f"{self.spelling.read(cell)[0]:%Y-%m-%d}. Convert it to dates, as with "
+            "pandas.to_datetime and a format, or write the year first."
+        )
 
 
 def _varies_within(period: float, seconds: np.ndarray) -> bool:

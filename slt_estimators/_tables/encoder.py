@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral
 
 import numpy as np
 
@@ -49,6 +50,8 @@ class TableEncoder(Versioned):
         The columns' labels in a frame, or else their positions.
     readers : list of Reader
     kinds : list of str
+    warnings : list of str
+        Of the columns whose kind was in doubt.
     """
 
     def __init__(
@@ -57,7 +60,7 @@ class TableEncoder(Versioned):
         rows: np.ndarray | None = None,
         given_kinds: Mapping[Hashable, str] | None = None,
     ) -> None:
-        self.names = [name if isinstance(name, str | int) else str(name) for name in table.names]
+        self.names = [_as_saved(name) for name in table.names]
         given = _by_position(given_kinds or {}, table.names)
 
         def columns() -> Iterator[Column]:
@@ -65,11 +68,14 @@ class TableEncoder(Versioned):
 
         kinds = []
         n_words = []
+        self.warnings: list[str] = []
         for j, column in enumerate(columns()):
             checkpoint()
             if given.get(j) != "ignored":
                 refuse_nested(column)
-            kinds.append(given.get(j) or kind_of(column))
+            kind, warning = (given[j], "") if j in given else kind_of(column)
+            kinds.append(kind)
+            self.warnings += [warning] * bool(warning)
             n_words.append(len(column.distinct) if kinds[-1] == "category" else 0)
         is_ranked = kinds.count("number") + kinds.count("date") <= _MOST_RANKED_COLUMNS
         makers: dict[str, Callable[[Column], Reader]] = {
@@ -105,30 +111,20 @@ class TableEncoder(Versioned):
         widths = [len(reader.roles) for reader in self.readers]
         return np.repeat(np.arange(len(widths)), widths)[self.order]
 
-    @property
-    def has_names(self) -> bool:
-        return all(isinstance(name, str) for name in self.names)
-
-    def _check_columns(self, table: Table) -> None:
+    def _arranged(self, table: Table) -> Table:
         if table.names == self.names:
-            return
+            return table
+        table = table.arranged(self.names)
         if len(table.columns) != len(self.names):
             raise ValueError(
                 f"X has {len(table.columns)} columns, but the kernel was learned on "
                 f"{len(self.names)}."
             )
-        if all(isinstance(name, str) for name in table.names) and self.has_names:
-            for own, name in zip(self.names, table.names, strict=True):
-                if own != name:
-                    raise ValueError(
-                        f"X has the column {name!r} where the kernel was learned on {own!r}. Pass "
-                        f"the columns {self.names}, in that order."
-                    )
+        return table
 
     def read(self, X: MatrixLike | Table) -> EncodedTable:
         """Parse every column that has features."""
-        table = Table.of(X)
-        self._check_columns(table)
+        table = self._arranged(Table.of(X))
         pairs = stoppable(enumerate(zip(self.readers, table.columns, strict=True)))
         values = {j: reader.read(column) for j, (reader, column) in pairs if reader.roles}
         return EncodedTable(self, table, values)
@@ -212,12 +208,16 @@ class EncodedTable:
 
     def warnings(self, of_training: bool = False) -> list[Warning]:
         """Return what the user should know of how these rows were read."""
-        found: list[Warning] = []
+        found: list[Warning] = list(map(UserWarning, self.encoder.warnings * of_training))
         for j, values in self.values.items():
             reader = self.encoder.readers[j]
             describe = reader.warnings_of_training if of_training else reader.warnings
             found += map(UserWarning, describe(self.table.columns[j], values))
         return found
+
+
+def _as_saved(name: Hashable) -> str | int:
+    return int(name) if isinstance(name, Integral) else str(name)
 
 
 def _by_position(kinds: Mapping[Hashable, str], names: list[Hashable]) -> dict[int, str]:

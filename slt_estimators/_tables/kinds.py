@@ -5,16 +5,17 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Hashable
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from .._copies import FEW_VALUES, are_id_words, is_named_id
+from .._copies import FEW_VALUES, are_id_words, counts_rows, is_named_id
 from .._runtime.stop import stoppable
-from .spelling import as_number, decimal_mark_of, is_missing
+from .numbers import commonest_unit
+from .spelling import as_amount, as_number, has_digits, is_missing
 from .table import LARGEST_EXACT, Column, Nested
 from .text import tokens_of
-from .timestamps import as_timestamp
+from .timestamps import readings
 
 KINDS = ("number", "category", "date", "text", "ignored")
 #: A column of numbers or dates may hold this many different other words, such as "refused".
@@ -29,29 +30,74 @@ _WORDS_IN_TEXT = 1.5
 _DISTINCT_TEXT = 0.5
 #: Cells that average more words than this are text however often they repeat.
 _WORDS_IN_PROSE = 6
-_PADDED_CODE = re.compile(r"0\d+")
+#: Fewer different numbers than this, among words, are a category that has lost nothing.
+_SEVERAL_VALUES = 5
+#: A column of which this share of the different cells are numbers may be a quantity.
+_MOSTLY_NUMERALS = 0.6
+#: Numbers with leading zeros are amounts if they have this many different values for each row.
+_DISTINCT_AMOUNTS = 0.5
+#: Those of at most this many digits, such as "07", are plainly codes.
+_SHORT_CODE = 2
+_PADDED = re.compile(r"0\d+")
 
 
-def kind_of(column: Column) -> str:
-    """Return one of `KINDS`."""
+class Guess(NamedTuple):
+    """One of `KINDS`, and what to tell the user if the column could well be of another."""
+
+    kind: str
+    warning: str = ""
+
+
+def kind_of(column: Column) -> Guess:
     if column.is_categorical:
-        return "category"
+        return Guess("category")
     if column.numbers is not None:
-        return _kind_of_numbers(column, column.numbers)
+        return Guess(_kind_of_numbers(column, column.numbers))
     is_present = np.array([not is_missing(cell) for cell in stoppable(column.distinct)])
     cells = list(itertools.compress(column.distinct, is_present))
     counts = column.counts[is_present]
 
-    mark = decimal_mark_of(cells) or "."
-    numbers = np.array([as_number(cell, mark) for cell in stoppable(cells)])
-    if _is_mostly(~np.isnan(numbers), counts) and not _are_padded_codes(cells):
-        return _kind_of_numbers(column, column.map(partial(as_number, decimal_mark=mark), float))
+    amounts = list(map(as_amount, stoppable(cells)))
+    units = ("", commonest_unit(amounts, counts))
+    is_number = np.array([each.is_number and each.unit in units for each in amounts])
+    if _is_mostly(cells, is_number, counts):
+        kind = _kind_of_numbers(column, column.map(as_number, float))
+        padded = (
+            each for each in cells if isinstance(each, str) and _PADDED.fullmatch(each.strip())
+        )
+        example = next(padded, None)
+        if example is None or kind != "number":
+            return Guess(kind)
+        if counts_rows(column.map(as_number, float)) and is_number.all():
+            return _in_doubt(column, example, "ignored")
+        is_code = len(cells) <= max(FEW_VALUES, _DISTINCT_AMOUNTS * counts.sum())
+        is_plain_code = is_code and len(example.strip()) <= _SHORT_CODE
+        return (
+            Guess("category")
+            if is_plain_code
+            else _in_doubt(column, example, "category" if is_code else "number")
+        )
+
     tried = sorted(range(len(cells)), key=lambda i: str(cells[i]))[
         :: len(cells) // _CELLS_TRIED + 1
     ]
-    if _is_mostly(np.array([as_timestamp(cells[i]) is not None for i in tried]), counts[tried]):
-        return "date"
-    return _kind_of_words(cells, counts)
+    some = [cells[i] for i in tried]
+    if _is_mostly(some, np.array([bool(readings(cell)) for cell in some]), counts[tried]):
+        return Guess("date")
+    kind = _kind_of_words(cells, counts)
+    numerals = [cell for cell, each in zip(cells, amounts, strict=True) if each.is_number]
+    if len(numerals) >= max(_SEVERAL_VALUES, _MOSTLY_NUMERALS * len(cells)):
+        return _in_doubt(column, cells[is_number.argmin()], kind)
+    return Guess(kind)
+
+
+def _in_doubt(column: Column, cell: Hashable, kind: str) -> Guess:
+    warning = (
+        f"{column} holds cells such as {cell!r}, and may or may not be a quantity. Its kind is "
+        f"taken to be {kind!r}. Convert it, or say which with "
+        f"LearnedKernel(column_kinds={{{column.name!r}: ...}})."
+    )
+    return Guess(kind, warning)
 
 
 def refuse_nested(column: Column) -> None:
@@ -67,16 +113,19 @@ def refuse_nested(column: Column) -> None:
         )
 
 
-def _is_mostly(is_readable: np.ndarray, counts: np.ndarray) -> bool:
+def _is_mostly(cells: list[Hashable], is_readable: np.ndarray, counts: np.ndarray) -> bool:
+    """A stray with a digit, such as "5+", is a level of its own. One without is a missing value."""
     if is_readable.all():
         return True
-    has_few_strays = np.count_nonzero(~is_readable) <= _FEW_STRAY_WORDS
-    is_common = counts[is_readable].sum() >= _READABLE_SHARE * counts.sum()
-    return bool(is_readable.sum() > FEW_VALUES and (has_few_strays or is_common))
-
-
-def _are_padded_codes(cells: list[Hashable]) -> bool:
-    return any(isinstance(cell, str) and _PADDED_CODE.fullmatch(cell.strip()) for cell in cells)
+    strays = list(itertools.compress(cells, ~is_readable))
+    has_few_strays = len(strays) <= _FEW_STRAY_WORDS
+    if is_readable.sum() <= FEW_VALUES:
+        return (
+            has_few_strays
+            and is_readable.sum() >= _SEVERAL_VALUES + len(strays) - 1
+            and not any(map(has_digits, strays))
+        )
+    return bool(has_few_strays or counts[is_readable].sum() >= _READABLE_SHARE * counts.sum())
 
 
 def _kind_of_numbers(column: Column, numbers: np.ndarray) -> str:
@@ -106,4 +155,4 @@ def _count_words(cell: Hashable) -> int:
     text = str(cell).strip()
     if text.isascii() and " " not in text:
         return 1
-    return sum(token.isalpha() for token in tokens_of(text))
+    return sum(not has_digits(token) and token[0].isalpha() for token in tokens_of(text))

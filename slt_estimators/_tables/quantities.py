@@ -11,7 +11,7 @@ import numpy as np
 
 from .._fences import Fences
 from .reader import Reader, Role, share_with_one_more
-from .spelling import is_missing
+from .spelling import has_digits, is_missing
 from .table import Column
 
 #: Up to this many standard deviations, a value enters as it is. Beyond, it is softly clipped.
@@ -127,7 +127,9 @@ class QuantityReader(Reader):
             )
 
     def warnings(self, column: Column, values: np.ndarray) -> Iterator[str]:
-        if not self.takes_words:
+        # Words such as "refused" were there in training. A cell with digits was meant to be read.
+        places = np.unique(column.index[np.isnan(values)]) if column.numbers is None else []
+        if not self.takes_words or any(has_digits(column.distinct[place]) for place in places):
             yield from self._of_words(column, values)
         yield from self._of_lost_values(column, np.isnan(values))
 

@@ -5,17 +5,40 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
+from typing import NamedTuple
 
 #: What people and programs write for a missing value, folded.
 MISSING_MARKS = {"", "?", "-", "--", ".", r"\n"}
 MISSING_MARKS |= {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "none", "null"}
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
-#: Currency signs, and the spaces and apostrophes that group digits.
-_DECORATION = re.compile(r"[$€£¥₹]\s*|\s*[$€£¥₹]|(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
+#: The spaces and apostrophes that group digits.
+_GROUPING = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
+#: Only these may come before a number. After any other word, as in "Room 12", it is a label.
+_CURRENCY = (
+    r"[a-z]{0,2}\$|[€£¥₹₩₽₺₪฿]|rs\.?|kr\.?|zł|usd|eur|gbp|jpy|cny|rmb|inr|chf|cad|aud|nzd|sek|nok|"
+    r"dkk|pln|czk|huf|ron|rub|try|brl|mxn|ars|clp|cop|zar|ngn|kes|egp|aed|sar|ils|krw|hkd|sgd|twd|"
+    r"thb|myr|idr|php|vnd|pkr"
+)
+#: The currencies that have a sign of their own, or as good as.
+_SIGNS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "inr": "₹"}
+#: Only these may follow a number without a space. Other letters, as in "12A", make it a code.
+_JOINED_UNITS = r"%|°[cf]?|[mck]?m[23]?|[mk]?g|ml|lbs?|oz|ft|mph|km/h|kwh?|[kmgt]b|ms|min|hrs?|k|bn"
+_FACTORS = {"k": 1e3, "thousand": 1e3, "million": 1e6, "mn": 1e6, "billion": 1e9, "bn": 1e9}
+#: Words that make a number part of a date, a time or a range, and so are no units.
+_NOT_UNITS = r"jan|feb|mar|apr|may|june?|july?|aug|sept?|oct|nov|dec|[ap]\.?m|plus"
+_AMOUNT = re.compile(
+    rf"""(?P<sign>[+-])?((?P<currency>{_CURRENCY})\ ?)?
+    (?P<numeral>[+-]?[\d.,]*\d\.?(e[+-]?\d+)?)
+    ((?P<last_sign>-)|(?P<joined>{_JOINED_UNITS}|{_CURRENCY})
+    |\ (?!({_NOT_UNITS})\.?$)(?P<spaced>%|{_CURRENCY}|°?[^\W\d_]+[23]?(/\w+|\ ft)?\.?))?""",
+    re.VERBOSE,
+)
+_IN_BRACKETS = re.compile(r"\D*\([^-]*\d.*\)\D*")
+_PLURAL = re.compile(r"[a-z]{2,}s")
 _NUMERALS = {
     point: re.compile(
         rf"[+-]?((\d+|[1-9]\d{{0,2}}(\{comma}\d{{3}})+)(\{point}\d*)?|\{point}\d+)(e[+-]?\d+)?"
@@ -38,30 +61,77 @@ def is_missing(cell: Hashable) -> bool:
     return cell is None or (isinstance(cell, str) and fold(cell) in MISSING_MARKS)
 
 
-def as_number(cell: Hashable, decimal_mark: str = ".") -> float:
-    """Return the number that a cell holds or spells, or else NaN. A duration is in seconds."""
-    if isinstance(cell, Real | Decimal):
-        return float(cell)
-    if isinstance(cell, timedelta):
-        return cell.total_seconds()
+def has_digits(cell: Hashable) -> bool:
+    return any(map(str.isdigit, str(cell)))
+
+
+class Amount(NamedTuple):
+    """A number that a cell holds or spells. It is NaN if there is none.
+
+    Attributes
+    ----------
+    by_point, by_comma : float
+        The number, if that is the decimal mark.
+    unit : str
+        Such as "kg", "$" or "%", or else empty. A percentage is divided by 100 already.
+    """
+
+    by_point: float = math.nan
+    by_comma: float = math.nan
+    unit: str = ""
+
+    @property
+    def is_number(self) -> bool:
+        return not (math.isnan(self.by_point) and math.isnan(self.by_comma))
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return abs(self.by_point - self.by_comma) > 0
+
+
+def as_amount(cell: Hashable) -> Amount:
+    """A duration is in seconds, and brackets make an amount negative."""
+    if isinstance(cell, Real | Decimal | timedelta):
+        number = cell.total_seconds() if isinstance(cell, timedelta) else float(cell)
+        return Amount(number, number)
     if not isinstance(cell, str):
-        return math.nan
-    text = _DECORATION.sub("", fold(cell).replace("\N{MINUS SIGN}", "-"))
-    numeral = text.removesuffix("%").rstrip()
-    if _NUMERALS[decimal_mark].fullmatch(numeral):
-        plain = numeral.replace("." if decimal_mark == "," else ",", "").replace(",", ".")
-        return float(plain) / (100 if text.endswith("%") else 1)
+        return Amount()
+    text = _GROUPING.sub("", fold(cell).replace("\N{MINUS SIGN}", "-"))
     if duration := _DURATION.fullmatch(text):
         days, hours, minutes, seconds = map(float, duration.groups("0"))
-        return timedelta(days, seconds, minutes=minutes, hours=hours).total_seconds()
-    return float(text) if _INFINITY.fullmatch(text) else _TRUTH_VALUES.get(text, math.nan)
+        return as_amount(days * 86_400 + hours * 3600 + minutes * 60 + seconds)
+    if text in _TRUTH_VALUES or _INFINITY.fullmatch(text):
+        return as_amount(float(_TRUTH_VALUES.get(text, text)))
+    is_bracketed = text.count("(") == text.count(")") == 1 and bool(_IN_BRACKETS.fullmatch(text))
+    found = _AMOUNT.fullmatch(re.sub("[()]", "", text).strip() if is_bracketed else text)
+    if found is None:
+        return Amount()
+    suffix = found["spaced"] or found["joined"] or ""
+    factor = 1e6 if suffix == "m" and cell.rstrip(" )").endswith("M") else _FACTORS.get(suffix, 1)
+    unit = found["currency"] or ("" if factor > 1 else suffix)
+    factor *= -1 if is_bracketed or "-" in (found["sign"], found["last_sign"]) else 1
+    numeral = found["numeral"]
+    by_point, by_comma = (
+        factor
+        * float(numeral.replace(comma, "").replace(point, "."))
+        / (100 if suffix == "%" else 1)
+        if _NUMERALS[point].fullmatch(numeral)
+        else math.nan
+        for point, comma in (".,", ",.")
+    )
+    unit = unit.rstrip(".")
+    return Amount(
+        by_point, by_comma, _SIGNS.get(unit) or (unit[:-1] if _PLURAL.fullmatch(unit) else unit)
+    )
 
 
-def decimal_mark_of(cells: Iterable[Hashable]) -> str | None:
-    """Return the mark under which more cells are numerals, if there is one."""
-    marked = [cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)]
-    by_point, by_comma = (sum(not math.isnan(as_number(c, mark)) for c in marked) for mark in ".,")
-    return None if by_point == by_comma else "." if by_point > by_comma else ","
+def is_currency(unit: str) -> bool:
+    return bool(re.fullmatch(_CURRENCY, unit))
+
+
+def as_number(cell: Hashable) -> float:
+    """Return the number that a cell holds or spells with a decimal point, or else NaN."""
+    return as_amount(cell).by_point
 
 
 def as_word(cell: Hashable) -> str | None:
@@ -83,5 +153,5 @@ def meaning(word: str | None) -> str:
         return text.lstrip("0") or "0"
     number = _TRUTH_VALUES.get(text) if not _NUMERALS["."].fullmatch(text) else as_number(text)
     if number is None or not math.isfinite(number):
-        return text
+        return text.rstrip(".\0") or text  # as a sentence ends, or a field of fixed width
     return str(int(number)) if number.is_integer() else f"{number:.{_FLOAT32_DIGITS}g}"

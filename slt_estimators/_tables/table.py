@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Hashable, Mapping, Sequence, Sized
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cache
 from numbers import Integral, Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
-from narwhals.dependencies import is_pandas_dataframe
+from narwhals.dependencies import get_pyarrow, is_pandas_dataframe
 
 from .._lazy import cached_property
 from .._runtime.stop import stoppable
 from .._typing import MatrixLike
+from .spelling import fold
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +61,9 @@ def _plain(cell: object) -> Hashable:
         return cell.decode(errors="replace")
     if isinstance(cell, tuple | complex) or not isinstance(cell, Hashable):
         return Nested(type(cell).__name__)
-    is_nan = isinstance(cell, float) and math.isnan(cell)
+    is_nan = (
+        cell.is_nan() if isinstance(cell, Decimal) else isinstance(cell, float) and math.isnan(cell)
+    )
     return None if is_nan or type(cell).__name__ in _MISSING_TYPES else cell
 
 
@@ -88,11 +93,14 @@ class Column:
     given : ndarray of shape (n,)
     is_categorical : bool
         Whether its type declares that.
+    levels : sequence
+        Its categories, if its type puts them in order.
     """
 
     name: Hashable
     given: np.ndarray
     is_categorical: bool = False
+    levels: Sequence[Hashable] = ()
 
     def __len__(self) -> int:
         return len(self.given)
@@ -101,7 +109,7 @@ class Column:
         return f"Column {self.name!r}"
 
     def take(self, rows: slice | np.ndarray) -> Column:
-        return Column(self.name, self.given[rows], self.is_categorical)
+        return Column(self.name, self.given[rows], self.is_categorical, self.levels)
 
     @cached_property
     def numbers(self) -> np.ndarray | None:
@@ -155,10 +163,25 @@ def as_codes(numbers: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Table:
-    """The columns of a frame, of an array or of a list of rows."""
+    """The columns of a frame, an array, a dict of columns, or a list of rows or records.
+
+    Attributes
+    ----------
+    columns : sequence of Column
+    n_rows : int
+    is_loose : bool
+        Whether it came as dicts, which may hold other keys too.
+    are_records : bool
+        Whether it came as a dict for each row, in which a missing value may have no key.
+    is_array : bool
+        Whether it came without labels, so that its columns' names are only their positions.
+    """
 
     columns: Sequence[Column]
     n_rows: int
+    is_loose: bool = False
+    are_records: bool = False
+    is_array: bool = False
 
     @classmethod
     def of(cls, X: MatrixLike | Table) -> Table:
@@ -168,9 +191,11 @@ class Table:
             raise NotDenseError("A learned kernel takes a dense table, not sparse rows. Use 'rbf'.")
         if is_pandas_dataframe(X) and len(X) <= _FEW_ROWS and X.columns.is_unique:
             return cls(_columns_of_few_rows(X), len(X))
-        is_array = isinstance(X, np.ndarray)
-        frame = None if is_array else nw.from_native(X, eager_only=True, pass_through=True)
-        if isinstance(frame, nw.DataFrame):
+        if isinstance(X, Mapping):
+            return _of_dict(X)
+        if are_records(X):
+            return _of_records(cast(Sequence[Mapping], X))
+        if (frame := None if isinstance(X, np.ndarray) else as_frame(X)) is not None:
             return cls([_column_of(frame.get_column(name)) for name in frame.columns], len(frame))
         array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
         if array.dtype.kind == "c":
@@ -180,15 +205,109 @@ class Table:
                 f"Expected a 2D table, one row per sample; got shape {array.shape}. Reshape your "
                 "data."
             )
-        return cls([Column(j, cells) for j, cells in enumerate(array.T)], len(array))
+        columns = [Column(j, cells) for j, cells in enumerate(array.T)]
+        return cls(columns, len(array), is_array=True)
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.n_rows, len(self.columns)
 
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def __getitem__(self, rows: np.ndarray) -> Table:
+        """Return some rows, as a search does of any container."""
+        columns = [each.take(rows) for each in self.columns]
+        return replace(self, columns=columns, n_rows=len(np.arange(self.n_rows)[rows]))
+
     @property
     def names(self) -> list[Hashable]:
         return [column.name for column in self.columns]
+
+    def arranged(self, names: Sequence[Hashable]) -> Table:
+        """Return the columns of these names, in this order. An array's go by position.
+
+        Names are compared as text, since JSON has no other keys. Failing that, their letter case
+        and padding do not count.
+        """
+        if self.is_array or not names:
+            return self
+        are_alike = any(
+            len({_folded(name) for name in each}) < len(each) for each in (names, self.names)
+        )
+        key = str if are_alike else _folded
+        by_name = {key(column.name): column for column in self.columns}
+        absent = [name for name in names if key(name) not in by_name]
+        are_positions = list(names) == list(range(len(names)))
+        is_numbered = self.names == list(range(len(self.columns)))
+        if absent and (are_positions or is_numbered):
+            return self
+        if absent:
+            message = f"X lacks the columns {absent}, which it had in fit. It has {self.names}."
+            if not self.are_records or len(absent) == len(names):
+                raise ValueError(message)
+            warnings.warn(f"{message} Their values count as missing.", stacklevel=5)
+        if len(self.columns) > len(names) and not self.is_loose:
+            return self
+        nothing = Column(None, np.full(self.n_rows, np.nan))
+        columns = [replace(by_name.get(key(name), nothing), name=name) for name in names]
+        return Table(columns, self.n_rows)
+
+
+def _folded(name: Hashable) -> str:
+    return fold(str(name))
+
+
+def are_records(X: object) -> bool:
+    return isinstance(X, list | tuple) and bool(X) and isinstance(X[0], Mapping)
+
+
+def as_frame(X: object) -> nw.DataFrame | None:
+    """Return X if it is a frame of any library. A lazy one is refused."""
+    if (pa := get_pyarrow()) and isinstance(X, pa.RecordBatch):
+        X = pa.Table.from_batches([X])
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise ValueError(
+            "X is a lazy frame. Call its collect or compute method, and pass the result."
+        )
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def _objects(cells: Sequence[object]) -> np.ndarray:
+    return np.fromiter(cells, object, len(cells))
+
+
+def _of_records(records: Sequence[Mapping]) -> Table:
+    if strays := [i for i, each in enumerate(records) if not isinstance(each, Mapping)]:
+        raise ValueError(f"X is a list of records, but row {strays[0]} is no dict.")
+    names = dict.fromkeys(name for each in records for name in each)
+    columns = [Column(name, _objects([each.get(name) for each in records])) for name in names]
+    return Table(columns, len(records), is_loose=True, are_records=True)
+
+
+def _of_dict(X: Mapping) -> Table:
+    """It holds whole columns, or else the cells of a single record."""
+    lengths = {
+        name: len(cells)
+        for name, cells in X.items()
+        if isinstance(cells, Sized) and not isinstance(cells, str | bytes)
+    }
+    if len(lengths) < len(X):
+        return _of_records([X])
+    if len(set(lengths.values())) != 1:
+        raise ValueError(f"X must hold columns of one length; got the lengths {lengths}.")
+
+    def column_of(name: Hashable, cells: Sequence[object]) -> Column:
+        if isinstance(cells, np.ndarray) and cells.ndim == 1:
+            return Column(name, cells)
+        if isinstance(
+            series := nw.from_native(cells, allow_series=True, pass_through=True), nw.Series
+        ):
+            return replace(_column_of(series), name=name)
+        return Column(name, _objects(cells))
+
+    return Table([column_of(*each) for each in X.items()], max(lengths.values()), is_loose=True)
 
 
 def _column_of(series: nw.Series) -> Column:
@@ -197,8 +316,13 @@ def _column_of(series: nw.Series) -> Column:
     is_whole = dtype in (nw.Int64, nw.Int32, nw.Int16, nw.Int8, nw.Boolean)
     if dtype.is_float() or (is_whole and not series.null_count()):
         return Column(series.name, series.to_numpy())
-    cells = np.fromiter(series.to_list(), object, len(series))
-    return Column(series.name, cells, is_categorical=dtype in (nw.Categorical, nw.Enum))
+    levels = dtype.categories if isinstance(dtype, nw.Enum) else []
+    if series.implementation.is_pyarrow() and nw.is_ordered_categorical(series):
+        levels = series.cat.get_categories().to_list()
+    is_categorical = dtype in (nw.Categorical, nw.Enum)
+    return Column(
+        series.name, _objects(series.to_list()), is_categorical, list(map(_plain, levels))
+    )
 
 
 def _columns_of_few_rows(frame: pd.DataFrame) -> list[Column]:
@@ -210,5 +334,7 @@ def _columns_of_few_rows(frame: pd.DataFrame) -> list[Column]:
     for name, dtype, cells in zip(frame.columns.tolist(), dtypes, array.T, strict=True):
         is_plain = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
         is_categorical = not is_plain and dtype.name == "category"
-        columns.append(Column(name, cells.astype(dtype) if is_plain else cells, is_categorical))
+        levels = dtype.categories if is_categorical and dtype.ordered else ()
+        cells = cells.astype(dtype) if is_plain else cells
+        columns.append(Column(name, cells, is_categorical, levels))
     return columns

@@ -6,6 +6,8 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
+from functools import cache
+from unicodedata import category
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,7 +23,12 @@ from .table import Column
 
 #: A token is a word, or one character of a script that has no spaces, or an emoji.
 _SINGLE = r"\u3040-\u30ff\u3400-\u9fff\u2600-\u27bf\U0001f300-\U0001faff"
-_TOKEN = re.compile(rf"[{_SINGLE}]|[^\W{_SINGLE}]+")
+#: The blocks whose combining marks, such as vowel signs, belong to a word. Thai, Lao, Burmese and
+#: Khmer are not among them: they have no spaces, so their marks are the only cuts to be had.
+_BLOCKS_WITH_MARKS = (range(0x300, 0xE00), range(0x1AB0, 0x1E00))
+_MARKS = "".join(
+    chr(code) for block in _BLOCKS_WITH_MARKS for code in block if category(chr(code))[0] == "M"
+)
 #: The features of one column of text. Each gets a scale of its own, and a batch cannot settle many
 #: more.
 _N_DIRECTIONS = 32
@@ -34,8 +41,15 @@ _MOST_TEXTS = 10_000
 _ROUNDING = 1e-8
 
 
-def tokens_of(cell: Hashable) -> list[str]:
-    return [] if is_missing(cell) else _TOKEN.findall(fold(str(cell)))
+@cache
+def _token_pattern(marks: str) -> re.Pattern[str]:
+    letter = rf"[^\W{_SINGLE}]"
+    rest = rf"(?:{letter}|[{marks}])" if marks else letter
+    return re.compile(rf"[{_SINGLE}]|{letter}{rest}*")
+
+
+def tokens_of(cell: Hashable, marks: str = _MARKS) -> list[str]:
+    return [] if is_missing(cell) else _token_pattern(marks).findall(fold(str(cell)))
 
 
 def _checksum(tokens: list[str]) -> float:
@@ -48,6 +62,8 @@ class TextReader(Reader):
 
     Attributes
     ----------
+    marks : str
+        The combining marks that do not end a word.
     tokens : list of str
     idf : ndarray of shape (n_tokens,)
     directions : ndarray of shape (n_tokens, n_features)
@@ -57,6 +73,7 @@ class TextReader(Reader):
     kind = "text"
 
     def __init__(self, column: Column) -> None:
+        self.marks = _MARKS
         texts = sorted(map(tokens_of, stoppable(column.distinct)), key=_checksum)[:_MOST_TEXTS]
         counts = Counter(token for text in texts for token in set(text))
         useful = [token for token, count in counts.items() if 1 < count < len(texts)]
@@ -89,14 +106,14 @@ class TextReader(Reader):
 
     def read(self, column: Column) -> sp.csr_array:
         """Return the TF-IDF vectors, which are far smaller than the features of a long column."""
-        texts = (tokens_of(as_word(cell)) for cell in stoppable(column.distinct))
+        texts = (tokens_of(as_word(cell), self.marks) for cell in stoppable(column.distinct))
         return self._tf_idf(texts)[column.index]
 
     def tidy(self, column: Column, values: Rows) -> np.ndarray:
         return column.map(as_word)
 
     def codes(self, column: Column, values: Rows) -> np.ndarray:
-        return column.map(lambda cell: _checksum(tokens_of(as_word(cell))), float)
+        return column.map(lambda cell: _checksum(tokens_of(as_word(cell), self.marks)), float)
 
     def features(self, values: Rows) -> np.ndarray:
         return values @ self.directions - self.centre

@@ -139,6 +139,8 @@ def _of_category(reader: CategoryReader, places: Tensor) -> Tensor:
     if Role.CODE in reader.roles:
         found.append(graph.apply("Gather", reader.commonness, places))
         found.append(places.cast() * reader.code_step)
+    if reader.levels is not None:
+        found.append(graph.apply("Gather", reader.levels, places))
     return graph.join(found)
 
 

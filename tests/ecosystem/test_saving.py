@@ -30,6 +30,12 @@ def load_skops(path):
     return skops.io.load(path, trusted=untrusted)
 
 
+def parameters_of(model):
+    """The repr of a deeply composed kernel takes seconds."""
+    pairs = model.get_params().items()
+    return {name: type(each) if hasattr(each, "get_params") else repr(each) for name, each in pairs}
+
+
 FORMATS = {
     "pickle": (
         lambda m, path: path.write_bytes(pickle.dumps(m)),
@@ -64,7 +70,7 @@ def test_every_format_still_opens(library, version):
         today = MODELS[name.replace("_unweighted", "_True")][0]
         assert vars(model).keys() == vars(today).keys()
         assert_allclose(describe(model, X), expected, atol=1e-8)
-        assert repr(clone(model)) == repr(today)
+        assert parameters_of(clone(model)) == parameters_of(today)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

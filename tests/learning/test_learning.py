@@ -18,6 +18,7 @@ from slt_estimators import (
     KernelPoissonRegressor,
     KernelQuantileRegressor,
     KernelSVC,
+    KernelTweedieRegressor,
     RegularizationNetworkClassifier,
     SRMSearchCV,
 )
@@ -56,7 +57,8 @@ def lessons(monkeypatch):
         KernelQuantileRegressor,
         RegularizationNetworkClassifier,
         KernelLogisticRegression,
-        KernelPoissonRegressor,
+        pytest.param(KernelPoissonRegressor, marks=pytest.mark.slow),
+        KernelTweedieRegressor,
     ],
 )
 def test_check_estimator(make):

@@ -196,8 +196,10 @@ def test_a_reused_kernel_checks_the_names_and_the_words():
     X, y = shop()
     frame = pd.DataFrame(X)
     kernel = network().fit(frame, y).kernel_
-    with pytest.raises(ValueError, match="'noise' where the kernel was learned on 'colour'"):
-        Network(kernel=kernel).fit(frame.iloc[:, ::-1], y)
+    with pytest.raises(ValueError, match=r"lacks the columns \['colour'\]"):
+        Network(kernel=kernel).fit(frame.rename(columns={"colour": "shade"}), y)
+    turned = Network(kernel=kernel).fit(frame.iloc[:, ::-1], y)
+    assert_allclose(turned.predict(frame), Network(kernel=kernel).fit(frame, y).predict(frame))
     with pytest.warns(UserWarning, match="'colour' is missing or unknown"):
         Network(kernel=kernel).fit(frame.assign(colour=["x", "y"] * 60), y)
 

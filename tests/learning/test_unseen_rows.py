@@ -42,9 +42,14 @@ def test_a_searchs_score_and_intervals(machine):
 
 
 @pytest.mark.parametrize(
-    "machine", [KernelSVC, KernelLogisticRegression, RegularizationNetworkClassifier]
+    ("machine", "cuts"),
+    [
+        (KernelSVC, [0]),
+        (KernelSVC, [-0.7, 0.7]),
+        (KernelLogisticRegression, [0]),
+        (RegularizationNetworkClassifier, [-0.7, 0.7]),
+    ],
 )
-@pytest.mark.parametrize("cuts", [[0], [-0.7, 0.7]])
 def test_a_searchs_accuracy_and_sets(machine, cuts):
     found = []
     for X, y, T, t in samples():

@@ -12,7 +12,7 @@ from slt_estimators._learning.learner import Learner
 from slt_estimators._machines.tunable import Tunable
 from slt_estimators._progress import Progress
 from slt_estimators._runtime.stop import Stopped, StopSignal, stopped_by
-from slt_estimators._tables import dates
+from slt_estimators._tables import date_spelling, dates
 from slt_estimators._tables.encoder import TableEncoder
 from slt_estimators._tables.table import Table
 from slt_estimators.kernels import LearnedKernel
@@ -52,7 +52,7 @@ def test_reading_a_table_can_be_stopped_within_a_column(monkeypatch):
     days = np.datetime_as_string(np.arange(5000).astype("datetime64[D]"))[:, None]
     encoder = TableEncoder(Table.of(days))
     signal, parsed = StopSignal(), []
-    monkeypatch.setattr(dates, "as_timestamp", lambda *a: parsed.append(signal.set()))
+    monkeypatch.setattr(date_spelling, "readings", lambda *a: parsed.append(signal.set()) or {})
     with stopped_by(signal), pytest.raises(Stopped):
         encoder.read(days)
     assert 0 < len(parsed) < len(days) / 2

@@ -77,12 +77,17 @@ FORMS = {
     ),
     "pyarrow": pa.Table.from_pandas,
     "pyarrow dictionary": lambda X: pa.Table.from_pandas(X.astype({"shop": "category"})),
+    "records": lambda X: X.to_dict("records"),
+    "columns": lambda X: X.to_dict("list"),
+    "series": lambda X: X.to_dict("series"),
+    "a record batch": pa.RecordBatch.from_pandas,
     "csv": through_csv,
     "csv with ?": lambda X: through_csv(X, na_rep="?"),
     "csv with padded n/a": lambda X: through_csv(X, na_rep=" N/A "),
     "csv with commas": lambda X: through_csv(X, sep=";", decimal=","),
     "upper case": with_words(lambda words: words.upper()),
     "padded": with_words(lambda words: words.center(99)),
+    "with a full stop": with_words(lambda words: words.replace(r"$", ".", regex=True)),
     "decomposed": with_words(lambda words: words.normalize("NFD")),
     "bytes": with_words(lambda words: words.encode("utf8")),
     "day first": with_dates("%d/%m/%Y"),
@@ -94,8 +99,11 @@ FORMS = {
     "decimals": with_amounts(lambda x: Decimal(f"{x:.2f}")),
     "dollars": with_amounts("${:,.2f}".format),
     "euros": with_amounts(lambda x: f"{x:,.2f} €".translate(str.maketrans(",.", ".,"))),
+    "a currency's code": with_amounts("USD {:.2f}".format),
+    "thousands": with_amounts(lambda x: f"{x / 1000:.5f}k"),
     "spaces": with_amounts(lambda x: f"{x:,.2f}".replace(",", "\N{NO-BREAK SPACE}")),
 }
+IN_NUMBERS = ("day first", "month first", "dots")
 
 
 def encoder_of(X, **kinds):
@@ -118,6 +126,11 @@ def test_any_form_at_fit_or_at_predict_gives_the_clean_features(form, seed):
     assert other.kinds == reference.kinds
     assert other.read(spelt(X)).warnings(of_training=True) == []
     for encoder, rows in [(reference, spelt(T)), (other, spelt(T)), (other, T)]:
+        if encoder is reference and form in IN_NUMBERS:  # only training could tell the order
+            assert "'day' holds" in warnings_of(encoder, rows)
+            is_clear = T["day"].dt.day > 12 * (form == "day first")
+            assert_allclose(encoder.transform(rows)[is_clear], expected[is_clear], atol=1e-9)
+            continue
         assert_allclose(encoder.transform(rows), expected, atol=1e-9)
         assert warnings_of(encoder, rows) == ""
 
@@ -126,7 +139,7 @@ def test_any_form_at_fit_or_at_predict_gives_the_clean_features(form, seed):
 def test_tidy_cells_can_be_read_a_row_at_a_time(form, row):
     X = FORMS[form](clean(0))
     encoder = encoder_of(X)
-    tidy = encoder.read(X).tidy(np.arange(len(X)))
+    tidy = encoder.read(X).tidy(np.arange(N))
     assert {type(cell) for cell in tidy[row]} <= {float, str, type(None)}
     assert_allclose(encoder.transform(tidy[[row]]), encoder.transform(X)[[row]], atol=1e-9)
 
@@ -142,6 +155,20 @@ def test_numerals(number, form):
         ("12.5%", 0.125),
         ("\N{MINUS SIGN}3", -3),
         ("TRUE", 1),
+        ("(12.50)", -12.5),
+        ("($1,200)", -1200),
+        ("$(3)", -3),
+        ("-$3", -3),
+        ("$-3", -3),
+        ("12.50-", -12.5),
+        ("12.5 kg", 12.5),
+        ("12.5kg", 12.5),
+        ("80 km/h", 80),
+        ("45 m²", 45),
+        ("Rs. 500", 500),
+        ("12 EUR", 12),
+        ("$1.2M", 1.2e6),
+        ("1.2m", 1.2),
         (timedelta(1, 5), 86405),
         ("1 day, 0:00:05", 86405),
     ],
@@ -170,6 +197,17 @@ def one(cells):
         ([date(1650 + 9 * i, 1, 1) for i in range(60)], "date"),
         (["很好的产品"[i % 3 :] + chr(0x4E00 + i) * 3 for i in range(60)], "text"),
         ([None, "?", ""] * 20, "ignored"),
+        (["09:00-17:00", "08:00-12:00", "10:00 - 14:00", "9am-5pm"] * 15, "category"),
+        (["09:00-11:00", "08:00-12:00"] * 30, "category"),
+        (pd.period_range("2020-01-06", periods=60, freq="W"), "date"),
+        (pd.period_range("2020-01-06", periods=60, freq="W").astype(str), "date"),
+        (pd.period_range("2000-01", periods=60, freq="Q").astype(str), "date"),
+        ([f"{i} month{'s' * (i > 1)}" for i in range(1, 61)], "number"),
+        ([f"P{10234 + i % 40}" for i in range(120)], "category"),
+        ([f"Room {i % 40}" for i in range(120)], "category"),
+        ([f"{i % 20}{'AB'[i % 3 > 0]}" for i in range(120)], "category"),
+        ([Decimal("NaN"), Decimal("sNaN"), *map(Decimal, range(9))] * 5, "number"),
+        ([*range(10)] * 6 + ["unknown"], "number"),
     ],
 )
 def test_kinds(cells, kind):
@@ -222,10 +260,10 @@ def test_the_order_of_day_and_month_is_remembered_or_asked_for():
     days = [datetime(2021, 1, 1) + timedelta(3 * i) for i in range(60)]
     typed = encoder_of(one(f"{day:%d/%m/%Y}" for day in days))
     assert_allclose(typed.transform(one(["03/04/2021"])), typed.transform(one([date(2021, 4, 3)])))
-    with pytest.raises(ValueError, match=r"'odd' holds '03/04/2021'.*to_datetime"):
-        encoder_of(one(days)).transform(one(["03/04/2021"]))
+    found = warnings_of(encoder_of(one(days)), one(["03/04/2021"]))
+    assert "'odd' holds '03/04/2021'" in found and "read as 2021-03-04" in found
     unsettled = Table.of(one(["03/04/2021", "05/04/2021"]))
-    assert "month is taken" in str(
+    assert "read as 2021-03-04" in str(
         TableEncoder(unsettled).read(unsettled).warnings(of_training=True)[0]
     )
 

@@ -18,9 +18,9 @@ from ..._progress import Progress
 if TYPE_CHECKING:
     from .interface import Problem, Settings, Solution
 
-#: One number, such as an offset, is taken from as many folds as it takes to hold out this many
-#: rows. They fix a coverage of 90% to within one and a half points.
-ENOUGH_ROWS = 400
+#: The size of ``return_std`` is taken from as many folds as it takes to hold out this many
+#: rows. They fix it to about 4%.
+ENOUGH_ROWS = 300
 
 
 class Fold(NamedTuple):
