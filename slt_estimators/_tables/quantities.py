@@ -128,8 +128,10 @@ class QuantityReader(Reader):
 
     def warnings(self, column: Column, values: np.ndarray) -> Iterator[str]:
         # Words such as "refused" were there in training. A cell with digits was meant to be read.
-        places = np.unique(column.index[np.isnan(values)]) if column.numbers is None else []
-        if not self.takes_words or any(has_digits(column.distinct[place]) for place in places):
+        is_meant = column.numbers is None and any(
+            has_digits(column.distinct[place]) for place in set(column.index[np.isnan(values)])
+        )
+        if is_meant or not self.takes_words:
             yield from self._of_words(column, values)
         yield from self._of_lost_values(column, np.isnan(values))
 
