@@ -1,6 +1,8 @@
 """Fast kernel machines and structural risk minimisation for scikit-learn."""
 
 from . import bounds, kernels, plot
+from ._families.models import table_models
+from ._families.transformer import TableTransformer
 from ._machines.logistic import KernelLogisticRegression
 from ._machines.network import RegularizationNetworkRegressor
 from ._machines.network_classifier import RegularizationNetworkClassifier
@@ -28,8 +30,10 @@ __all__ = [
     "RegularizationNetworkClassifier",
     "RegularizationNetworkRegressor",
     "SRMSearchCV",
+    "TableTransformer",
     "bounds",
     "kernels",
     "plot",
     "search_space",
+    "table_models",
 ]

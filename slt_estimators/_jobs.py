@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
+import multiprocessing
 import os
 import pickle
 import threading
 import traceback
+import uuid
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack
@@ -16,7 +19,7 @@ from typing import TYPE_CHECKING, Generic, Self, TypeVar
 import joblib
 import sklearn
 
-from ._runtime.stop import StopSignal, checkpoint, signal_in_force, stopped_by
+from ._runtime.stop import Stopped, StopSignal, checkpoint, signal_in_force, stopped_by
 from .kernels._base import Kernel
 from .kernels._registry import export_kernels, import_kernels
 
@@ -30,6 +33,17 @@ Result = TypeVar("Result")
 WarningFilter = tuple[object, ...]
 #: The first arguments of ``warnings.warn_explicit``.
 CaughtWarning = tuple[str, type[Warning], str, int]
+
+#: Tells this interpreter from one with the same process ID, on another machine or in a container.
+_INTERPRETER = uuid.uuid4()
+
+#: Worker processes take a few seconds to start, so with less time than this the caller does the
+#: jobs itself.
+_SECONDS_FOR_PROCESSES = 10.0
+
+
+def _this_process() -> tuple[uuid.UUID, int]:
+    return _INTERPRETER, os.getpid()
 
 
 def dask_client() -> Client | None:
@@ -75,9 +89,9 @@ class _Environment(Generic[Inputs]):
 
     Attributes
     ----------
-    process_id : int
-        The caller's. Dask's workers may be other processes or threads of this one, and joblib
-        cannot tell which.
+    process : tuple
+        The caller's `_this_process`. Dask's workers may be other processes or threads of this one,
+        and joblib cannot tell which.
     threads : set or None
         Where each worker notes itself, if joblib runs the jobs in threads.
     """
@@ -86,7 +100,7 @@ class _Environment(Generic[Inputs]):
     sklearn_config: dict[str, object]
     kernels: dict[str, type[Kernel]]
     warning_filters: list[WarningFilter]
-    process_id: int
+    process: tuple[uuid.UUID, int]
     signal: StopSignal
     threads: set[threading.Thread] | None
 
@@ -104,7 +118,7 @@ def _run(
         environment.threads.add(threading.current_thread())
     caught: list[warnings.WarningMessage] = []
     with ExitStack() as stack:
-        if environment.process_id != os.getpid():
+        if environment.process != _this_process():
             import_kernels(environment.kernels)
             caught = stack.enter_context(warnings.catch_warnings(record=True))
             warnings.resetwarnings()
@@ -134,6 +148,10 @@ class Jobs(Generic[Inputs]):
     ) -> None:
         prefer = "threads" if prefers_threads else None
         self._backend, _ = joblib.parallel.get_active_backend(prefer)
+        signal = StopSignal(outer=signal_in_force())
+        uses_threads = getattr(self._backend, "uses_threads", False)
+        if signal.seconds_left < _SECONDS_FOR_PROCESSES and not (uses_threads or dask_client()):
+            n_jobs = 1
         self._parallel = partial(
             joblib.Parallel, n_jobs, batch_size=1, pre_dispatch=pre_dispatch, prefer=prefer
         )
@@ -144,9 +162,9 @@ class Jobs(Generic[Inputs]):
             sklearn.get_config(),
             export_kernels(),
             list(warnings.filters),
-            os.getpid(),
-            StopSignal(outer=signal_in_force()),
-            set() if self.in_parallel and getattr(self._backend, "uses_threads", False) else None,
+            _this_process(),
+            signal,
+            set() if self.in_parallel and uses_threads else None,
         )
         self._on_cluster: Future | None = None
         self._results: Generator | None = None
@@ -166,14 +184,23 @@ class Jobs(Generic[Inputs]):
         """Yield the results in order: as they come, on a backend that can."""
         environment = self._environment if self._on_cluster is None else self._on_cluster
         calls = (joblib.delayed(_run)(function, environment, _Opaque(item)) for item in items)
-        if self._backend.supports_return_generator:
-            self._results = self._parallel(return_as="generator")(calls)
-        else:
-            self._results = (each for each in self._parallel()(calls))
-        for result, caught in self._results:
-            for text, category, file, line in caught:
-                warnings.warn_explicit(text, category, file, line, registry=self._warnings_shown)
-            yield result
+        # A worker that is still starting, or is in another library's fit, cannot read the signal.
+        seconds = max(self._environment.signal.seconds_left, 0)
+        waits_for_ever = seconds == math.inf or not self.in_parallel
+        parallel = partial(self._parallel, timeout=None if waits_for_ever else seconds)
+        try:
+            if self._backend.supports_return_generator:
+                self._results = parallel(return_as="generator")(calls)
+            else:
+                self._results = (each for each in parallel()(calls))
+            for result, caught in self._results:
+                for text, category, file, line in caught:
+                    warnings.warn_explicit(
+                        text, category, file, line, registry=self._warnings_shown
+                    )
+                yield result
+        except multiprocessing.TimeoutError:
+            raise Stopped from None
 
     def __exit__(self, *error: object) -> None:
         self._environment.signal.set()

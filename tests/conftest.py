@@ -9,6 +9,7 @@ from helpers import MACHINES
 from hypothesis import HealthCheck, settings
 
 from slt_estimators import KernelOneClassSVM
+from slt_estimators._learning import learner
 
 settings.register_profile(
     "seeded",
@@ -53,3 +54,9 @@ def pytest_collection_modifyitems(items):
         is_sibling = params.get("make", params.get("make_any")) in SIBLINGS
         if is_sibling and item.path.parent.name in ("search", "runtime", "ecosystem"):
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def no_remembered_kernels(monkeypatch):
+    """Two fits that a test compares must both learn."""
+    monkeypatch.setattr(learner, "_recently", learner._recently.__wrapped__)

@@ -19,7 +19,7 @@ ORDERS = {
     "": """
         _typing _lazy _checks _fences _copies _state _callbacks _progress _notebook _native _runtime
         _tables kernels _jobs _gram _solvers bounds _problems _learning _certificates _machines
-        _meta _conformal _thresholds _search _old_formats plot onnx __init__
+        _meta _families _conformal _thresholds _search _old_formats plot onnx __init__
     """,
     "_problems": "rows functions bases losses",
     "_search": """
@@ -31,8 +31,8 @@ ORDERS = {
 PUBLIC = {
     "": "CertifiedThresholdClassifier EpsilonSVR KernelLogisticRegression KernelOneClassSVM "
     "KernelPoissonRegressor KernelQuantileRegressor KernelSVC KernelTweedieRegressor "
-    "RegularizationNetworkClassifier RegularizationNetworkRegressor SRMSearchCV bounds kernels "
-    "plot search_space",
+    "RegularizationNetworkClassifier RegularizationNetworkRegressor SRMSearchCV "
+    "TableTransformer bounds kernels plot search_space table_models",
     "plot": "ContributionDisplay FeatureImportanceDisplay IntervalDisplay MarginDisplay "
     "StructuralRiskDisplay ThresholdDisplay",
     "kernels": "Chi2Kernel CosineKernel IntersectionKernel Kernel LaplacianKernel LearnedKernel "

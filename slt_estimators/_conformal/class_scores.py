@@ -15,7 +15,7 @@ from .._problems.functions.decisions import BELOW_ALL
 from .._typing import MatrixLike
 
 
-def _scoring_model(model: BaseEstimator) -> BaseEstimator:
+def scoring_model(model: BaseEstimator) -> BaseEstimator:
     """Return what holds the scores, with one for each class."""
     model = model.estimator if isinstance(model, FrozenEstimator) else model
     if not get_tags(model).input_tags.pairwise:  # a search would have to pick the columns
@@ -33,7 +33,7 @@ def _gives_probabilities(model: BaseEstimator) -> bool:
 
 def class_scores(model: BaseEstimator, X: MatrixLike, classes: np.ndarray) -> np.ndarray:
     """Return a column for each of ``classes``, higher for likelier ones. One it lacks is lowest."""
-    model = _scoring_model(model)
+    model = scoring_model(model)
     if _gives_probabilities(model):
         own = np.asarray(model.predict_proba(X))
     elif hasattr(model, "decision_function"):
@@ -86,7 +86,7 @@ def unsaturated(
     digits. The result is in the order of those there, and is still one fixed function of the row.
     """
     scores = class_scores(model, X, classes)
-    model = _scoring_model(model)
+    model = scoring_model(model)
     is_high, is_low = scores > 1 - margin, (scores >= 0) & (scores < margin)
     if not (margin and _gives_probabilities(model) and (is_high | is_low).any()):
         return scores

@@ -42,8 +42,10 @@ class Batches:
         n_near = int(share * self._size / len(centres))
         is_taken = np.zeros(len(order), dtype=bool)
         for distances in cdist(points[centres], points, "cityblock"):
-            places = np.argsort(np.argsort(distances, kind="stable")) + 0.5
-            nearest = np.argsort(np.where(is_taken, np.inf, places * self._reluctance))
+            places = np.empty(len(order))
+            places[distances.argsort(kind="stable")] = np.arange(len(order)) + 0.5
+            ranks = np.where(is_taken, np.inf, places * self._reluctance)
+            nearest = ranks.argpartition(min(n_near, len(order) - 1))
             is_taken[nearest[:n_near]] = True
         taken_first = order[np.argsort(~is_taken[order], kind="stable")]
         return self._varied(taken_first[: self._size])

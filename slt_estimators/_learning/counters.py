@@ -36,16 +36,21 @@ def counters_of_the_sort(
     return found
 
 
-def of_counters(
-    table: Table, kernel: TableKernel, kinds: Mapping[Hashable, str], mirrors: list[Column]
-) -> Iterator[Warning]:
-    """Name the counters that were ignored, and those that the model relies on."""
+def of_mirrors(mirrors: list[Column]) -> Iterator[Warning]:
+    """Name the counters that were ignored."""
     for column in mirrors:
         if not is_named_id(column.name, column.codes()):
             yield UserWarning(
                 f"{column} counts rows that were sorted by y, so it is ignored as an ID. If it is "
-                f"a time or a dose, pass LearnedKernel(column_kinds={{{column.name!r}: 'number'}})."
+                f"a time or a dose, pass column_kinds={{{column.name!r}: 'number'}} to "
+                "LearnedKernel or TableTransformer."
             )
+
+
+def of_counters(
+    table: Table, kernel: TableKernel, kinds: Mapping[Hashable, str]
+) -> Iterator[Warning]:
+    """Name the counters that the model relies on."""
     for j in _counters(table, kinds, np.arange(table.shape[0])):
         if kernel.importances[j] > _IMPORTANT_COUNTER:
             column = table.columns[j]

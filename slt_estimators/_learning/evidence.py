@@ -16,14 +16,23 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import get_lapack_funcs
 
 from .._native import core
-from .._runtime.partition import slices
+from .._native.operands import Points
+from .._runtime import costs
+from .._runtime.partition import pieces, slices
+from .._runtime.threads import parallel_map
 from ..kernels._terms import ProjectedTerm
 
 #: `core.mirror` copies this many columns at a time, which stay in the CPU's cache.
 _MIRRORED_COLUMNS = 128
+
+#: On fewer rows than this, a step's time goes to Python and not to arithmetic.
+_FEWEST_FLOAT32_ROWS = 300
+
+#: The largest condition number of Z for float32. Times that type's rounding error, it is 0.02.
+_MOST_FLOAT32_CONDITION = 3e5
 
 
 class Observations(NamedTuple):
@@ -52,17 +61,30 @@ class Gradient(NamedTuple):
 
 
 def n_matrices(n_terms: int) -> int:
-    """One for each term, one for Z, and one for products."""
+    """One for each term, one for Z, and one for the products of the pieces that are under way."""
     return n_terms + 2
 
 
 def make_workspace(n_terms: int, n_rows: int) -> np.ndarray:
     """Return the matrices that `Evidence` works in. Fresh ones would cost more than the work."""
-    return np.empty((n_matrices(n_terms), n_rows, n_rows))
+    return np.empty((n_terms + 1, n_rows, n_rows))
+
+
+def in_float32(workspace: np.ndarray) -> np.ndarray:
+    """Return a workspace of the same shape, in the first half of the same memory."""
+    return workspace.reshape(-1).view(np.float32)[: workspace.size].reshape(workspace.shape)
+
+
+def suits_float32(terms: Sequence[ProjectedTerm], seen: Observations) -> bool:
+    """Whether float32 saves time, and still gives the gradient to about a percent."""
+    condition = sum(term.amplitude for term in terms) * seen.precision.sum()
+    return len(seen.Y) >= _FEWEST_FLOAT32_ROWS and condition <= _MOST_FLOAT32_CONDITION
 
 
 class Evidence:
     """F for some rows. It is valid until ``workspace`` is used again.
+
+    The matrices have the workspace's precision, and all that is returned is in float64.
 
     Attributes
     ----------
@@ -82,24 +104,35 @@ class Evidence:
     ) -> None:
         self.terms = terms
         self.features = features
-        self.embedded = [term._embed(features) for term in terms]
-        *self._kernels, self._inverse, self._scratch = workspace
-        for term, U, values in self._by_term():
-            term.fill(U, values)
+        self._kernels, self._inverse = workspace[:-1], workspace[-1]
+        n, width = features.shape
+        self._pieces = pieces(
+            n, n * len(terms) * (costs.COMPILED_ENTRY + costs.DENSE_FEATURE * width)
+        )
+        points = [Points.of(term._embed(features)) for term in terms]
+        if workspace.dtype == np.float32:
+            points = [each.in_float32() for each in points]
+        self.embedded = [each.values for each in points]
+
+        def fill(rows: slice) -> None:
+            for term, own, values in zip(terms, points, self._kernels, strict=True):
+                term.fill(own[rows], own, values[rows])
+
+        parallel_map(fill, self._pieces)
         self.observe(seen)
 
     def observe(self, seen: Observations) -> None:
         """Take other observations of the same rows."""
         self.seen = seen
         Z = self._inverse
-        Z[:] = 0
-        np.fill_diagonal(Z, 1 / seen.precision)
-        for term, _, values in self._by_term():
-            blas.daxpy(values.ravel(), Z.ravel(), a=term.amplitude)
+        amplitudes = np.array([term.amplitude for term in self.terms], Z.dtype)
+        np.matmul(amplitudes, self._kernels.reshape(len(amplitudes), -1), out=Z.reshape(-1))
+        np.fill_diagonal(Z, Z.diagonal() + 1 / seen.precision)
         half_log_det = _invert(Z)
-        self._u = Z.sum(axis=1)
+        solved = (Z @ np.c_[np.ones(len(Z)), seen.Y].astype(Z.dtype)).astype(float)
+        self._u = solved[:, 0]
         total = self._u.sum()
-        self.coef = Z @ seen.Y - np.outer(self._u, self._u @ seen.Y / total)
+        self.coef = solved[:, 1:] - np.outer(self._u, self._u @ seen.Y / total)
         self.diagonal = Z.diagonal() - self._u**2 / total
 
         q = float(np.vdot(seen.Y, self.coef))
@@ -119,17 +152,27 @@ class Evidence:
     def gradient(self) -> Gradient:
         """``dF = trace(W dK)``, with ``W = P / 2 - coef coef' dmisfit/dq``. Call this once."""
         thin = np.c_[self._u / self._u.sum() ** 0.5, self.coef * self._misfit_slope**0.5]
-        twice_W = self._inverse
-        core.subtract_product(twice_W, thin, thin.T)
-        log_amplitudes = []
-        mapped = []
-        penalties = []
-        for term, U, values in self._by_term():
-            log_amplitudes.append(term.amplitude * np.vdot(twice_W, values) / 2)
-            weights = np.multiply(twice_W, values, out=self._scratch)
-            mapped.append(term.gradients(weights, U))
-            penalties.append(term.penalty_gradients(weights, U) / 2)
-        return Gradient(np.array(log_amplitudes), mapped, penalties)
+        thin = thin.astype(self._inverse.dtype)
+
+        def of_piece(rows: slice) -> Gradient:
+            twice_W = self._inverse[rows]
+            core.subtract_product(twice_W, thin[rows], thin.T)
+            log_amplitudes = []
+            mapped = []
+            penalties = []
+            for term, U, values in self._by_term():
+                weights = twice_W * values[rows]
+                log_amplitudes.append(term.amplitude * weights.sum(axis=1).sum(dtype=float) / 2)
+                mapped.append(term.gradients(weights, U, rows))
+                penalties.append(term.penalty_gradients(weights, U, rows) / 2)
+            return Gradient(np.array(log_amplitudes), mapped, penalties)
+
+        log_amplitudes, mapped, penalties = zip(*parallel_map(of_piece, self._pieces), strict=True)
+        return Gradient(
+            np.sum(log_amplitudes, axis=0),
+            [np.concatenate(each, dtype=float) for each in zip(*mapped, strict=True)],
+            [np.sum(each, axis=0, dtype=float) for each in zip(*penalties, strict=True)],
+        )
 
     def signal_variance(self) -> float:
         """Return the prior's variance of a row's value, around the mean of all."""
@@ -139,8 +182,7 @@ class Evidence:
     def slopes_of_mean(self, coef: np.ndarray) -> list[np.ndarray]:
         """Return the gradient of ``K @ coef`` at each row, in each term's mapped space."""
         return [
-            term.gradients(np.multiply(values, coef, out=self._scratch), U)
-            for term, U, values in self._by_term()
+            term.gradients(values * coef, U, slice(None)) for term, U, values in self._by_term()
         ]
 
 
@@ -154,11 +196,12 @@ def of_noise(seen: Observations) -> float:
 
 def _invert(Z: np.ndarray) -> float:
     """Overwrite a positive definite matrix with its inverse, and return half of ln det Z."""
-    factor, failed = lapack.dpotrf(Z.T, lower=False, overwrite_a=True, clean=False)
+    factorise, invert = get_lapack_funcs(("potrf", "potri"), (Z,))
+    factor, failed = factorise(Z.T, lower=False, overwrite_a=True, clean=False)
     if failed:
         raise np.linalg.LinAlgError("The kernel is singular to working precision.")
     half_log_det = float(np.log(factor.diagonal()).sum())
-    lapack.dpotri(factor, lower=False, overwrite_c=True)
+    invert(factor, lower=False, overwrite_c=True)
     for part in slices(len(Z), _MIRRORED_COLUMNS):
         corner = np.tril(Z[part, part])
         Z[part, part] = corner + np.tril(corner, -1).T

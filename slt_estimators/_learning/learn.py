@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,15 +17,15 @@ from .._tables.categories import CODE_STEP
 from .._tables.encoder import TableEncoder
 from .._tables.reader import Role
 from ..kernels._learned import LearnedKernel, TableKernel
-from ..kernels._terms import GaussianTerm
+from ..kernels._terms import GaussianTerm, ProjectedTerm
 from . import likelihoods, recipes
 from .adam import Adam
 from .batches import RARE_SHARE, Batches
-from .evidence import Evidence, make_workspace, n_matrices
+from .evidence import Evidence, in_float32, make_workspace, n_matrices, suits_float32
 from .importances import column_effects
 from .parameters import Parameters
 from .pure_noise import shrinkage
-from .start import N_TERMS, ROUGH, starts_for
+from .start import N_TERMS, ROUGH, is_wide, starts_for
 
 #: The first steps change a log scale by about this. From halfway they shrink to nothing.
 _STEP_SIZE = 0.2
@@ -56,6 +57,9 @@ _MOST_WORK = 700**2 * 500
 #: The noise is taken to be at least this share of a target's spread. An SVM whose tolerance was in
 #: smaller units would be slow to converge.
 _LEAST_NOISE = 0.01
+
+#: Steps are hurried once they lag behind the clock by this share of the work.
+_ALLOWED_LAG = 0.1
 
 
 class Examples(NamedTuple):
@@ -92,19 +96,28 @@ class Learned(NamedTuple):
 
 
 class Pace:
-    """Counts the steps, and hurries them if they would take longer than ``seconds`` from now."""
+    """Counts the steps, and hurries them if they would take longer than ``seconds`` from now.
+
+    ``is_cut_short`` says whether the clock or a callback has changed them.
+    """
 
     def __init__(self, progress: Progress, seconds: float) -> None:
         self._progress = progress
         self._seconds = seconds
         self._began = time.monotonic()
+        self.is_cut_short = False
 
     def steps(self, n_steps: int) -> Iterator[float]:
         """Yield the share of the work that is done before each."""
         for step in range(n_steps):
             checkpoint()
-            share_done = max(step / n_steps, (time.monotonic() - self._began) / self._seconds)
+            share_done = step / n_steps
+            by_clock = (time.monotonic() - self._began) / self._seconds
+            self.is_cut_short |= by_clock > share_done + _ALLOWED_LAG
+            if self.is_cut_short:
+                share_done = max(share_done, by_clock)
             if share_done >= 1 or self._progress.learning(share_done):
+                self.is_cut_short = True
                 return
             yield share_done
 
@@ -135,7 +148,8 @@ def learn_kernel(
         return Learned(constant, _noise(examples.targets, None))
 
     likelihood, recipe = _model_of(examples)
-    n_terms = N_TERMS + examples.rows_recur + (examples.groups is not None)
+    recipe = recipes.for_wide_table(recipe) if is_wide(features) else recipe
+    n_terms = N_TERMS + is_wide(features) + examples.rows_recur + (examples.groups is not None)
     size = min(n, options.batch_size, _most_in_batch(width, n_terms, budget))
     starts = starts_for(
         features, encoder.roles, likelihood.Y[:size], recipe, examples.groups, examples.rows_recur
@@ -152,9 +166,15 @@ def learn_kernel(
     batches = Batches(features, likelihood, size, random)
     jitter = recipe.jitter if size == n else 0.0  # batches jitter the gradient themselves
 
-    def evidence_on(rows: np.ndarray, at: np.ndarray) -> Evidence:
-        seen = likelihood.observations(rows)
-        evidence = Evidence(parameters.terms(at), features[rows], seen, workspace)
+    def evidence_on(rows: np.ndarray, at: np.ndarray, may_round: bool = True) -> Evidence:
+        terms = parameters.terms(at)
+        if may_round and suits_float32(terms, likelihood.observations(rows)):
+            with suppress(np.linalg.LinAlgError):  # large scales have cost the distances digits
+                return evidence_in(in_float32(workspace), rows, terms)
+        return evidence_in(workspace, rows, terms)
+
+    def evidence_in(matrices: np.ndarray, rows: np.ndarray, terms: list[ProjectedTerm]) -> Evidence:
+        evidence = Evidence(terms, features[rows], likelihood.observations(rows), matrices)
         if batches.are_local and likelihood.has_sites:  # they were matched among other rows
             likelihood.update(rows, evidence)
             evidence.observe(likelihood.observations(rows))
@@ -176,7 +196,7 @@ def learn_kernel(
         vector += _STEP_SIZE * min(1, 2 * (1 - share_done)) * adam.direction(gradient)
 
     rows = batches.at_random()
-    evidence = evidence_on(rows, vector)
+    evidence = evidence_on(rows, vector, may_round=False)
     effects = column_effects(evidence, columns, n_columns + 1)[:-1]
     unit = likelihood.unit_of_kernel(rows) * examples.loss_scale * recipe.amplitude_factor
     if isinstance(examples.targets, Labels):

@@ -1,10 +1,11 @@
-"""Choose the rows from which a kernel is learned, and remember it for the rest of a search."""
+"""Choose the rows from which a kernel is learned, and remember it for later fits on the same."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import joblib
 import numpy as np
@@ -17,8 +18,9 @@ from .._problems.rows.training import TrainingSet
 from .._progress import Progress
 from .._tables.encoder import EncodedTable
 from .._tables.table import Table
-from ..kernels._learned import LearnedKernel
-from .counters import counters_of_the_sort, of_counters
+from ..kernels._learned import LearnedKernel, TableKernel
+from ..kernels._terms import ProjectedTerm
+from .counters import counters_of_the_sort, of_counters, of_mirrors
 from .learn import Examples, Learned, Pace, learn_kernel, most_examples
 from .reading import ReadTable, as_training_set, fit_encoder, read_with
 
@@ -27,6 +29,22 @@ from .reading import ReadTable, as_training_set, fit_encoder, read_with
 _FOLD_SHARE = 0.75
 #: Under a time limit, a fold gets this share of the time for the kernel on all the rows.
 _FOLD_TIME_SHARE = 0.1
+
+#: The process remembers this many kernels: enough for the folds of a tuner, and their own folds.
+_REMEMBERED = 64
+
+#: What was learned: the terms, the importances and the noise. It holds none of the table's cells.
+Lesson = tuple[Sequence[ProjectedTerm], np.ndarray, np.ndarray | None]
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _recently(key: str) -> dict[str, Lesson]:
+    """Return the place where any fit in this process keeps the lesson with this key.
+
+    So another library's tuner, which clones a machine for each value of C, learns once for each of
+    its folds. The key covers every training row that is read, and no other row.
+    """
+    return {}
 
 
 @dataclass(frozen=True)
@@ -52,7 +70,7 @@ class Learner:
     """
 
     progress: Progress | None = None
-    known: dict[str, Learned] = field(default_factory=dict)
+    known: dict[str, Lesson] = field(default_factory=dict)
     seconds: float = math.inf
     pinned: Learned | None = None
     warnings: Sequence[Warning] = ()
@@ -80,7 +98,8 @@ class Learner:
         kernel, noise = self._learn(options, encoded, training, targets, spec, loss_scale, pace)
         warnings = [
             *encoded.warnings(of_training=True),
-            *of_counters(table, kernel, kinds, mirrors),
+            *of_mirrors(mirrors),
+            *of_counters(table, kernel, kinds),
         ]
         return ReadTable(encoded, training, kernel, warnings, noise)
 
@@ -114,25 +133,33 @@ class Learner:
         pace: Pace,
     ) -> Learned:
         seed, budget = spec.draw_seed(), spec.budget
-        examples, keys = _choose_examples(
-            table, training, targets, loss_scale, seed, budget, self.groups
-        )
-        key = joblib.hash((options.get_params(), examples._replace(features=keys), seed, budget))
+        examples = _choose_examples(table, training, targets, loss_scale, seed, budget, self.groups)
+        encoder = examples.encoder
+        layout = len(encoder.names), encoder.columns, encoder.roles
+        steps = options.n_steps, options.batch_size
+        key = joblib.hash((steps, layout, examples[1:], seed, budget))
+        remembered = _recently(key)
+        if key in remembered:
+            self.known.setdefault(key, remembered[key])
         if key not in self.known:
-            self.known[key] = learn_kernel(options, examples, seed, budget, pace)
-        return self.known[key]
+            kernel, noise = learn_kernel(options, examples, seed, budget, pace)
+            self.known[key] = kernel.terms, kernel.importances, noise
+            if not pace.is_cut_short:
+                remembered[key] = self.known[key]
+        terms, importances, noise = self.known[key]
+        return Learned(TableKernel(encoder, terms, importances), noise)
 
 
 def repeats_among(
-    table: EncodedTable,
     training: TrainingSet,
     targets: Targets,
     rows: np.ndarray,
     counts: np.ndarray,
 ) -> tuple[bool, bool]:
     """Return whether distinct rows' weights count observations, and whether their inputs recur."""
+    assert training.codes is not None
     recur = isinstance(targets, Labels) and inputs_recur(training.keys[rows], counts)
-    return recur or are_surely_repeats(table.codes[rows].T, targets.y[rows], counts), recur
+    return recur or are_surely_repeats(training.codes[rows].T, targets.y[rows], counts), recur
 
 
 def _draw_repeats(
@@ -152,8 +179,7 @@ def _choose_examples(
     seed: int,
     budget: float,
     groups: np.ndarray | None,
-) -> tuple[Examples, np.ndarray]:
-    """Return the examples, and a hash of each."""
+) -> Examples:
     encoder = table.encoder
     merged = merge_rows(training, targets.y)
     random = np.random.default_rng(seed)
@@ -169,7 +195,7 @@ def _choose_examples(
     chosen = random.permutation(chosen)[:most]
     rows = merged.index[chosen]
     counts = merged.weight[chosen]
-    are_repeats, recur = repeats_among(table, training, targets, rows, counts)
+    are_repeats, recur = repeats_among(training, targets, rows, counts)
     if are_repeats:
         chosen = _draw_repeats(chosen, counts, most, random)
         rows = merged.index[chosen]
@@ -179,4 +205,4 @@ def _choose_examples(
     examples = Examples(encoder, features, targets.take(rows), weight, loss_scale, recur)
     if groups is not None:
         examples = examples._replace(groups=np.unique(groups[rows], return_inverse=True)[1])
-    return examples, merged.keys[chosen]
+    return examples

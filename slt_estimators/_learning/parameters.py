@@ -23,6 +23,9 @@ _MIXING_SPREAD = 0.1
 #: The prior's correlation between the log scales of one column's features, in any terms.
 _COLUMN_CORRELATION = 0.5
 
+#: The largest amplitude of a nearly linear term. All but a sliver of that is a constant.
+_LARGEST_LINEAR = 1e10
+
 
 class Start(NamedTuple):
     """A term before learning, which is also the centre of its prior.
@@ -37,6 +40,9 @@ class Start(NamedTuple):
         False keeps the ratios of its scales.
     n_mixed : int
         The number of leading features that a matrix mixes, after they are scaled.
+    is_linear : bool
+        Whether it stands for a linear kernel. Its scales may then shrink but not grow, and its
+        amplitude has a limit of its own.
     """
 
     kind: type[ProjectedTerm]
@@ -44,6 +50,7 @@ class Start(NamedTuple):
     scales: np.ndarray
     has_own_scales: bool = True
     n_mixed: int = 0
+    is_linear: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,15 +109,18 @@ class Parameters:
         return np.arange(len(self.spreads) - count, len(self.spreads))
 
     def amplitudes(self, vector: np.ndarray) -> list[float]:
-        largest = self.recipe.largest_amplitude
         return [
-            min(start.amplitude * np.exp(vector[places.amplitude]).item(), largest)
+            min(
+                start.amplitude * np.exp(vector[places.amplitude]).item(),
+                _LARGEST_LINEAR if start.is_linear else self.recipe.largest_amplitude,
+            )
             for start, places in zip(self.starts, self._places, strict=True)
         ]
 
     def _scales(self, vector: np.ndarray, t: int) -> np.ndarray:
         log_change = sum(vector[part] for part in self._places[t].log_scales)
-        return self.starts[t].scales * np.exp(log_change)
+        start = self.starts[t]
+        return start.scales * np.exp(np.minimum(log_change, 0) if start.is_linear else log_change)
 
     def projections(self, vector: np.ndarray) -> list[np.ndarray]:
         """Return each term's map of the features: a vector of scales, or a matrix."""

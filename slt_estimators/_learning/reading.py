@@ -20,6 +20,10 @@ from ..kernels._learned import TableKernel
 #: those again joined and shifted.
 _COPIES_OF_FEATURES = 12
 
+#: The cells' codes are kept if they take at most this share of the budget. A fit reads them a dozen
+#: times, and each reading visits every column in Python.
+_CODES_SHARE = 1 / 32
+
 
 class ReadTable(NamedTuple):
     """A table of training rows, and the kernel whose encoder has read it.
@@ -42,7 +46,8 @@ def as_training_set(table: EncodedTable, weight: np.ndarray, spec: BasisSpec) ->
         what = f"An exact fit on the {width:,} features of {n_rows:,} rows"
         advice = "Set n_centers='auto', or drop or ignore some columns."
         require_result(_COPIES_OF_FEATURES * 8 * X.size, what, advice)
-    training = TrainingSet(X, weight, codes=table.codes)
+    are_few = 8 * table.codes.size <= _CODES_SHARE * spec.budget
+    training = TrainingSet(X, weight, codes=table.codes[:] if are_few else table.codes)
     spec.require_memory(training)
     return training
 

@@ -26,6 +26,10 @@ class Recipe:
         The mean distance between two rows in the rough term, at the start.
     first_amplitude : float
         The terms' amplitude at the start, as a multiple of what least squares finds.
+    linear_amplitude : float
+        The least that the linear term of a wide table starts with, if least squares finds no noise
+        beside it. Such classes do best with a hard margin, and the evidence is too flat to climb
+        that far.
     near_share : float
         The share of a batch's rows that are neighbours.
     n_neighbourhoods : int
@@ -45,10 +49,20 @@ class Recipe:
     rough_amplitude: float
     rough_distance: float
     first_amplitude: float
+    linear_amplitude: float
     near_share: float
     n_neighbourhoods: int
     jitter: float
     amplitude_factor: float
+
+
+#: On a wide table, no term but the linear one has a larger amplitude than this. With more, a smooth
+#: term can fit the rows as a polynomial does, and swing wildly at a new row that is unlike them.
+_LARGEST_ON_WIDE = 300.0
+
+
+def for_wide_table(recipe: Recipe) -> Recipe:
+    return replace(recipe, largest_amplitude=min(recipe.largest_amplitude, _LARGEST_ON_WIDE))
 
 
 #: The largest amplitude is that at which a Cholesky factor still has digits.
@@ -60,6 +74,7 @@ FOR_TARGETS = Recipe(
     rough_amplitude=1.5,
     rough_distance=1.0,
     first_amplitude=1.0,
+    linear_amplitude=0.0,
     near_share=0.5,
     n_neighbourhoods=1,
     jitter=0.0,
@@ -76,6 +91,7 @@ FOR_TWO_CLASSES = Recipe(
     rough_amplitude=30.0,
     rough_distance=0.5,
     first_amplitude=3.0,
+    linear_amplitude=5e8,
     near_share=1.0,
     n_neighbourhoods=1,
     jitter=0.7,
@@ -94,6 +110,7 @@ FOR_MANY_CLASSES = replace(
     smooth_share=1.0,
     rough_amplitude=5.0,
     first_amplitude=1.0,
+    linear_amplitude=0.0,
     near_share=0.5,
     n_neighbourhoods=4,
     jitter=0.0,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,9 +23,9 @@ ROUGH = 1
 #: matrix gives the evidence of every amplitude.
 _ROWS = 300
 #: Gamma is tried at these multiples of one over the mean squared distance.
-_GAMMAS = 4.0 ** np.arange(-4, 3)
+_GAMMAS = tuple(4.0**power for power in range(-4, 3))
 #: The amplitudes that are tried, in units of the noise.
-_AMPLITUDES = np.geomspace(1e-2, 1e6, 25)
+_AMPLITUDES = np.geomspace(1e-2, 1e10, 37)
 #: The variances that are tried for the effect which the rows of a group share, in the same units.
 _GROUP_VARIANCES = (0.1, 1.0, 10.0, 100.0)
 #: The prior's standard deviation of the log of gamma's multiple, and of the log amplitude.
@@ -45,6 +45,17 @@ _FIRST_PENALTY = 0.05
 _SHORT_RANGE = 50.0
 
 
+#: A Gaussian term whose mean squared distance is this small is linear, to within about 0.01%.
+_NEARLY_LINEAR = 2e-4
+
+#: A linear function whose variance is this many times the noise's explains all that there is.
+_NOISELESS = 10
+
+#: With so many features a linear function fits pure noise too. It is believed to be more than the
+#: noise only if it raises the log evidence by this much.
+_CLEAR_GAIN = 4.0
+
+
 def _mean_squared_distance(features: np.ndarray) -> float:
     return 2 * float(features.var(axis=0).sum()) or 1.0
 
@@ -58,7 +69,13 @@ class _Choice(NamedTuple):
     group_variance: float
 
 
-def _best_rbf(features: np.ndarray, Y: np.ndarray, groups: np.ndarray | None) -> _Choice:
+def _best_rbf(
+    features: np.ndarray,
+    Y: np.ndarray,
+    groups: np.ndarray | None,
+    gammas: Sequence[float] = _GAMMAS,
+    spread: float = _SPREAD,
+) -> _Choice:
     """Return the RBF kernel, and the group effect, with the best evidence on the first rows."""
     unit = _mean_squared_distance(features[:_ROWS])
     distances = euclidean_distances(features[:_ROWS], squared=True) / unit
@@ -68,7 +85,7 @@ def _best_rbf(features: np.ndarray, Y: np.ndarray, groups: np.ndarray | None) ->
     choices = []
     for group_variance in [0.0] if groups is None else _GROUP_VARIANCES:
         whiten, log_det = _whitening(groups, len(Y), group_variance)
-        for gamma in _GAMMAS:
+        for gamma in gammas:
             checkpoint()
             K = np.exp(-gamma * distances)
             K -= K.mean(axis=0)
@@ -79,7 +96,7 @@ def _best_rbf(features: np.ndarray, Y: np.ndarray, groups: np.ndarray | None) ->
             log_dets = np.log(variances).sum(axis=1) + log_det
             # Beside a group effect, an amplitude is large or small against that and the noise.
             log_amplitudes = np.log(_AMPLITUDES / (1 + group_variance))
-            prior = (np.log(gamma) ** 2 + log_amplitudes**2) / (2 * _SPREAD**2)
+            prior = (np.log(gamma) ** 2 + log_amplitudes**2) / (2 * spread**2)
             costs = (len(Y) - 1) / 2 * np.log(q) + log_dets / 2 + prior
             best = costs.argmin()
             choices.append(_Choice(costs[best], gamma / unit, _AMPLITUDES[best], group_variance))
@@ -143,10 +160,39 @@ def starts_for(
         np.where(roles == Role.CODE, _FIRST_PENALTY, recipe.rough_distance / mean_distance),
     )
     starts = [smooth, rough, isotropic]
+    if is_wide(features):
+        starts.append(_linear_start(features, is_plain, Y, recipe, groups))
     if rows_recur:  # a term that only equal rows share: what their columns leave unsaid about them
         short_range = np.full(len(roles), _SHORT_RANGE)
         starts.append(Start(LaplacianTerm, 1.0, short_range, has_own_scales=False))
     return starts if groups is None else _with_group_effect(starts, group_variance)
+
+
+def is_wide(features: np.ndarray) -> bool:
+    return features.shape[1] > len(features)
+
+
+def _linear_start(
+    features: np.ndarray,
+    is_plain: np.ndarray,
+    Y: np.ndarray,
+    recipe: Recipe,
+    groups: np.ndarray | None,
+) -> Start:
+    """With more features than rows, a linear function that fits every row is often the best.
+
+    That takes an amplitude far beyond the prior and the cap of the other terms. This has neither.
+    """
+    best = _best_rbf(features[: len(Y), is_plain], Y, groups, [_NEARLY_LINEAR], spread=np.inf)
+    first = Y[:_ROWS]
+    of_noise = (len(first) - 1) / 2 * np.log(len(first) * first.var(axis=0).sum() or 1.0)
+    amplitude = best.amplitude
+    if best.cost > of_noise - _CLEAR_GAIN:
+        amplitude = min(amplitude, 1 / _NEARLY_LINEAR)
+    elif amplitude * _NEARLY_LINEAR >= _NOISELESS:
+        amplitude = max(amplitude, recipe.linear_amplitude)
+    scales = is_plain * best.gamma**0.5
+    return Start(GaussianTerm, amplitude, scales, has_own_scales=False, is_linear=True)
 
 
 def _with_group_effect(starts: list[Start], variance: float) -> list[Start]:

@@ -27,6 +27,7 @@ from .._problems.functions.expansion import Expansion, Finish, as_is
 from .._problems.functions.leaves import Leaves
 from .._problems.losses.folds import Folds
 from .._problems.losses.interface import Problem, Settings, Solution
+from .._problems.rows.background import Background, draw_background
 from .._problems.rows.targets import Labels, Targets
 from .._problems.rows.training import TrainingSet, short_hashes
 from .._progress import Progress, track
@@ -40,6 +41,7 @@ from ..kernels._base import Kernel
 from ..kernels._inner_product import LinearKernel
 from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._registry import export_kernels, import_kernels
+from ..kernels._rows import as_rows
 from .folds import deal, is_flattered
 from .inputs import check_rows, check_symmetric, check_table, check_weights
 from .kernel_argument import KernelArgument
@@ -80,13 +82,28 @@ class FitData:
         rows = training.X if training.codes is None else training.codes
         return short_hashes(rows)[training.weight > 0]
 
+    @cached_property
+    def _sampled_background(self) -> Background:
+        X, weight = self.training.X, self.training.weight
+        keys = np.zeros(len(weight), dtype=np.uint32)
+        keys[weight > 0] = self.row_hashes
+        if self.table is not None:
+            return draw_background(self.table.encoded.tidy, weight, keys, self.shape[1])
+        return draw_background(lambda rows: as_rows(X[rows]), weight, keys, X.size / len(weight))
+
     def fitted(
         self, solution: Solution, rule: DecisionRule | None, std_factor: float = 1.0
     ) -> Fitted:
         expansion = as_stored(solution.expansion, self.table)
-        return Fitted(
-            expansion, rule, solution.training_error, self.shape, self.row_hashes, std_factor
-        )
+        background = None
+        if self.row_hashes is not None:
+            has_every_row = len(expansion.support) == self.training.n and not expansion.on_centres
+            if has_every_row:
+                background = Background(None, self.training.weight[expansion.support])
+            else:
+                background = self._sampled_background
+        error = solution.training_error
+        return Fitted(expansion, rule, error, self.shape, self.row_hashes, std_factor, background)
 
 
 class KernelMachine(
@@ -128,7 +145,13 @@ class KernelMachine(
     shape_fit_: tuple[int, ...]
     _on_centres: bool
     _leaves: Leaves | None = None
-    _private_state: tuple[str, ...] = ("_weights", "_on_centres", "_leaves", "_row_hashes")
+    _private_state: tuple[str, ...] = (
+        "_weights",
+        "_on_centres",
+        "_leaves",
+        "_row_hashes",
+        "_background",
+    )
 
     @abstractmethod
     def _read_targets(self, y: ArrayLike | None, weight: np.ndarray) -> Targets: ...
@@ -230,7 +253,7 @@ class KernelMachine(
 
     def _problem_with_folds(self, data: FitData, learner: Learner) -> Problem[Solved]:
         """Return the problem. With a learned kernel it gets folds, fitted only when used."""
-        problem = self._state_problem(data.spec, data.training, data.targets)
+        problem = self._sized_problem(data.spec, data.training, data.targets)
         read, kernel = data.table, self._kernel_argument()
         if read is None or not kernel.is_learned:
             return problem
@@ -241,7 +264,7 @@ class KernelMachine(
             weight = share * data.training.weight
             targets = data.targets.among(weight)
             if not relearns:
-                return self._state_problem(
+                return self._sized_problem(
                     data.spec, replace(data.training, weight=weight), targets
                 )
             own = learner.relearn(options, read, weight, targets, data.spec, self._loss_scale)
@@ -252,6 +275,12 @@ class KernelMachine(
             held = deal(read, data.targets, learner.groups, is_single=not relearns)
             problem.folds = None if held is None else Folds(held, state, relearns)
         return problem
+
+    def _sized_problem(
+        self, spec: BasisSpec, training: TrainingSet, targets: Targets
+    ) -> Problem[Solved]:
+        """Return the problem, or one that may yet choose another size of fit."""
+        return self._state_problem(spec, training, targets)
 
     def _start_for(self, data: FitData) -> Expansion | None:
         """Return this fit as a warm start, if it is an exact one that may have had these rows."""
@@ -269,6 +298,7 @@ class KernelMachine(
         self.kernel_ = fitted.expansion.kernel
         self._weights = fitted.expansion.weights
         self._row_hashes = fitted.row_hashes
+        self._background = fitted.background and tuple(fitted.background)
         self._storage.store(self, solution, fitted)
 
     def _expansion(self) -> Expansion:
@@ -326,7 +356,8 @@ class KernelMachine(
             check_is_fitted(self)
         if not isinstance(self.kernel_, TableKernel):
             return check_rows(self, X, reset=False, objects=self._kernel_argument().is_users_code)
-        table = self.kernel_.encoder.read(check_table(self, X, reset=False))
+        encoder = self.kernel_.encoder
+        table = encoder.read(check_table(self, X, reset=False, names=encoder.names))
         for warning in table.warnings():
             warnings.warn(warning, stacklevel=3)
         return table.features

@@ -26,9 +26,10 @@ kernel : str, Kernel or callable, default="rbf"
         Minimise the mean loss subject to ``norm(f) <= max_norm``, in place of a penalty.
     fit_intercept : bool, default=True
         Whether f has an unpenalised intercept.
-    n_centers : "auto", int or array-like of int, optional
+    n_centers : "auto", None, int or array-like of int, default="auto_if_learned"
         Restrict f to the kernel functions of this many distinct rows, or of the rows named.
-        ``"auto"`` is exact while that is affordable, and then takes time linear in the rows.
+        ``"auto"`` is exact while that is affordable, and then takes time linear in the rows. None
+        is always exact. The default is ``"auto"`` with ``kernel="learned"``, and otherwise None.
     cache_size : float, default=1024
         A ceiling on working memory, in MB.
     n_jobs : int, optional
@@ -45,7 +46,7 @@ kernel_ : Kernel
         The terms of ``objective_ = empirical_risk_ + lam_ * rkhs_norm_**2``, where the risk is the
         weighted mean of the machine's own loss. Arrays for several class pairs or targets.
     n_centers_ : int or None
-        The number of centres, or None if the fit is exact.
+        The number of centres, or None for a fit without any.
     n_leaves_ : int
         The number of leaves that ``n_centers="auto"`` added. They are not in ``dual_coef_``.
     feature_importances_ : ndarray of shape (n_features_in_,)

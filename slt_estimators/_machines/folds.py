@@ -23,9 +23,7 @@ _HELD_OF_MANY = 1000
 def _observations(read: ReadTable, targets: Targets) -> tuple[MergedRows, np.ndarray]:
     """Return the distinct rows, and how often each was observed. Copies count once."""
     merged = merge_rows(read.training, targets.y)
-    are_repeats, _ = repeats_among(
-        read.encoded, read.training, targets, merged.index, merged.weight
-    )
+    are_repeats, _ = repeats_among(read.training, targets, merged.index, merged.weight)
     return merged, merged.weight if are_repeats else np.ones(len(merged))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 from numbers import Number
@@ -142,15 +142,19 @@ def _is_float(cell: Hashable) -> bool:
     return False
 
 
-def check_table(estimator: BaseEstimator, X: MatrixLike, *, reset: bool) -> Table:
-    """Return X's columns, in the order that they had in ``fit``."""
+def check_table(
+    estimator: BaseEstimator, X: MatrixLike, *, reset: bool, names: Sequence[Hashable] = ()
+) -> Table:
+    """Return X's columns, in the order that they had in ``fit``.
+
+    ``names`` are the columns' labels there, which ``feature_names_in_`` lacks if they are no text.
+    """
     table = Table.of(X)
-    names = list(getattr(estimator, "feature_names_in_", []))
+    in_text = list(getattr(estimator, "feature_names_in_", []))
     if not reset:
-        if table.n_rows and table.names == names:
+        if table.n_rows and table.names == in_text:
             return table
-        encoder = getattr(getattr(estimator, "kernel_", None), "encoder", None)
-        table = table.arranged(names or getattr(encoder, "names", []))
+        table = table.arranged(in_text or list(names))
     of_same_shape = np.broadcast_to(False, table.shape)
     check_array(of_same_shape, estimator=estimator)
     has_text_names = all(isinstance(name, str) for name in table.names)

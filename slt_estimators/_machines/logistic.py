@@ -75,7 +75,7 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution]):
         lam: float | None = None,
         max_norm: float | None = None,
         fit_intercept: bool = True,
-        n_centers: Centers = None,
+        n_centers: Centers = "auto_if_learned",
         class_weight: ClassWeight = None,
         tol: float = 1e-3,
         max_iter: int = 100,

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Self
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
@@ -15,9 +16,11 @@ from .._certificates import theorems
 from .._checks import invalid_parameter
 from .._problems.bases.centres import restore_centres
 from .._problems.bases.choice import BasisSpec
+from .._problems.functions.leaves import stack_rows
 from .._problems.losses.interface import drop_single
 from .._problems.losses.ridge import RidgeProblem, RidgeSolution
 from .._problems.losses.smoother import Smoother
+from .._problems.rows.background import Background, draw_background
 from .._problems.rows.targets import Targets
 from .._problems.rows.training import TrainingSet
 from .._progress import Progress
@@ -26,17 +29,18 @@ from .._runtime.threads import thread_pool
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import Kernel
+from ..kernels._rows import dense
 from .docstrings import documented
 from .inputs import check_targets, check_weights
 from .penalised import Centers, PenalisedMachine
 from .penalties import ALPHA
 from .spec import SQUARED, MachineSpec
 from .storage import EveryRow, Fitted
-from .tables import hashes_of
+from .tables import as_stored_rows, hashes_of
 
 
 def _has_centres(network: RegularizationNetworkRegressor) -> bool:
-    if network.n_centers is None or network._is_automatic:
+    if network._centres_asked is None or network._is_automatic:
         raise AttributeError("partial_fit is available only with a number or rows as n_centers.")
     return True
 
@@ -104,7 +108,7 @@ class RegularizationNetworkRegressor(
         lam: float | None = None,
         max_norm: float | None = None,
         fit_intercept: bool = True,
-        n_centers: Centers = None,
+        n_centers: Centers = "auto_if_learned",
         tol: float = 1e-6,
         max_iter: int = 1000,
         cache_size: float = 1024,
@@ -172,10 +176,22 @@ class RegularizationNetworkRegressor(
             hashes = self._row_hashes
             if hashes is not None:
                 hashes = np.append(hashes, hashes_of(self.kernel_, X)[weight > 0])
-            self._store(solution, Fitted(on_same_centres, None, math.nan, rows.shape, hashes))
+            fitted = Fitted(on_same_centres, None, math.nan, rows.shape, hashes)
+            self._store(solution, fitted._replace(background=self._background_with(X, weight)))
             return solution.warnings(type(self).__name__)
 
         return self._run(steps, X, y, sample_weight)
+
+    def _background_with(self, X: MatrixLike, weight: np.ndarray) -> Background | None:
+        """Return the background of the earlier rows and of these together."""
+        if self._background is None:
+            return None
+        earlier, earlier_weight = self._background
+        more = as_stored_rows(self.kernel_, X)
+        rows = stack_rows(earlier, sp.csr_array(more) if sp.issparse(earlier) else dense(more))
+        weight = np.append(earlier_weight, weight)
+        keys = hashes_of(self.kernel_, rows)
+        return draw_background(rows.__getitem__, weight, keys, rows.size / len(weight))
 
     def predict(
         self, X: MatrixLike, return_std: bool = False

@@ -74,7 +74,7 @@ class RegularizationNetworkClassifier(KernelClassifier[OneVsRestSolution]):
         lam: float | None = None,
         max_norm: float | None = None,
         fit_intercept: bool = True,
-        n_centers: Centers = None,
+        n_centers: Centers = "auto_if_learned",
         class_weight: ClassWeight = None,
         probability: bool = False,
         tol: float = 1e-6,

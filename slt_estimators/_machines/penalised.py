@@ -13,11 +13,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._certificates.premises import HARMLESS, Case, Fact
 from .._checks import check_flag, check_positive, invalid_parameter, is_integer
-from .._problems.bases.automatic import automatic_centres
+from .._problems.bases.automatic import automatic_centres, leaf_rows
 from .._problems.bases.choice import BasisSpec
 from .._problems.functions.contributions import contributions_of
-from .._problems.losses.interface import Settings, SupervisedSolution
+from .._problems.functions.expansion import Expansion
+from .._problems.losses.interface import Problem, Settings, SupervisedSolution
+from .._problems.losses.sized import SizedProblem
+from .._problems.rows.background import Background
 from .._problems.rows.targets import Targets
+from .._problems.rows.training import TrainingSet
 from .._runtime.memory import MB, budget_of
 from .._runtime.threads import thread_pool
 from .._solvers.ridge.reduction import reduction_bytes
@@ -31,8 +35,11 @@ from .scales import Scales, target_spread
 from .spec import Axis, DataShape, Loss, MachineSpec, settled
 from .storage import Fitted, one_or_many
 
-#: ``n_centers``: a count, row indices, ``"auto"`` or None.
+#: ``n_centers``: a count, row indices, a name or None.
 Centers = int | str | ArrayLike | None
+
+#: The default of ``n_centers``: ``"auto"`` with a kernel that ``fit`` learns, and otherwise exact.
+AUTO_IF_LEARNED = "auto_if_learned"
 Solved = TypeVar("Solved", bound=SupervisedSolution)
 
 
@@ -81,13 +88,22 @@ class PenalisedMachine(KernelMachine[Solved]):
             columns, n_columns = self.kernel_.encoder.columns, len(self.kernel_.encoder.names)
         budget = budget_of(self.cache_size)
         with thread_pool(self.n_jobs):
-            shares = contributions_of(self._functions(budget), queries, columns, n_columns, budget)
+            functions = self._functions(budget)
+            usual = self._usual_rows(functions)
+            shares = contributions_of(functions, queries, usual, columns, n_columns, budget)
         n, _, n_outputs = shares.shape
         shares, total = self._explained(shares.reshape(-1, n_outputs), self._evaluate(queries))
         shares = shares.reshape(n, n_columns, -1)
         base = total.reshape(n, 1, -1) - shares.sum(axis=1, keepdims=True)
         found = np.concatenate([shares, base], axis=1)
         return found[:, :, 0] if found.shape[2] == 1 else found
+
+    def _usual_rows(self, functions: Expansion) -> Background:
+        """Return the background as features. An older file has only the rows of its functions."""
+        rows, weight = self._background or (None, np.ones(len(functions.coef)))
+        if rows is not None and isinstance(self.kernel_, TableKernel):
+            rows = self.kernel_.encoder.transform(rows)
+        return Background(rows, weight)
 
     def _explained(self, shares: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return shares of f, and f itself, in the units of the answer that is explained."""
@@ -102,19 +118,36 @@ class PenalisedMachine(KernelMachine[Solved]):
         spec = replace(
             super()._basis_spec(n_rows, n_features),
             has_intercept=self.fit_intercept,
-            n_centers=None if self._is_automatic else self.n_centers,
+            n_centers=None if self._is_automatic else self._centres_asked,
             random_state=self.random_state,
         )
         kernel = self._kernel_argument()
         if not self._is_automatic or kernel.is_precomputed or kernel.is_linear_in_few(n_features):
             return spec
         is_dense = self._storage.is_dense
-        count = automatic_centres(n_rows, self.cache_size * MB, is_dense, self._stores_features)
-        return replace(spec, n_centers=count, has_leaves=is_dense)
+        n_bytes = self.cache_size * MB
+        count = automatic_centres(n_rows, n_bytes, is_dense, self._stores_features)
+        if is_dense or count is None:
+            return replace(spec, n_centers=count, leaf_rows=leaf_rows(n_rows, n_bytes))
+        return replace(spec, n_centers=count, may_sample=True)
+
+    def _sized_problem(
+        self, spec: BasisSpec, training: TrainingSet, targets: Targets
+    ) -> Problem[Solved]:
+        if not spec.may_sample:
+            return self._state_problem(spec, training, targets)
+        return SizedProblem(self._state_problem, self._spec().loss.per_row, spec, training, targets)
+
+    @property
+    def _centres_asked(self) -> Centers:
+        """``n_centers``, with the default worked out."""
+        if isinstance(self.n_centers, str) and self.n_centers == AUTO_IF_LEARNED:
+            return "auto" if self._kernel_argument().is_learned else None
+        return self.n_centers
 
     @property
     def _is_automatic(self) -> bool:
-        return isinstance(self.n_centers, str)
+        return isinstance(self._centres_asked, str)
 
     def _is_exact_on(self, shape: DataShape) -> bool:
         return self._basis_spec(shape.n_rows, shape.n_features).n_centers is None
@@ -198,11 +231,11 @@ class PenalisedMachine(KernelMachine[Solved]):
     def _check_centres(self) -> None:
         if self.n_centers is None or (is_integer(self.n_centers) and self.n_centers > 0):
             return
-        if self._is_automatic and self.n_centers == "auto":
+        if isinstance(self.n_centers, str) and self.n_centers in ("auto", AUTO_IF_LEARNED):
             return
         rows = np.asarray(self.n_centers)
         if rows.ndim != 1 or not rows.size or rows.dtype.kind not in "iu":
-            expected = "None, 'auto', a positive integer or row indices"
+            expected = f"None, 'auto', {AUTO_IF_LEARNED!r}, a positive integer or row indices"
             raise invalid_parameter("n_centers", self.n_centers, expected)
 
     def _replacements_of_penalty(self) -> dict[str, object]:

@@ -53,7 +53,7 @@ class KernelPoissonRegressor(KernelTweedieRegressor):
         lam: float | None = None,
         max_norm: float | None = None,
         fit_intercept: bool = True,
-        n_centers: Centers = None,
+        n_centers: Centers = "auto_if_learned",
         tol: float = 1e-3,
         max_iter: int = 100,
         cache_size: float = 1024,

@@ -13,6 +13,7 @@ from .._problems.losses.interface import Solution, drop_single
 from .._problems.losses.ridge import RidgeSolution
 from .._problems.losses.smooth_solution import SmoothSolution
 from .._problems.losses.svm import SupervisedSVMSolution, SVMSolution
+from .._problems.rows.background import Background
 
 if TYPE_CHECKING:
     from .base import KernelMachine
@@ -38,6 +39,8 @@ class Fitted(NamedTuple):
         `short_hashes` of the rows that had weight, if they are numbers or a table.
     std_factor : float
         `Solution.std_factor`.
+    background : Background or None
+        None if the rows are no numbers.
     """
 
     expansion: Expansion
@@ -46,6 +49,7 @@ class Fitted(NamedTuple):
     shape: tuple[int, ...]
     row_hashes: np.ndarray | None
     std_factor: float = 1.0
+    background: Background | None = None
 
 
 class SupportVectors:

@@ -102,7 +102,7 @@ class KernelSVC(KernelClassifier[ClassificationSolution]):
         lam: float | None = None,
         max_norm: float | None = None,
         fit_intercept: bool = True,
-        n_centers: Centers = None,
+        n_centers: Centers = "auto_if_learned",
         class_weight: ClassWeight = None,
         decision_function_shape: str = "ovr",
         break_ties: bool = True,

@@ -91,7 +91,7 @@ class EpsilonSVR(MultiOutputMixin, RegressorMixin, PenalisedMachine[RegressionSo
         lam: float | None = None,
         max_norm: float | None = None,
         fit_intercept: bool = True,
-        n_centers: Centers = None,
+        n_centers: Centers = "auto_if_learned",
         shrinking: bool = True,
         tol: float = 1e-3,
         max_iter: int = 10_000_000,

@@ -58,3 +58,11 @@ def hashes_of(kernel: Kernel, X: MatrixLike) -> np.ndarray:
     if isinstance(kernel, TableKernel):
         return short_hashes(kernel.encoder.read(X).codes)
     return short_hashes(as_rows(X))
+
+
+def as_stored_rows(kernel: Kernel, X: MatrixLike) -> Rows:
+    """Return new rows in the form in which a machine with this kernel keeps its own."""
+    if isinstance(kernel, TableKernel):
+        read = kernel.encoder.read(X)
+        return read.tidy(np.arange(read.table.n_rows))
+    return as_rows(X)

@@ -40,7 +40,7 @@ class Tunable:
 
     @property
     def is_exact(self) -> bool:
-        return self.estimator.n_centers is None
+        return self.estimator._centres_asked is None
 
     @property
     def has_fixed_centres(self) -> bool:

@@ -88,7 +88,7 @@ class KernelTweedieRegressor(RegressorMixin, PenalisedMachine[TweedieSolution]):
         lam: float | None = None,
         max_norm: float | None = None,
         fit_intercept: bool = True,
-        n_centers: Centers = None,
+        n_centers: Centers = "auto_if_learned",
         tol: float = 1e-3,
         max_iter: int = 100,
         cache_size: float = 1024,

@@ -65,7 +65,7 @@ class HoldOut:
     ) -> list[Split]:
         """Return folds of the training rows. Folds that the caller lists index the whole sample.
 
-        ``shuffles`` is for unstratified default folds, which on sorted rows would each extrapolate.
+        ``shuffles`` is for default folds, which on sorted rows would each extrapolate.
         ``most`` is their number, if the rows allow it.
         """
         training = self.training

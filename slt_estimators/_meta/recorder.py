@@ -11,7 +11,7 @@ from sklearn.utils import Tags, get_tags
 
 from .._typing import ArrayLike, MatrixLike
 from .sample import Sample
-from .wrappers import find_machine, take_apart, with_model
+from .wrappers import find_machine, fit_params_for, take_apart, with_model
 
 #: The arguments of a machine's ``fit``: X, y and ``sample_weight``.
 Data = tuple[MatrixLike, ArrayLike, ArrayLike | None]
@@ -54,7 +54,7 @@ def fit_steps(estimator: BaseEstimator, sample: Sample) -> tuple[BaseEstimator, 
     """Fit a pipeline but for its machine. Return that shell, and what comes out of it."""
     recorder = _Recorder(take_apart(estimator).model)
     shell = clone(with_model(estimator, recorder))
-    shell.fit(sample.X, sample.y, **sample.fit_params)
+    shell.fit(sample.X, sample.y, **fit_params_for(estimator, sample))
     return shell, recorder.received_
 
 
@@ -67,7 +67,7 @@ def data_reaching(estimator: BaseEstimator, sample: Sample) -> Data:
         shell = clone(estimator).set_params(**{prefix.removesuffix("__"): recorder})
     try:
         with joblib.parallel_config(backend="sequential"), warnings.catch_warnings(action="ignore"):
-            shell.fit(sample.X, sample.y, **sample.fit_params)
+            shell.fit(sample.X, sample.y, **fit_params_for(estimator, sample))
     except Exception:  # a wrapper that goes on to use the fit may fail in any way
         if not hasattr(recorder, "received_"):
             raise
@@ -80,6 +80,6 @@ def fit_on(estimator: BaseEstimator, sample: Sample) -> BaseEstimator:
     """Return a fitted clone. A machine that learns its kernel does so knowing any groups."""
     machine = take_apart(estimator).machine
     if machine is None or sample.groups is None or not machine.kernel.is_learned:
-        return clone(estimator).fit(*sample.arguments, **sample.fit_params)
+        return clone(estimator).fit(*sample.arguments, **fit_params_for(estimator, sample))
     shell, (X, y, weight) = fit_steps(estimator, sample)
     return with_model(shell, machine.fit(X, y, weight, sample.learner_of(X)))

@@ -7,15 +7,15 @@ from collections.abc import Mapping
 import scipy.sparse as sp
 import sklearn
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
-from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from .._machines.inputs import check_labels, check_targets, check_weights
 from .._tables.table import Table, as_frame
-from .._typing import MatrixLike, ScoringArgument
+from .._typing import MatrixLike
 from ..kernels._rows import count_rows
+from .blend import Blend, families_of
 from .sample import Params, Sample
 from .splits import CV
 from .wrappers import take_apart
@@ -25,20 +25,14 @@ def is_routing() -> bool:
     return sklearn.get_config()["enable_metadata_routing"]
 
 
-def make_router(
-    owner: str, estimator: BaseEstimator, scoring: ScoringArgument, cv: CV
-) -> MetadataRouter:
+def make_router(owner: str, estimator: BaseEstimator, cv: CV) -> MetadataRouter:
     """Without a splitter of the caller's, ``groups`` are accepted, and give grouped folds."""
     splitter = cv if hasattr(cv, "split") else GroupKFold()
     to_estimator = MethodMapping().add(caller="fit", callee="fit")
-    to_scorer = (
-        MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
-    )
     to_splitter = MethodMapping().add(caller="fit", callee="split")
     return (
         MetadataRouter(owner=owner)
         .add(estimator=estimator, method_mapping=to_estimator)
-        .add(scorer=check_scoring(estimator, scoring), method_mapping=to_scorer)
         .add(splitter=splitter, method_mapping=to_splitter)
     )
 
@@ -70,19 +64,21 @@ def make_sample(
     layers = take_apart(estimator)
     if layers.machine is not None and not layers.prefix and search.validation_fraction:
         layers.machine.check_rows(X)  # held-out rows would otherwise go unchecked
-    if layers.machine is not None and is_classifier(estimator):
+    has_machine = any(take_apart(each).machine for each in families_of(estimator))
+    if has_machine and is_classifier(estimator):
         classes, labels = check_labels(search, y, n)
         y = classes[labels]
-    elif layers.machine is not None and is_regressor(estimator):
+    elif has_machine and is_regressor(estimator):
         check_targets(search, y, n)
-    if (weight := params.get("sample_weight")) is not None and layers.machine is not None:
+    if (weight := params.get("sample_weight")) is not None and has_machine:
         params = {**params, "sample_weight": check_weights(weight, n)}
 
     if is_routing():
         routed = process_routing(search, "fit", **params)
-        fit, score, split = map(
-            dict, (routed.estimator.fit, routed.scorer.score, routed.splitter.split)
-        )
+        fit, split = dict(routed.estimator.fit), dict(routed.splitter.split)
+        score = {name: value for name, value in fit.items() if name == "sample_weight"}
+        if "scorer" in routed:  # otherwise rows count as they do in the fit
+            score = dict(routed.scorer.score)
     else:
         fit = dict(params)
         score = {}
@@ -93,4 +89,5 @@ def make_sample(
     split = {name: value for name, value in split.items() if value is not None}
     if "groups" in split and len(split["groups"]) != n:
         raise ValueError(f"groups has {len(split['groups'])} values, but X has {n} rows.")
-    return Sample(X, y, fit, score, split, get_tags(estimator).input_tags.pairwise)
+    pairwise = get_tags(estimator).input_tags.pairwise
+    return Sample(X, y, fit, score, split, pairwise, isinstance(estimator, Blend))

@@ -55,6 +55,8 @@ class Sample:
         The keyword arguments of the estimator, the scorer and the splitter.
     pairwise : bool
         Whether X's columns stand for training rows too.
+    is_for_families : bool
+        Whether ``fit_params`` are still to be shared out among a list of estimators.
     units : Units
     learner : Learner
         Every subset of these rows shares it, and so the kernels that it knows.
@@ -66,6 +68,7 @@ class Sample:
     score_params: Params = field(default_factory=dict)
     split_params: Params = field(default_factory=dict)
     pairwise: bool = False
+    is_for_families: bool = False
     units: Units = field(default_factory=Units)
     learner: Learner = field(default_factory=Learner)
 

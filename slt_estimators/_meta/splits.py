@@ -105,8 +105,8 @@ def _folds_of_rows(
         largest_class = int(np.unique(as_columns(sample.y), return_counts=True)[1].max())
     stratify = largest_class > 1
     n_folds = min(most, largest_class if stratify else sample.n)
-    if shuffles and not stratify:
-        return list(model_selection.KFold(n_folds, shuffle=True, random_state=0).split(rows))
+    kind = model_selection.StratifiedKFold if stratify else model_selection.KFold
+    splitter = kind(n_folds, shuffle=True, random_state=0) if shuffles else n_folds
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        return list(check_cv(n_folds, sample.y, classifier=stratify).split(rows, sample.y))
+        return list(check_cv(splitter, sample.y, classifier=stratify).split(rows, sample.y))

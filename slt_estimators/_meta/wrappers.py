@@ -8,10 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from .._machines.base import KernelMachine
 from .._machines.penalised import PenalisedMachine
@@ -162,3 +164,20 @@ def find_machine(estimator: BaseEstimator) -> tuple[str, Tunable]:
         )
     prefix, machine = found.popitem()
     return prefix, Tunable(machine)
+
+
+def share_params(estimator: BaseEstimator, params: Params) -> Params:
+    """Return one family's arguments of ``fit``, given those for a whole list of families."""
+    if get_config()["enable_metadata_routing"]:
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        router = MetadataRouter(owner="SRMSearchCV").add(own=estimator, method_mapping=mapping)
+        return router.route_params(caller="fit", params=dict(params))["own"]["fit"]
+    prefix = take_apart(estimator).fit_prefix
+    return {prefix * (name == "sample_weight") + name: value for name, value in params.items()}
+
+
+def fit_params_for(estimator: BaseEstimator, sample: Sample) -> Params:
+    """Return the keyword arguments with which a candidate is fitted on these rows."""
+    if sample.is_for_families:
+        return share_params(estimator, sample.fit_params)
+    return sample.fit_params

@@ -95,7 +95,8 @@ cdef extern from "dispatch.h" nogil:
                      const slt_scratch *) nogil
         void add_rows(const void *, index, const index *, const double *, index, double *,
                       index) nogil
-        void signed_sums(const void *, const void *, index, index, void *) nogil
+        void signed_sums(const void *, const void *, const void *, index, index, index,
+                         void *) nogil
         int64_t smo(const slt_point *, const index *, index, const void *, index, double, int64_t,
                     double *, double *) nogil
         int64_t solve_small(const slt_point *, double *, const double *, const slt_source *,

@@ -10,16 +10,19 @@ def add_rows(const floating[:, ::1] store, const Py_ssize_t[::1] rows, const dou
                                               &out[0], out.shape[0])
 
 
-def signed_sums(const double[:, ::1] weights, rows):
-    cdef const double[:, ::1] lines = np.ascontiguousarray(rows.T)
-    cdef Py_ssize_t width = lines.shape[0], n = lines.shape[1]
-    if weights.shape[0] != n or weights.shape[1] != n:
-        raise ValueError("There must be one weight for each two rows.")
-    sums = np.empty((n, width))
-    cdef double[:, ::1] out = sums
-    if n and width:
+def signed_sums(const floating[:, ::1] weights, some, rows):
+    dtype = np.float64 if floating is double else np.float32
+    cdef const floating[:, ::1] own = np.ascontiguousarray(some, dtype)
+    cdef const floating[:, ::1] lines = np.ascontiguousarray(rows.T, dtype)
+    cdef Py_ssize_t m = own.shape[0], width = lines.shape[0], n = lines.shape[1]
+    if weights.shape[0] != m or weights.shape[1] != n or own.shape[1] != width:
+        raise ValueError("There must be one weight for each two rows, which are of one width.")
+    sums = np.zeros((m, width), dtype)
+    cdef floating[:, ::1] out = sums
+    if m and n and width:
         with nogil:
-            _loops(sizeof(double)).signed_sums(&weights[0, 0], &lines[0, 0], n, width, &out[0, 0])
+            _loops(sizeof(floating)).signed_sums(&weights[0, 0], &own[0, 0], &lines[0, 0], m, n,
+                                                 width, &out[0, 0])
     return sums
 
 

@@ -287,9 +287,9 @@ def add_rows(
     out += coef @ store[rows, start : start + len(out)]
 
 
-def signed_sums(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Return, for each row i, the sum over k of ``weights[i, k] * sign(rows[i] - rows[k])``."""
-    return np.array([each @ np.sign(row - rows) for each, row in zip(weights, rows, strict=True)])
+def signed_sums(weights: np.ndarray, some: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return, for each i, the sum over k of ``weights[i, k] * sign(some[i] - rows[k])``."""
+    return np.array([each @ np.sign(row - rows) for each, row in zip(weights, some, strict=True)])
 
 
 def gather(store: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:

@@ -119,25 +119,30 @@ static TARGET void NAME(add_rows)(const void *store, ptrdiff_t stride, const ptr
     }
 }
 
-/* Sets out[j] to the sum over k < n of weights[k] * sign(lines[j, row] - lines[j, k]), for each row.
- * weights is n by n, lines is width by n, and out is n by width. */
-static TARGET void NAME(signed_sums)(const void *weights, const void *lines, ptrdiff_t n,
-                                     ptrdiff_t width, void *out)
+/* Sets out[i, j] to the sum over k < n of weights[i, k] * sign(own[i, j] - lines[j, k]).
+ * weights is m by n, lines is width by n, and own and out are m by width. */
+static TARGET void NAME(signed_sums)(const void *weights, const void *own, const void *lines,
+                                     ptrdiff_t m, ptrdiff_t n, ptrdiff_t width, void *out)
 {
-    for (ptrdiff_t row = 0; row < n; row++)
+    for (ptrdiff_t i = 0; i < m; i++)
         for (ptrdiff_t j = 0; j < width; j++) {
-            const real *weight = (const real *)weights + row * n;
+            const real *weight = (const real *)weights + i * n;
             const real *line = (const real *)lines + j * n;
-            const vec own = ALL(line[row]);
-            vec above = ALL(0), below = ALL(0);
+            const real value = ((const real *)own)[i * width + j];
+            const vec all = ALL(value);
+            vec above = ALL(0), below = ALL(0), next_above = ALL(0), next_below = ALL(0);
             ptrdiff_t k = 0;
-            for (; k + LANES <= n; k += LANES) {
-                above += PICK(own > LOAD(line + k), LOAD(weight + k), ALL(0));
-                below += PICK(own < LOAD(line + k), LOAD(weight + k), ALL(0));
+            /* Four sums, so that no addition waits for the one before it. */
+            for (; k + 2 * LANES <= n; k += 2 * LANES) {
+                const ptrdiff_t next = k + LANES;
+                above += PICK(all > LOAD(line + k), LOAD(weight + k), ALL(0));
+                below += PICK(all < LOAD(line + k), LOAD(weight + k), ALL(0));
+                next_above += PICK(all > LOAD(line + next), LOAD(weight + next), ALL(0));
+                next_below += PICK(all < LOAD(line + next), LOAD(weight + next), ALL(0));
             }
-            real sum = NAME(total)(above - below);
+            real sum = NAME(total)(above - below + (next_above - next_below));
             for (; k < n; k++)
-                sum += weight[k] * ((line[row] > line[k]) - (line[row] < line[k]));
-            ((real *)out)[row * width + j] = sum;
+                sum += weight[k] * ((value > line[k]) - (value < line[k]));
+            ((real *)out)[i * width + j] = sum;
         }
 }

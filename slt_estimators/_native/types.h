@@ -102,7 +102,8 @@ typedef struct {
                     const slt_scratch *);
     void (*add_rows)(const void *, ptrdiff_t, const ptrdiff_t *, const double *, ptrdiff_t,
                      double *, ptrdiff_t);
-    void (*signed_sums)(const void *, const void *, ptrdiff_t, ptrdiff_t, void *);
+    void (*signed_sums)(const void *, const void *, const void *, ptrdiff_t, ptrdiff_t, ptrdiff_t,
+                        void *);
     int64_t (*smo)(const slt_point *, const ptrdiff_t *, ptrdiff_t, const void *, ptrdiff_t, double,
                    int64_t, double *, double *);
     int64_t (*solve_small)(const slt_point *, double *, const double *, const slt_source *,

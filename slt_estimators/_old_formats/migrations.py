@@ -13,6 +13,7 @@ from .._machines.base import KernelMachine
 from .._machines.classifier import KernelClassifier
 from .._machines.network import RegularizationNetworkRegressor
 from .._problems.bases.centres import as_saved
+from .._problems.functions.leaves import Leaves
 from .._search.search import SRMSearchCV
 from .._solvers.ridge.moments import Moments
 from .._state import Versioned
@@ -57,7 +58,7 @@ def _to_format_3(saved: Versioned) -> None:
 
 def _to_format_4(saved: Versioned) -> None:
     if isinstance(saved, KernelMachine) and saved.__sklearn_is_fitted__():
-        saved._row_hashes = None
+        saved._row_hashes = saved._background = None
     if isinstance(saved, KernelClassifier):
         if saved.probability == "unweighted":
             saved.probability = True
@@ -67,6 +68,8 @@ def _to_format_4(saved: Versioned) -> None:
         saved._std_factor = 1.0
     elif isinstance(saved, CertifiedThresholdClassifier) and hasattr(saved, "threshold_"):
         saved._saturation = 0.0
+    elif isinstance(saved, Leaves):
+        vars(saved)["border"] = 0.0
     elif isinstance(saved, TableEncoder):
         saved.warnings = []
     elif isinstance(saved, Reader):
@@ -94,6 +97,8 @@ def _search(saved: SRMSearchCV, version: int) -> None:
         saved.interval_is_certified_ = False
     if version < 3:
         saved.time_limit = None
+    if version < 4:
+        saved.blend = False
     if version < 3 and has_winner:
         saved.n_samples_fit_ = None
     if version < 3 and has_winner and is_classifier(saved):

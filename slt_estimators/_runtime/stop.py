@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -28,7 +28,7 @@ class StopSignal:
     Parameters
     ----------
     deadline : float
-        As ``time.time()`` counts, which other processes and machines can read too.
+        As ``time.time()`` counts in this process.
     outer : StopSignal, optional
     """
 
@@ -46,9 +46,17 @@ class StopSignal:
             return True
         return self._outer is not None and self._outer.is_due
 
-    def __reduce__(self) -> tuple[type, tuple[float]]:
-        """Only the deadline can reach another process."""
-        return StopSignal, (self.deadline,)
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.time()
+
+    def __reduce__(self) -> tuple[Callable[[float], StopSignal], tuple[float]]:
+        """Only the time that is left can reach another process, whose clock may differ."""
+        return _due_in, (self.seconds_left,)
+
+
+def _due_in(seconds: float) -> StopSignal:
+    return StopSignal(time.time() + seconds)
 
 
 class _ThreadState(threading.local):

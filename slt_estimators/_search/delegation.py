@@ -3,42 +3,32 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from sklearn import preprocessing
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._conformal.class_scores import for_all_classes
 from .._machines.svc import KernelSVC
+from .._meta.blend import Blend, families_of
+from .._meta.explaining import contributions_through
 from .._meta.sample import take_columns
 from .._meta.wrappers import take_apart
-from .._problems.functions.contributions import NotDefinedError
 from .._state import VersionedEstimator
 from .._typing import MatrixLike
-
-#: Each of their outputs is a function of the same column of their input alone.
-_SCALERS = (
-    preprocessing.MaxAbsScaler,
-    preprocessing.MinMaxScaler,
-    preprocessing.PowerTransformer,
-    preprocessing.QuantileTransformer,
-    preprocessing.RobustScaler,
-    preprocessing.StandardScaler,
-)
 
 
 def _winner_has(name: str) -> Callable[[Delegate], bool]:
     def check(search: Delegate) -> bool:
         if not search.refit:
             raise AttributeError(f"{name} is available only after refitting; got `refit=False`.")
-        getattr(
-            search.best_estimator_ if hasattr(search, "best_estimator_") else search._base(), name
-        )
+        # Before a fit, any family may still win.
+        winner = getattr(search, "best_estimator_", None)
+        for each in families_of(search._base()) if winner is None else [winner]:
+            getattr(each, name)
         return True
 
     return check
@@ -53,7 +43,7 @@ def _explains(search: Delegate) -> bool:
 class Delegate(MetaEstimatorMixin, VersionedEstimator):
     """Takes its tags from ``estimator``, and its predictions from ``best_estimator_``."""
 
-    estimator: BaseEstimator | None
+    estimator: BaseEstimator | Sequence[BaseEstimator] | None
     refit: bool | str | Callable[..., int]
     best_estimator_: BaseEstimator
     #: With a precomputed kernel and held-out rows, the columns that the winner was fitted on.
@@ -62,6 +52,9 @@ class Delegate(MetaEstimatorMixin, VersionedEstimator):
     _classes: np.ndarray | None = None
 
     def _base(self) -> BaseEstimator:
+        """Return the estimator, or one that stands for a whole list of them."""
+        if isinstance(self.estimator, list | tuple):
+            return Blend(self.estimator) if self.estimator else KernelSVC()
         return KernelSVC() if self.estimator is None else self.estimator
 
     def _for_winner(self, X: MatrixLike) -> MatrixLike:
@@ -120,15 +113,13 @@ class Delegate(MetaEstimatorMixin, VersionedEstimator):
     def contributions(self, X: MatrixLike) -> np.ndarray:
         """Call the winner's ``contributions``. In a pipeline, only scalers may come before it."""
         X = self._for_winner(X)
-        layers = take_apart(self.best_estimator_)
-        others = [step for step in layers.steps if not isinstance(step, _SCALERS)]
-        others += [each for each in layers.containers if not isinstance(each, Pipeline)]
-        others += [] if hasattr(layers.model, "contributions") else [layers.model]
-        if others := others + layers.target_wrappers:
-            raise NotDefinedError(f"through {type(others[0]).__name__}")
-        for step in layers.steps:
-            X = step.transform(X)
-        return layers.model.contributions(X)
+        return contributions_through(self.best_estimator_, X)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Those of the winner, if it has any. In a pipeline, they are of its last step's inputs."""
+        check_is_fitted(self, "best_estimator_")
+        return take_apart(self.best_estimator_).model.feature_importances_
 
     @property
     def classes_(self) -> np.ndarray:

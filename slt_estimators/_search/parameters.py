@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from numbers import Real
 from typing import TYPE_CHECKING
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.metrics import check_scoring
+from sklearn.utils import get_tags
 
 from .._checks import (
     check_flag,
@@ -19,6 +21,8 @@ from .._checks import (
     invalid_parameter,
     is_integer,
 )
+from .._meta.blend import families_of
+from .._meta.wrappers import take_apart
 from .criteria.criteria import CRITERIA
 from .scoring.scorers import by_name, lists_several
 
@@ -27,8 +31,16 @@ if TYPE_CHECKING:
 
 
 def check_parameters(search: SRMSearchCV) -> None:
-    if not hasattr(search._base(), "fit") or isinstance(search.estimator, type):
-        raise invalid_parameter("estimator", search.estimator, "an estimator object, or None")
+    families = families_of(search._base())
+    are_objects = all(hasattr(each, "fit") and not isinstance(each, type) for each in families)
+    if not are_objects or search.estimator in ([], ()):
+        expected = "an estimator object, a list of them, or None"
+        raise invalid_parameter("estimator", search.estimator, expected)
+    check_flag("blend", search.blend)
+    if isinstance(search.estimator, list | tuple):
+        _check_families(search, families)
+    elif search.blend:
+        raise ValueError("blend=True needs a list of estimators, such as table_models gives.")
     if not callable(search.criterion):
         check_option("criterion", search.criterion, ["auto", *CRITERIA])
     check_fraction("confidence_level", search.confidence_level)
@@ -58,6 +70,34 @@ def check_parameters(search: SRMSearchCV) -> None:
         check_refit(search, by_name(search.scoring))
     elif not (callable(search.refit) or isinstance(search.refit, str)):
         check_flag("refit", search.refit)
+
+
+def _check_families(search: SRMSearchCV, families: Sequence[BaseEstimator]) -> None:
+    names = [type(take_apart(each).model).__name__ for each in families]
+    tags = [get_tags(each) for each in families]
+    kinds = [each.estimator_type for each in tags]
+    if set(kinds) not in ({"classifier"}, {"regressor"}):
+        found = ", ".join(f"{name} ({kind})" for name, kind in zip(names, kinds, strict=True))
+        raise ValueError(f"The estimators must be all classifiers or all regressors; got {found}.")
+    if len({each.input_tags.pairwise for each in tags}) > 1:
+        raise ValueError("Either all the estimators take a precomputed kernel as X, or none does.")
+    grids = search.param_grid
+    if not (grids is None or (isinstance(grids, list | tuple) and len(grids) == len(families))):
+        expected = f"None, or a list with a grid or None for each of the {len(families)} estimators"
+        raise invalid_parameter("param_grid", grids, expected)
+    if not search.blend:
+        return
+    if callable(search.refit):
+        raise ValueError("With blend=True the blend is the winner, so refit cannot choose one.")
+    if search.criterion not in ("auto", "cv"):
+        expected = "'auto' or 'cv' with blend=True, whose weights come from folds"
+        raise invalid_parameter("criterion", search.criterion, expected)
+    for name, kind, each in zip(names, kinds, families, strict=True):
+        if kind == "classifier" and not hasattr(each, "predict_proba"):
+            raise ValueError(
+                f"blend=True averages log odds, and {name} has no predict_proba. Pass it "
+                "probability=True, or wrap it in CalibratedClassifierCV."
+            )
 
 
 def check_refit(search: SRMSearchCV, metrics: Collection[str]) -> None:

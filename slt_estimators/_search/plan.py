@@ -19,7 +19,7 @@ from .._fences import Fences
 from .._machines.spec import SQUARED
 from .._meta.holdout import HoldOut
 from .._meta.recorder import fit_steps
-from .._meta.sample import Sample, Split
+from .._meta.sample import Sample, Split, as_columns
 from .._meta.splits import N_FOLDS, folds_for_classes
 from .._problems.bases.choice import MOST_EXACT_ROWS
 from .candidates.structure import Structure
@@ -29,7 +29,11 @@ from .records.candidate import Candidate
 from .records.estimate import Context, Criterion
 from .records.options import Options
 from .scoring.metric import Metric, numeric_targets
-from .scoring.scorers import Scorers
+from .scoring.scorers import Scorers, scoring_for
+
+#: Families are compared on about this many rows that none of them saw. A few models that differ
+#: widely need fewer rows than fine tuning does, and each fold fits every family again.
+_ROWS_TO_COMPARE = 1500
 
 
 @dataclass(frozen=True)
@@ -85,9 +89,8 @@ def make_plan(
         keeps_partial=keeps_partial,
     )
     are_machines = all(each.layers.machine is not None for each in structure.examples)
-    uses_auto_ranking = asked is None and (
-        structure.is_automatic or (are_machines and options.cv is None)
-    )
+    has_own_folds = options.cv is None and (are_machines or training.is_for_families)
+    uses_auto_ranking = asked is None and (structure.is_automatic or has_own_folds)
     # Otherwise the caller has said how to rank, and gets exactly that.
     return _with_auto_ranking(plan, estimator) if uses_auto_ranking else plan
 
@@ -105,13 +108,25 @@ def _with_auto_ranking(plan: Plan, estimator: BaseEstimator) -> Plan:
 
     classifier = is_classifier(estimator)
     n_folds = folds_for_classes(training) if classifier and plan.structure.is_automatic else N_FOLDS
+    make_folds = partial(holdout.folds, cv, classifier, shuffles=not classifier, most=n_folds)
+    if training.is_for_families and cv is None:
+        make_folds = partial(_folds_for_families, holdout, classifier)
     return replace(
         plan,
         context=replace(plan.context, ranks_by_rows=True, fences=fences),
-        make_folds=partial(holdout.folds, cv, classifier, shuffles=not classifier, most=n_folds),
+        make_folds=make_folds,
         checks_finalists=plan.criterion == SPANS and is_regressor(estimator),
         prefers_simpler=True,
     )
+
+
+def _folds_for_families(holdout: HoldOut, classifier: bool) -> list[Split]:
+    """Return as many of the default folds as it takes to leave out enough rows, from the last."""
+    folds = holdout.folds(None, classifier, shuffles=True)
+    if holdout.training.units.are_related:  # a few groups or one stretch of time are not enough
+        return folds
+    n_tested = np.cumsum([len(test) for _, test in reversed(folds)])
+    return folds[-1 - int(n_tested.searchsorted(_ROWS_TO_COMPARE)) :]
 
 
 def _regression_targets(estimator: BaseEstimator, training: Sample) -> np.ndarray | None:
@@ -125,8 +140,16 @@ def _make_context(
     if (Y := _regression_targets(estimator, training)) is not None:
         spread = float(SQUARED.baseline(Y, training.weight).mean()) ** 0.5 or 1.0
     main = options.refit if isinstance(options.refit, str) else None
-    metric = Metric.of(Scorers(options.scoring, options.error_score), main, estimator, training)
+    metric = Metric.of(
+        Scorers(scoring_for(estimator, options.scoring), options.error_score),
+        main,
+        estimator,
+        training,
+    )
     metric.check_it_can_work(training)
+    has_classes = training.is_for_families and is_classifier(estimator) and training.has_one_target
+    if options.blend and is_classifier(estimator) and not has_classes:
+        raise ValueError("blend=True needs one label for each row.")
     return Context(
         metric,
         Terms(options.confidence_level, options.error_tolerance, typical_miss=spread / 2),
@@ -134,6 +157,8 @@ def _make_context(
         scores_predictions=metric.reads_predictions_only(training),
         wants_training_scores=options.return_train_score,
         wants_predictions=bool(options.refit) and can_keep_predictions(training, n_candidates),
+        wants_responses=options.blend,
+        classes=np.unique(as_columns(training.y)) if has_classes else None,
     )
 
 

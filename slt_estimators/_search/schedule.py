@@ -1,7 +1,8 @@
 """On how many rows a search ranks and refits: all, but for a time limit or a learned kernel.
 
 Under a limit, each of the two climbs a ladder of samples for as long as the next one is likely to
-end in time, and keeps the last that did.
+end in time, and keeps the last that did. If not even the first does, the ranking falls back on the
+likeliest candidate, and the refit on fewer rows. So there is always a model.
 """
 
 from __future__ import annotations
@@ -9,7 +10,9 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from sklearn.base import BaseEstimator, is_classifier
@@ -17,6 +20,7 @@ from sklearn.model_selection import ParameterGrid
 
 from .._learning.learner import Learner
 from .._machines.folds import MOST_FLATTERED_ROWS
+from .._meta.blend import families_of
 from .._meta.holdout import HoldOut
 from .._meta.recorder import fit_steps
 from .._meta.wrappers import take_apart
@@ -24,7 +28,7 @@ from .._progress import Progress
 from .._runtime.memory import TooLargeError
 from .._runtime.stop import Stopped, StopSignal, checkpoint, signal_in_force, stopped_by
 from .fitting.ladder import Ladder
-from .fitting.rounds import run_rounds
+from .fitting.rounds import run_rounds, unranked
 from .plan import Plan, make_plan
 from .records.estimate import Criterion
 from .records.options import Options
@@ -37,11 +41,24 @@ _LEARNING_SHARE = 0.3
 #: Ranking ends by this share of the limit. The rest goes to the refit, since more rows help a model
 #: more than finer tuning does.
 _RANKING_SHARE = 0.55
-#: The first refit, without which there would be no model, may run on to this share.
-_GRACE = 1.1
+#: If reading and learning together have not ended by this share, each sample learns its own kernel.
+_LATEST_LEARNING = 0.45
+
+#: The folds that set the intervals or the sets end by this share, or the search goes without them.
+_CALIBRATION_SHARE = 0.8
+
+#: Until there is a model, each attempt at one may take half of the time up to this share.
+_GRACE = 1.15
+
+#: The next attempt then has this share of the rows.
+_RETREAT = 0.25
+
+#: A fit on this many rows is the last resort, and is never stopped.
+_LAST_ROWS = 50
+
 #: A kernel is learned from at most this many rows for each second of the limit, since reading them
-#: takes time too.
-_ROWS_READ_PER_SECOND = 10_000
+#: takes time too. Rows of text and dates are read about ten times as fast as this.
+_ROWS_READ_PER_SECOND = 1000
 #: Where each sample or fold learns its own kernel, each gets this share of the limit.
 _RELEARNING_SHARE = 0.1
 #: The first sample has about this many rows, which any machine fits in a fraction of a second.
@@ -60,9 +77,9 @@ _PLANNED_SHARE = 0.8
 #: penalty is left to choose, and its best value hardly moves with the rows.
 _RANKED_ROWS = 2000
 
-
-class TimeLimitError(ValueError, TimeoutError):
-    """Nothing could be fitted in the time that a search was given."""
+#: With other families beside it, the sample has this many rows. Which family leads does move with
+#: the rows, but slowly from here on.
+_COMPARED_ROWS = 15_000
 
 
 class Ranking(NamedTuple):
@@ -94,6 +111,14 @@ class Schedule:
     def _deadline(self, share: float) -> float:
         return self._began + share * self._limit
 
+    @staticmethod
+    def _until(deadline: float) -> AbstractContextManager[None]:
+        return stopped_by(StopSignal(deadline, signal_in_force()))
+
+    def calibrating(self, is_from_folds: bool) -> AbstractContextManager[None]:
+        """Folds that leave no time for a refit on more rows are not worth their intervals."""
+        return self._until(self._deadline(_CALIBRATION_SHARE) if is_from_folds else math.inf)
+
     def _at(self, rung: int) -> HoldOut:
         holdout = self.ladder.at(rung)
         return replace(holdout, training=replace(holdout.training, learner=self._learner))
@@ -104,27 +129,63 @@ class Schedule:
         is_large = ladder.n_rows(0) > MOST_FLATTERED_ROWS
         if (is_large or self.has_limit) and self._pin_kernel() and is_large:
             top = ladder.rung_within(max(_RANKED_ROWS, ladder.fewest_rows))
+        elif self._compares_with_learned_kernel():
+            top = ladder.rung_within(max(_COMPARED_ROWS, ladder.fewest_rows))
 
-        def rank_on(rung: int, is_first: bool = False) -> Ranking:
-            plan = make_plan(self._options, self._estimator, self._at(rung), keeps_partial=is_first)
+        def rank_on(rung: int) -> Ranking:
+            plan = make_plan(self._options, self._estimator, self._at(rung), keeps_partial=False)
             progress.restart()
             return Ranking(plan, *run_rounds(plan, progress), rung)
 
         if not self.has_limit:
             return rank_on(top)
         first = max(ladder.rung_within(max(_FIRST_ROWS, ladder.fewest_rows)), top)
-        ranking = self._climb(rank_on, first, top, _RANKING_SHARE, _RANKING_SHARE, progress)
-        if not ranking.outcomes:
-            raise self._too_short(first)
-        return ranking
+        plan = make_plan(self._options, self._estimator, self._at(first), keeps_partial=True)
+
+        def on_first() -> Ranking:
+            return Ranking(plan, *run_rounds(plan, progress), first)
+
+        began = time.time()
+        ranking = self._by(self._deadline(_RANKING_SHARE), on_first)
+        if ranking is None or not ranking.outcomes:
+            return Ranking(plan, [unranked(plan)], plan.criterion, first)
+        return self._climb(rank_on, ranking, first, began, top, _RANKING_SHARE, progress)
 
     def refit(self, ranking: Ranking, refit_on: Callable[[HoldOut, int], Result]) -> Result:
-        def attempt(rung: int, is_first: bool = False) -> Result:
+        def attempt(rung: int) -> Result:
             return refit_on(self._at(rung), rung)
 
         if not self.has_limit:
             return attempt(0)
-        return self._climb(attempt, ranking.rung, 0, _GRACE, 1.0, Progress())
+        ladder = self.ladder
+        rung = ranking.rung
+        last = ladder.rung_within(max(_LAST_ROWS, ladder.fewest_rows / 2))
+        while True:
+            began = time.time()
+            deadline = (began + self._deadline(_GRACE)) / 2 if rung < last else math.inf
+            if (result := self._by(deadline, partial(attempt, rung))) is not None:
+                return self._climb(attempt, result, rung, began, 0, 1.0, Progress())
+            rung = min(ladder.rung_within(_RETREAT * ladder.n_rows(rung)), last)
+
+    def _by(self, deadline: float, action: Callable[[], Result]) -> Result | None:
+        """Return the result, or None if the action has not ended in time."""
+        try:
+            with self._until(deadline):
+                checkpoint()
+                return action()
+        except Stopped:
+            checkpoint()  # the caller's own signal goes on up
+            return None
+
+    def _compares_with_learned_kernel(self) -> bool:
+        """Whether a list of families has one, and the way to rank them is left to the search."""
+        training = self.ladder.holdout.training
+        machines = (take_apart(each).machine for each in families_of(self._estimator))
+        is_free = self._options.criterion == "auto" and self._options.cv is None
+        has_learned = any(each is not None and each.kernel.is_learned for each in machines)
+        return (
+            training.is_for_families and has_learned and is_free and not training.units.are_related
+        )
 
     def _pin_kernel(self) -> bool:
         """Learn the one kernel that all candidates and samples are to share, if there is one."""
@@ -150,46 +211,43 @@ class Schedule:
             training = self.ladder.at(self.ladder.rung_within(affordable)).training
         machine.check_parameters()
         learner = Learner(seconds=_LEARNING_SHARE * self._limit)
-        try:
-            with stopped_by(StopSignal(self._deadline(_GRACE), signal_in_force())):
-                self._learner = machine.pin_kernel(
-                    *fit_steps(self._estimator, training)[1], learner
-                )
-        except Stopped:
-            checkpoint()
-            raise self._too_short(self.ladder.rung_within(training.n)) from None
-        return True
+        data = fit_steps(self._estimator, training)[1]
+        pinned = self._by(
+            self._deadline(_LATEST_LEARNING), partial(machine.pin_kernel, *data, learner)
+        )
+        self._learner = pinned or self._learner
+        return pinned is not None
 
     def _climb(
         self,
-        attempt: Callable[[int, bool], Result],
+        attempt: Callable[[int], Result],
+        result: Result,
         rung: int,
+        began: float,
         top: int,
-        first_share: float,
         share: float,
         progress: Progress,
     ) -> Result:
-        """Return the result on the highest rung that ends by this share of the limit."""
-        results: list[Result] = []
+        """Return the result on the highest rung that ends by this share of the limit.
+
+        The climb starts from a ``result`` on ``rung``, whose work ``began`` at that time.
+        """
+        deadline = self._deadline(share)
         timings: list[tuple[int, float]] = []
         while True:
-            began = time.time()
-            deadline = self._deadline(share if results else first_share)
-            try:
-                with stopped_by(StopSignal(deadline, signal_in_force())):
-                    results.append(attempt(rung, not results))
-            except (Stopped, TooLargeError) as error:
-                checkpoint()  # the caller's own signal goes on up
-                if results:
-                    return results[-1]
-                raise self._too_short(rung) if isinstance(error, Stopped) else error from None
-            del results[:-1]
             timings.append((self.ladder.n_rows(rung), max(time.time() - began, 1e-6)))
-            affordable = self._affordable_rows(timings, self._deadline(share) - time.time())
+            affordable = self._affordable_rows(timings, deadline - time.time())
             higher = max(self.ladder.rung_within(affordable), top)
             if higher >= rung or progress.stopped:
-                return results[-1]
-            rung = higher
+                return result
+            rung, began = higher, time.time()
+            try:
+                better = self._by(deadline, partial(attempt, rung))
+            except TooLargeError:
+                return result
+            if better is None:
+                return result
+            result = better
 
     def _affordable_rows(self, timings: list[tuple[int, float]], seconds_left: float) -> float:
         n_rows, seconds = timings[-1]
@@ -203,10 +261,4 @@ class Schedule:
             )
         return n_rows * max(
             time_factor ** (1 / _MOST_POWER), min(time_factor ** (1 / power), _LONGEST_STEP)
-        )
-
-    def _too_short(self, rung: int) -> TimeLimitError:
-        return TimeLimitError(
-            f"No model could be fitted within time_limit={self._limit:g} seconds, even on "
-            f"{self.ladder.n_rows(rung):,} rows. Raise time_limit, or use a faster estimator."
         )

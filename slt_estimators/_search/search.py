@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.metrics import check_scoring
-from sklearn.utils.metadata_routing import MetadataRouter, process_routing
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
 from .._callbacks import CallbackSupportMixin, with_callbacks
@@ -32,13 +32,14 @@ from .criteria.criteria import HELD_OUT
 from .parameters import check_parameters, check_refit, checked_index
 from .plan import Plan
 from .ranking import diagnosis
+from .ranking.blending import blend_of
 from .ranking.results import Results, metric_names, tabulate
 from .ranking.winner import best_index, rank
 from .records.estimate import CriterionArgument
 from .records.options import Options, ParamGrid
 from .records.outcome import Outcome
 from .schedule import Ranking, Schedule
-from .scoring.scorers import SINGLE, Scorers, by_name, lists_several
+from .scoring.scorers import SINGLE, Scorers, by_name, lists_several, scoring_for
 from .summary import summary_of_search
 from .uncertainty import Conformal
 
@@ -54,12 +55,14 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
 
     Parameters
     ----------
-    estimator : estimator, optional
-        None means ``KernelSVC()``.
+    estimator : estimator or list of estimators, optional
+        None means ``KernelSVC()``. A list holds competing families: all classifiers, or all
+        regressors. See :doc:`/families`.
     param_grid : dict or list of dict, optional
         The structure, in the order of ``ParameterGrid``: ties go to the earlier candidate. None
         searches gamma, C or alpha, and epsilon of a kernel machine, in any units. The machine may
-        be within pipelines and other wrappers.
+        be within pipelines and other wrappers. For a list of estimators, a list with a grid or None
+        for each. There, an estimator that has no grid and is no machine competes as it is given.
     autotune : bool, default=False
         Within each point of ``param_grid``, search those of them that the point leaves out.
     criterion : str or callable, default="auto"
@@ -99,8 +102,12 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
     verbose : int, default=0
         Whether to show progress.
     time_limit : float, optional
-        Seconds for the whole of ``fit``, which it overruns by a fifth at most. The search ranks and
-        refits on fewer rows where it must, so its result then depends on the machine's speed.
+        Seconds for the whole of ``fit``, which it overruns by a fifth at most if it can fit 50 rows
+        in that time. The search ranks and refits on fewer rows where it must, and always gives a
+        model. Its result then depends on the machine's speed.
+    blend : bool, default=False
+        For a list of estimators, return a weighted mean of each family's best: of their
+        predictions, or of their log odds. The weights are ``best_estimator_.weights_``.
 
     Attributes
     ----------
@@ -108,6 +115,8 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
         As in ``GridSearchCV``. The score is an estimate, and optimistic for having been chosen.
     multimetric_, n_splits_, feature_names_in_
         As in ``GridSearchCV``. A criterion without folds counts as one split.
+    feature_importances_ : ndarray
+        The winner's, if it has any.
     criterion_ : str or callable
         The criterion that was used.
     cv_results_ : dict
@@ -142,7 +151,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
 
     def __init__(
         self,
-        estimator: BaseEstimator | None = None,
+        estimator: BaseEstimator | Sequence[BaseEstimator] | None = None,
         param_grid: ParamGrid | None = None,
         *,
         autotune: bool = False,
@@ -161,6 +170,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
         random_state: Seed = None,
         verbose: int = 0,
         time_limit: float | None = None,
+        blend: bool = False,
     ) -> None:
         self._keep_arguments(locals())
 
@@ -204,6 +214,8 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
             if not plan.structure.is_automatic:  # that probes extreme points on purpose
                 found += diagnosis.of_convergence(outcomes)
             found += diagnosis.of_risks(outcomes, is_classifier(self))
+            if self.blend and not outcomes[0].trials[0].is_late:
+                outcomes = [*outcomes, blend_of(outcomes, plan)]
             winner = self._choose(outcomes, plan)
             if winner is not None and not callable(self.refit):
                 found += diagnosis.of_edges(outcomes, winner, plan.context.metric)
@@ -223,7 +235,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
 
     def _choose(self, outcomes: list[Outcome], plan: Plan) -> Outcome | None:
         """Set the table and the ``best_*`` attributes. Several metrics may leave no winner."""
-        metrics = metric_names(outcomes)
+        metrics = metric_names(outcomes, self.scoring)
         self.multimetric_ = lists_several(self.scoring) or metrics != [SINGLE]
         if self.multimetric_:
             check_refit(self, metrics)
@@ -241,7 +253,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
                 np.asarray(self.cv_results_[f"mean_test_{metric}"])[self.best_index_]
             )
         winner = outcomes[self.best_index_]
-        self.best_params_ = winner.candidate.params
+        self.best_params_ = winner.candidate.shown_params
         return winner
 
     def _refit(self, winner: Outcome, ranking: Ranking, schedule: Schedule) -> list[Warning]:
@@ -277,7 +289,8 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
         """The scorer that ``scoring`` stands for, or for several a dict of them."""
         check_is_fitted(self, "cv_results_")
         estimator = getattr(self, "best_estimator_", self._base())
-        scorers = {name: check_scoring(estimator, s) for name, s in by_name(self.scoring).items()}
+        named = by_name(scoring_for(self._base(), self.scoring))
+        scorers = {name: check_scoring(estimator, each) for name, each in named.items()}
         return scorers if lists_several(self.scoring) else scorers[SINGLE]
 
     def score(self, X: MatrixLike, y: MatrixLike | None = None, **params: object) -> float:
@@ -287,12 +300,18 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
         X = self._for_winner(X)
         if is_routing():
             params = process_routing(self, "score", **params).scorer["score"]
-        scores = Scorers(self.scoring)(self.best_estimator_, Sample(X, y, score_params=params))
+        scorers = Scorers(scoring_for(self._base(), self.scoring))
+        scores = scorers(self.best_estimator_, Sample(X, y, score_params=params))
         return scores.get(str(self.refit), next(iter(scores.values())))
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Route metadata to the estimator's ``fit``, the scorer and the splitter."""
-        return make_router(type(self).__name__, self._base(), self.scoring, self.cv)
+        to_scorer = MethodMapping().add(caller="fit", callee="score")
+        to_scorer.add(caller="score", callee="score")
+        router = make_router(type(self).__name__, self._base(), self.cv)
+        return router.add(
+            scorer=check_scoring(self._base(), self.scoring), method_mapping=to_scorer
+        )
 
     def _summary(self) -> dict[str, str]:
         return summary_of_search(self) if hasattr(self, "cv_results_") else {}

@@ -140,6 +140,14 @@ class CategoryReader(Reader):
             parts.append(self.levels[places, None])
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
+    def suffixes(self) -> list[str]:
+        owners = dict(zip(self.indicator.tolist(), [*self.words, ""], strict=True))
+        own = {i: "__missing" if word is None else f"={word}" for i, word in owners.items()}
+        own[self.indicator[-1]] = "__other"
+        found = [own[i] for i in range(self.roles.count(Role.INDICATOR))]
+        found += ["__commonness", "__code"] * (Role.CODE in self.roles)
+        return found + ["__level"] * (self.levels is not None)
+
     def warnings(self, column: Column, values: np.ndarray) -> Iterator[str]:
         readings = list(map(self._readings, column.distinct))
         for cell, places in zip(column.distinct, readings, strict=True):

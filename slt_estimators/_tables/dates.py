@@ -15,19 +15,19 @@ from .table import Column
 from .timestamps import has_unknown_zone
 
 #: In seconds.
-_DAY = 86_400.0
+DAY = 86_400.0
 #: In seconds.
-_WEEK = 7 * _DAY
+WEEK = 7 * DAY
 #: The mean Gregorian year, in seconds.
-_YEAR = 365.2425 * _DAY
+_YEAR = 365.2425 * DAY
 #: A cycle is used if the training rows span this share of it. Over less, it only repeats the trend.
 _LEAST_SHARE_OF_CYCLE = 0.9
 #: 1 January 1970 was a Thursday.
-_FIRST_MONDAY = 4 * _DAY
+FIRST_MONDAY = 4 * DAY
 #: The start of `REAL_YEARS`, in seconds.
-_FIRST_REAL = wall_seconds(datetime(REAL_YEARS.start, 1, 1))
+FIRST_REAL = wall_seconds(datetime(REAL_YEARS.start, 1, 1))
 #: Their end.
-_LAST_REAL = wall_seconds(datetime(REAL_YEARS.stop, 1, 1))
+LAST_REAL = wall_seconds(datetime(REAL_YEARS.stop, 1, 1))
 
 
 class DateReader(QuantityReader):
@@ -52,26 +52,26 @@ class DateReader(QuantityReader):
         self.spelling, _ = DateSpelling.of(column.distinct)
         self.limits = []
         seconds = self._parse(column)
-        seconds = seconds[(seconds >= _FIRST_REAL) & (seconds < _LAST_REAL)]
+        seconds = seconds[(seconds >= FIRST_REAL) & (seconds < LAST_REAL)]
         span = float(np.ptp(seconds)) if len(seconds) else 0.0
         if len(seconds):
-            margin = _DAY * max(span // _DAY, 1)
+            margin = DAY * max(span // DAY, 1)
             ends = [seconds.min() - margin, seconds.max() + margin]
-            self.limits = np.clip(ends, _FIRST_REAL, _LAST_REAL).tolist()
+            self.limits = np.clip(ends, FIRST_REAL, LAST_REAL).tolist()
         self._fit(column, is_ranked)
         self.periods = [
             period
-            for period in (_YEAR, _WEEK, _DAY)
+            for period in (_YEAR, WEEK, DAY)
             if span >= _LEAST_SHARE_OF_CYCLE * period and _varies_within(period, seconds)
         ]
-        self.has_weekdays = _WEEK in self.periods
+        self.has_weekdays = WEEK in self.periods
         self.roles += [Role.COORDINATE.value] * (2 * len(self.periods) + self.has_weekdays)
 
     def _parse(self, column: Column) -> np.ndarray:
         spelling = self.spelling
         seconds = column.map(lambda cell: spelling.seconds(spelling.read(cell)[0]), float)
         if self.limits:
-            seconds[seconds < _FIRST_REAL], seconds[seconds >= _LAST_REAL] = self.limits
+            seconds[seconds < FIRST_REAL], seconds[seconds >= LAST_REAL] = self.limits
         return seconds
 
     def tidy(self, column: Column, values: np.ndarray) -> np.ndarray:
@@ -86,7 +86,7 @@ class DateReader(QuantityReader):
             angle = 2 * np.pi * (values % period) / period
             cycles += [np.cos(angle), np.sin(angle)]
         if self.has_weekdays:
-            cycles.append(((values - _FIRST_MONDAY) % _WEEK // _DAY - 3) / 2)  # of unit variance
+            cycles.append(((values - FIRST_MONDAY) % WEEK // DAY - 3) / 2)  # of unit variance
         return np.nan_to_num(np.column_stack([super().features(values), *cycles]))
 
     def warnings(self, column: Column, values: np.ndarray) -> Iterator[str]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from .._checks import check_option, invalid_parameter
 from .._copies import FEW_VALUES, are_id_words, counts_rows, is_named_id
 from .._runtime.stop import stoppable
 from .numbers import commonest_unit
@@ -156,3 +157,12 @@ def _count_words(cell: Hashable) -> int:
     if text.isascii() and " " not in text:
         return 1
     return sum(not has_digits(token) and token[0].isalpha() for token in tokens_of(text))
+
+
+def check_kinds(column_kinds: object) -> None:
+    """Check the parameter by which a caller says how columns are to be read."""
+    if not isinstance(column_kinds, Mapping | None):
+        expected = "None, or a dict from columns to their kinds"
+        raise invalid_parameter("column_kinds", column_kinds, expected)
+    for name, kind in (column_kinds or {}).items():
+        check_option(f"column_kinds[{name!r}]", kind, KINDS)

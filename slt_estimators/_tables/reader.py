@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from enum import IntEnum
@@ -69,6 +70,14 @@ class Reader(Versioned, ABC):
     @abstractmethod
     def features(self, values: Rows) -> np.ndarray:
         """Return an array of shape (n, len(roles))."""
+
+    def suffixes(self) -> list[str]:
+        """Return what each feature's name adds to its column's."""
+        places = itertools.count()
+        named = {Role.VALUE: "", Role.RANK: "__rank", Role.MISSING: "__missing"}
+        return [
+            named[role] if role in named else f"__{next(places)}" for role in map(Role, self.roles)
+        ]
 
     def codes(self, column: Column, values: Rows) -> np.ndarray:
         """Return finite floats that are equal only where the features are."""

@@ -16,16 +16,19 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._callbacks import CallbackSupportMixin, callbacks_of, with_callbacks
 from .._certificates.premises import Kind, obstacle
 from .._checks import check_fraction, check_option, invalid_parameter
-from .._conformal.class_scores import all_classes, for_all_classes, unsaturated
+from .._conformal.class_scores import all_classes, for_all_classes, scoring_model, unsaturated
 from .._machines.inputs import check_labels
+from .._meta.explaining import contributions_through
 from .._meta.holdout import HoldOut
 from .._meta.recorder import fit_on
 from .._meta.routing import make_router, make_sample
 from .._meta.sample import Params, Sample, as_columns, take_columns
 from .._meta.units import UnitKind
 from .._notebook import Summarised
+from .._progress import Progress
 from .._state import VersionedEstimator
 from .._typing import MatrixLike, Seed
 from ..bounds._result import SCOPES, assumption
@@ -49,7 +52,7 @@ def _has_probabilities(model: CertifiedThresholdClassifier) -> bool:
 
 
 class CertifiedThresholdClassifier(
-    Summarised, ClassifierMixin, MetaEstimatorMixin, VersionedEstimator
+    CallbackSupportMixin, Summarised, ClassifierMixin, MetaEstimatorMixin, VersionedEstimator
 ):
     """Give any classifier the most useful threshold that keeps a promise, such as a recall of 90%.
 
@@ -136,11 +139,19 @@ class CertifiedThresholdClassifier(
                 warnings.warn(warning, stacklevel=2)
         return self
 
+    @with_callbacks
     def _fit(self, X: MatrixLike, y: MatrixLike, params: Params) -> list[Warning]:
+        with callbacks_of(self, X, y, params.get("sample_weight")) as callbacks:
+            return self._fit_and_certify(X, y, params, Progress(callbacks=callbacks))
+
+    def _fit_and_certify(
+        self, X: MatrixLike, y: MatrixLike, params: Params, progress: Progress
+    ) -> list[Warning]:
         whole = make_sample(self, self.estimator, X, y, params)
         holdout = HoldOut.of(whole, self.validation_fraction, None, self.random_state, True)
         fact = obstacle(holdout.facts(), Kind.HELD_OUT)
         reason, is_checked = self._fit_estimator(holdout)
+        progress.finished("estimator")
         reason = fact.reason if fact else reason
 
         random = np.random.default_rng([holdout.seed, 1])  # another stream than the hold-out's
@@ -164,6 +175,7 @@ class CertifiedThresholdClassifier(
             "promise": share.least(self.confidence_level),
             "use": promise.use(rows, thresholds).measured,
         }
+        progress.finished("threshold")
         claim = f"{self._subject()} is at least {100 * self.at_least:g}%"
         if not self.certified_:
             self._statement = (
@@ -277,14 +289,24 @@ class CertifiedThresholdClassifier(
             self.classes_,
         )
 
+    def contributions(self, X: MatrixLike) -> np.ndarray:
+        """Return how much each column moves each row's score. See :doc:`/explaining`.
+
+        With the base, a row sums to the score of the positive class, which ``threshold_`` is for.
+        For ``metric="accuracy"``, they are the estimator's own.
+        """
+        X = self._rows(X)
+        found = contributions_through(scoring_model(self.estimator_), X)
+        return found if self._positive else -found
+
     def accepts(self, X: MatrixLike) -> np.ndarray:
         """Mark the rows that are answered. For any metric but accuracy, that is all of them."""
         is_above = self._scores(self._rows(X)) > self.threshold_
         return is_above | (self._metric != "accuracy")
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Route metadata as a search does."""
-        return make_router(type(self).__name__, self.estimator, None, None)
+        """Route metadata to the estimator's ``fit``. ``groups`` need no request."""
+        return make_router(type(self).__name__, self.estimator, None).add_self_request(self)
 
     def __str__(self) -> str:
         return getattr(self, "_statement", None) or repr(self)

@@ -8,9 +8,9 @@ from operator import add
 
 import numpy as np
 
-from .._checks import check_integer, check_option, invalid_parameter
+from .._checks import check_integer
 from .._tables.encoder import TableEncoder
-from .._tables.kinds import KINDS
+from .._tables.kinds import check_kinds
 from .._typing import MatrixLike, Rows
 from ._base import BuiltinKernel, Kernel
 from ._rows import count_rows
@@ -53,11 +53,7 @@ class LearnedKernel(BuiltinKernel):
     def _check(self) -> None:
         check_integer("n_steps", self.n_steps, 0)
         check_integer("batch_size", self.batch_size, 10)
-        if not isinstance(self.column_kinds, Mapping | None):
-            expected = "None, or a dict from columns to their kinds"
-            raise invalid_parameter("column_kinds", self.column_kinds, expected)
-        for name, kind in (self.column_kinds or {}).items():
-            check_option(f"column_kinds[{name!r}]", kind, KINDS)
+        check_kinds(self.column_kinds)
 
     def _read(self, X: MatrixLike) -> Rows:
         raise ValueError(

@@ -46,8 +46,10 @@ class ProjectedTerm(BuiltinKernel):
         self.penalties = penalties
 
     @abstractmethod
-    def _distance_gradients(self, weights: np.ndarray, mapped: np.ndarray) -> np.ndarray:
-        """Return, for each mapped row u_i, ``sum_k weights[i, k] dD[i, k]/du_i``."""
+    def _distance_gradients(
+        self, weights: np.ndarray, some: np.ndarray, mapped: np.ndarray
+    ) -> np.ndarray:
+        """Return, for each u_i of some mapped rows, ``sum_k weights[i, k] dD[i, k]/du_i``."""
 
     def _split(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return X[:, : len(self.projection)], X[:, len(self.projection) :]
@@ -78,24 +80,26 @@ class ProjectedTerm(BuiltinKernel):
     def _in_learning(self, width: int) -> list[Factor]:
         return self._factors(width)
 
-    def fill(self, embedded: np.ndarray, out: np.ndarray) -> None:
-        """Write ``exp(-D)`` for all pairs of embedded rows."""
-        points = Points.of(embedded)
-        core.kernel_block(self._in_learning(points.width), points, points, out)
+    def fill(self, some: Points, points: Points, out: np.ndarray) -> None:
+        """Write ``exp(-D)`` between two sets of embedded rows, in their precision."""
+        core.kernel_block(self._in_learning(points.width), some, points, out)
 
     def apply(self, queries: np.ndarray, embedded: np.ndarray, coef: np.ndarray) -> np.ndarray:
         """Return the values between two sets of embedded rows, times ``coef``."""
         pair = Points.of(queries), Points.of(embedded)
         return self.amplitude * core.kernel_product(self._in_learning(pair[0].width), *pair, coef)
 
-    def gradients(self, weights: np.ndarray, embedded: np.ndarray) -> np.ndarray:
-        """Return, for each mapped row u_i, ``-amplitude * sum_k weights[i, k] dD[i, k]/du_i``."""
-        return -self.amplitude * self._distance_gradients(weights, self._split(embedded)[0])
+    def gradients(self, weights: np.ndarray, embedded: np.ndarray, rows: slice) -> np.ndarray:
+        """Return, for these mapped rows u_i, ``-amplitude * sum_k weights[i, k] dD/du_i``."""
+        mapped = self._split(embedded)[0]
+        return -self.amplitude * self._distance_gradients(weights, mapped[rows], mapped)
 
-    def penalty_gradients(self, weights: np.ndarray, embedded: np.ndarray) -> np.ndarray:
-        """Return, for each penalty p, ``-amplitude * sum weights dD/dp`` over all pairs."""
-        codes = self._split(embedded)[1].T
-        return -self.amplitude * np.array([np.vdot(weights, c[:, None] != c) for c in codes])
+    def penalty_gradients(
+        self, weights: np.ndarray, embedded: np.ndarray, rows: slice
+    ) -> np.ndarray:
+        """Return, for each penalty p, ``-amplitude * sum weights dD/dp`` from these rows to all."""
+        codes = np.ascontiguousarray(self._split(embedded)[1].T)
+        return -self.amplitude * np.array([np.vdot(weights, c[rows, None] != c) for c in codes])
 
 
 class GaussianTerm(ProjectedTerm):
@@ -104,8 +108,10 @@ class GaussianTerm(ProjectedTerm):
     _scipy_metric = "sqeuclidean"
     _metric = SQUARED
 
-    def _distance_gradients(self, weights: np.ndarray, mapped: np.ndarray) -> np.ndarray:
-        return 2 * (weights.sum(axis=1)[:, None] * mapped - weights @ mapped)
+    def _distance_gradients(
+        self, weights: np.ndarray, some: np.ndarray, mapped: np.ndarray
+    ) -> np.ndarray:
+        return 2 * (weights.sum(axis=1)[:, None] * some - weights @ mapped)
 
     def _in_learning(self, width: int) -> list[Factor]:
         """Features of about unit size lose no digits that matter to the faster expansion."""
@@ -118,5 +124,7 @@ class LaplacianTerm(ProjectedTerm):
     _scipy_metric = "cityblock"
     _metric = ABSOLUTE
 
-    def _distance_gradients(self, weights: np.ndarray, mapped: np.ndarray) -> np.ndarray:
-        return core.signed_sums(weights, mapped)
+    def _distance_gradients(
+        self, weights: np.ndarray, some: np.ndarray, mapped: np.ndarray
+    ) -> np.ndarray:
+        return core.signed_sums(weights, some, mapped)

@@ -1,4 +1,4 @@
-"""Importing this module teaches skl2onnx to export every machine, and a fitted search.
+"""Importing this module teaches skl2onnx to export every machine, a search and a threshold.
 
 It needs the ``onnx`` extra. Then call ``skl2onnx.to_onnx`` as for any scikit-learn model.
 """
@@ -12,8 +12,10 @@ except ImportError as error:
     ) from error
 
 from ._register import register
+from ._threshold import register_threshold
 
 register()
-del register
+register_threshold()
+del register, register_threshold
 
 __all__: list[str] = []

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._native.operands import Routing
 from .._problems.functions.expansion import Expansion
-from .._problems.functions.leaves import Leaves
+from .._problems.functions.leaves import LEAST_SHARE, MOST_SHARING, Leaves
 from .._typing import Rows
 from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import BuiltinKernel
@@ -17,6 +17,7 @@ from ..kernels._learned import TableKernel
 from ..kernels._rows import as_rows, dense
 from ._graph import NotExportable, Tensor, integers
 from ._kernels import Anchors, embed, kernel_matrix
+from ._sparse import stays_sparse, times_weights
 from ._tables import Inputs, StoredRows, features_of
 
 
@@ -30,7 +31,7 @@ def outputs_of(expansion: Expansion, inputs: Inputs) -> Tensor:
     ):
         assert isinstance(kernel, BuiltinKernel)
         X = embed(kernel, inputs.numbers(), inputs.n_columns)
-        return X @ dense(expansion.linear_weights()) + expansion.intercept
+        return times_weights(X, dense(expansion.linear_weights())) + expansion.intercept
 
     encoder = kernel.encoder if isinstance(kernel, TableKernel) else None
     if encoder is None and expansion.vectors.dtype == object:
@@ -43,6 +44,8 @@ def outputs_of(expansion: Expansion, inputs: Inputs) -> Tensor:
 
     def to_rows(vectors: Rows) -> Tensor:
         if encoder is None:
+            if stays_sparse(vectors):
+                return kernel_matrix(on_features, X, Anchors(None, as_rows(vectors)))
             values = dense(as_rows(vectors))
             return kernel_matrix(on_features, X, Anchors(graph.constant(values), values))
         stored = features_of(encoder, StoredRows(graph, vectors))
@@ -57,16 +60,28 @@ def outputs_of(expansion: Expansion, inputs: Inputs) -> Tensor:
 
 
 def _of_leaves(leaves: Leaves, to_centres: Tensor, to_rows: Tensor) -> Tensor:
-    """`Expansion.by_leaf`. The graph computes every leaf's rows, and keeps those of one."""
-    graph = to_rows.graph
-    leaf = graph.apply("Gather", integers(leaves.of_centre), (to_centres + leaves.offsets).argmax())
-    of_rows = integers(np.repeat(np.arange(len(leaves)), np.diff(leaves.starts)))
-    is_own = leaf.with_axis(1).apply("Equal", of_rows).cast()
-    to_near = to_centres.apply(
-        "GatherElements", graph.apply("Gather", integers(leaves.near), leaf), axis=1
-    )
-    of_near = (to_near.with_axis(2) * graph.apply("Gather", leaves.near_coef, leaf)).sum(1)
-    return (to_rows * is_own) @ leaves.coef + of_near
+    """`Expansion.by_leaf`. The graph computes every leaf's rows, and weighs them by the shares."""
+    n_leaves, _, n_outputs = leaves.near_coef.shape
+    shares = _shares(leaves, to_centres)
+    of_rows = np.repeat(np.arange(n_leaves), np.diff(leaves.starts))
+    near_coef = np.zeros((len(leaves.of_centre), n_leaves, n_outputs))
+    near_coef[leaves.near, np.arange(n_leaves)[:, None]] = leaves.near_coef
+    by_leaf = to_centres @ near_coef.reshape(len(near_coef), -1)
+    by_leaf = by_leaf.apply("Reshape", integers([0, n_leaves, n_outputs]))
+    return (to_rows * shares.take(of_rows)) @ leaves.coef + (by_leaf * shares.with_axis(2)).sum(1)
+
+
+def _shares(leaves: Leaves, to_centres: Tensor) -> Tensor:
+    """`Closest.shares`, with a column for every leaf."""
+    groups = [np.flatnonzero(leaves.of_centre == leaf) for leaf in range(len(leaves))]
+    padded = np.array([np.resize(each, max(map(len, groups))) for each in groups])
+    closeness = (to_centres + leaves.offsets).take(padded).largest(1, axis=2).take(0, axis=2)
+    floor = closeness.largest(1) - leaves.border
+    if len(leaves) > MOST_SHARING:
+        floor = floor.apply("Max", closeness.largest(MOST_SHARING + 1).take([MOST_SHARING]))
+    is_closest = closeness.argmax(keepdims=True).apply("Equal", integers(range(len(leaves)))).cast()
+    shares = (closeness - floor).at_least(0) + is_closest * LEAST_SHARE
+    return shares / shares.sum(1, keepdims=True)
 
 
 def _routed(K: Tensor, coef: np.ndarray, routing: Routing) -> Tensor:

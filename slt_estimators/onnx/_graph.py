@@ -119,5 +119,19 @@ class Tensor:
     def argmax(self, keepdims: bool = False) -> Tensor:
         return self.apply("ArgMax", axis=1, keepdims=int(keepdims))
 
+    def largest(self, count: int, axis: int = 1) -> Tensor:
+        """Return the largest values along an axis, in descending order."""
+        scope = self.graph.scope
+        outputs = [scope.get_unique_variable_name(name) for name in ("largest", "places")]
+        self.graph.container.add_node(
+            "TopK",
+            [self.name, self.graph.constant(integers([count])).name],
+            outputs,
+            name=scope.get_unique_operator_name("TopK"),
+            axis=axis,
+            op_version=LEAST_OPSET,
+        )
+        return Tensor(self.graph, outputs[0])
+
     def replace(self, where: Tensor, value: float) -> Tensor:
         return self.graph.apply("Where", where, float(value), self)

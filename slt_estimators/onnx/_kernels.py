@@ -8,21 +8,27 @@ from operator import add, mul
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from onnx import TensorProto, helper
 
 from .._gram.compiled import LARGEST_EXPONENT
 from .._native.operands import ABSOLUTE, DOT, EXP, LINEAR, MATERN, POLY, Factor
+from .._typing import Rows
 from ..kernels._base import BuiltinKernel, Kernel
 from ..kernels._inner_product import CosineKernel, MercerKernel
 from ..kernels._terms import ProjectedTerm
 from ._graph import NotExportable, Tensor
+from ._sparse import sparse_measures
 
 
 class Anchors(NamedTuple):
-    """The stored rows, in the graph and outside it. A runtime works on them once, at its start."""
+    """The stored rows, in the graph and outside it. A runtime works on them once, at its start.
 
-    tensor: Tensor
-    values: np.ndarray
+    Rows that stay sparse have no tensor.
+    """
+
+    tensor: Tensor | None
+    values: Rows
 
 
 def kernel_matrix(kernel: Kernel, X: Tensor, anchors: Anchors) -> Tensor:
@@ -37,7 +43,7 @@ def kernel_matrix(kernel: Kernel, X: Tensor, anchors: Anchors) -> Tensor:
     products = []
     for weight, parts in terms:
         factors = [factor for part in parts for factor in _factors_of(part, X, anchors)]
-        ones = [] if factors else [X @ (anchors.tensor.transposed() * 0) + 1]
+        ones = [] if factors else [X.take([0]) * 0 + np.ones(anchors.values.shape[0])]
         products.append(reduce(mul, factors + ones) * weight)
     return reduce(add, products)
 
@@ -57,18 +63,22 @@ def embed(kernel: BuiltinKernel, X: Tensor, width: int) -> Tensor:
 def _factors_of(kernel: BuiltinKernel, X: Tensor, anchors: Anchors) -> Iterator[Tensor]:
     width = anchors.values.shape[1]
     X = embed(kernel, X, width)
-    anchors = Anchors(embed(kernel, anchors.tensor, width), kernel._embed(anchors.values))
+    values = kernel._embed(anchors.values)
+    if anchors.tensor is None:
+        for factor in kernel._factors(width):
+            yield _shape(factor, sparse_measures(factor, X, sp.csr_array(values)))
+        return
+    stored = embed(kernel, anchors.tensor, width)
     for factor in kernel._factors(width):
         own = factor.first + np.arange(factor.width)
         if factor.width == width:
-            yield _one_factor(factor, X, anchors)
+            yield _one_factor(factor, X, stored, values)
         else:
-            part = Anchors(anchors.tensor.take(own), anchors.values[:, own])
-            yield _one_factor(factor, X.take(own), part)
+            yield _one_factor(factor, X.take(own), stored.take(own), values[:, own])
 
 
-def _one_factor(factor: Factor, X: Tensor, anchors: Anchors) -> Tensor:
-    A = anchors.tensor.transposed()
+def _one_factor(factor: Factor, X: Tensor, stored: Tensor, values: np.ndarray) -> Tensor:
+    A = stored.transposed()
     if factor.penalties is not None:
         mismatches = (
             (X.take([j]) - A.take([j], axis=0)).apply("Abs").exceeds(0) * penalty
@@ -77,8 +87,8 @@ def _one_factor(factor: Factor, X: Tensor, anchors: Anchors) -> Tensor:
         return _shape(factor, reduce(add, mismatches))
     if factor.metric == DOT:
         return _shape(factor, X @ A)
-    origin = np.median(anchors.values, axis=0)
-    reach = factor.gamma * ((anchors.values - origin) ** 2).sum(axis=1).max()
+    origin = np.median(values, axis=0)
+    reach = factor.gamma * ((values - origin) ** 2).sum(axis=1).max()
     if factor.metric == ABSOLUTE or reach > LARGEST_EXPONENT:
         return _shape(factor, _summed_differences(X, A, are_squared=factor.metric != ABSOLUTE))
     X = X - origin

@@ -24,6 +24,7 @@ import slt_estimators
 
 from .._machines.base import KernelMachine
 from .._machines.classifier import KernelClassifier
+from .._meta.blend import Blend
 from .._meta.wrappers import take_apart
 from .._search.search import SRMSearchCV
 from ..kernels._learned import TableKernel
@@ -43,7 +44,7 @@ _OPTIONS = {
     "nocl": [True, False],
     "output_class_labels": [True, False],
 }
-_LABEL_TYPES = {"i": Int64TensorType, "b": BooleanTensorType, "U": StringTensorType}
+LABEL_TYPES = {"i": Int64TensorType, "b": BooleanTensorType, "U": StringTensorType}
 
 
 def _public_machines() -> list[type]:
@@ -76,6 +77,10 @@ def _winner_of(scope: Scope, search: SRMSearchCV) -> BaseEstimator:
     if not search.refit:
         raise NotExportable("a search with refit=False holds no model.")
     check_is_fitted(search, "best_estimator_")
+    if isinstance(search.best_estimator_, Blend):
+        raise NotExportable(
+            "it is a blend. Export one of its estimators_, or search without blend."
+        )
     if is_classifier(search) and (options := scope.get_options(search)):
         scope.add_options(id(search.best_estimator_), options)
     return search.best_estimator_
@@ -87,14 +92,14 @@ def _parse_search(
     return parse_sklearn(scope, _winner_of(scope, search), inputs, custom_parsers=custom_parsers)
 
 
-def _labels(classes: np.ndarray) -> np.ndarray:
+def onnx_labels(classes: np.ndarray) -> np.ndarray:
     """Return the classes in a type that ONNX has. Classes that are floats are whole numbers."""
     if classes.dtype.kind in "iuf":
         return integers(classes)
     return classes if classes.dtype == bool else classes.astype(str)
 
 
-def _in_fitted_order(machine: KernelMachine, inputs: list[Variable]) -> list[Variable]:
+def in_fitted_order(machine: KernelMachine, inputs: list[Variable]) -> list[Variable]:
     """A DataFrame gives an input for each column, under its name."""
     names = list(getattr(machine, "feature_names_in_", []))
     by_name = {each.raw_name: each for each in inputs}
@@ -105,10 +110,25 @@ def _in_fitted_order(machine: KernelMachine, inputs: list[Variable]) -> list[Var
     return inputs
 
 
-def _allow_missing_values(machine: KernelMachine, inputs: list[Variable]) -> None:
-    """Integers and booleans have no NaN, so a table's columns of those become float64."""
-    for each in inputs if isinstance(machine.kernel_, TableKernel) else []:
-        if each.is_root and not isinstance(each.type, FloatTensorType | StringTensorType):
+def adapt_inputs(scope: Scope, machine: KernelMachine, inputs: list[Variable]) -> None:
+    """Undo what skl2onnx made of the columns' names, and guessed of their types from a sample."""
+    for each in scope.input_variables:
+        if each.raw_name not in scope.onnx_variable_names:
+            each.set_onnx_name(each.raw_name)
+    if not isinstance(machine.kernel_, TableKernel):
+        return
+    readers = machine.kernel_.encoder.readers
+    is_by_column = len(inputs) == len(readers)
+    for position, each in enumerate(inputs):
+        own = readers[position : position + 1] if is_by_column else readers
+        kinds = {reader.kind for reader in own if reader.roles}
+        if isinstance(each.type, StringTensorType):
+            needs_float64 = bool(kinds) and kinds <= {"number", "date"}
+        elif isinstance(each.type, FloatTensorType):
+            needs_float64 = "date" in kinds  # float32 would round it by minutes
+        else:
+            needs_float64 = True  # integers and booleans have no NaN
+        if each.is_root and needs_float64:
             each.set_type(DoubleTensorType(each.type.shape))
 
 
@@ -118,14 +138,16 @@ def _output_types(machine: KernelMachine, real: type, options: Options) -> dict[
     if not is_classifier(machine):
         return {"label": Int64TensorType([None]), "scores": real([None, 1])}
     label = (
-        Int64TensorType if options["nocl"] else _LABEL_TYPES[_labels(machine.classes_).dtype.kind]
+        Int64TensorType
+        if options["nocl"]
+        else LABEL_TYPES[onnx_labels(machine.classes_).dtype.kind]
     )
     has_probabilities = hasattr(machine, "predict_proba") and not options["raw_scores"]
     name = "probabilities" if has_probabilities else "scores"
     return {"label": label([None]), name: real([None, None])}
 
 
-def _real_type(inputs: Sequence[Variable]) -> type:
+def real_type(inputs: Sequence[Variable]) -> type:
     """Numbers are float64 if any input is, and otherwise float32."""
     is_double = any(isinstance(each.type, DoubleTensorType) for each in inputs)
     return DoubleTensorType if is_double else FloatTensorType
@@ -138,21 +160,27 @@ def _parse(
     check_is_fitted(machine)
     options = _options_of(scope, machine)
     operator = scope.declare_local_operator(f"Slt{type(machine).__name__}", machine)
-    operator.inputs = _in_fitted_order(machine, inputs)
-    for name, kind in _output_types(machine, _real_type(inputs), options).items():
-        operator.outputs.append(scope.declare_local_variable(name, kind))
-    _allow_missing_values(machine, inputs)
-    outputs = list(operator.outputs)
-    if not is_classifier(machine):
-        return outputs
+    operator.inputs = in_fitted_order(machine, inputs)
     # A pipeline turns zipmap on unasked, and its scores have always been a tensor.
     is_unasked = options["zipmap"] is True and not all(each.is_root for each in inputs)
     has_columns = hasattr(machine, "predict_proba") or options["raw_scores"]
-    if options["zipmap"] and has_columns and not is_unasked:
+    is_zipped = is_classifier(machine) and options["zipmap"] and has_columns and not is_unasked
+    # ZipMap takes only float32.
+    real = FloatTensorType if is_zipped and options["zipmap"] is True else real_type(inputs)
+    types = _output_types(machine, real, options)
+    if is_zipped and machine.classes_.dtype == bool:  # its keys are 0 and 1, and so are its labels
+        types["label"] = Int64TensorType([None])
+    for name, kind in types.items():
+        operator.outputs.append(scope.declare_local_variable(name, kind))
+    adapt_inputs(scope, machine, operator.inputs)
+    outputs = list(operator.outputs)
+    if not is_classifier(machine):
+        return outputs
+    if is_zipped:
         return _as_dictionaries(scope, machine, outputs, options)
     if options["output_class_labels"]:
-        labels = _labels(machine.classes_)
-        kind = _LABEL_TYPES[labels.dtype.kind]([len(labels)])
+        labels = onnx_labels(machine.classes_)
+        kind = LABEL_TYPES[labels.dtype.kind]([len(labels)])
         outputs.append(scope.declare_local_variable("class_labels", kind))
         operator.outputs.append(outputs[-1])
     return outputs
@@ -176,7 +204,7 @@ def _set_shapes(operator: Operator) -> None:
     machine = take_apart(getattr(model, "best_estimator_", model)).model
     for place, output in enumerate(operator.outputs):
         if output.type is None:
-            output.type = _real_type(operator.inputs)()
+            output.type = real_type(operator.inputs)()
         if output.type.shape:
             continue
         if is_regressor(model):
@@ -194,7 +222,7 @@ def _decide(machine: KernelMachine, f: Tensor, options: Options) -> tuple[Tensor
     if probabilities is None and machine._rule().is_calibrated:
         probabilities = by_rule(machine._rule(), f).probabilities
     if not options["nocl"]:
-        winners = f.graph.apply("Gather", _labels(machine.classes_), winners)
+        winners = f.graph.apply("Gather", onnx_labels(machine.classes_), winners)
     if getattr(machine, "decision_function_shape", None) == "ovo":
         scores = f
     if options["raw_scores"]:  # as skl2onnx's own classifiers, with a column for each class
@@ -202,27 +230,31 @@ def _decide(machine: KernelMachine, f: Tensor, options: Options) -> tuple[Tensor
     return winners, probabilities or scores
 
 
-def _convert(scope: Scope, operator: Operator, container: ModelComponentContainer) -> None:
-    if container.target_opset < LEAST_OPSET:
+def machine_outputs(graph: Graph, machine: KernelMachine, inputs: Sequence[Variable]) -> Tensor:
+    if graph.container.target_opset < LEAST_OPSET:
         raise NotExportable(f"it needs a target_opset of at least {LEAST_OPSET}.")
-    machine = operator.raw_operator
     if not hasattr(machine, "n_features_in_"):
         raise NotExportable("it was fitted on objects, with a kernel written in Python.")
+    return outputs_of(machine._expansion(), Inputs(graph, inputs, machine.n_features_in_))
+
+
+def _convert(scope: Scope, operator: Operator, container: ModelComponentContainer) -> None:
+    machine = operator.raw_operator
     graph = Graph(scope, container)
-    numbers = outputs_of(
-        machine._expansion(), Inputs(graph, operator.inputs, machine.n_features_in_)
-    )
+    numbers = machine_outputs(graph, machine, operator.inputs)
     if is_regressor(machine):
         numbers = machine._mean(numbers)
     else:
         labels, numbers = _decide(machine, numbers, _options_of(scope, machine))
+        if isinstance(operator.outputs[0].type, Int64TensorType):
+            labels = labels.cast(TensorProto.INT64)
         labels.apply("Identity", output=operator.outputs[0].full_name)
-    _write_numbers(numbers, operator.outputs[0 if is_regressor(machine) else 1])
+    write_numbers(numbers, operator.outputs[0 if is_regressor(machine) else 1])
     if len(operator.outputs) > 2:
-        graph.apply("Identity", _labels(machine.classes_), output=operator.outputs[2].full_name)
+        graph.apply("Identity", onnx_labels(machine.classes_), output=operator.outputs[2].full_name)
 
 
-def _write_numbers(numbers: Tensor, output: Variable) -> None:
+def write_numbers(numbers: Tensor, output: Variable) -> None:
     kind = TensorProto.DOUBLE if isinstance(output.type, DoubleTensorType) else TensorProto.FLOAT
     numbers.apply("Cast", to=kind, output=output.full_name)
 
@@ -236,4 +268,4 @@ def _convert_search(scope: Scope, operator: Operator, container: ModelComponentC
     graph = Graph(scope, container)
     for found, output in zip(labels, operator.outputs, strict=False):
         Tensor(graph, found.full_name).apply("Identity", output=output.full_name)
-    _write_numbers(Tensor(graph, numbers.full_name), operator.outputs[-1])
+    write_numbers(Tensor(graph, numbers.full_name), operator.outputs[-1])

@@ -11,8 +11,10 @@ from skl2onnx.common._topology import Variable
 from skl2onnx.common.data_types import StringTensorType
 
 from .._tables.categories import CategoryReader
+from .._tables.dates import DAY, FIRST_MONDAY, FIRST_REAL, LAST_REAL, WEEK, DateReader
 from .._tables.encoder import TableEncoder
 from .._tables.numbers import NumberReader
+from .._tables.quantities import QuantityReader
 from .._tables.reader import Role
 from .._tables.spelling import MISSING_MARKS, as_number
 from .._tables.table import Table
@@ -56,6 +58,10 @@ class Inputs:
                 )
         return self.graph.join(parts)
 
+    def quantity(self, position: int, reader: QuantityReader) -> Tensor:
+        """Return a column of numbers, or of dates as seconds since 1970."""
+        return self.numbers(np.array([position]))
+
     def places(self, position: int, name: Hashable, reader: CategoryReader) -> Tensor:
         """Return where each cell of one column is in its vocabulary."""
         tensor, has_words, columns = next(each for each in self._inputs if position in each.columns)
@@ -75,9 +81,8 @@ class StoredRows:
         self.graph = graph
         self._columns = Table.of(rows).columns
 
-    def numbers(self, wanted: np.ndarray) -> Tensor:
-        values = np.column_stack([self._columns[j].given for j in wanted])
-        return self.graph.constant(values.astype(float))
+    def quantity(self, position: int, reader: QuantityReader) -> Tensor:
+        return self.graph.constant(reader.read(self._columns[position]).astype(float)[:, None])
 
     def places(self, position: int, name: Hashable, reader: CategoryReader) -> Tensor:
         smallest = np.min_scalar_type(len(reader.words))
@@ -92,7 +97,9 @@ def features_of(encoder: TableEncoder, inputs: Inputs | StoredRows) -> Tensor:
         if not reader.roles:
             continue
         if isinstance(reader, NumberReader):
-            parts += _of_numbers(reader, inputs.numbers(np.array([position])))
+            parts += _of_numbers(reader, inputs.quantity(position, reader))
+        elif isinstance(reader, DateReader):
+            parts += _of_dates(reader, inputs.quantity(position, reader))
         elif isinstance(reader, CategoryReader):
             parts.append(_of_category(reader, inputs.places(position, name, reader)))
         else:
@@ -105,8 +112,8 @@ def features_of(encoder: TableEncoder, inputs: Inputs | StoredRows) -> Tensor:
     return inputs.graph.join(parts).take(encoder.order)
 
 
-def _of_numbers(reader: NumberReader, cells: Tensor) -> list[Tensor]:
-    """`NumberReader.features`."""
+def _of_numbers(reader: QuantityReader, cells: Tensor) -> list[Tensor]:
+    """`QuantityReader.features`."""
     is_missing = cells.apply("IsNaN")
     values = cells.replace(is_missing, 0)
 
@@ -127,6 +134,29 @@ def _of_numbers(reader: NumberReader, cells: Tensor) -> list[Tensor]:
     if Role.MISSING in reader.roles:
         found.append(is_missing.cast())
     return found
+
+
+def _of_dates(reader: DateReader, seconds: Tensor) -> list[Tensor]:
+    """`DateReader.features`, after the dates that stand for "always" and "never" are drawn in."""
+    if reader.limits:
+        seconds = seconds.replace(seconds.apply("Less", FIRST_REAL), reader.limits[0])
+        seconds = seconds.replace(seconds.apply("GreaterOrEqual", LAST_REAL), reader.limits[1])
+    is_missing = seconds.apply("IsNaN")
+    known = seconds.replace(is_missing, 0)
+    cycles = []
+    for period in reader.periods:
+        angle = _remainder(known, period) * (2 * np.pi / period)
+        cycles += [(angle + np.pi / 2).apply("Sin"), angle.apply("Sin")]  # Cos takes no float64
+    if reader.has_weekdays:
+        since_monday = _remainder(known - FIRST_MONDAY, WEEK)
+        cycles.append(((since_monday - _remainder(since_monday, DAY)) / DAY - 3) / 2)
+    return [*_of_numbers(reader, seconds), *(each.replace(is_missing, 0) for each in cycles)]
+
+
+def _remainder(values: Tensor, period: float) -> Tensor:
+    """As ``%`` gives it, which is not negative."""
+    signed = values.apply("Mod", float(period), fmod=1)
+    return signed + (signed * -1).exceeds(0) * period
 
 
 def _of_category(reader: CategoryReader, places: Tensor) -> Tensor:

@@ -70,7 +70,10 @@ def test_every_format_still_opens(library, version):
         today = MODELS[name.replace("_unweighted", "_True")][0]
         assert vars(model).keys() == vars(today).keys()
         assert_allclose(describe(model, X), expected, atol=1e-8)
-        assert parameters_of(clone(model)) == parameters_of(today)
+        wanted = parameters_of(today)
+        if version < 4:  # the default was None, which an old model keeps
+            wanted = {k: "None" if v == "'auto_if_learned'" else v for k, v in wanted.items()}
+        assert parameters_of(clone(model)) == wanted
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -146,5 +149,6 @@ def test_an_svm_keeps_only_its_support_vectors():
     model.predict(X)
     assert vars(model).keys() == before.keys()
     of_hashes = 4 * len(X)
-    allowed = 1.3 * model.support_vectors_.nbytes + of_hashes + 3000
+    of_quantiles = 8 * 64 * 11
+    allowed = 1.3 * model.support_vectors_.nbytes + of_hashes + of_quantiles + 3000
     assert len(pickle.dumps(model)) < allowed < X.nbytes / 10

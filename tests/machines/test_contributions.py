@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from slt_estimators import (
+    CertifiedThresholdClassifier,
     EpsilonSVR,
     KernelLogisticRegression,
     KernelPoissonRegressor,
@@ -23,7 +24,9 @@ from slt_estimators import (
     SRMSearchCV,
     kernels,
 )
-from slt_estimators._problems.functions.contributions import _Mixed, _Stage
+from slt_estimators._problems.functions import contributions
+from slt_estimators._problems.functions.leaves import Closest
+from slt_estimators._problems.functions.shares import Effort, MixedTerm, Stage
 from slt_estimators.kernels._terms import GaussianTerm
 
 COMPOSED = 2 * kernels.RBFKernel([1.0, 0.2, 0.5]) * kernels.LaplacianKernel(0.3) + 1
@@ -64,7 +67,7 @@ def test_they_are_shapley_values(kernel):
 def test_each_class_pair_has_its_shapley_values():
     X, y = blobs(12, 3, d=4)
     model = KernelSVC(decision_function_shape="ovo").fit(X, y)
-    expected = shapley(model.decision_function, model.support_vectors_, X[0] + 0.3)
+    expected = shapley(model.decision_function, X, X[0] + 0.3)
     assert_allclose(model.contributions(X[:1] + 0.3)[0], expected, atol=1e-9)
 
 
@@ -82,11 +85,13 @@ def test_a_raw_table_has_the_shapley_values_of_its_columns():
 
 
 def test_with_leaves_they_are_those_of_the_function_in_the_rows_own_leaf():
-    X, _ = wave(300, 2)
-    model = Network(0.1, kernel="laplacian", gamma=3, n_centers="auto", cache_size=0.05)
-    model.fit(X, np.sin(3 * X).prod(axis=1))
-    leaves, x = model._leaves, X[0]
-    leaf = leaves.of_centre[model.kernel_([x], model.X_fit_).argmax()]
+    X, _ = wave(64, 2)
+    model = Network(0.1, kernel="laplacian", n_centers="auto", cache_size=0.012)
+    model.fit(X, np.sin(X).prod(axis=1))
+    leaves = model._leaves
+    closest = Closest.of(model.kernel_(X, model.X_fit_) + leaves.offsets, leaves.of_centre)
+    row = closest.shares(leaves.border)[:, 0].argmax()  # it lies within no border
+    x, leaf = X[row], closest.leaves[row, 0]
     own = slice(*leaves.starts[leaf : leaf + 2])
 
     def function(rows):
@@ -95,7 +100,7 @@ def test_with_leaves_they_are_those_of_the_function_in_the_rows_own_leaf():
         of_leaf += to_centres[:, leaves.near[leaf]] @ leaves.near_coef[leaf]
         return to_centres @ model.dual_coef_ + model.intercept_ + of_leaf[:, 0]
 
-    assert_allclose(model.contributions([x])[0], shapley(function, model.X_fit_, x), atol=1e-9)
+    assert_allclose(model.contributions([x])[0], shapley(function, X, x), atol=1e-9)
 
 
 def test_a_mixed_term_gets_its_integrated_gradient():
@@ -103,8 +108,8 @@ def test_a_mixed_term_gets_its_integrated_gradient():
     rows = np.c_[random.normal(size=(12, 3)), random.integers(3, size=12)]
     x, anchors, background = rows[0], rows[1:8], rows[8:]
     matrix = random.normal(size=(3, 3)) / 3
-    stage = _Stage(anchors, background, np.arange(4), 4)
-    found = _Mixed(GaussianTerm(1.0, matrix, [0.7]), stage).shares(x)
+    stage = Stage(anchors, background, np.arange(4), 4, lambda values: values)
+    found, _ = MixedTerm(GaussianTerm(1.0, matrix, [0.7]), stage).shares(x, Effort(12, np.float64))
 
     def value(start, t):
         mapped = (start[:3] + t[:3] * (x - start)[:3] - anchors[:, :3]) @ matrix
@@ -158,7 +163,8 @@ def test_wide_sparse_rows_counts_and_leaves_have_a_steady_base():
     model = Network(0.01, kernel="laplacian", gamma=3, n_centers="auto", cache_size=2)
     model.fit(X, np.sin(6 * X).prod(axis=1))
     bases = model.contributions(X[:60])[:, -1]
-    assert 1 < len(np.unique(bases.round(7))) <= model.n_leaves_
+    assert model.n_leaves_ > 1
+    assert np.ptp(bases) < 0.15 * model.predict(X).std()
 
 
 def test_a_search_reads_through_scalers_and_nothing_else():
@@ -176,3 +182,44 @@ def test_other_kernels_point_to_shap(kernel):
     X, y = wave(20, 3)
     with pytest.raises(ValueError, match="SHAP"):
         Network(kernel=kernel).fit(X @ X.T, y).contributions(X @ X.T)
+
+
+@pytest.mark.parametrize("kernel", [kernels.LearnedKernel(5, 100), kernels.RBFKernel(0.5)], ids=str)
+def test_the_quick_quadrature_is_within_its_stated_error(kernel, monkeypatch):
+    X, y = wave(500, 14)
+    model = Network(kernel=kernel).fit(X, y + X[:, 1] * X[:, 2])
+    quick = model.contributions(X[:8] + 0.1)
+    monkeypatch.setattr(contributions, "_FEW_ENTRIES", np.inf)
+    exact = model.contributions(X[:8] + 0.1)
+    assert 0 < abs(quick - exact).max() < 0.002 * abs(exact[:, :-1]).sum(axis=1).min()
+    assert np.ptp(quick[:, -1]) < 1e-9
+
+
+@pytest.mark.parametrize("model", [Network(), EpsilonSVR(), Network(n_centers=20)], ids=str)
+@pytest.mark.parametrize("n", [15, 1500])
+def test_the_background_counts_a_weight_as_repeats(model, n):
+    X, y = wave(n)
+    weight = np.where(X[:, 0] > 0, 3, 1)
+    repeated = model.fit(X.repeat(weight, 0), y.repeat(weight)).contributions(X[:4])
+    assert_allclose(model.fit(X, y, weight).contributions(X[:4]), repeated, atol=5e-3)
+
+
+def test_the_base_is_the_mean_answer_of_an_svm_and_of_a_stream():
+    X, y = wave(3000)
+    svc = KernelSVC(kernel="linear").fit(X, X[:, 0] > 1.2)
+    answers = svc.decision_function(X)
+    assert svc.contributions(X[:1])[0, -1] == pytest.approx(answers.mean(), abs=0.1 * answers.std())
+    stream = Network(kernel="linear", n_centers=5)
+    for rows in np.array_split(y.argsort(), 3):
+        stream.partial_fit(X[rows], y[rows])
+    assert stream.contributions(X[:1])[0, -1] == pytest.approx(y.mean(), abs=0.05)
+
+
+@pytest.mark.parametrize("pos_label", [0, 1])
+def test_a_thresholds_add_up_to_the_score_of_its_positive_class(pos_label):
+    X, y = blobs(400)
+    search = SRMSearchCV(make_pipeline(StandardScaler(), KernelSVC()), {})
+    model = CertifiedThresholdClassifier(search, pos_label=pos_label).fit(X, y)
+    scores = model.contributions(X[:40]).sum(axis=1)
+    assert_allclose(scores, (2 * pos_label - 1) * model.estimator_.decision_function(X[:40]))
+    assert ((scores > model.threshold_) == (model.predict(X[:40]) == pos_label)).all()

@@ -219,11 +219,10 @@ def test_products_in_place_on_views_of_any_layout(seed, m, n, depth, dtype):
     assert_allclose(*results, atol=100 * np.finfo(dtype).eps)
 
 
-@given(seeds, sizes, st.sampled_from([1, 3, 20]))
-def test_signed_sums(seed, n, width):
+@given(seeds, sizes, st.sampled_from([1, 3, 20]), st.sampled_from([np.float32, np.float64]))
+def test_signed_sums(seed, n, width, dtype):
     random = np.random.default_rng(seed)
-    weights = random.normal(size=(n, n))
-    rows = random.integers(4, size=(n, width)) / 3
-    assert_allclose(
-        compiled.signed_sums(weights, rows), numpy_core.signed_sums(weights, rows), atol=1e-12
-    )
+    rows = (random.integers(4, size=(n, width)) / 3).astype(dtype)
+    operands = random.normal(size=(n - n // 3, n)).astype(dtype), rows[n // 3 :], rows
+    expected = numpy_core.signed_sums(*operands)
+    assert_allclose(compiled.signed_sums(*operands), expected, atol=1000 * np.finfo(dtype).eps)

@@ -157,10 +157,11 @@ def test_a_category_of_many_values_in_another_letter_case():
     assert_allclose(run(model, typed)[0][:, 0], model.predict(frame), atol=1e-8)
 
 
-def test_dates_are_refused_by_name():
-    frame = pd.DataFrame({"day": [f"2020-01-{i:02}" for i in range(1, 29)]}, dtype=object)
-    with pytest.raises(ValueError, match="'day' is of the kind 'date'"):
-        to_onnx(Network(kernel=LEARNED).fit(frame, np.arange(28)), frame)
+def test_text_is_refused_by_name():
+    frame = pd.DataFrame({"note": [f"the {i % 7} of word{i % 5} is {i}" for i in range(60)]})
+    kernel = kernels.LearnedKernel(2, column_kinds={"note": "text"})
+    with pytest.raises(ValueError, match="'note' is of the kind 'text'"):
+        to_onnx(Network(kernel=kernel).fit(frame, np.arange(60)), frame)
 
 
 @pytest.mark.parametrize(("k", "class_weight"), [(2, None), (4, None), (3, {1: 0})])

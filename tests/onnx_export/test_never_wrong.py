@@ -6,6 +6,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from helpers import Network, blobs, wave
 from numpy.testing import assert_allclose, assert_array_equal
 from skl2onnx import to_onnx
@@ -19,6 +20,7 @@ from sklearn.preprocessing import StandardScaler
 
 import slt_estimators.onnx  # noqa: F401
 from slt_estimators import (
+    CertifiedThresholdClassifier,
     EpsilonSVR,
     KernelLogisticRegression,
     KernelSVC,
@@ -152,3 +154,63 @@ def test_a_pipeline_gives_a_tensor(probability):
     X, y = blobs(60, 3)
     model = make_pipeline(StandardScaler(), KernelSVC(probability=probability)).fit(X, y)
     assert run(model, X.astype(np.float32))[1].shape == (60, 3)
+
+
+def test_names_with_punctuation_booleans_with_missing_values_and_dates():
+    random = np.random.default_rng(0)
+    seconds = random.integers(-(10**8), 10**8, 200).astype(float)
+    seconds[:5] = np.nan
+    paid = pd.Series(random.choice([True, False, None], 200), dtype=object)
+    X = pd.DataFrame({"paid?": paid, "Seen (local)": pd.to_datetime(seconds, unit="s"), "2.0": 1.0})
+    X = X.astype({"Seen (local)": "datetime64[s]"})
+    X.loc[5, "Seen (local)"], seconds[5] = np.datetime64("9999-12-31"), 253402214400
+    y = X["Seen (local)"].dt.dayofweek.fillna(0) + paid.isna()
+    model = Network(kernel=LearnedKernel(5)).fit(X, y)
+    served = X.assign(**{"Seen (local)": seconds, "paid?": paid.astype(float)})
+    for sample in (served[:1], X[7:8].astype({"Seen (local)": str})):
+        assert_allclose(run(model, served, sample)[0][:, 0], model.predict(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [bool, str])
+def test_a_map_of_probabilities_from_float64(dtype):
+    X, y = blobs()
+    model = KernelLogisticRegression().fit(X, y.astype(dtype))
+    labels, maps = run(model, X, zipmap=True)
+    assert_array_equal(np.array(labels).astype(dtype), model.predict(X))
+    assert_allclose(pd.DataFrame(maps).sort_index(axis=1), model.predict_proba(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly", "linear", "cosine"])
+def test_a_wide_sparse_model_takes_the_size_of_its_nonzeros(kernel):
+    X = sp.random(60, 20_000, 0.001, format="csr", random_state=0)
+    model = EpsilonSVR(kernel=kernel, gamma=0.1, epsilon=0).fit(X, np.arange(60) % 3)
+    queries = (X[:6] + X[6:12]).toarray()
+    assert_allclose(run(model, queries)[0][:, 0], model.predict(queries), atol=1e-9)
+    assert to_onnx(model, queries[:1]).ByteSize() < 50 * X.nnz
+
+
+@pytest.mark.parametrize(
+    ("estimator", "options", "k"),
+    [
+        (KernelSVC(), {"pos_label": "0"}, 2),
+        (make_pipeline(StandardScaler(), KernelSVC(probability=True)), {"metric": "precision"}, 2),
+        (LOGISTIC, {"metric": "specificity"}, 2),
+        (KernelSVC(), {"metric": "accuracy"}, 2),
+        (KernelLogisticRegression(), {"metric": "accuracy"}, 3),
+    ],
+)
+def test_a_certified_threshold(estimator, options, k):
+    (X, y), (T, _) = blobs(600, k), blobs(300, k, seed=1)
+    model = CertifiedThresholdClassifier(estimator, **options).fit(X, y.astype(str))
+    labels, second = run(model, T)
+    assert_array_equal(labels, model.predict(T))
+    respond = getattr(model, "decision_function", model.accepts)
+    assert_allclose(second.ravel(), respond(T), atol=1e-6)
+
+
+def test_a_threshold_around_another_model_and_a_blend_are_refused():
+    X, y = blobs(300)
+    with pytest.raises(ValueError, match="LogisticRegression"):
+        to_onnx(CertifiedThresholdClassifier(LogisticRegression(), at_least=0.6).fit(X, y), X)
+    with pytest.raises(ValueError, match="blend"):
+        to_onnx(SRMSearchCV([Ridge(), Ridge(9)], blend=True).fit(X, y), X)

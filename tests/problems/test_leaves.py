@@ -19,9 +19,19 @@ def of_centres(model, rows):
     return model.kernel_(rows, model.X_fit_) @ model.dual_coef_ + model.intercept_
 
 
-def in_leaf(model, rows, leaf):
-    """A row is in the leaf of its nearest centre."""
-    return model._leaves.of_centre[model.kernel_(rows, model.X_fit_).argmax(axis=1)] == leaf
+def leads(model, rows, leaf):
+    """Return by how much each row is closer to this leaf's centres than to any others."""
+    K, is_own = model.kernel_(rows, model.X_fit_), model._leaves.of_centre == leaf
+    return K[:, is_own].max(axis=1) - K[:, ~is_own].max(axis=1)
+
+
+def rows_and_queries(model, leaf):
+    """Mark the rows that a leaf was fitted on, and return the queries that it answers alone."""
+    leaves = model._leaves
+    own = np.isin(X[:, 0], leaves.vectors[slice(*leaves.starts[leaf : leaf + 2]), 0])
+    assert (leads(model, X[own], leaf) > -1.001 * leaves.border).all()
+    assert own[leads(model, X, leaf) > 0].all()
+    return own, QUERIES[leads(model, QUERIES, leaf) > 1.001 * leaves.border]
 
 
 def conditioned_kernel(model, leaf, noise):
@@ -37,7 +47,7 @@ def conditioned_kernel(model, leaf, noise):
 @pytest.mark.parametrize("leaf", [0, 3])
 def test_a_networks_leaf_is_kernel_ridge_on_what_the_centres_leave(leaf):
     model = Network(0.1, **OPTIONS).fit(X, Y)
-    own, queries = in_leaf(model, X, leaf), QUERIES[in_leaf(model, QUERIES, leaf)]
+    own, queries = rows_and_queries(model, leaf)
     kernel = conditioned_kernel(model, leaf, noise=0.1)
     residuals = (Y - of_centres(model, X))[own]
     coef, _ = solve_ridge(kernel(X[own], X[own]), residuals, np.ones(own.sum()), 0.1, False)
@@ -50,7 +60,7 @@ def test_a_networks_leaf_is_kernel_ridge_on_what_the_centres_leave(leaf):
 def test_a_logistic_leaf_minimises_the_log_loss_with_the_centres_as_an_offset(leaf):
     C, labels = 10, Y > 0
     model = KernelLogisticRegression(C, tol=1e-9, **OPTIONS).fit(X, labels)
-    own, queries = in_leaf(model, X, leaf), QUERIES[in_leaf(model, QUERIES, leaf)]
+    own, queries = rows_and_queries(model, leaf)
     offset = of_centres(model, X)
     kernel = conditioned_kernel(model, leaf, noise=1 / np.mean(C * expit(offset) * expit(-offset)))
     root = np.linalg.cholesky(kernel(X[own], X[own]))

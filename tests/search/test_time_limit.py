@@ -1,5 +1,6 @@
 """A search within a time limit, or on fewer rows. A simulated clock stands in for the real one."""
 
+import pickle
 import time
 import warnings
 
@@ -14,8 +15,9 @@ from slt_estimators._learning import learner
 from slt_estimators._machines import folds
 from slt_estimators._problems.bases import choice
 from slt_estimators._problems.losses.svm import SVMProblem
-from slt_estimators._runtime.stop import checkpoint
+from slt_estimators._runtime.stop import StopSignal, checkpoint
 from slt_estimators._search import plan, schedule
+from slt_estimators._search.certification import final
 from slt_estimators.kernels import LearnedKernel
 
 
@@ -99,9 +101,40 @@ def test_a_precomputed_kernel_and_intervals_on_fewer_rows(clock):
     assert np.mean((low <= y) & (y <= high)) > 0.87
 
 
-def test_no_time_for_anything_is_an_error(clock):
-    with pytest.raises(TimeoutError, match=r"time_limit=0\.01"):
-        SRMSearchCV(time_limit=0.01).fit(*blobs(2000))
+@pytest.mark.parametrize("limit", [1e-6, 0.02, 0.3])
+@pytest.mark.parametrize("scoring", [None, ["accuracy", "f1"]])
+def test_with_no_time_to_rank_the_likeliest_candidate_is_fitted_on_few_rows(clock, limit, scoring):
+    search = SRMSearchCV(time_limit=limit, scoring=scoring, refit="f1" if scoring else True)
+    with pytest.warns(UserWarning, match="no time to rank"):
+        search.fit(*blobs(2000))
+    assert clock.now <= max(1.2 * limit, 0.005)  # the last resort is never stopped
+    assert search.n_samples_fit_ <= 500
+    assert np.isnan(search.best_score_)
+    assert search.score(*blobs(500, seed=1)) > 0.85
+
+
+def test_a_refit_that_runs_late_retreats_to_fewer_rows(clock, monkeypatch):
+    original = final.refit_and_certify
+
+    def slowly(candidate, training, certifier):
+        for _ in range(training.n):
+            checkpoint()
+            clock.now += 0.02
+        return original(candidate, training, certifier)
+
+    monkeypatch.setattr(final, "refit_and_certify", slowly)
+    search = SRMSearchCV(KernelSVC(), {"C": [1, 2]}, time_limit=10).fit(*blobs(3000))
+    assert clock.now <= 12
+    assert search.n_samples_fit_ < search.cv_results_["n_rows"][0]
+
+
+def test_a_worker_with_another_clock_has_the_same_time_left(clock):
+    sent = pickle.dumps(StopSignal(clock.now + 5))
+    clock.now += 3600
+    assert pickle.loads(sent).seconds_left == 5
+
+
+def test_a_limit_must_be_positive():
     with pytest.raises(ValueError, match="time_limit"):
         SRMSearchCV(time_limit=0).fit(*blobs())
 

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from slt_estimators import EpsilonSVR, SRMSearchCV
 from slt_estimators._search.criteria.criteria import LEAVE_ONE_OUT
 from slt_estimators._search.ranking.winner import rank
+from slt_estimators._search.records.candidate import Candidate
 from slt_estimators._search.records.estimate import Estimate
 from slt_estimators._search.records.outcome import Outcome, Trial
 
@@ -91,7 +92,9 @@ def test_a_simpler_candidate_wins_only_within_the_noise(extra, winner):
     terms = [np.ones(100), 1 + noise + extra / 10]
     outcomes = [
         Outcome(
-            None, LEAVE_ONE_OUT, [Trial(Estimate(t.sum(), {}, batch_risks=t), amplitude=amplitude)]
+            Candidate({}, EpsilonSVR(), 1),
+            LEAVE_ONE_OUT,
+            [Trial(Estimate(t.sum(), {}, batch_risks=t), amplitude=amplitude)],
         )
         for t, amplitude in zip(terms, (100.0, 1.0), strict=True)
     ]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import sklearn
 from helpers import blobs, gaussian
 from scipy.stats import binom, norm
 from sklearn.frozen import FrozenEstimator
@@ -137,3 +138,14 @@ def test_the_display_draws_the_promise_below_what_was_measured():
     assert (promise <= measured).all()
     assert (np.diff(measured) <= 0).all() and (np.diff(use) >= 0).all()
     pyplot.close(display.figure_)
+
+
+def test_with_routing_a_request_for_fit_is_enough():
+    X, y = blobs(200)
+    weight = 1 + np.arange(200) % 3
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = Certified(KernelSVC().set_fit_request(sample_weight=True))
+        with pytest.warns(UserWarning, match="unweighted"):
+            routed = model.fit(X, y, sample_weight=weight).decision_function(X)
+    with pytest.warns(UserWarning, match="unweighted"):
+        assert (model.fit(X, y, sample_weight=weight).decision_function(X) == routed).all()

@@ -39,8 +39,10 @@ class BasisSpec:
         In bytes.
     may_take_long : bool
         Whether an exact fit may have any number of rows.
-    has_leaves : bool
-        Whether leaves are to follow the centres.
+    leaf_rows : int
+        The size of the leaves that are to follow the centres, or 0 for none.
+    may_sample : bool
+        Whether an exact fit on some of the rows may take the place of the centres.
     """
 
     kernel: str | Kernel | KernelFunction
@@ -52,12 +54,20 @@ class BasisSpec:
     has_intercept: bool = True
     n_centers: int | ArrayLike | None = None
     random_state: Seed = None
-    has_leaves: bool = False
+    leaf_rows: int = 0
+    may_sample: bool = False
 
     def draw_seed(self) -> int:
         if self.random_state is None:
             return 0
         return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def shuffled(self, training: TrainingSet) -> np.ndarray:
+        """Return a random number for each row. Equal rows get equal ones, in any order."""
+        odd = np.random.default_rng(self.draw_seed()).integers(2**63, dtype=np.uint64) | np.uint64(
+            1
+        )
+        return (training.keys + np.uint64(1)) * odd
 
     def require_memory(self, training: TrainingSet) -> None:
         """Refuse a fit that cannot be held, before any work is done on the rows."""
@@ -97,8 +107,10 @@ class BasisSpec:
         support = self._choose_centres(self.n_centers, training)
         if labels is not None:
             support = support[labels[support].argsort(kind="stable")]
-        kind = LeavesBasis if self.has_leaves else CentresBasis
-        return kind(exact, Centres.among(exact, support))
+        centres = Centres.among(exact, support)
+        if self.leaf_rows:
+            return LeavesBasis(exact, centres, self.leaf_rows)
+        return CentresBasis(exact, centres)
 
     def _require_time(self, exact: ExactBasis) -> None:
         n = len(exact.index)
@@ -129,12 +141,8 @@ class BasisSpec:
     def _choose_centres(self, n_centers: int | ArrayLike, training: TrainingSet) -> np.ndarray:
         """Return the rows named, or a draw from the distinct rows that have weight."""
         if is_integer(n_centers):
-            odd = np.random.default_rng(self.draw_seed()).integers(
-                2**63, dtype=np.uint64
-            ) | np.uint64(1)
             rows = np.flatnonzero(training.weight)
-            shuffled_keys = (training.keys[rows] + np.uint64(1)) * odd
-            return rows[np.unique(shuffled_keys, return_index=True)[1][:n_centers]]
+            return rows[np.unique(self.shuffled(training)[rows], return_index=True)[1][:n_centers]]
         rows = np.array(n_centers)
         if rows.min() < 0 or rows.max() >= training.n:
             expected = f"indices of rows, from 0 to {training.n - 1}"

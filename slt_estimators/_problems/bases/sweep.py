@@ -57,21 +57,23 @@ class Sweep(NamedTuple):
 
     Attributes
     ----------
-    coef, values : ndarray of shape (m, n_outputs)
+    coef : ndarray
+        As in `Leaves`.
+    values : ndarray of shape (m, n_outputs)
+        What the leaves add to f at each row.
     influence : ndarray of shape (2, m, n_outputs)
         The diagonal and the row sums of each leaf's hat matrix, if leverages were asked for.
     near_coef : ndarray
         As in `Leaves`.
+    squared_norms : ndarray of shape (n_outputs,)
+        The sum of the leaves' own, in which a shared row counts once.
     """
 
     coef: np.ndarray
     values: np.ndarray
     influence: np.ndarray
     near_coef: np.ndarray
-
-    @property
-    def squared_norms(self) -> np.ndarray:
-        return np.einsum("ij,ij->j", self.coef, self.values)
+    squared_norms: np.ndarray
 
     def leverages(self, of_centres: np.ndarray) -> np.ndarray:
         """Estimate those of both stages. A leaf undoes what a row did to the centres' fit."""

@@ -23,7 +23,7 @@ from ...kernels._adapters import PrecomputedKernel
 from ...kernels._base import BuiltinKernel, Kernel, is_builtin
 from ...kernels._inner_product import LinearKernel
 from ...kernels._rows import as_rows
-from .leaves import Leaves
+from .leaves import Closest, Leaves, from_centres, joined, members
 
 #: ``finish(f, rows)`` makes the result for ``X[rows]`` from f, which has a column for each output.
 Finish = Callable[[np.ndarray, slice], np.ndarray]
@@ -111,10 +111,15 @@ class Expansion:
         return routed_product(K, self.coef, self.routing) + self.intercept
 
     def _at_one_row(self, leaves: Leaves, row: Rows) -> np.ndarray:
-        """Return f with its leaves. The row's values at the centres also tell its leaf."""
+        """Return f with its leaves. The row's values at the centres also tell which those are."""
         K = self._block(row)
-        of_leaf = self._of_leaf(leaves, leaves.of_centre[(K[0] + leaves.offsets).argmax()])
-        return self._from_block(K) + of_leaf._from_block(of_leaf._block(row))
+        f = self._from_block(K)
+        closest = Closest.of(K + leaves.offsets, leaves.of_centre)
+        for leaf, share in zip(closest.leaves[0], closest.shares(leaves.border)[0], strict=True):
+            if share:
+                of_leaf = self._of_leaf(leaves, leaf)
+                f += share * of_leaf._from_block(of_leaf._block(row))
+        return f
 
     def _block(self, X: Rows) -> np.ndarray:
         """Return the kernel's values between a few rows and the x_i."""
@@ -156,10 +161,10 @@ class Expansion:
         if self.leaves is not None and X.shape[0] == 1 and is_builtin(self.kernel):
             return finish(self._at_one_row(self.leaves, X[:]), slice(0, 1))
         if self.leaves is not None:
-            local = np.empty((X.shape[0], len(self.intercept)))
+            local = np.zeros((X.shape[0], len(self.intercept)))
             with thread_pool(n_jobs):
-                for rows, function in self.by_leaf(X, budget):
-                    local[rows] = function.evaluate(X[rows], budget, n_jobs)
+                for rows, shares, function in self.by_leaf(X, budget):
+                    local[rows] += shares[:, None] * function.evaluate(X[rows], budget, n_jobs)
             centres = replace(self, leaves=None)
             return centres.evaluate(X, budget, n_jobs, lambda f, i: finish(f + local[i], i), width)
         width = max(width, len(self.intercept))
@@ -180,13 +185,15 @@ class Expansion:
         with thread_pool(n_jobs):
             return self._by_kernel(self._outputs(), X, finish, chunk_size, width, is_clear)
 
-    def by_leaf(self, X: Rows, budget: float) -> Iterator[tuple[np.ndarray, Expansion]]:
-        """Yield the rows of X that fall in each leaf, and the function that it adds."""
-        if self.leaves is None:
+    def by_leaf(self, X: Rows, budget: float) -> Iterator[tuple[np.ndarray, np.ndarray, Expansion]]:
+        """Yield the rows of X that each leaf has a share in, those shares, and its function."""
+        if (leaves := self.leaves) is None:
             return
-        of_row = self.leaves.leaf_of(*self._bound(), X, budget)
-        for leaf in np.unique(of_row):
-            yield np.flatnonzero(of_row == leaf), self._of_leaf(self.leaves, leaf)
+        read = partial(Closest.of, of_centre=leaves.of_centre)
+        everyone = np.arange(X.shape[0])
+        closest = joined(from_centres(read, *self._bound(), leaves.offsets, X, everyone, budget))
+        for leaf, rows, shares in members(closest, leaves.border):
+            yield rows, shares, self._of_leaf(leaves, leaf)
 
     def _of_leaf(self, leaves: Leaves, leaf: int) -> Expansion:
         def make() -> Expansion:

@@ -72,6 +72,12 @@ class ClassificationSolution(SupervisedSVMSolution):
         plain = Voting(problem.is_live, problem.break_ties, np.empty(0), np.empty(0))
         return self._voting if problem.probabilities_decide else plain
 
+    def predictions_at(self, rows: np.ndarray) -> np.ndarray:
+        """By the votes, since probabilities would take more fits."""
+        problem = self.problem
+        votes = Voting(problem.is_live, problem.break_ties, np.empty(0), np.empty(0))
+        return problem.classes[votes.winners(self.outputs_at(rows))]
+
     def margins(self) -> np.ndarray:
         """Return each of the caller's rows' ``y f`` against each other class.
 

@@ -169,7 +169,7 @@ class SupervisedSolution(Solution):
         """Return what ``predict`` gives on the caller's rows. Those of zero weight get their y."""
 
     def predictions_at(self, rows: np.ndarray) -> np.ndarray:
-        """Return a regressor's predictions for some rows, whether or not they have weight."""
+        """Return the predictions for some rows, whether or not they have weight."""
         return drop_single(self.outputs_at(rows))
 
     @abstractmethod
@@ -229,7 +229,7 @@ class Problem(ABC, Generic[Solved]):
 
     @abstractmethod
     def plan(self, path: Sequence[Settings], leave_one_out: bool) -> None:
-        """Say which settings will follow, and what will be asked. This changes only speed."""
+        """Say which settings will follow, and what will be asked. The impossible is refused."""
 
     def lend_kernel(self) -> bool:
         """Store the Gram matrix for problems on some of these rows, and return whether it pays."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._progress import Progress
 from ..._runtime.linalg import jittered_cholesky
+from ..._runtime.memory import require
 from ..._solvers.norm_constraint import fit_in_ball
 from ..._solvers.smooth.losses import SmoothLoss
 from ..._solvers.smooth.newton import SmoothFit, SmoothObjective, minimise
@@ -86,6 +87,9 @@ class SmoothProblem(Problem[Solved]):
 
     def plan(self, path: Sequence[Settings], leave_one_out: bool) -> None:
         self._wants_leverages = leave_one_out
+        if leave_one_out and isinstance(self.space, RowSpace):
+            advice = "Raise cache_size, set n_centers='auto', or search with criterion='cv'."
+            require(8 * self.space.size**2, self.basis.budget, "The exact leave-one-out", advice)
 
     def solve(
         self, settings: Settings, progress: Progress, start: Solved | Expansion | None = None

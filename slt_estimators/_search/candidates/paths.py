@@ -14,7 +14,7 @@ from ..records.candidate import Candidate
 def _path_key(candidate: Candidate, spec: MachineSpec) -> Hashable:
     """What candidates must have in common to share a problem."""
     varied = {candidate.layers.prefix + name for name in spec.path}
-    return frozenset(
+    return candidate.family, frozenset(
         (name, (type(value), value) if isinstance(value, str | int | float) else id(value))
         for name, value in candidate.params.items()
         if name not in varied

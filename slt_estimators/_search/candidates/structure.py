@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import ParameterGrid
 
+from ..._meta.blend import Blend
 from ..._meta.sample import Sample
 from ..records.candidate import Candidate
 from ..records.estimate import Criterion
@@ -21,33 +22,32 @@ _LARGEST_GRID = 100_000
 
 
 class Structure:
-    """The caller's grid, whose points have equal prior weight and may each be tuned further."""
+    """The caller's grid, whose points have equal prior weight and may each be tuned further.
+
+    A list of estimators has one grid for each, and those families have equal prior weight.
+    """
 
     def __init__(
         self, estimator: BaseEstimator, param_grid: ParamGrid | None, autotune: bool, sample: Sample
     ) -> None:
-        self._branches: list[Branch] = []
         self._owners: list[int] = []
-        if param_grid is None:
-            self._branches.append(Lattice(estimator, {}, 1, sample))
+        self._branches: list[Branch] = []
+        self._families: list[int | None] = []
+        if not isinstance(estimator, Blend):
+            self._branches += _branches(estimator, param_grid, autotune, sample, 1)
+            self._families += [None] * len(self._branches)
             return
-        grid = ParameterGrid(param_grid)
-        n_points = sum(math.prod(map(len, each.values())) for each in grid.param_grid)
-        if not n_points:
-            raise ValueError("param_grid is empty. Pass None for the automatic structure.")
-        if n_points > _LARGEST_GRID:
-            raise ValueError(
-                f"param_grid has {n_points:,} points, and the limit is {_LARGEST_GRID:,}. Use "
-                "fewer values, leave C, alpha and gamma to autotune=True, or sample the grid with "
-                "RandomizedSearchCV."
-            )
-        for params in grid:
-            point = _GridPoint(Candidate.of(estimator, params, n_points))
-            self._branches.append(_tuned(point, estimator, sample) if autotune else point)
+        n_families = len(estimator.estimators)
+        grids = cast(list[ParamGrid | None], param_grid or [None] * n_families)
+        for family, (each, grid) in enumerate(zip(estimator.estimators, grids, strict=True)):
+            # Without a grid, a machine is tuned, and any other model competes as it is given.
+            own = _branches(each, grid or {}, autotune or grid is None, sample, n_families)
+            self._branches += own
+            self._families += [family] * len(own)
 
     @property
     def examples(self) -> list[Candidate]:
-        return [branch.example for branch in self._branches]
+        return self._labelled([[branch.example] for branch in self._branches])
 
     @property
     def is_automatic(self) -> bool:
@@ -66,7 +66,14 @@ class Structure:
 
     def _gather(self, proposals: list[list[Candidate]]) -> list[Candidate]:
         self._owners += [i for i, candidates in enumerate(proposals) for _ in candidates]
-        return list(itertools.chain.from_iterable(proposals))
+        return self._labelled(proposals)
+
+    def _labelled(self, proposals: list[list[Candidate]]) -> list[Candidate]:
+        return [
+            candidate if family is None else replace(candidate, family=family)
+            for family, candidates in zip(self._families, proposals, strict=True)
+            for candidate in candidates
+        ]
 
     def first_round(self, criterion: Criterion) -> list[Candidate]:
         return self._gather([branch.first_round(criterion) for branch in self._branches])
@@ -94,6 +101,29 @@ class _GridPoint:
 #: What one point of the caller's grid grows into. Each has an ``example``, which is enough to tell
 #: which criteria apply, and proposes candidates a round at a time.
 Branch = Lattice | ValleyWalk | _GridPoint
+
+
+def _branches(
+    estimator: BaseEstimator,
+    param_grid: ParamGrid | None,
+    autotune: bool,
+    sample: Sample,
+    n_families: int,
+) -> list[Branch]:
+    if param_grid is None:
+        return [Lattice(estimator, {}, n_families, sample)]
+    grid = ParameterGrid(param_grid)
+    n_points = sum(math.prod(map(len, each.values())) for each in grid.param_grid)
+    if not n_points:
+        raise ValueError("param_grid is empty. Pass None for the automatic structure.")
+    if n_points > _LARGEST_GRID:
+        raise ValueError(
+            f"param_grid has {n_points:,} points, and the limit is {_LARGEST_GRID:,}. Use "
+            "fewer values, leave C, alpha and gamma to autotune=True, or sample the grid with "
+            "RandomizedSearchCV."
+        )
+    points = [_GridPoint(Candidate.of(estimator, each, n_points * n_families)) for each in grid]
+    return [_tuned(point, estimator, sample) if autotune else point for point in points]
 
 
 def _tuned(point: _GridPoint, estimator: BaseEstimator, sample: Sample) -> Branch:

@@ -21,6 +21,7 @@ from ..._meta.holdout import HoldOut
 from ..._meta.sample import Sample, as_columns
 from ..._meta.splits import CV
 from ..._meta.wrappers import take_apart
+from ..._runtime.stop import Stopped
 from ...kernels._learned import TableKernel
 from ..fitting.paths import fit_path
 from ..records.fit import Fit
@@ -58,6 +59,11 @@ class Calibrator:
             return self._sets(model, held) if is_classifier(model) else None
         except ValueError as error:  # too few rows for folds, or a y that a transformer refuses
             return f"they could not be calibrated. {error}"
+        except Stopped:  # the model is worth keeping
+            return "time_limit left no time to calibrate them. Raise it."
+
+    def needs_folds(self, model: BaseEstimator, held: Sample | None) -> bool:
+        return not self._left_out and (held is None or is_regressor(model))
 
     def _responses(self, holdout: HoldOut, respond: Respond) -> Predicted:
         self._left_out = self._left_out or _by_folds(self._winner, holdout, self._cv, respond)

@@ -144,7 +144,7 @@ class Certifier:
 
     def _from_training_rows(self, fit: Fit) -> Certificate:
         terms = fit.terms(self.terms)
-        facts = [*self.row_facts, *facts_of_model(fit.layers)]
+        facts = [*self.row_facts, *facts_of_weights(fit), *facts_of_model(fit.layers)]
         theorem = next((t for t in self._theorems(fit) if obstacle(facts, t.kind) is None), None)
 
         wants_vc = theorem is None or self.criterion == VC

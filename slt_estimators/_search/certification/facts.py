@@ -16,8 +16,10 @@ from ..records.fit import Fit
 
 def facts_of_weights(fit: Fit) -> Iterator[Fact]:
     """Whatever they were called on the way, these are the weights that reached the machine."""
-    if fit.solution is not None and (fit.solution.problem.training.weight != 1).any():
+    if fit.is_weighted:
         yield WEIGHTED
+    elif fit.solution is not None and not fit.solution.problem.training.weight.all():
+        yield Fact(Case.UNLISTED, "the machine left some of the rows out of its fit")
 
 
 def facts_of_model(layers: Layers) -> Iterator[Fact]:

@@ -67,7 +67,9 @@ def finish(
     # A few groups would give infinite intervals. An estimate from all their rows is of more use.
     is_too_few = len(holdout.counted) < min(fewest_rows(DEFAULT_COVERAGE), len(holdout.held))
     is_certified = certifier.covers_intervals(model.certificate) and not is_too_few
-    conformal = calibrator.for_model(model.estimator, holdout.fresh_rows(is_certified))
+    held = holdout.fresh_rows(is_certified)
+    with schedule.calibrating(calibrator.needs_folds(model.estimator, held)):
+        conformal = calibrator.for_model(model.estimator, held)
     if isinstance(conformal, Sets):
         is_certified &= conformal.of_all.reach >= DEFAULT_COVERAGE
     return Final(

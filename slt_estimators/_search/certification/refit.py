@@ -9,12 +9,14 @@ from sklearn.base import BaseEstimator
 
 from ..._certificates.theorems import Terms
 from ..._meta.sample import Sample
+from ..._meta.wrappers import configure
+from ..._runtime.stop import Stopped
 from ..fitting.paths import fit_path
 from ..records.candidate import Candidate
 from ..records.estimate import Context
 from ..records.fit import Fit
 from ..records.outcome import Outcome
-from .certifier import Certificate, Certifier
+from .certifier import Certificate, Certifier, uncertified
 
 #: A fit that is too inexact for its bound is repeated with tol divided by this.
 _TIGHTENING = 100
@@ -48,9 +50,19 @@ def terms_for(winner: Outcome, context: Context) -> Terms:
     return context.terms
 
 
+def _certify(certifier: Certifier, fit: Fit) -> Certificate:
+    try:
+        return certifier.certify(fit)
+    except Stopped:  # the model is worth keeping
+        reason = "time_limit left no time to compute the bound."
+        return Certificate(uncertified(fit.estimator, certifier.terms, reason))
+
+
 def refit_and_certify(candidate: Candidate, training: Sample, certifier: Certifier) -> FinalFit:
     def finish(fit: Fit) -> FinalFit:
-        return FinalFit(fit.candidate.params, fit.estimator, certifier.certify(fit), fit.warnings())
+        return FinalFit(
+            fit.candidate.shown_params, fit.estimator, _certify(certifier, fit), fit.warnings()
+        )
 
     def fit_once(candidate: Candidate) -> FinalFit:
         (result,) = fit_path([candidate], training, finish, is_final=True)
@@ -64,6 +76,7 @@ def refit_and_certify(candidate: Candidate, training: Sample, certifier: Certifi
             break
         layers = candidate.layers
         params = candidate.params | {f"{layers.prefix}tol": layers.model.tol / _TIGHTENING}
-        candidate = Candidate.of(candidate.estimator, params, candidate.union_bound_factor)
+        estimator = configure(candidate.estimator, params)
+        candidate = replace(candidate, params=params, estimator=estimator)
         final = fit_once(candidate)
     return final

@@ -43,7 +43,7 @@ class CriterionChoice:
         return criterion
 
     def _automatic(self) -> Criterion:
-        if self.cv is not None:
+        if self.cv is not None or self.sample.is_for_families:
             return FOLDS
         sample = self.sample
         is_labelled = is_classifier(self.context.metric.estimator) and sample.has_one_target

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit
 from sklearn.base import is_classifier, is_regressor
 
+from ..._conformal.class_scores import for_all_classes, scores_of_own_classes
 from ..._machines.spec import ZERO_ONE
 from ..._meta.sample import Sample, as_columns
 from ..._problems.functions.decisions import log_probabilities
@@ -69,9 +70,23 @@ class _OnUnseenRows(Criterion):
             estimate, risk=risk, scores=scores, predictions=predictions if is_kept else None
         )
 
+        if context.wants_responses:
+            responses = _responses(fit, test, context.classes, predictions)
+            estimate = replace(estimate, responses=responses)
+        elif context.wants_predictions and context.classes is not None:
+            estimate = replace(estimate, predictions=scores_of_own_classes(fit.estimator, test))
         if predictions is None or not is_ranked:
             return estimate
         return ranked_by(predictions, estimate, test, context)
+
+
+def _responses(
+    fit: Fit, test: Sample, classes: np.ndarray | None, predictions: np.ndarray | None
+) -> np.ndarray:
+    model = fit.estimator
+    if classes is None:
+        return model.predict(test.X) if predictions is None else predictions
+    return for_all_classes("predict_proba", model.predict_proba(test.X), model.classes_, classes)
 
 
 def _is_plain_accuracy(fit: Fit, metric: Metric, test: Sample) -> bool:

@@ -56,6 +56,8 @@ class _Job:
     criterion: Criterion
     fold: Split | None
     kernel: SharedKernel | None
+    #: The rows that all the folds together leave out, or 0 if there are no folds.
+    n_left_out: int
     ticker: _Ticker = field(default_factory=_Ticker)
 
 
@@ -66,18 +68,20 @@ def _run_job(inputs: JobInputs, job: _Job) -> list[Trial]:
         training, test = training.divide(job.fold)
     context = inputs.context
 
+    def some_of(values: np.ndarray) -> Predicted:
+        rows = np.arange(training.n) if job.fold is None else job.fold[1]
+        return Predicted.some_of(rows, values, job.n_left_out or training.n)
+
     def visit(fit: Fit) -> Trial:
         began = time.perf_counter()
         found = job.criterion.estimate(fit, context, test)
-        trial = Trial(replace(found, predictions=None), fit.seconds, time.perf_counter() - began)
-        if (
-            context.wants_predictions
-            and found.predictions is not None
-            and job.criterion.leaves_rows_out
-        ):
-            rows = np.arange(training.n) if job.fold is None else job.fold[1]
-            kept = Predicted.some_of(rows, found.predictions, inputs.training.n)
-            trial = replace(trial, left_out=(kept,))
+        estimate = replace(found, predictions=None, responses=None)
+        trial = Trial(estimate, fit.seconds, time.perf_counter() - began)
+        is_kept = context.wants_predictions and job.criterion.leaves_rows_out
+        if is_kept and found.predictions is not None:
+            trial = replace(trial, left_out=(some_of(found.predictions),))
+        if found.responses is not None:
+            trial = replace(trial, responses=some_of(found.responses))
         job.ticker.tick()
         if fit.solution is None:
             return trial
@@ -122,6 +126,8 @@ class CandidateRunner:
         self.n_proposed += len(candidates)
         self.progress.set_total(self.n_proposed)
         folds: list[Split | None] = [*self.folds[which_folds]] if criterion.uses_folds else [None]
+        n_tested = sum(len(test) for _, test in self.folds) if criterion.uses_folds else 0
+        n_left_out = min(n_tested, self.training.n)
         paths = group_into_paths(candidates)
         if self.keeps_partial:
             paths = likeliest_first(paths, candidates)
@@ -132,8 +138,8 @@ class CandidateRunner:
         for positions, ticker in zip(paths, tickers, strict=True):
             path = [candidates[i] for i in positions]
             kernel = self._shared_kernel(path[0], len(folds))
-            jobs += [_Job(path, criterion, fold, kernel) for fold in folds[:-1]]
-            jobs.append(_Job(path, criterion, folds[-1], kernel, ticker))
+            jobs += [_Job(path, criterion, fold, kernel, n_left_out) for fold in folds[:-1]]
+            jobs.append(_Job(path, criterion, folds[-1], kernel, n_left_out, ticker))
 
         results = self.jobs.map(_run_job, jobs)
         outcomes = {}

@@ -12,9 +12,10 @@ from sklearn.base import BaseEstimator
 
 from ..._machines.inputs import check_weights
 from ..._machines.tunable import Tunable
+from ..._meta.blend import Blend
 from ..._meta.recorder import fit_steps
 from ..._meta.sample import Sample
-from ..._meta.wrappers import configure, take_apart, with_model
+from ..._meta.wrappers import configure, fit_params_for, take_apart, with_model
 from ..._problems.losses.interface import SupervisedSolution
 from ..._progress import Progress
 from ..._runtime.stop import checkpoint
@@ -45,6 +46,8 @@ def fit_path(
     is_final: bool = False,
 ) -> list[Result | Exception]:
     """Fit each candidate of one path, and return ``visit(fit)`` or the error that stopped it."""
+    if isinstance(path[0].estimator, Blend):
+        return [_attempt(partial(_fit_blend, each, sample, visit)) for each in path]
     machines = [machine for each in path if (machine := each.layers.machine) is not None]
     if not machines:
         return [_attempt(partial(_fit_whole, each, sample, visit)) for each in path]
@@ -63,8 +66,30 @@ def _fit_whole(candidate: Candidate, sample: Sample, visit: Callable[[Fit], Resu
     checkpoint()
     began = time.perf_counter()
     estimator = configure(candidate.estimator, {})
-    estimator.fit(*sample.arguments, **sample.fit_params)
+    estimator.fit(*sample.arguments, **fit_params_for(estimator, sample))
     return visit(Fit(candidate, sample, time.perf_counter() - began, lambda: estimator))
+
+
+def _fit_blend(candidate: Candidate, sample: Sample, visit: Callable[[Fit], Result]) -> Result:
+    """Each member is fitted as a winner would be, so that a machine knows the groups and clock."""
+    began = time.perf_counter()
+    blend = configure(candidate.estimator, {})
+    found: list[Warning] = []
+
+    def keep(fit: Fit) -> BaseEstimator:
+        found.extend(fit.warnings())
+        return fit.estimator
+
+    def fitted(estimator: BaseEstimator) -> BaseEstimator:
+        (result,) = fit_path([Candidate({}, estimator, 1)], sample, keep)
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    members = zip(blend.estimators, blend.weights, strict=True)
+    blend.adopt([fitted(each) if weight else None for each, weight in members])
+    seconds = time.perf_counter() - began
+    return visit(Fit(candidate, sample, seconds, lambda: blend, data_warnings=found))
 
 
 def _first_copies(sample: Sample) -> np.ndarray | None:
@@ -87,6 +112,7 @@ def _fit_machines(
     if (first_copy := _first_copies(sample) if leave_one_out else None) is not None:
         # All the copies' weight goes to the first. The fit is the same, and leaves them out as one.
         weight = np.bincount(first_copy, check_weights(weight, sample.n), sample.n)
+    is_weighted = weight is not None and bool(np.any(np.asarray(weight) != 1))
     target_wrappers = take_apart(shell).target_wrappers
     first = path[0][1]
     with thread_pool(first.estimator.n_jobs):
@@ -113,6 +139,6 @@ def _fit_machines(
             seconds = time.perf_counter() - began + shared_seconds
             builder = partial(build, machine, solution)
             details = target_wrappers, stated.data.warnings, first_copy, stated.data.miscoded
-            return visit(Fit(candidate, sample, seconds, builder, solution, *details))
+            return visit(Fit(candidate, sample, seconds, builder, solution, *details, is_weighted))
 
         return [_attempt(partial(fit, *each)) for each in path]

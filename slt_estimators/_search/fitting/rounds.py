@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from dataclasses import replace
 
@@ -9,10 +10,11 @@ import numpy as np
 
 from ..._jobs import Jobs
 from ..._progress import Progress
+from ..candidates.paths import likeliest_first
 from ..criteria.criteria import FOLDS, LEAVE_ONE_OUT
 from ..plan import Plan
-from ..records.estimate import Criterion
-from ..records.outcome import Outcome, comparable_risks
+from ..records.estimate import Criterion, Estimate
+from ..records.outcome import Outcome, Trial, comparable_risks
 from . import finalists
 from .evaluation import CandidateRunner, JobInputs
 
@@ -35,6 +37,13 @@ def run_rounds(plan: Plan, progress: Progress) -> tuple[list[Outcome], Criterion
         if plan.checks_finalists and not (criterion.uses_folds or progress.stopped):
             finalists.check(outcomes, runner)
     return outcomes, criterion
+
+
+def unranked(plan: Plan) -> Outcome:
+    """Return the likeliest candidate, without a score, for a search that had no time to rank."""
+    candidates = plan.structure.examples
+    (first, *_), *_ = likeliest_first([[i] for i in range(len(candidates))], candidates)
+    return Outcome(candidates[first], plan.criterion, [Trial(Estimate(math.nan, {}), is_late=True)])
 
 
 def _jobs(plan: Plan) -> Jobs[JobInputs]:

@@ -40,7 +40,11 @@ def of_failures(outcomes: list[Outcome]) -> Iterator[Warning]:
 
 
 def of_convergence(outcomes: list[Outcome]) -> Iterator[Warning]:
-    slow = [each.candidate.params for each in outcomes if not all(t.converged for t in each.trials)]
+    slow = [
+        each.candidate.shown_params
+        for each in outcomes
+        if not all(t.converged for t in each.trials)
+    ]
     if slow:
         yield ConvergenceWarning(
             f"{len(slow)} candidates did not converge, among them {slow[0]}. Scale the features, "
@@ -51,7 +55,11 @@ def of_convergence(outcomes: list[Outcome]) -> Iterator[Warning]:
 def of_risks(outcomes: list[Outcome], classifier: bool) -> Iterator[Warning]:
     criterion = outcomes[0].criterion
     risks = comparable_risks(outcomes)
-    if np.isnan(risks).all():
+    if outcomes[0].trials[0].is_late:
+        yield UserWarning(
+            "time_limit left no time to rank the candidates, so the likeliest one was taken."
+        )
+    elif np.isnan(risks).all():
         yield UserWarning(
             "Every candidate's score is NaN, or non-finite, so the first one was chosen. Check "
             "scoring and cv."
@@ -78,6 +86,7 @@ def of_edges(outcomes: list[Outcome], winner: Outcome, metric: Metric) -> Iterat
         _EDGE_GAIN * abs(winner.risk),
         _EDGE_SCORE_GAIN * metric.perfect_score * metric.risk_per_score,
     )
+    outcomes = [each for each in outcomes if each.candidate.family == winner.candidate.family]
     settled = [axis.name for axis in spec.axes(Scales()) if axis.is_settled] if spec else []
     for name, value in winner.candidate.params.items():
         short_name = name.rpartition("__")[2]

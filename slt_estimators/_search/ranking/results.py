@@ -6,18 +6,19 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..._typing import ScoringArgument
 from ..records.estimate import Context
 from ..records.outcome import Outcome, Trial
-from ..scoring.scorers import SINGLE, Scores
+from ..scoring.scorers import SINGLE, Scores, by_name
 from .winner import ranks_of
 
 Results = dict[str, np.ndarray | list[dict[str, object]]]
 
 
-def metric_names(outcomes: list[Outcome]) -> list[str]:
+def metric_names(outcomes: list[Outcome], scoring: ScoringArgument) -> list[str]:
     """A function that returns several scores tells their names only when it succeeds."""
     names = dict.fromkeys(n for each in outcomes for t in each.trials for n in t.estimate.scores)
-    return [name for name in names if name != SINGLE] or [SINGLE]
+    return [name for name in names if name != SINGLE] or list(by_name(scoring))
 
 
 def _parameter_column(name: str, params: list[dict[str, object]]) -> np.ma.MaskedArray:
@@ -52,12 +53,12 @@ def tabulate(outcomes: list[Outcome], ranks: np.ndarray, context: Context, n_row
 
     add("fit_time", per_trial(lambda trial: trial.fit_seconds))
     add("score_time", per_trial(lambda trial: trial.score_seconds))
-    params = [outcome.candidate.params for outcome in outcomes]
+    params = [outcome.candidate.shown_params for outcome in outcomes]
     for name in dict.fromkeys(name for each in params for name in each):
         table[f"param_{name}"] = _parameter_column(name, params)
     table["params"] = params
 
-    metrics = metric_names(outcomes)
+    metrics = metric_names(outcomes, context.metric.scorers.scoring)
     main = context.metric.main if context.metric.main in metrics else metrics[0]
     for metric in metrics:
         means = add(f"test_{metric}", scores(metric, lambda t: t.estimate.scores), splits=True)

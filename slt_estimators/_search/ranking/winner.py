@@ -7,6 +7,7 @@ import math
 import numpy as np
 from scipy.stats import rankdata
 
+from ..._meta.blend import Blend
 from ..records.outcome import Outcome, comparable_risks
 
 #: A much simpler candidate may have a higher risk by this many standard errors of the difference,
@@ -29,9 +30,11 @@ def ranks_of(values: np.ndarray) -> np.ndarray:
 
 
 def rank(outcomes: list[Outcome], prefers_simpler: bool) -> np.ndarray:
-    """Return each outcome's rank by its risk, but with a finalist or a simpler one on top."""
+    """Rank the outcomes by risk, but with a blend, a finalist or a simpler one on top."""
     risks = comparable_risks(outcomes)
-    if prefers_simpler and np.isfinite(risks).any():
+    if isinstance(outcomes[-1].candidate.estimator, Blend):  # the caller has asked for it
+        risks[-1] = -np.inf
+    elif prefers_simpler and np.isfinite(risks).any():
         is_finalist = np.array([each.is_finalist for each in outcomes])
         eligible = np.where(is_finalist | ~is_finalist.any(), risks, np.nan)
         best = outcomes[int(np.nanargmin(eligible))]
@@ -43,6 +46,8 @@ def rank(outcomes: list[Outcome], prefers_simpler: bool) -> np.ndarray:
 
 
 def _credit_for_simplicity(outcome: Outcome, best: Outcome) -> float:
+    if outcome.candidate.family != best.candidate.family:  # amplitudes are in their own units
+        return 0.0
     own_terms = outcome.batch_risks
     best_terms = best.batch_risks
     if own_terms is None or best_terms is None or len(own_terms) != len(best_terms):

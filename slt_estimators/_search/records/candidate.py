@@ -14,17 +14,26 @@ from ..._meta.wrappers import Layers, configure, take_apart
 
 @dataclass(frozen=True)
 class Candidate:
-    """Parameters, the unfitted estimator that has them, and one over their prior weight."""
+    """Parameters, the unfitted estimator that has them, and one over their prior weight.
+
+    In a search of a list of estimators, ``family`` is the place of the one that it came from.
+    """
 
     params: dict[str, object]
     estimator: BaseEstimator
     union_bound_factor: float
+    family: int | None = None
 
     @classmethod
     def of(
         cls, estimator: BaseEstimator, params: dict[str, object], union_bound_factor: float
     ) -> Candidate:
         return cls(params, configure(estimator, params), union_bound_factor)
+
+    @property
+    def shown_params(self) -> dict[str, object]:
+        """As ``cv_results_`` and ``best_params_`` have them."""
+        return self.params if self.family is None else {"estimator": self.estimator, **self.params}
 
     @cached_property
     def layers(self) -> Layers:

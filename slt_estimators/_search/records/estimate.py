@@ -35,6 +35,10 @@ class Context:
     wants_training_scores : bool
     wants_predictions : bool
         Whether an estimate is to bring those for the rows that were left out.
+    wants_responses : bool
+        Whether it is also to bring what a blend would mix.
+    classes : ndarray or None
+        In a search of a list of classifiers, those of all the training rows.
     ranks_by_rows : bool
         Whether a risk on unseen rows comes from each row's loss, and not from the score alone.
     fences : Fences or None
@@ -47,6 +51,8 @@ class Context:
     scores_predictions: bool
     wants_training_scores: bool = False
     wants_predictions: bool = False
+    wants_responses: bool = False
+    classes: np.ndarray | None = None
     ranks_by_rows: bool = False
     fences: Fences | None = None
 
@@ -70,6 +76,8 @@ class Estimate:
         Whether folds stood in for the criterion.
     predictions : ndarray or None
         For the rows that were left out, if they are known. See `Predicted`.
+    responses : ndarray or None
+        For the same rows: a regressor's predictions, or a probability for each class.
     """
 
     risk: float
@@ -82,6 +90,7 @@ class Estimate:
     error_rate: float = 0.0
     by_folds: bool = False
     predictions: np.ndarray | None = None
+    responses: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,8 @@ class Fit:
         Each row's first copy, if the solution has all the copies' weight on that one.
     miscoded : ndarray of shape (n,) or None
         As in `FitData`.
+    is_weighted : bool
+        Whether weights other than 1 reached its machine.
     """
 
     candidate: Candidate
@@ -50,6 +52,7 @@ class Fit:
     data_warnings: Sequence[Warning] = ()
     first_copy: np.ndarray | None = None
     miscoded: np.ndarray | None = None
+    is_weighted: bool = False
 
     @cached_property
     def estimator(self) -> BaseEstimator:
@@ -73,7 +76,7 @@ class Fit:
     def warnings(self) -> list[Warning]:
         machine = self.layers.model
         if self.solution is None:
-            return []
+            return list(self.data_warnings)
         training = self.solution.problem.training
         found = [*self.data_warnings, *self.solution.warnings(type(machine).__name__)]
         return found + of_unlike_columns(machine.kernel_, training)

@@ -33,3 +33,4 @@ class Options:
     random_state: Seed
     verbose: int
     time_limit: float | None
+    blend: bool

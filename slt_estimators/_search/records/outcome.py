@@ -23,7 +23,11 @@ class Trial:
     amplitude : float
         The most that a machine's f can stray from its intercept at a typical row.
     left_out : tuple of Predicted
-        For prediction intervals.
+        For prediction intervals and sets.
+    responses : Predicted or None
+        For a blend.
+    is_late : bool
+        Whether the time ran out before it could be made.
     """
 
     estimate: Estimate
@@ -33,6 +37,8 @@ class Trial:
     amplitude: float = math.nan
     failure: Failure | None = None
     left_out: tuple[Predicted, ...] = ()
+    responses: Predicted | None = None
+    is_late: bool = False
 
 
 @dataclass(frozen=True)

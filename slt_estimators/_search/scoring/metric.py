@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.metrics import get_scorer
 
 from ..._machines.spec import SQUARED, ZERO_ONE, Loss
+from ..._meta.blend import families_of, shared_loss
 from ..._meta.sample import Sample, as_columns
 from ..._meta.wrappers import take_apart
 from ..._typing import Scorer
@@ -16,8 +17,9 @@ from .scorers import SINGLE, KnownResponses, Responses, Scorers, Scores, by_name
 
 
 def _default_loss(estimator: BaseEstimator, sample: Sample) -> Loss | None:
-    if (machine := take_apart(estimator).machine) is not None:
-        return machine.spec.loss
+    families = families_of(estimator)
+    if all(take_apart(each).machine for each in families) and (loss := shared_loss(families)):
+        return loss
     if is_classifier(estimator):
         return ZERO_ONE
     return SQUARED if is_regressor(estimator) and numeric_targets(sample) is not None else None

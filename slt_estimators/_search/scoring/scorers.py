@@ -13,10 +13,12 @@ import numpy as np
 import sklearn
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.metrics import check_scoring
+from sklearn.metrics import check_scoring, log_loss
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import process_routing
 
+from ..._conformal.class_scores import for_all_classes
+from ..._meta.blend import Blend, shared_loss
 from ..._meta.recorder import RESPONSE_METHODS
 from ..._meta.sample import Params, Sample, as_columns
 from ..._problems.functions.decisions import log_probabilities
@@ -43,11 +45,14 @@ class Responses:
     decisions : ndarray or None
     are_calibrated : bool
         Whether the decisions are log-odds or log-probabilities, and so give probabilities too.
+    classes : ndarray or None
+        The model's, if the rows may lack some.
     """
 
     predictions: np.ndarray
     decisions: np.ndarray | None = None
     are_calibrated: bool = False
+    classes: np.ndarray | None = None
 
     def of(self, method: str) -> np.ndarray:
         if method == "predict":
@@ -72,7 +77,8 @@ class KnownResponses(BaseEstimator):
         self.sample = sample
         self.responses = responses
         if is_classifier(like):
-            self.classes_ = np.unique(as_columns(sample.y))
+            known = responses.classes
+            self.classes_ = np.unique(as_columns(sample.y)) if known is None else known
         for name in RESPONSE_METHODS:
             if hasattr(like, name):
                 setattr(self, name, self._method(name))
@@ -101,6 +107,12 @@ def by_name(scoring: ScoringArgument) -> dict[str, str | Scorer | None]:
     return {SINGLE: scoring}  # type: ignore[dict-item]
 
 
+def scoring_for(estimator: BaseEstimator, scoring: ScoringArgument) -> ScoringArgument:
+    """Regressors whose own scores are of different losses are compared by R2."""
+    are_unlike = isinstance(estimator, Blend) and shared_loss(estimator.estimators) is None
+    return "r2" if scoring is None and are_unlike else scoring
+
+
 def lists_several(scoring: ScoringArgument) -> bool:
     return isinstance(scoring, Mapping | list | tuple | set)
 
@@ -127,6 +139,8 @@ class Scorers:
                 found: float | Mapping[str, float] | None = None
                 if scoring == "roc_auc" and not params:
                     found = _binary_auc(fitted, sample)
+                elif scoring == "neg_log_loss" and params.keys() <= {"sample_weight"}:
+                    found = _log_score_of_rare_classes(fitted, sample, params)
                 if found is None:
                     found = _call(check_scoring(fitted, scoring), fitted, sample, params)
             except Exception:  # as in GridSearchCV, a scorer may fail in any way
@@ -164,6 +178,24 @@ def _binary_auc(fitted: BaseEstimator, sample: Sample) -> float | None:
     ranks = rankdata(decisions)[y == classes[1]]
     n_positive = len(ranks)
     return float(ranks.mean() - (n_positive + 1) / 2) / (len(y) - n_positive)
+
+
+def _log_score_of_rare_classes(
+    fitted: BaseEstimator, sample: Sample, params: Params
+) -> float | None:
+    """Return minus the log loss, if a class is so rare that the model or these rows lack it.
+
+    scikit-learn's scorer refuses that, which would leave every candidate without a score.
+    """
+    labels = as_columns(sample.y)[:, 0]
+    if not (is_classifier(fitted) and sample.has_one_target):
+        return None
+    if np.array_equal(np.unique(labels), fitted.classes_):
+        return None
+    classes = np.union1d(labels, fitted.classes_)
+    own = fitted.predict_proba(sample.X)
+    probabilities = for_all_classes("predict_proba", own, fitted.classes_, classes)
+    return -log_loss(labels, probabilities, labels=classes, **params)
 
 
 def _call(

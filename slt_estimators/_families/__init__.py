@@ -1,0 +1,1 @@
+"""What lets other libraries' models compete with ours on a raw table."""

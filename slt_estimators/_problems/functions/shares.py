@@ -1,0 +1,219 @@
+"""Divide one term of a kernel among the columns, between a row and each stored row.
+
+A term that is a product over the columns gets its Shapley values, with the columns drawn
+independently from a *background*. A term that mixes columns gets its gradient, integrated along
+the straight path from each background row (Sundararajan, Taly and Yan, 2017). Both are integrals
+over [0, 1], taken by Gauss-Legendre quadrature.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.spatial.distance import cdist
+from scipy.special import roots_sh_legendre
+
+from ..._lazy import cached_property
+from ..._native.operands import SQUARED, UNEQUAL
+from ...kernels._base import BuiltinKernel
+from ...kernels._terms import GaussianTerm
+from ..rows.training import row_keys
+
+
+class Effort(NamedTuple):
+    """The number of quadrature nodes, and the precision of the arithmetic."""
+
+    n_nodes: int
+    dtype: type[np.floating]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What all the terms of one function share.
+
+    Attributes
+    ----------
+    anchors, background : ndarray
+        The stored rows and the background, as features.
+    columns : ndarray of shape (n_features,)
+        Each feature's column.
+    n_columns : int
+    to_outputs : callable
+        From a value at each stored row, along the last axis, to the function's outputs.
+    """
+
+    anchors: np.ndarray
+    background: np.ndarray
+    columns: np.ndarray
+    n_columns: int
+    to_outputs: Callable[[np.ndarray], np.ndarray]
+
+    @cached_property
+    def by_column(self) -> sp.csr_array:
+        """The matrix that sums the features within each column."""
+        n = len(self.columns)
+        return sp.csr_array((np.ones(n), (self.columns, np.arange(n))), shape=(self.n_columns, n))
+
+    @cached_property
+    def cells(self) -> Cells:
+        """A category has few distinct cells, however many rows and indicators it has."""
+        of_anchor = np.zeros((self.n_columns, len(self.anchors)), dtype=np.intp)
+        entries = []
+        n_cells = 1  # the first stands for a column without features
+        for column in np.unique(self.columns):
+            own = np.flatnonzero(self.columns == column)
+            keys = row_keys(self.anchors[:, own])
+            _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+            of_anchor[column] = n_cells + which
+            cell, feature = np.divmod(np.arange(len(firsts) * len(own)), len(own))
+            entries.append((n_cells + cell, firsts[cell], own[feature]))
+            n_cells += len(firsts)
+        return Cells(of_anchor, *map(np.concatenate, zip(*entries, strict=True)))
+
+
+class Cells(NamedTuple):
+    """The distinct cells of the stored rows.
+
+    ``of_anchor`` has the cell of each column and stored row. The others have an entry for each
+    feature of each cell: the cell, a stored row that has it, and the feature.
+    """
+
+    of_anchor: np.ndarray
+    cell: np.ndarray
+    anchor: np.ndarray
+    feature: np.ndarray
+
+
+class Term(ABC):
+    @abstractmethod
+    def shares(self, x: np.ndarray, effort: Effort) -> tuple[np.ndarray, np.ndarray]:
+        """Return the shares, of shape (n_columns, n_outputs), and what they should sum to."""
+
+
+class ProductTerm(Term):
+    """``exp(-D)``, where each feature adds its own part to D."""
+
+    def __init__(self, parts: Sequence[BuiltinKernel], stage: Stage) -> None:
+        self._stage = stage
+        cells = stage.cells
+        self._parts = []
+        for part in parts:
+            by_metric: dict[int, np.ndarray] = {}
+            for factor in part._factors(len(stage.columns)):
+                rates = by_metric.setdefault(factor.metric, np.zeros(len(stage.columns)))
+                own = slice(factor.first, factor.first + factor.width)
+                rates[own] += factor.penalties if factor.metric == UNEQUAL else factor.gamma
+            values = part._embed(stage.anchors)[cells.anchor, cells.feature]
+            self._parts.append((part, values, {m: r[cells.feature] for m, r in by_metric.items()}))
+        of_cells = sum(map(self._factors, stage.background)) / len(stage.background)
+        self._cell_means = np.asarray(of_cells)
+        means = self._cell_means[cells.of_anchor]
+        self._mean = means.prod(axis=0)
+        self._means = {np.float64: means, np.float32: means.astype(np.float32)}
+
+    def _factors(self, x: np.ndarray) -> np.ndarray:
+        """Return the term's factor between x and each distinct cell."""
+        cells = self._stage.cells
+        distances = np.zeros(len(cells.cell))
+        for part, values, by_metric in self._parts:
+            differences = abs(values - part._embed(x[None])[0].take(cells.feature))
+            for metric, rates in by_metric.items():
+                sizes = differences > 0 if metric == UNEQUAL else differences
+                distances += rates * (sizes * sizes if metric == SQUARED else sizes)
+        return np.exp(-np.bincount(cells.cell, distances))
+
+    def shares(self, x: np.ndarray, effort: Effort) -> tuple[np.ndarray, np.ndarray]:
+        stage = self._stage
+        means = self._means[effort.dtype]
+        factors = self._factors(x) + np.finfo(effort.dtype).tiny ** 0.5  # they are divided by
+        change = (factors - self._cell_means).astype(effort.dtype).take(stage.cells.of_anchor)
+        integral = np.zeros_like(change)
+        blend = np.empty_like(change)
+        exact_nodes = len(change) // 2 + 1  # the integrand is a polynomial
+        for t, weight in _nodes(min(effort.n_nodes, exact_nodes)):
+            np.multiply(change, t, out=blend)
+            blend += means
+            integral += np.divide(weight * blend.prod(axis=0), blend, out=blend)
+        integral *= change
+        total = factors.take(stage.cells.of_anchor).prod(axis=0) - self._mean
+        return stage.to_outputs(integral), stage.to_outputs(total[None])
+
+
+class MixedTerm(Term):
+    """A Gaussian term whose matrix mixes the features. A code's penalty is linear on a path."""
+
+    def __init__(self, term: GaussianTerm, stage: Stage) -> None:
+        self._stage = stage
+        self._term = term
+        self._penalties = np.array(term.penalties)
+        self._anchors, self._codes = term._split(term._embed(stage.anchors))
+        self._background, background_codes = term._split(stage.background)
+        self._same_codes = [
+            (own[:, None] == stored).nonzero()
+            for own, stored in zip(background_codes.T, self._codes.T, strict=True)
+        ]
+        pulled_back = term.projection @ self._anchors.T
+        self._pulled_back = {np.float64: pulled_back, np.float32: pulled_back.astype(np.float32)}
+        self._starts = self._exponents(stage.background)
+        self._mean = np.exp(-self._starts).mean(axis=0)
+        self._of_starts: dict[Effort, list[np.ndarray]] = {}
+
+    def _exponents(self, rows: np.ndarray) -> np.ndarray:
+        mapped, codes = self._term._split(self._term._embed(rows))
+        differ = codes[:, None] != self._codes
+        return cdist(mapped, self._anchors, "sqeuclidean") + differ @ self._penalties
+
+    def shares(self, x: np.ndarray, effort: Effort) -> tuple[np.ndarray, np.ndarray]:
+        """Along a path, ``D(t) = (1 - t) D(0) + t D(1) - t (1 - t) |step|^2``.
+
+        So the term is a product of three parts, of which only the first has an entry for each
+        background row and stored row. That one is the same for every x.
+        """
+        stage, dtype = self._stage, effort.dtype
+        nodes = _nodes(effort.n_nodes)
+        if effort not in self._of_starts:
+            self._of_starts[effort] = [
+                np.exp((t - 1) * self._starts).astype(dtype) for t, _ in nodes
+            ]
+        matrix = self._term.projection
+        own, own_codes = self._term._split(x[None])
+        moves = own - self._background
+        steps = moves @ matrix
+        (ends,) = self._exponents(x[None])
+        bends = (steps**2).sum(axis=1)
+        towards = np.zeros(self._pulled_back[dtype].shape, dtype)
+        away: np.ndarray | float = 0.0
+        of_codes = np.zeros(self._codes.shape[::-1])
+        largest = np.log(np.finfo(dtype).max) / 2
+        for (t, weight), of_start in zip(nodes, self._of_starts[effort], strict=True):
+            of_end = np.exp(-t * ends).astype(dtype)
+            of_bend = weight / len(bends) * np.exp(np.minimum(t * (1 - t) * bends, largest))
+            scaled_moves = moves.T * of_bend
+            part = scaled_moves.astype(dtype) @ of_start
+            part *= of_end
+            towards += part
+            places = (self._background @ matrix + t * steps) @ matrix.T
+            away = away + (scaled_moves * places.T) @ stage.to_outputs(of_start * of_end)
+            for j, (rows, stored) in enumerate(self._same_codes):
+                was_same = np.bincount(stored, of_bend[rows] * of_start[rows, stored], len(ends))
+                is_same = (own_codes[0, j] == self._codes[:, j]) * (
+                    of_bend.astype(dtype) @ of_start
+                )
+                of_codes[j] += self._penalties[j] * of_end * (is_same - was_same)
+        towards *= self._pulled_back[dtype]
+        of_features = np.vstack(
+            [2 * (stage.to_outputs(towards) - away), stage.to_outputs(of_codes)]
+        )
+        return stage.by_column @ of_features, stage.to_outputs((np.exp(-ends) - self._mean)[None])
+
+
+@cache
+def _nodes(count: int) -> list[tuple[float, float]]:
+    """Return the nodes and their weights, as Python's floats, which keep an array's precision."""
+    return list(zip(*(each.tolist() for each in roots_sh_legendre(count)), strict=True))
