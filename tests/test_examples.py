@@ -26,7 +26,9 @@ def test_quickstart(capsys):
     [
         ("with_randomized_search", "sklearn", 0.45, 0.6),
         ("with_optuna", "optuna_integration", 0.96, 1),
-        ("with_flaml", "flaml", 0, 0.15),
+        ("with_flaml", "flaml", 0.93, 1.01),
+        pytest.param("with_autogluon", "autogluon.tabular", 0.93, 1.01, marks=pytest.mark.slow),
+        pytest.param("plot_families", "pandas", 0.85, 1, marks=pytest.mark.slow),
         ("with_mapie", "mapie", 0.86, 0.94),
         ("with_onnx", "onnxruntime", 0.999, 1.001),
         ("with_shap", "shap", -1, 1e-8),
