@@ -9,6 +9,7 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
+from scipy.linalg import get_lapack_funcs
 
 from .._native import core
 from . import costs
@@ -67,6 +68,13 @@ def cholesky(A: np.ndarray) -> np.ndarray:
 
     Raises ``LinAlgError`` unless A is positive definite.
     """
+    if 0 < len(A) <= costs.FACTOR_BLOCK:  # one call of LAPACK, on the transpose that it expects
+        (factorise,) = get_lapack_funcs(("potrf",), (A,))
+        factor, failed = factorise(A.T, lower=False, overwrite_a=True, clean=False)
+        if failed or not np.isfinite(factor.diagonal()).all():
+            raise np.linalg.LinAlgError("The matrix is not positive definite, or not finite.")
+        A[:] = factor.T
+        return A
     is_large = len(A) > _FEW_PANELS * costs.FACTOR_BLOCK
     for j in slices(len(A), _PANELS_AT_ONCE * costs.FACTOR_BLOCK if is_large else len(A)):
         _subtract_earlier_columns(A, j)

@@ -76,8 +76,9 @@ def frame_kernel(kernel: object, X: MatrixLike, rows: Rows) -> FrameKernel | Non
     One that was written for arrays, and fails on a frame's first rows, still gets arrays.
     """
     is_function = callable(kernel) and not isinstance(kernel, BaseEstimator)
-    is_frame = is_pandas_like_dataframe(X) or is_polars_dataframe(X)
-    if not (is_function and is_frame) or hasattr(kernel, "requires_vector_input"):
+    if not is_function or hasattr(kernel, "requires_vector_input"):
+        return None
+    if not (is_pandas_like_dataframe(X) or is_polars_dataframe(X)):
         return None
     wrapped = FrameKernel(cast(Callable, kernel), cast("pd.DataFrame", X).head(0))
     try:

@@ -40,7 +40,7 @@ def dense(X: Rows) -> np.ndarray:
 
 def as_rows(X: Rows) -> Rows:
     """Return a float64 matrix, dense or canonical CSR. The input is never changed."""
-    if not sp.issparse(X):
+    if isinstance(X, np.ndarray) or not sp.issparse(X):  # the first test is the far quicker
         X = np.asarray(X, dtype=float)
     elif not (isinstance(X, sp.csr_array) and X.dtype == float and X.has_canonical_format):
         X = sp.csr_array(cast(sp.csr_array, X).tocsr(copy=True))

@@ -24,9 +24,9 @@ from .shares import Effort, MixedTerm, ProductTerm, Stage, Term
 #: A term is divided with each of these in turn, until its shares add up. On a table of up to 47
 #: columns the last gives exact Shapley values, and on a wider one it leaves only rounding.
 _EFFORTS = (
-    Effort(3, np.float32),
-    Effort(6, np.float64),
-    Effort(12, np.float64),
+    Effort(4, np.float32),
+    Effort(8, np.float64),
+    Effort(14, np.float64),
     Effort(24, np.float64),
 )
 
@@ -119,7 +119,7 @@ def contributions_of(
         return (dense(as_rows(X)) - mean)[:, :, None] * dense(expansion.linear_weights())
 
     def require_memory(function: Expansion) -> None:
-        n_bytes = 8 * _ARRAYS * len(function.coef) * len(columns)
+        n_bytes = 8 * _ARRAYS * len(function.coef) * max(len(columns), N_QUANTILES)
         require_result(n_bytes, "The contributions of a model of this size", "Use SHAP instead.")
 
     require_memory(expansion)

@@ -16,11 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.spatial.distance import cdist
 from scipy.special import roots_sh_legendre
 
 from ..._lazy import cached_property
-from ..._native.operands import SQUARED, UNEQUAL
+from ..._native.operands import SQUARED, UNEQUAL, mismatches
 from ...kernels._base import BuiltinKernel
 from ...kernels._terms import GaussianTerm
 from ..rows.training import row_keys
@@ -153,6 +152,8 @@ class MixedTerm(Term):
         self._term = term
         self._penalties = np.array(term.penalties)
         self._anchors, self._codes = term._split(term._embed(stage.anchors))
+        self._anchors = np.ascontiguousarray(self._anchors)
+        self._norms = (self._anchors**2).sum(axis=1)
         self._background, background_codes = term._split(stage.background)
         self._same_codes = [
             (own[:, None] == stored).nonzero()
@@ -162,12 +163,12 @@ class MixedTerm(Term):
         self._pulled_back = {np.float64: pulled_back, np.float32: pulled_back.astype(np.float32)}
         self._starts = self._exponents(stage.background)
         self._mean = np.exp(-self._starts).mean(axis=0)
-        self._of_starts: dict[Effort, list[np.ndarray]] = {}
+        self._of_starts: dict[Effort, np.ndarray] = {}
 
     def _exponents(self, rows: np.ndarray) -> np.ndarray:
         mapped, codes = self._term._split(self._term._embed(rows))
-        differ = codes[:, None] != self._codes
-        return cdist(mapped, self._anchors, "sqeuclidean") + differ @ self._penalties
+        distances = (mapped**2).sum(axis=1)[:, None] + self._norms - 2 * mapped @ self._anchors.T
+        return distances.clip(0) + mismatches(codes, self._codes, self._term.penalties)
 
     def shares(self, x: np.ndarray, effort: Effort) -> tuple[np.ndarray, np.ndarray]:
         """Along a path, ``D(t) = (1 - t) D(0) + t D(1) - t (1 - t) |step|^2``.
@@ -176,41 +177,36 @@ class MixedTerm(Term):
         background row and stored row. That one is the same for every x.
         """
         stage, dtype = self._stage, effort.dtype
-        nodes = _nodes(effort.n_nodes)
+        t, weight = np.array(_nodes(effort.n_nodes)).T[:, :, None]
         if effort not in self._of_starts:
-            self._of_starts[effort] = [
-                np.exp((t - 1) * self._starts).astype(dtype) for t, _ in nodes
-            ]
+            self._of_starts[effort] = np.exp((t[:, None] - 1) * self._starts).astype(dtype)
         matrix = self._term.projection
         own, own_codes = self._term._split(x[None])
         moves = own - self._background
         steps = moves @ matrix
         (ends,) = self._exponents(x[None])
-        bends = (steps**2).sum(axis=1)
-        towards = np.zeros(self._pulled_back[dtype].shape, dtype)
-        away: np.ndarray | float = 0.0
-        of_codes = np.zeros(self._codes.shape[::-1])
-        largest = np.log(np.finfo(dtype).max) / 2
-        for (t, weight), of_start in zip(nodes, self._of_starts[effort], strict=True):
-            of_end = np.exp(-t * ends).astype(dtype)
-            of_bend = weight / len(bends) * np.exp(np.minimum(t * (1 - t) * bends, largest))
-            scaled_moves = moves.T * of_bend
-            part = scaled_moves.astype(dtype) @ of_start
-            part *= of_end
-            towards += part
-            places = (self._background @ matrix + t * steps) @ matrix.T
-            away = away + (scaled_moves * places.T) @ stage.to_outputs(of_start * of_end)
-            for j, (rows, stored) in enumerate(self._same_codes):
-                was_same = np.bincount(stored, of_bend[rows] * of_start[rows, stored], len(ends))
-                is_same = (own_codes[0, j] == self._codes[:, j]) * (
-                    of_bend.astype(dtype) @ of_start
-                )
-                of_codes[j] += self._penalties[j] * of_end * (is_same - was_same)
+
+        # Each of these has a row for each node and background row.
+        values = self._of_starts[effort] * np.exp(-t * ends).astype(dtype)[:, None]
+        bends = np.minimum(t * (1 - t) * (steps**2).sum(axis=1), np.log(np.finfo(dtype).max) / 2)
+        factors = weight / len(moves) * np.exp(bends)
+        scaled_moves = (factors[:, :, None] * moves).reshape(factors.size, -1)
+        places = (self._background @ matrix + t[:, None] * steps) @ matrix.T
+        flat = values.reshape(factors.size, -1)
+
+        towards = scaled_moves.T.astype(dtype) @ flat
         towards *= self._pulled_back[dtype]
-        of_features = np.vstack(
-            [2 * (stage.to_outputs(towards) - away), stage.to_outputs(of_codes)]
-        )
-        return stage.by_column @ of_features, stage.to_outputs((np.exp(-ends) - self._mean)[None])
+        away = (scaled_moves * places.reshape(scaled_moves.shape)).T @ stage.to_outputs(flat)
+        of_codes = np.zeros(self._codes.shape[::-1])
+        mean = factors.ravel().astype(dtype) @ flat if len(of_codes) else 0.0
+        for j, (rows, stored) in enumerate(self._same_codes):
+            of_pairs = (factors[:, rows] * values[:, rows, stored]).sum(axis=0)
+            was_same = np.bincount(stored, of_pairs, len(ends))
+            is_same = (own_codes[0, j] == self._codes[:, j]) * mean
+            of_codes[j] = self._penalties[j] * (is_same - was_same)
+        of_mapped = 2 * (stage.to_outputs(towards) - away)
+        shares = stage.by_column @ np.vstack([of_mapped, stage.to_outputs(of_codes)])
+        return shares, stage.to_outputs((np.exp(-ends) - self._mean)[None])
 
 
 @cache

@@ -60,21 +60,22 @@ def merge_rows(training: TrainingSet, Y: np.ndarray) -> MergedRows:
     keys = training.keys
     if Y.ndim == 2:
         keys = keys + np.uint64(3) * row_keys(Y)
-    order = np.flatnonzero(training.weight)
+    order = training.weight.nonzero()[0]
     order = order[keys[order].argsort()]
     if Y.ndim == 1:
         narrow_labels = Y[order].astype(np.min_scalar_type(Y.max()))  # these get a radix sort
         order = order[narrow_labels.argsort(kind="stable")]
 
     is_first = np.ones(len(order), dtype=bool)
-    suspects = np.flatnonzero(np.diff(keys[order]) == 0) + 1
+    in_order = keys[order]
+    suspects = (in_order[1:] == in_order[:-1]).nonzero()[0] + 1
     for part in row_blocks(X, len(suspects)):
         rows = order[suspects[part]]
         before = order[suspects[part] - 1]
         differs_in_y = (Y[rows] != Y[before]).reshape(len(rows), -1).any(axis=1)
         is_first[suspects[part]] = ((X[rows] != X[before]).sum(axis=1) > 0) | differs_in_y
 
-    starts = np.flatnonzero(is_first)
+    starts = is_first.nonzero()[0]
     index = np.minimum.reduceat(order, starts)
     weight = np.add.reduceat(training.weight[order], starts)
     group = np.full(training.n, -1)

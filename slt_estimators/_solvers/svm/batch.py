@@ -43,7 +43,7 @@ class DualBatch:
 
     @property
     def sizes(self) -> np.ndarray:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     def per_entry(self, values: np.ndarray) -> np.ndarray:
         """Repeat each problem's value for its entries."""

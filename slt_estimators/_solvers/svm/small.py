@@ -67,19 +67,19 @@ def solve_small(
         run.take_steps(source._replace(points=in_float32), BELOW_TOL * tols, max_steps)
         is_rough = _passes_check(run, source, tols)
         run.forget_values(~is_rough)
-    run.take_steps(source, JUST_BELOW_TOL * tols, max_steps, np.flatnonzero(~is_rough))
+    run.take_steps(source, JUST_BELOW_TOL * tols, max_steps, (~is_rough).nonzero()[0])
 
     violation, intercept, loss, duality_gap = run.facts.T
     values = batch.joined.target - run.residual
     with np.errstate(over="ignore", invalid="ignore"):
         error = 4 * EPS * largest_diagonal * np.sqrt(batch.per_problem(coef**2))
-        squared_norm = batch.per_problem(coef * values).clip(min=0)
+        squared_norm = np.maximum(batch.per_problem(coef * values), 0)
     is_solved = (violation <= tols) & (error <= TRUSTED_ERROR * tols) & np.isfinite(squared_norm)
     return BatchSolution(
         batch,
         coef,
         values,
-        n_iter=run.n_steps.clip(min=1),
+        n_iter=np.maximum(run.n_steps, 1),
         kkt_violation=np.maximum(violation, error),
         intercept=intercept,
         loss=loss,
@@ -173,7 +173,7 @@ def _passes_check(rough: _Run, source: RowSource, tols: np.ndarray) -> np.ndarra
 def _pieces(sizes: np.ndarray, max_steps: np.ndarray) -> list[slice]:
     if len(sizes) == 1:
         return [slice(0, 1)]
-    typical = float(np.mean(_TYPICAL_ENTRY * sizes**2 + _SHORTEST_STEP * sizes))
-    worst = float(np.max(max_steps * np.maximum(sizes, _SHORTEST_STEP), initial=1))
+    typical = float((_TYPICAL_ENTRY * sizes + _SHORTEST_STEP) @ sizes) / len(sizes)
+    worst = float((max_steps * np.maximum(sizes, _SHORTEST_STEP)).max(initial=1))
     length = pieces(len(sizes), typical, fewest_rows=1)[0].stop
     return slices(len(sizes), min(length, _WORST_CASE * costs.LONGEST_PIECE / worst))
