@@ -45,14 +45,20 @@ def registry(monkeypatch):
 #: The search treats these as it does a machine that is not listed, on the same solver.
 SIBLINGS = ("quantile", "network_classifier", "poisson", "tweedie")
 
+#: The folders and the tests in which the loss plays no part.
+SHARED = {
+    *("search", "runtime", "ecosystem", "kernels"),
+    *("test_containers", "test_forms_of_y", "test_constant_features_give_a_constant"),
+}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The shared tests of searches, limits and saving run on those only with ``-m slow``."""
+    """The tests of what all machines share run on those only with ``-m slow``."""
     for item in items:
         params = getattr(getattr(item, "callspec", None), "params", {})
         is_sibling = params.get("make", params.get("make_any")) in SIBLINGS
-        if is_sibling and item.path.parent.name in ("search", "runtime", "ecosystem"):
+        if is_sibling and {item.path.parent.name, item.name.partition("[")[0]} & SHARED:
             item.add_marker(pytest.mark.slow)
 
 

@@ -86,6 +86,7 @@ class FitData:
     def _sampled_background(self) -> Background:
         X, weight = self.training.X, self.training.weight
         keys = np.zeros(len(weight), dtype=np.uint32)
+        assert self.row_hashes is not None
         keys[weight > 0] = self.row_hashes
         if self.table is not None:
             return draw_background(self.table.encoded.tidy, weight, keys, self.shape[1])
@@ -145,6 +146,7 @@ class KernelMachine(
     shape_fit_: tuple[int, ...]
     _on_centres: bool
     _leaves: Leaves | None = None
+    _background: tuple[Rows | None, np.ndarray] | None
     _private_state: tuple[str, ...] = (
         "_weights",
         "_on_centres",
@@ -298,7 +300,8 @@ class KernelMachine(
         self.kernel_ = fitted.expansion.kernel
         self._weights = fitted.expansion.weights
         self._row_hashes = fitted.row_hashes
-        self._background = fitted.background and tuple(fitted.background)
+        background = fitted.background
+        self._background = None if background is None else (background.rows, background.weight)
         self._storage.store(self, solution, fitted)
 
     def _expansion(self) -> Expansion:

@@ -59,7 +59,8 @@ _LAST_ROWS = 50
 #: A kernel is learned from at most this many rows for each second of the limit, since reading them
 #: takes time too. Rows of text and dates are read about ten times as fast as this.
 _ROWS_READ_PER_SECOND = 1000
-#: Where each sample or fold learns its own kernel, each gets this share of the limit.
+#: Where each sample or fold learns its own kernel, each gets this share of the limit. Other
+#: families need time too, so it is divided by their number.
 _RELEARNING_SHARE = 0.1
 #: The first sample has about this many rows, which any machine fits in a fraction of a second.
 _FIRST_ROWS = 500
@@ -101,7 +102,8 @@ class Schedule:
         self._estimator = estimator
         self._began = began
         self._limit = options.time_limit or math.inf
-        self._learner = Learner(seconds=_RELEARNING_SHARE * self._limit)
+        n_families = len(families_of(estimator))
+        self._learner = Learner(seconds=_RELEARNING_SHARE * self._limit / n_families)
         self.ladder = Ladder(holdout, is_classifier(estimator))
 
     @property
@@ -158,6 +160,8 @@ class Schedule:
         if not self.has_limit:
             return attempt(0)
         ladder = self.ladder
+        if self._learner.pinned is None:
+            self._learner = replace(self._learner, seconds=_RELEARNING_SHARE * self._limit)
         rung = ranking.rung
         last = ladder.rung_within(max(_LAST_ROWS, ladder.fewest_rows / 2))
         while True:

@@ -15,7 +15,7 @@ _DENSEST = 0.05
 
 
 def stays_sparse(rows: Rows) -> bool:
-    return sp.issparse(rows) and 0 < rows.nnz < _DENSEST * rows.shape[0] * rows.shape[1]
+    return sp.issparse(rows) and 0 < rows.size < _DENSEST * rows.shape[0] * rows.shape[1]
 
 
 def sparse_measures(factor: Factor, X: Tensor, anchors: sp.csr_array) -> Tensor:

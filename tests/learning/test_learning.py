@@ -54,11 +54,11 @@ def lessons(monkeypatch):
         Network,
         EpsilonSVR,
         KernelSVC,
-        KernelQuantileRegressor,
-        RegularizationNetworkClassifier,
         KernelLogisticRegression,
+        pytest.param(KernelQuantileRegressor, marks=pytest.mark.slow),
+        pytest.param(RegularizationNetworkClassifier, marks=pytest.mark.slow),
         pytest.param(KernelPoissonRegressor, marks=pytest.mark.slow),
-        KernelTweedieRegressor,
+        pytest.param(KernelTweedieRegressor, marks=pytest.mark.slow),
     ],
 )
 def test_check_estimator(make):
