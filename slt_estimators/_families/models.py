@@ -11,7 +11,7 @@ from .._machines.logistic import KernelLogisticRegression
 from .._machines.network import RegularizationNetworkRegressor
 from .transformer import TableTransformer
 
-#: A tree of the forest has at most this many leaves, which keeps the whole forest near 60 MB.
+#: A tree of the forest has at most this many leaves, which keeps the whole forest near 40 MB.
 _MOST_LEAVES = 4096
 
 
@@ -49,6 +49,7 @@ def table_models(task: str) -> list[BaseEstimator]:
         "random_state": 0,
     }
     forest = {
+        "n_estimators": 64,
         "max_features": 0.3,
         "min_samples_leaf": 2,
         "max_leaf_nodes": _MOST_LEAVES,

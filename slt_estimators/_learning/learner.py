@@ -65,6 +65,8 @@ class Learner:
         Those from learning it.
     relearns : bool
         False if that kernel has seen so many rows that it flatters none, however few are fitted.
+    is_for_folds : bool
+        Whether its kernels serve only to rank, and so are learned with less work.
     groups : ndarray of shape (n,) or None
         A number for each row's group, if the kernel is to serve for new groups.
     """
@@ -75,6 +77,7 @@ class Learner:
     pinned: Learned | None = None
     warnings: Sequence[Warning] = ()
     relearns: bool = True
+    is_for_folds: bool = False
     groups: np.ndarray | None = None
 
     def learn(
@@ -90,6 +93,7 @@ class Learner:
         if self.pinned is not None:
             read = read_with(self.pinned.kernel, table, weight, spec)
             return read._replace(warnings=self.warnings, noise=self.pinned.noise)
+        options = _for_a_fold(options) if self.is_for_folds else options
         pace = Pace(self.progress or Progress(), self.seconds)
         mirrors = counters_of_the_sort(table, targets.y, weight, options.column_kinds or {})
         kinds = {**(options.column_kinds or {}), **{each.name: "ignored" for each in mirrors}}
@@ -113,8 +117,7 @@ class Learner:
         loss_scale: float,
     ) -> ReadTable:
         """Learn a fold's kernel, on the same features. Those say next to nothing of the targets."""
-        size = max(round(_FOLD_SHARE * options.batch_size), 2)
-        options = LearnedKernel(round(_FOLD_SHARE * options.n_steps), size)
+        options = _for_a_fold(options)
         pace = Pace(Progress(), _FOLD_TIME_SHARE * self.seconds)
         training = replace(read.training, weight=weight)
         kernel, noise = self._learn(
@@ -148,6 +151,12 @@ class Learner:
                 remembered[key] = self.known[key]
         terms, importances, noise = self.known[key]
         return Learned(TableKernel(encoder, terms, importances), noise)
+
+
+def _for_a_fold(options: LearnedKernel) -> LearnedKernel:
+    size = max(round(_FOLD_SHARE * options.batch_size), 2)
+    n_steps = round(_FOLD_SHARE * options.n_steps)
+    return LearnedKernel(n_steps, size, column_kinds=options.column_kinds)
 
 
 def repeats_among(

@@ -80,7 +80,7 @@ _RANKED_ROWS = 2000
 
 #: With other families beside it, the sample has this many rows. Which family leads does move with
 #: the rows, but slowly from here on.
-_COMPARED_ROWS = 15_000
+_COMPARED_ROWS = 8000
 
 
 class Ranking(NamedTuple):
@@ -133,6 +133,7 @@ class Schedule:
             top = ladder.rung_within(max(_RANKED_ROWS, ladder.fewest_rows))
         elif self._compares_with_learned_kernel():
             top = ladder.rung_within(max(_COMPARED_ROWS, ladder.fewest_rows))
+            self._learner = replace(self._learner, is_for_folds=True)
 
         def rank_on(rung: int) -> Ranking:
             plan = make_plan(self._options, self._estimator, self._at(rung), keeps_partial=False)
@@ -157,11 +158,12 @@ class Schedule:
         def attempt(rung: int) -> Result:
             return refit_on(self._at(rung), rung)
 
+        if self._learner.pinned is None:
+            seconds = _RELEARNING_SHARE * self._limit
+            self._learner = replace(self._learner, seconds=seconds, is_for_folds=False)
         if not self.has_limit:
             return attempt(0)
         ladder = self.ladder
-        if self._learner.pinned is None:
-            self._learner = replace(self._learner, seconds=_RELEARNING_SHARE * self._limit)
         rung = ranking.rung
         last = ladder.rung_within(max(_LAST_ROWS, ladder.fewest_rows / 2))
         while True:

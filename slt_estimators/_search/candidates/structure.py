@@ -10,8 +10,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import ParameterGrid
 
+from ..._machines.scales import Scales
 from ..._meta.blend import Blend
 from ..._meta.sample import Sample
+from ..._meta.wrappers import take_apart
 from ..records.candidate import Candidate
 from ..records.estimate import Criterion
 from ..records.options import ParamGrid
@@ -40,8 +42,8 @@ class Structure:
         n_families = len(estimator.estimators)
         grids = cast(list[ParamGrid | None], param_grid or [None] * n_families)
         for family, (each, grid) in enumerate(zip(estimator.estimators, grids, strict=True)):
-            # Without a grid, a machine is tuned, and any other model competes as it is given.
-            own = _branches(each, grid or {}, autotune or grid is None, sample, n_families)
+            is_tuned = autotune or (grid is None and not _is_settled(each, sample))
+            own = _branches(each, grid or {}, is_tuned, sample, n_families)
             self._branches += own
             self._families += [family] * len(own)
 
@@ -101,6 +103,15 @@ class _GridPoint:
 #: What one point of the caller's grid grows into. Each has an ``example``, which is enough to tell
 #: which criteria apply, and proposes candidates a round at a time.
 Branch = Lattice | ValleyWalk | _GridPoint
+
+
+def _is_settled(estimator: BaseEstimator, sample: Sample) -> bool:
+    """Whether learning leaves so little to tune that, beside other families, it is not worth it."""
+    machine = take_apart(estimator).machine
+    if machine is None or not machine.kernel.is_learned:
+        return False
+    axes = machine.spec.axes(Scales(are_rows_related=sample.units.are_related))
+    return all(axis.is_settled for axis in axes)
 
 
 def _branches(
