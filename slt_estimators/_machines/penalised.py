@@ -128,7 +128,8 @@ class PenalisedMachine(KernelMachine[Solved]):
         n_bytes = self.cache_size * MB
         count = automatic_centres(n_rows, n_bytes, is_dense, self._stores_features)
         if is_dense or count is None:
-            return replace(spec, n_centers=count, leaf_rows=leaf_rows(n_rows, n_bytes))
+            size = leaf_rows(n_rows, n_bytes, is_rough=kernel.reads_tables)
+            return replace(spec, n_centers=count, leaf_rows=size)
         return replace(spec, n_centers=count, may_sample=True)
 
     def _sized_problem(

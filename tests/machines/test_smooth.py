@@ -99,6 +99,13 @@ def test_a_huge_C_is_solved(k, options, distance):
     assert hard.empirical_risk_ < mild.empirical_risk_
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(8))
+def test_a_huge_C_is_solved_on_a_kernel_of_low_rank_however_it_is_rounded(seed):
+    X, y = blobs(300, 2 + seed % 2, distance=9, seed=seed)
+    assert Logistic(1e6, kernel="poly").fit(X, y).score(X, y) == 1
+
+
 def test_an_indefinite_kernel_and_a_fit_that_was_cut_short_say_so():
     X, y = blobs(200)
     with pytest.warns(LinAlgWarning, match="indefinite"):

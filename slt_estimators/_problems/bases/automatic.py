@@ -28,8 +28,13 @@ _FIRST_LEAF_SHARE = 0.6
 _FEWEST_LEAF_ROWS = 2000
 
 
-def leaf_rows(n_rows: int, n_bytes: float) -> int:
-    """Return the size of the leaves, for a fit that has a coefficient for every row."""
+def leaf_rows(n_rows: int, n_bytes: float, is_rough: bool) -> int:
+    """Return the size of the leaves, for a fit that has a coefficient for every row.
+
+    What centres miss of a rough kernel, such as a learned one, is so local that small leaves do.
+    """
+    if is_rough:
+        return _FEWEST_LEAF_ROWS
     most_exact = min(_MOST_DENSE_ROWS, math.sqrt(STORED_SHARE * n_bytes / 8))
     return max(int(_FIRST_LEAF_SHARE * most_exact**2 / n_rows), _FEWEST_LEAF_ROWS)
 

@@ -50,6 +50,7 @@ _MOST_LEAVES_SHARE = 0.72
 _LEAST_LEAVES_SHARE = 0.15
 
 #: Leaves with about this many rows in all are fitted first, to see whether leaves help at all.
+#: There are at least two, since one may lie in a part of the table that has only noise.
 _TRIAL_ROWS = 6000
 #: The others are fitted only if the trial leaves lower their left-out loss by this share. On a
 #: noisy or a smooth table they do not.
@@ -161,7 +162,7 @@ class LeavesBasis(CentresBasis):
             return (1 - _LEAST_GAIN) * without_leaf - fitted.summed_loss(left_out)
 
         filled = [leaf for leaf, own in enumerate(rows) if len(own)]
-        trial = filled[:: math.ceil(len(filled) / max(_TRIAL_ROWS // self._leaf_rows, 1))]
+        trial = filled[:: math.ceil(len(filled) / max(_TRIAL_ROWS // self._leaf_rows, 2))]
         if sum(self._in_turn(fit, trial)) > 0:
             self._in_turn(fit, [leaf for leaf in filled if leaf not in trial])
         else:

@@ -167,6 +167,10 @@ class RowSpace(Space):
             self.__dict__.pop("_matrix", None)
 
     def values(self, coordinates: np.ndarray) -> np.ndarray:
+        if self._low_rank is not None and self._low_rank.complete:
+            # The matrix differs from this by rounding, which a huge C would blow up into a step.
+            factor = self._low_rank.factor
+            return multiply(factor, factor.T @ coordinates)
         if self._matrix is not None:
             return multiply(self._matrix, coordinates)
         return blocks.symmetric_product(self._gram.evaluator, self._gram.points, coordinates)
