@@ -81,7 +81,7 @@ def test_importances_are_the_sizes_of_the_effects_despite_curves_and_sentinels()
     assert_allclose(found, effects.std(axis=0) / effects.std(axis=0).sum(), atol=0.06)
 
 
-@pytest.mark.parametrize("edges", [[14], [10, 14, 18]])
+@pytest.mark.parametrize("edges", [[14], pytest.param([10, 14, 18], marks=pytest.mark.slow)])
 def test_it_helps_a_classifier(edges):
     gains = []
     for seed in (2, 3):

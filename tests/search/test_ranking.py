@@ -353,7 +353,10 @@ def test_every_parameter_is_checked():
             SRMSearchCV(validation_fraction=0.2).set_params(**{name: wrong}).fit(*blobs())
 
 
-@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "linear", kernels.MaternKernel()])
+@pytest.mark.parametrize(
+    "kernel",
+    ["rbf", "laplacian", "linear", pytest.param(kernels.MaternKernel(), marks=pytest.mark.slow)],
+)
 def test_automatic_structure_ignores_units(make, kernel):
     (X, y), (T, t) = data_for(make, 100), data_for(make, 300, seed=1)
     scores = []
