@@ -120,23 +120,21 @@ class Blend(MetaEstimatorMixin, VersionedEstimator):
         return float(np.mean(1 - risks / loss.baseline(Y, weight)))
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Route metadata to each estimator's ``fit``. A score takes weights as the first does."""
+        """Route metadata to each estimator's ``fit``."""
         router = MetadataRouter(owner=type(self).__name__)
+        to_fit = MethodMapping().add(caller="fit", callee="fit")
         for i, each in enumerate(self.estimators):
-            mapping = MethodMapping().add(caller="fit", callee="fit")
-            if not i:
-                mapping.add(caller="score", callee="score")
-            router.add(method_mapping=mapping, **{f"estimator{i}": each})
+            router.add(method_mapping=to_fit, **{f"estimator{i}": each})
         return router
 
     def __sklearn_tags__(self) -> Tags:
-        """It is of the kind of its estimators, and takes what they all take."""
+        """It takes the X that any takes: a search drops the rest."""
         tags = copy.deepcopy(get_tags(self.estimators[0]))
         for other in map(get_tags, self.estimators[1:]):
             for name in ("sparse", "allow_nan", "string"):
-                takes_it = getattr(tags.input_tags, name) and getattr(other.input_tags, name)
+                takes_it = getattr(tags.input_tags, name) or getattr(other.input_tags, name)
                 setattr(tags.input_tags, name, takes_it)
-            tags.input_tags.positive_only |= other.input_tags.positive_only
+            tags.input_tags.positive_only &= other.input_tags.positive_only
             tags.target_tags.multi_output &= other.target_tags.multi_output
         return tags
 

@@ -18,6 +18,7 @@ from .._callbacks import CallbackSupportMixin, with_callbacks
 from .._conformal.bands import Bands
 from .._conformal.class_scores import all_classes
 from .._conformal.sets import Sets
+from .._meta.blend import families_of
 from .._meta.holdout import HoldOut
 from .._meta.routing import is_routing, make_router, make_sample
 from .._meta.sample import Params, Sample
@@ -309,9 +310,8 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
         to_scorer = MethodMapping().add(caller="fit", callee="score")
         to_scorer.add(caller="score", callee="score")
         router = make_router(type(self).__name__, self._base(), self.cv)
-        return router.add(
-            scorer=check_scoring(self._base(), self.scoring), method_mapping=to_scorer
-        )
+        first, *_ = families_of(self._base())  # its request for a score stands for a whole list's
+        return router.add(scorer=check_scoring(first, self.scoring), method_mapping=to_scorer)
 
     def _summary(self) -> dict[str, str]:
         return summary_of_search(self) if hasattr(self, "cv_results_") else {}

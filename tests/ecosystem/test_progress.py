@@ -8,7 +8,7 @@ from helpers import blobs, data_for
 from sklearn import config_context
 from sklearn.metrics import get_scorer
 
-from slt_estimators import KernelSVC, SRMSearchCV
+from slt_estimators import CertifiedThresholdClassifier, KernelSVC, SRMSearchCV
 
 try:
     from sklearn.callback import FitCallback
@@ -114,3 +114,11 @@ def test_callbacks_get_the_sample_weights(is_routed):
     log = monitor.get_logs()
     rows = log.train_scores if scoring == "scoring_train" else log.data
     assert model.score(X, y, weight) in [row["accuracy"] for row in rows]
+
+
+@needs_callbacks
+def test_callbacks_follow_a_certified_threshold():
+    recorder = Recorder()
+    CertifiedThresholdClassifier(KernelSVC()).set_callbacks(recorder).fit(*blobs(400))
+    assert (recorder.events[0], recorder.events[-1]) == ("setup", "teardown")
+    assert "threshold" in str(recorder.events)
