@@ -51,8 +51,8 @@ _NEARLY_LINEAR = 2e-4
 #: A linear function whose variance is this many times the noise's explains all that there is.
 _NOISELESS = 10
 
-#: With so many features a linear function fits pure noise too. It is believed to be more than the
-#: noise only if it raises the log evidence by this much.
+#: On a wide table a linear function fits pure noise too. It counts as signal only if it raises
+#: the log evidence by at least this gain.
 _CLEAR_GAIN = 4.0
 
 
