@@ -14,7 +14,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 from queue import SimpleQueue
 from typing import TypeVar
@@ -68,6 +68,8 @@ class _Pool:
 
     def start_helpers(self, work: Work, wanted: int) -> list[Future]:
         """Start up to ``wanted`` helpers, as far as this pool and the machine have room."""
+        if self.n_working >= self.size:
+            return []
         with _process.lock:
             n_working_anywhere = sum(pool.n_working for pool in list(_process.pools))
             room_on_machine = max(self.size, _cpu_count()) - n_working_anywhere
@@ -88,13 +90,20 @@ class _Pool:
         """Cancel the helpers that have not begun, wait for the others, and raise their errors."""
         begun = [helper for helper in helpers if not helper.cancel()]
         self._close_tasks(len(helpers) - len(begun))
-        with _process.lock:
-            self.n_working -= 1
-        wait(begun)
-        with _process.lock:
-            self.n_working += 1
+        with self.waiting():
+            wait(begun)
         for helper in begun:
             helper.result()
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        with _process.lock:
+            self.n_working -= 1
+        try:
+            yield
+        finally:
+            with _process.lock:
+                self.n_working += 1
 
     def close(self) -> None:
         for _ in range(len(self._threads)):
@@ -161,6 +170,15 @@ def thread_pool(n_jobs: int | None) -> Iterator[None]:
             pool.close()
 
 
+@contextmanager
+def holding(lock: threading.Lock) -> Iterator[None]:
+    """Hold a lock. While this thread waits for it, the holder may use its core."""
+    with ExitStack() as held:
+        with nullcontext() if _thread.pool is None else _thread.pool.waiting():
+            held.enter_context(lock)
+        yield
+
+
 def pool_size() -> int:
     """The most threads that `parallel_map` will use here."""
     return 1 if _thread.pool is None else _thread.pool.size
@@ -175,11 +193,13 @@ def parallel_map(
         checkpoint()
         return [function(queue[0][1])]
     results: dict[int, Result] = {}
+    pool = _thread.pool if parallel else None
+    helpers: list[Future] = []
 
-    def work() -> None:
+    def work(before_each: Work = checkpoint) -> None:
         try:
             while True:
-                checkpoint()
+                before_each()
                 try:
                     position, item = queue.popleft()
                 except IndexError:
@@ -188,17 +208,18 @@ def parallel_map(
         finally:
             queue.clear()  # after an error, the other threads take no more items
 
-    pool = _thread.pool
-    helpers = []
-    if pool is not None and parallel and len(queue) > 1:
-        helpers = pool.start_helpers(work, len(queue) - 1)
-    if pool is None or not helpers:
-        work()
-    else:
-        try:
-            work()
-        except Exception:  # the caller may carry on, so the helpers must be out of its data
+    def recruit() -> None:
+        """The caller keeps asking, since a core that was busy may come free."""
+        checkpoint()
+        if pool is not None and not helpers and len(queue) > 1:
+            helpers.extend(pool.start_helpers(work, len(queue) - 1))
+
+    try:
+        work(recruit)
+    except Exception:  # the caller may carry on, so the helpers must be out of its data
+        if pool is not None and helpers:
             pool.wait_for(helpers)
-            raise
+        raise
+    if pool is not None and helpers:
         pool.wait_for(helpers)
     return [results[position] for position in range(len(results))]

@@ -14,9 +14,10 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV
+from slt_estimators._runtime import threads
 from slt_estimators._runtime.blas import single_threaded
 from slt_estimators._runtime.stop import Stopped, StopSignal, stopped_by
-from slt_estimators._runtime.threads import parallel_map, pool_size, thread_pool
+from slt_estimators._runtime.threads import holding, parallel_map, pool_size, thread_pool
 
 
 def limits():
@@ -200,3 +201,27 @@ def test_one_deadline_reaches_the_loops_of_every_worker(backend, kernel):
     with pytest.raises(Stopped), joblib.parallel_config(backend=backend), deadline:
         search.fit(X, y)
     assert not hasattr(search, "cv_results_")
+
+
+def test_the_holder_of_a_lock_gets_the_core_of_a_thread_that_waits_for_it(monkeypatch):
+    monkeypatch.setattr(threads, "_cpu_count", lambda: 2)
+    lock, is_busy, may_wait = threading.Lock(), threading.Event(), threading.Event()
+    workers = set()
+
+    def waiter():
+        with thread_pool(2):
+            is_busy.set()
+            may_wait.wait()
+            with holding(lock):
+                pass
+
+    def work(item):
+        may_wait.set()
+        workers.add(threading.current_thread())
+        time.sleep(0.01 * (len(workers) == 1))
+
+    with ThreadPoolExecutor(1) as other, thread_pool(2), holding(lock):
+        other.submit(waiter)
+        is_busy.wait()
+        parallel_map(work, range(500))
+    assert len(workers) == 2

@@ -10,6 +10,7 @@ from ..._meta.recorder import fit_steps
 from ..._meta.sample import Sample
 from ..._meta.wrappers import Layers
 from ..._problems.losses.interface import Problem
+from ..._runtime.threads import holding
 
 
 def has_one_kernel(layers: Layers, sample: Sample) -> bool:
@@ -36,7 +37,7 @@ class SharedKernel:
 
     def take(self, machine: Tunable) -> Problem | None:
         """Return the problem, if it lends its Gram matrix."""
-        with self._lock:
+        with holding(self._lock):
             sample, self._sample = self._sample, None
             if sample is not None:
                 _, data = fit_steps(machine.estimator, sample)
