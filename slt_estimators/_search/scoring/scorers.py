@@ -11,7 +11,6 @@ from typing import TypeAlias
 
 import numpy as np
 import sklearn
-from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.metrics import check_scoring, log_loss
 from sklearn.utils import Tags, get_tags
@@ -162,7 +161,7 @@ class Scorers:
 
 
 def _binary_auc(fitted: BaseEstimator, sample: Sample) -> float | None:
-    """Return the ROC AUC from the ranks, or None to leave anything unusual to scikit-learn.
+    """Return the ROC AUC by counting pairs, or None to leave anything unusual to scikit-learn.
 
     Its scorer checks the labels several times over, which takes as long as fitting a small fold.
     """
@@ -175,9 +174,10 @@ def _binary_auc(fitted: BaseEstimator, sample: Sample) -> float | None:
     decisions = np.asarray(fitted.decision_function(sample.X))
     if decisions.shape != y.shape or not np.isfinite(decisions).all():
         return None
-    ranks = rankdata(decisions)[y == classes[1]]
-    n_positive = len(ranks)
-    return float(ranks.mean() - (n_positive + 1) / 2) / (len(y) - n_positive)
+    is_positive = y == classes[1]
+    positives, negatives = np.sort(decisions[is_positive]), np.sort(decisions[~is_positive])
+    n_below, n_not_above = (negatives.searchsorted(positives, side) for side in ("left", "right"))
+    return float((n_below + n_not_above).mean()) / (2 * len(negatives))
 
 
 def _log_score_of_rare_classes(
