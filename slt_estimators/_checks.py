@@ -18,13 +18,13 @@ def invalid_parameter(name: str, value: object, expected: str) -> ValueError:
 def is_number(value: object) -> TypeGuard[float]:
     """Whether this is a finite real number, and not a boolean."""
     return (
-        isinstance(value, float | int | Real) and type(value) is not bool and math.isfinite(value)
+        isinstance(value, (float, int, Real)) and type(value) is not bool and math.isfinite(value)
     )
 
 
 def is_integer(value: object) -> TypeGuard[int]:
     """Whether this has an integer type, and is not a boolean."""
-    return isinstance(value, Integral) and not isinstance(value, bool)
+    return isinstance(value, (int, Integral)) and not isinstance(value, bool)
 
 
 def check_number(name: str, value: object) -> None:

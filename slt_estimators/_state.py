@@ -65,13 +65,14 @@ class VersionedEstimator(Versioned, BaseEstimator):
 
     def _keep_arguments(self, arguments: dict[str, object]) -> None:
         """Store the constructor's arguments under their own names."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update(arguments)
+        del self.__dict__["self"]
 
     def _forget(self) -> None:
         """Drop every fitted attribute."""
-        for name in list(vars(self)):
-            if name.endswith("_") or name in self._private_state:
-                delattr(self, name)
+        attributes = self.__dict__
+        for name in [each for each in attributes if each[-1] == "_"] + [*self._private_state]:
+            attributes.pop(name, None)
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from .. import bounds
-from .._problems.functions.one_vs_one import class_pairs, column_against
+from .._problems.functions.one_vs_one import class_pairs, column_against, pair_of_column
 from .._problems.losses.classification import ClassificationSolution
 from .._problems.losses.interface import Solution
 from .._problems.losses.regression import RegressionSolution
@@ -166,7 +166,7 @@ def _rademacher_regression(solution: RegressionSolution | RidgeSolution, terms: 
 def _pac_bayes_classification(solution: ClassificationSolution, terms: Terms) -> Proof:
     problem = solution.problem
     norms = _norms(solution)
-    pairs = problem.pair_number(problem.labels[:, None], problem.rivals(problem.labels))
+    pairs = pair_of_column(len(problem.classes))[problem.labels]
     lengths = norms[pairs] * np.sqrt(_diagonal(solution).clip(0))[:, None]
     margins = terms.counted(solution.margins() / np.maximum(lengths, 1e-150))
     return Proof(bounds.pac_bayes_bound(margins, *terms.confidence, n_machines=len(norms)))

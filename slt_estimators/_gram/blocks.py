@@ -8,7 +8,7 @@ from functools import partial, reduce
 import numpy as np
 
 from .._native import core
-from .._native.operands import PANEL, Routing
+from .._native.operands import PANEL, Routing, routed_product
 from .._runtime import costs
 from .._runtime.partition import pieces, slices
 from .._runtime.stop import checkpoint
@@ -59,7 +59,7 @@ def symmetric_block(
     n = len(a)
     result = np.empty((n, n)) if out is None else out
     cost = evaluator.cost * result.itemsize / 8
-    if mirror and (cost < costs.MIRRORED_KERNEL or n <= _STRIP_WIDTH):
+    if n <= _STRIP_WIDTH or (mirror and cost < costs.MIRRORED_KERNEL):
         return block(evaluator, a, a, result)
 
     def fill_strip(j: slice) -> None:
@@ -90,7 +90,9 @@ def product(
         return np.zeros(shape)
     columns = coef.reshape(len(b), -1)
     entry_cost = evaluator.cost + 2 * costs.FLOP * columns.shape[1]
-
+    if len(a) * len(b) * entry_cost < 2 * costs.SHORTEST_PIECE:
+        checkpoint()
+        return evaluator.apply(a, b, columns, routing=routing).reshape(shape)
     fewest_rows = 2 * PANEL if routing else PANEL
 
     def product_with(j: slice) -> np.ndarray:
@@ -103,6 +105,19 @@ def product(
 
     most_columns = max(costs.LONGEST_PIECE / (PANEL * entry_cost), PANEL)
     return reduce(np.add, map(product_with, slices(len(b), most_columns))).reshape(shape)
+
+
+def times_few_rows(K: np.ndarray, coef: np.ndarray, routing: Routing | None) -> np.ndarray:
+    """Return `routed_product`, with a loop over the rows of K if those are the fewer."""
+    if routing is None or len(K) >= len(routing.ends):
+        return routed_product(K, coef, routing)
+    coef = np.ascontiguousarray(coef)
+    starts = np.concatenate([[0], routing.ends])
+    by_segment = np.zeros((len(K), *routing.outputs.shape))
+    for values, out in zip(np.ascontiguousarray(K), by_segment, strict=True):
+        core.sum_rows(coef, np.arange(len(coef)), values, starts, out)
+    outputs = routing.outputs.ravel()
+    return np.array([np.bincount(outputs, each.ravel(), routing.n_outputs) for each in by_segment])
 
 
 def symmetric_product(evaluator: KernelEvaluator, a: Prepared, coef: np.ndarray) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -129,9 +131,10 @@ class CompiledEvaluator(KernelEvaluator[Points]):
         self.linear = is_linear and (width <= WIDEST_LINEAR or not self._is_sparse)
         self.n_features = width
         self.prefers_tall_blocks = self._is_sparse
-        has_dots = any(factor.metric == DOT and factor.width for factor in self.factors)
-        if not self._is_sparse and (not has_dots or (may_shift and is_linear)):
-            self.shift = np.asarray(embedded.sum(axis=0)).ravel() / n
+        self._has_dots = any(factor.metric == DOT and factor.width for factor in self.factors)
+        self._sum_of_weights = sum(term.weight for term in terms)
+        if not self._is_sparse and (not self._has_dots or (may_shift and is_linear)):
+            self.shift = embedded.sum(axis=0) / n
         self.anchors = self._as_points(embedded)
 
         reads_whole_rows = all(factor.width in (0, width) for factor in self.factors)
@@ -146,7 +149,7 @@ class CompiledEvaluator(KernelEvaluator[Points]):
 
     def _expansion_keeps_digits(self) -> bool:
         gammas = [factor.gamma for factor in self.factors if factor.metric == SQUARED]
-        return max(gammas, default=0) * self.anchors.norms.max() < LARGEST_EXPONENT
+        return max(gammas, default=0) * self.anchors.largest_norm < LARGEST_EXPONENT
 
     def _cost_of(self, factor: Factor, entries_per_row: float) -> float:
         if self._is_sparse:
@@ -177,10 +180,13 @@ class CompiledEvaluator(KernelEvaluator[Points]):
             points = Points.of(dense(X))
         else:
             points = _shifted(dense(X), self.shift)
-        check_finite(points.norms, self.kernel)
+        if not math.isfinite(points.largest_norm):
+            check_finite(points.norms, self.kernel)
         return points
 
     def diagonal(self, a: Points) -> np.ndarray:
+        if not self._has_dots and math.isfinite(total := self._sum_of_weights):
+            return np.full(len(a), total)
         measures = [_measure_with_itself(factor, a) for factor in self.factors]
         # With this coef0, no entry of the Gram matrix is larger than the largest on its diagonal.
         ceiling = [factor._replace(coef0=abs(factor.coef0)) for factor in self.factors]
@@ -212,7 +218,7 @@ class CompiledEvaluator(KernelEvaluator[Points]):
         return a.matrix()
 
     def in_float32(self, a: Points) -> Points | None:
-        largest = a.norms.max()
+        largest = a.largest_norm
         sizes = [largest, abs(self.diagonal(a)).max(), *(each.weight for each in self.factors)]
         if not all(1 / FLOAT32_RANGE < size < FLOAT32_RANGE for size in sizes):
             return None
@@ -227,7 +233,7 @@ class CompiledEvaluator(KernelEvaluator[Points]):
 
     def float32_errors(self, a: Points) -> np.ndarray | None:
         """Every factor is a function of a distance, and at most 1, so their errors add."""
-        if any(factor.metric == DOT and factor.width for factor in self.factors):
+        if self._has_dots:
             return None
         errors = np.zeros(len(a))
         for factor in self.factors:
@@ -247,8 +253,7 @@ def _shifted(X: np.ndarray, origin: np.ndarray) -> Points:
     points = Points(np.empty(X.shape), np.empty(len(X)), X.shape[1])
 
     def fill(i: slice) -> None:
-        rows = np.subtract(X[i], origin, out=points.values[i])
-        np.einsum("ij,ij->i", rows, rows, out=points.norms[i])
+        core.shift_rows(X[i], origin, points.values[i], points.norms[i])
 
     parallel_map(fill, pieces(len(X), costs.GATHERED_ENTRY * X.shape[1]))
     return points
@@ -270,7 +275,7 @@ def _join(views: dict[int, Rows]) -> Rows:
 
 def _place_factors(terms: Sequence[Term], widths: dict[int, int]) -> list[Factor]:
     """Give each factor the columns of its view."""
-    firsts = dict(zip(widths, np.cumsum([0, *widths.values()]).tolist(), strict=False))
+    firsts = dict(zip(widths, itertools.accumulate(widths.values(), initial=0), strict=False))
     factors = []
     for term in terms:
         own = []

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._native.operands import PANEL, Routing, routed_product
+from .._native.operands import PANEL, Routing
 from .._runtime import costs
 from . import blocks
 from .evaluators import KernelEvaluator, Prepared
@@ -18,6 +18,37 @@ IsClear = Callable[[np.ndarray, np.ndarray], np.ndarray]
 #: float32 is not tried if its error bound, in units of the margin, is above this. Too many rows
 #: would have to be computed again.
 _LARGEST_USEFUL_ERROR = 0.5
+
+
+@dataclass(frozen=True)
+class Screen:
+    """The anchors in float32, and the error that this makes.
+
+    An output's error is at most ``of_anchors + sizes * e``, for a query's own e. The errors do not
+    average out: a nearly flat kernel rounds all its values the same way.
+    """
+
+    anchors: Prepared
+    of_anchors: np.ndarray
+    sizes: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        evaluator: KernelEvaluator,
+        anchors: Prepared,
+        coef: np.ndarray,
+        routing: Routing | None,
+    ) -> Screen | None:
+        """Return None if the error has no bound, or one too large to be of use."""
+        errors = evaluator.float32_errors(anchors)
+        if errors is None:
+            return None
+        by_anchor = np.array([np.ones(len(errors)), errors])
+        sizes, of_anchors = blocks.times_few_rows(by_anchor, abs(coef), routing)
+        is_useful = 2 * of_anchors.mean() < _LARGEST_USEFUL_ERROR
+        rough = evaluator.in_float32(anchors) if is_useful else None
+        return None if rough is None else cls(rough, of_anchors, sizes)
 
 
 @dataclass(frozen=True)
@@ -43,35 +74,19 @@ class Outputs:
         work = n_queries * len(self.anchors) * self.evaluator.cost
         if n_queries < 2 * PANEL or work < costs.LEAST_SCREENED_WORK or not is_mostly_kernel:
             return self
-        errors = self.evaluator.float32_errors(self.anchors)
-        if errors is None:
-            return self
-        by_anchor = np.array([np.ones(len(errors)), errors])
-        sizes, of_anchors = routed_product(by_anchor, abs(self.coef), self.routing)
-        is_useful = 2 * of_anchors.mean() < _LARGEST_USEFUL_ERROR
-        if not is_useful or (rough := self.evaluator.in_float32(self.anchors)) is None:
-            return self
-        return _Screened(
-            **vars(self), is_clear=is_clear, rough_anchors=rough, of_anchors=of_anchors, sizes=sizes
-        )
+        screen = Screen.of(self.evaluator, self.anchors, self.coef, self.routing)
+        return self if screen is None else _Screened(**vars(self), is_clear=is_clear, screen=screen)
 
 
 @dataclass(frozen=True)
 class _Screened(Outputs):
-    """An output's error is at most ``of_anchors + sizes * e``, for a query's own e.
-
-    The errors do not average out: a nearly flat kernel rounds all its values the same way.
-    """
-
     is_clear: IsClear
-    rough_anchors: Prepared
-    of_anchors: np.ndarray
-    sizes: np.ndarray
+    screen: Screen
 
     def __call__(self, queries: Prepared) -> tuple[np.ndarray, np.ndarray]:
         rough = self.evaluator.in_float32(queries)
         errors = self.evaluator.float32_errors(queries)
         if rough is None or errors is None:
             return super().__call__(queries)
-        f = self._between(rough, self.rough_anchors)
-        return f, self.is_clear(f, self.of_anchors + self.sizes * errors[:, None])
+        f = self._between(rough, self.screen.anchors)
+        return f, self.is_clear(f, self.screen.of_anchors + self.screen.sizes * errors[:, None])

@@ -75,19 +75,21 @@ class FitData:
         return self.training.X.shape if self.table is None else self.table.encoded.table.shape
 
     @cached_property
+    def _hashes_of_all(self) -> np.ndarray:
+        codes = self.training.codes
+        return short_hashes(self.training.X if codes is None else codes)
+
+    @cached_property
     def row_hashes(self) -> np.ndarray | None:
         training = self.training
         if training.is_gram or training.X.dtype == object:
             return None
-        rows = training.X if training.codes is None else training.codes
-        return short_hashes(rows)[training.weight > 0]
+        return self._hashes_of_all[training.weight > 0]
 
     @cached_property
     def _sampled_background(self) -> Background:
         X, weight = self.training.X, self.training.weight
-        keys = np.zeros(len(weight), dtype=np.uint32)
-        assert self.row_hashes is not None
-        keys[weight > 0] = self.row_hashes
+        keys = self._hashes_of_all
         if self.table is not None:
             return draw_background(self.table.encoded.tidy, weight, keys, self.shape[1])
         return draw_background(lambda rows: as_rows(X[rows]), weight, keys, X.size / len(weight))
@@ -195,7 +197,7 @@ class KernelMachine(
         """Take each step that costs time, and return what the user should be told."""
         earlier = copy.copy(self) if self.warm_start else None
         self._forget()
-        data = self._prepare(X, y, sample_weight, replace(learner, progress=progress))
+        data = self._prepare(X, y, sample_weight, learner, progress)
         problem = self._problem_with_folds(data, learner)
         start = None if earlier is None else earlier._start_for(data)
         solution = problem.solve(self._settings(), progress, start)
@@ -220,7 +222,12 @@ class KernelMachine(
             return steps(progress)
 
     def _prepare(
-        self, X: MatrixLike, y: ArrayLike | None, sample_weight: ArrayLike | None, learner: Learner
+        self,
+        X: MatrixLike,
+        y: ArrayLike | None,
+        sample_weight: ArrayLike | None,
+        learner: Learner,
+        progress: Progress | None = None,
     ) -> FitData:
         """Validate the data. A table becomes numbers here, and its kernel is learned."""
         rows = self._validated(X)
@@ -233,9 +240,9 @@ class KernelMachine(
             spec.require_memory(training)
             if training.is_gram:
                 check_symmetric(rows)
-            return FitData(
-                replace(spec, kernel=kernel.for_input(X, rows).kernel), training, targets
-            )
+            if kernel.is_users_code:
+                spec = replace(spec, kernel=kernel.for_input(X, rows).kernel)
+            return FitData(spec, training, targets)
 
         found: list[Warning] = []
         miscoded = None
@@ -246,6 +253,7 @@ class KernelMachine(
                 kept, found = without_codes(targets.y, weight)
                 weight, miscoded = kept, kept != weight
             options = cast(LearnedKernel, kernel.resolve())
+            learner = replace(learner, progress=progress or learner.progress)
             read = learner.learn(options, rows, weight, targets, spec, self._loss_scale)
         if self._chases_outliers:
             found += of_gross_targets(read.training, targets.y)
@@ -256,8 +264,8 @@ class KernelMachine(
     def _problem_with_folds(self, data: FitData, learner: Learner) -> Problem[Solved]:
         """Return the problem. With a learned kernel it gets folds, fitted only when used."""
         problem = self._sized_problem(data.spec, data.training, data.targets)
-        read, kernel = data.table, self._kernel_argument()
-        if read is None or not kernel.is_learned:
+        read = data.table
+        if read is None or not (kernel := self._kernel_argument()).is_learned:
             return problem
         relearns = learner.relearns and is_flattered(read, data.targets)
         options = cast(LearnedKernel, kernel.resolve())

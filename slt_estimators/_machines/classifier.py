@@ -105,9 +105,10 @@ class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
     def predict(self, X: MatrixLike) -> np.ndarray:
         """Return the class of each row."""
         queries = self._queries(X)
-        rule = self._deciding_rule()
-        chosen = self._evaluate(queries, lambda f, _: rule.winners(f), rule.width, rule.screen)
-        return self.classes_[chosen]
+        return self.classes_[self._winners(queries, self._deciding_rule())]
+
+    def _winners(self, queries: Rows, rule: DecisionRule) -> np.ndarray:
+        return self._evaluate(queries, lambda f, _: rule.winners(f), rule.width, rule.screen)
 
     @available_if(_wants_probability)
     def predict_log_proba(self, X: MatrixLike) -> np.ndarray:

@@ -20,7 +20,7 @@ from sklearn.utils.validation import validate_data
 
 from .._runtime import costs
 from .._runtime.partition import pieces
-from .._runtime.threads import parallel_map
+from .._runtime.threads import parallel_map, thread_pool
 from .._tables.table import Column, Nested, Table, are_records, as_frame
 from .._typing import MatrixLike, Rows
 from ..kernels._rows import as_rows
@@ -75,7 +75,11 @@ def _needs_no_validation(estimator: BaseEstimator, X: Rows, reset: bool) -> bool
             return math.isfinite(entries[part].sum())
 
     row_cost = costs.STREAMED_ENTRY * entries.size / len(entries)
-    return all(parallel_map(is_finite, pieces(len(entries), row_cost)))
+    parts = pieces(len(entries), row_cost)
+    if len(parts) == 1:
+        return is_finite(parts[0])
+    with thread_pool(getattr(estimator, "n_jobs", None)):
+        return all(parallel_map(is_finite, parts))
 
 
 def check_rows(estimator: BaseEstimator, X: MatrixLike, *, reset: bool, objects: bool) -> Rows:
@@ -199,7 +203,9 @@ def check_labels(
         assert_all_finite(labels, input_name="y")
         if labels.dtype.kind != "f" or (labels % 1).any():
             check_classification_targets(labels)
-    return np.unique(labels, return_inverse=True)
+    # Hashing finds a few classes several times as fast as the sort in ``np.unique``.
+    classes = np.array(sorted(set(labels.tolist())), labels.dtype)
+    return classes, classes.searchsorted(labels)
 
 
 def warn_of_quantity(n_classes: int, n: int) -> None:

@@ -115,14 +115,23 @@ class PenalisedMachine(KernelMachine[Solved]):
 
     def _basis_spec(self, n_rows: int, n_features: int) -> BasisSpec:
         """Here ``n_centers="auto"`` is worked out."""
-        spec = replace(
-            super()._basis_spec(n_rows, n_features),
+        asked = self._centres_asked
+        is_automatic = isinstance(asked, str)
+        spec = BasisSpec(
+            self.kernel,
+            self.gamma,
+            self.degree,
+            self.coef0,
+            budget=budget_of(self.cache_size),
+            may_take_long=self.max_iter == -1,
             has_intercept=self.fit_intercept,
-            n_centers=None if self._is_automatic else self._centres_asked,
+            n_centers=None if is_automatic else asked,
             random_state=self.random_state,
         )
+        if not is_automatic:
+            return spec
         kernel = self._kernel_argument()
-        if not self._is_automatic or kernel.is_precomputed or kernel.is_linear_in_few(n_features):
+        if kernel.is_precomputed or kernel.is_linear_in_few(n_features):
             return spec
         is_dense = self._storage.is_dense
         n_bytes = self.cache_size * MB

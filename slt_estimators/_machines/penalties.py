@@ -53,7 +53,7 @@ def _check_svm_C(C: ArrayLike) -> None:
 
 
 def _check_alpha(alpha: ArrayLike) -> None:
-    for value in np.ravel(np.asarray(alpha, dtype=object)):
+    for value in np.asarray(alpha, dtype=object).flat:
         check_positive("alpha", value, or_zero=True)
 
 

@@ -10,13 +10,19 @@ import numpy as np
 from .._certificates import theorems
 from .._certificates.premises import HARMLESS, Case, Fact
 from .._checks import check_flag, check_option
+from .._native.operands import PANEL
 from .._problems.bases.choice import BasisSpec
+from .._problems.functions.decisions import DecisionRule
 from .._problems.functions.one_vs_one import Voting
+from .._problems.functions.tournament import unbeaten_classes
 from .._problems.losses.classification import ClassificationProblem, ClassificationSolution
 from .._problems.losses.interface import drop_single
 from .._problems.rows.targets import ClassWeight, Labels, Targets
-from .._problems.rows.training import TrainingSet
-from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
+from .._problems.rows.training import TrainingSet, row_blocks
+from .._runtime import costs
+from .._runtime.memory import budget_of
+from .._runtime.threads import thread_pool
+from .._typing import ArrayLike, KernelFunction, MatrixLike, Rows, Seed
 from ..kernels._base import Kernel
 from .classifier import KernelClassifier
 from .docstrings import documented
@@ -183,6 +189,20 @@ class KernelSVC(KernelClassifier[ClassificationSolution]):
 
     def _rule(self) -> Voting:
         return Voting(self._live, self.break_ties, self.probA_, self.probB_)
+
+    def _winners(self, queries: Rows, rule: DecisionRule) -> np.ndarray:
+        k = len(self.classes_)
+        if k < costs.TOURNAMENT_CLASSES or rule.is_calibrated or queries.shape[0] < PANEL:
+            return super()._winners(queries, rule)
+        budget = budget_of(self.cache_size)
+        with thread_pool(self.n_jobs):
+            winners = unbeaten_classes(self._functions(budget), k, queries, budget)
+            unclear = np.flatnonzero(winners < 0)
+            if len(unclear) == len(winners):
+                return super()._winners(queries, rule)
+            for part in row_blocks(queries, len(unclear)):
+                winners[unclear[part]] = super()._winners(queries[unclear[part]], rule)
+        return winners
 
     def _explained(self, shares: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         is_by_pair = self.decision_function_shape == "ovo"

@@ -11,7 +11,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 from cython cimport floating
-from libc.math cimport INFINITY, fabs, isfinite
+from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.limits cimport INT_MAX
 from libc.stdint cimport int32_t, int64_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
@@ -77,7 +77,7 @@ cdef extern from "dispatch.h" nogil:
 
     ctypedef struct slt_source:
         const double *matrix
-        index stride
+        index stride, size
         const slt_kernel *kernel
         const slt_rows *points
         const double *diagonal
@@ -95,6 +95,7 @@ cdef extern from "dispatch.h" nogil:
                      const slt_scratch *) nogil
         void add_rows(const void *, index, const index *, const double *, index, double *,
                       index) nogil
+        double dot(const void *, const void *, index) nogil
         void signed_sums(const void *, const void *, const void *, index, index, index,
                          void *) nogil
         int64_t smo(const slt_point *, const index *, index, const void *, index, double, int64_t,
@@ -127,19 +128,29 @@ cdef inline const slt_loops *_loops(Py_ssize_t itemsize) noexcept nogil:
     return slt_loops_for(vector_bytes, itemsize == 8)
 
 
+cdef const void *_address(array) except? NULL:
+    """Return where a contiguous array starts. The caller keeps it alive."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef const void *start = view.buf
+    PyBuffer_Release(&view)
+    return start
+
+
 @cython.final
 cdef class _Buffer:
     """Uninitialised memory that starts on a cache line. NumPy owns it, so that it is traced."""
 
-    cdef unsigned char[::1] owner
+    cdef object owner
     cdef void *start
 
     def __init__(self, Py_ssize_t n_bytes):
-        self.owner = np.empty(n_bytes + 64, dtype=np.uint8)
-        self.start = <void *>((<uintptr_t>&self.owner[0] + 63) & ~<uintptr_t>63)
+        self.owner = np.empty(n_bytes + 64, np.uint8)
+        self.start = <void *>((<uintptr_t>_address(self.owner) + 63) & ~<uintptr_t>63)
 
 
 include "rows.pxi"
+include "bookkeeping.pxi"
 include "dual.pxi"
 include "blas.pxi"
 include "matrices.pxi"

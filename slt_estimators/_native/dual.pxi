@@ -62,15 +62,15 @@ def smo(problem, const floating[:, ::1] block, const Py_ssize_t[::1] rows, doubl
 
 def solve_small(source, batch, const Py_ssize_t[::1] which, double[::1] coef, double[::1] residual,
                 const double[::1] pending, const double[::1] tols, const int64_t[::1] max_steps,
-                bint shrinking):
+                bint shrinking, double[:, ::1] found):
     cdef slt_point whole = _point(batch.joined, coef, residual), at
     cdef const Py_ssize_t[::1] rows = batch.rows, starts = batch.starts
     cdef const double[::1] diagonal = source.diagonal
-    cdef slt_source origin = slt_source(NULL, 0, NULL, NULL, &diagonal[0])
+    cdef slt_source origin = slt_source(NULL, 0, 0, NULL, NULL, &diagonal[0])
     cdef const double[:, ::1] matrix
     cdef slt_kernel kernel
     cdef _Rows points
-    cdef Py_ssize_t k, i, first, largest = 0, width = 0, itemsize = 8
+    cdef Py_ssize_t k, i, j, first, largest = 0, width = 0, itemsize = 8
     if source.matrix is None:
         points = _Rows(source.points)
         if points.c.starts != NULL:
@@ -84,22 +84,28 @@ def solve_small(source, batch, const Py_ssize_t[::1] which, double[::1] coef, do
         matrix = source.matrix
         origin.matrix = &matrix[0, 0]
         origin.stride = matrix.shape[1]
+        origin.size = matrix.shape[0] * matrix.shape[1]
     for k in range(which.shape[0]):
         largest = max(largest, starts[which[k] + 1] - starts[which[k]])
     cdef Py_ssize_t lanes = SLT_PANEL_BYTES // itemsize
     largest = (largest + lanes - 1) // lanes * lanes
     cdef _Buffer work = _Buffer(8 * largest * SLT_WORK_ARRAYS)
-    cdef _Buffer store = _Buffer(itemsize * largest * largest)
+    # Of a matrix that is read in place, only the last rows are copied, for want of padding.
+    cdef bint is_in_place = rows.shape[0] == origin.stride and starts.shape[0] == 2
+    for k in range(rows.shape[0] if is_in_place else 0):
+        is_in_place &= rows[k] == k
+    cdef Py_ssize_t n_stored = lanes if is_in_place else largest
+    cdef _Buffer store = _Buffer(itemsize * n_stored * largest)
     cdef _Buffer panels = _Buffer(itemsize * largest * width)
-    cdef Py_ssize_t half = largest // 2 + lanes
+    cdef Py_ssize_t half = largest // 2 + SLT_PANEL_BYTES // sizeof(float)
     cdef _Buffer spare = _Buffer(8 * (largest + half * (SLT_WORK_ARRAYS + half)))
     cdef slt_room room = slt_room(<double *>work.start, store.start, panels.start,
                                   <double *>spare.start)
     if not shrinking:
         room.spare = NULL
 
-    result = np.empty((which.shape[0], 5))
-    cdef double[:, ::1] found = result
+    cdef const double[::1] target = batch.joined.target
+    cdef double length, norm
     with nogil:
         for k in range(which.shape[0]):
             i = which[k]
@@ -107,11 +113,16 @@ def solve_small(source, batch, const Py_ssize_t[::1] which, double[::1] coef, do
             at = slt_point(starts[i + 1] - first, whole.coef + first, whole.residual + first,
                            whole.lower + first, whole.upper + first, whole.epsilon,
                            whole.has_intercept)
-            found[k, 4] = _loops(itemsize).solve_small(
+            found[i, 6] += _loops(itemsize).solve_small(
                 &at, &residual[first], &pending[first], &origin, <const index *>&rows[first],
-                tols[i], max_steps[i], &room)
-            _describe(&at, &found[k, 0])
-    return result
+                tols[i], max_steps[i] - <int64_t>found[i, 6], &room)
+            _describe(&at, &found[i, 0])
+            length = norm = 0
+            for j in range(first, first + at.n):
+                length += coef[j] * coef[j]
+                norm += coef[j] * (target[j] - residual[j])
+            found[i, 4] = sqrt(length)
+            found[i, 5] = norm
 
 
 def kkt_status(problem, coef, residual):

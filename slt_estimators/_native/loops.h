@@ -15,6 +15,7 @@
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define UNROLLED _Pragma("GCC unroll 16")
 #define ALIGNED __attribute__((aligned(64)))
+#define PREFETCH(p) __builtin_prefetch(p)
 #define ALL(x) ((real)(x) - (vec){0})
 #define LANE(v, i) ((v)[i])
 #define PICK(m, a, b) ((vec)(((mask)(m) & (mask)(a)) | (~(mask)(m) & (mask)(b))))
@@ -25,6 +26,7 @@ typedef real_bits mask __attribute__((vector_size(VEC_BYTES), aligned(4), may_al
 #define INLINE static inline
 #define UNROLLED
 #define ALIGNED
+#define PREFETCH(p) (void)(p)
 #define ALL(x) ((real)(x))
 #define LANE(v, i) (v)
 #define PICK(m, a, b) ((m) ? (a) : (b))
@@ -42,7 +44,8 @@ typedef real vec;
 #endif
 
 static const slt_loops NAME(loops) = {
-    NAME(block), NAME(product), NAME(add_rows), NAME(signed_sums), NAME(smo), NAME(solve_small),
+    NAME(block), NAME(product), NAME(add_rows), NAME(dot), NAME(signed_sums), NAME(smo),
+    NAME(solve_small),
 #if REAL_BITS == 64
     NAME(rates), NAME(status), NAME(banded_norms),
 #endif

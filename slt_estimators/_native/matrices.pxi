@@ -10,6 +10,18 @@ def add_rows(const floating[:, ::1] store, const Py_ssize_t[::1] rows, const dou
                                               &out[0], out.shape[0])
 
 
+def sum_rows(const double[:, ::1] store, const Py_ssize_t[::1] rows, const double[::1] coef,
+             const Py_ssize_t[::1] starts, double[:, ::1] out):
+    cdef Py_ssize_t i
+    if out.shape[0] != starts.shape[0] - 1 or out.shape[1] != store.shape[1]:
+        raise ValueError("The output must have a row for each sum.")
+    with nogil:
+        for i in range(out.shape[0]):
+            _loops(8).add_rows(&store[0, 0], store.shape[1], <const index *>&rows[starts[i]],
+                               &coef[starts[i]], starts[i + 1] - starts[i], &out[i, 0],
+                               out.shape[1])
+
+
 def signed_sums(const floating[:, ::1] weights, some, rows):
     dtype = np.float64 if floating is double else np.float32
     cdef const floating[:, ::1] own = np.ascontiguousarray(some, dtype)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dtbtrs
 from scipy.spatial.distance import cdist
 
+from .._typing import Rows
 from .operands import (
     ABSOLUTE,
     DOT,
@@ -142,16 +144,17 @@ def solve_small(
     tols: np.ndarray,
     max_steps: np.ndarray,
     shrinking: bool,
-) -> np.ndarray:
+    found: np.ndarray,
+) -> None:
     """Run SMO on some problems of a batch, each as one block. Update ``coef`` and ``residual``.
 
     ``residual`` is to lack the terms of ``pending``: those coefficients whose f is not yet known.
-    Returns a row for each: the four numbers of `intercept_and_gap`, and the number of steps.
+    Each problem's row of ``found`` gets the four numbers of `intercept_and_gap`, ``|c|`` and
+    ``c'Kc``. Its last number counts the steps, with any earlier ones, up to ``max_steps``.
     The steps are in the precision of the source. ``shrinking`` allows settled rows to be set
     aside, which gains nothing in NumPy.
     """
     joined = batch.joined
-    found = []
     for i in which:
         at = slice(batch.starts[i], batch.starts[i + 1])
         rows = batch.rows[at]
@@ -162,9 +165,11 @@ def solve_small(
             kernel_block(source.factors, source.points[rows], source.points[rows], gram)
         part = _Box(joined.lower[at], joined.upper[at], joined.epsilon, joined.has_intercept)
         residual[at] -= gram @ pending[at]
-        n_steps = _steps(part, gram, coef[at], residual[at], tols[i], max_steps[i])
-        found.append([*intercept_and_gap(part, coef[at], residual[at]), n_steps])
-    return np.array(found)
+        own = coef[at]
+        found[i, 6] += _steps(part, gram, own, residual[at], tols[i], max_steps[i] - found[i, 6])
+        found[i, :4] = intercept_and_gap(part, own, residual[at])
+        with np.errstate(over="ignore", invalid="ignore"):
+            found[i, 4:6] = np.sqrt(own @ own), own @ (joined.target[at] - residual[at])
 
 
 class _Box(NamedTuple):
@@ -275,6 +280,46 @@ def tally(values: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     return (leads > 0).sum(axis=1).astype(float), leads.sum(axis=1)
 
 
+def unbeaten(
+    values: np.ndarray,
+    coef: np.ndarray,
+    starts: np.ndarray | None,
+    n_classes: int,
+    pairs: np.ndarray,
+    row_errors: np.ndarray,
+) -> np.ndarray:
+    """Return the class that wins all its pairs by more than their errors, or -1 where none does.
+
+    The compiled version finds it from fewer than ``2 * n_classes`` pairs.
+
+    Parameters
+    ----------
+    values : ndarray of shape (n, m)
+        Features, or the kernel's values at support vectors that are grouped by class.
+    coef : ndarray of shape (n_pairs, m) or (n_classes - 1, m)
+        The features' weights, or ``SVC``'s ``dual_coef_``.
+    starts : ndarray of shape (n_classes + 1,) or None
+        Where each class's support vectors start. None for features.
+    n_classes : int
+    pairs : ndarray of shape (n_pairs, 3)
+        Each pair's intercept, and the a and b of its error ``a + b * row_error``.
+    row_errors : ndarray of shape (n,)
+    """
+    values = values.astype(float)
+    n_wins = np.zeros((n_classes, len(values)))
+    for pair, (p, q) in enumerate(itertools.combinations(range(n_classes), 2)):
+        intercept, least_error, error_rate = pairs[pair]
+        if starts is None:
+            lead = values @ coef[pair]
+        else:
+            own, other = slice(starts[p], starts[p + 1]), slice(starts[q], starts[q + 1])
+            lead = values[:, own] @ coef[q - 1, own] + values[:, other] @ coef[p, other]
+        error = least_error + error_rate * row_errors
+        n_wins[p] += lead + intercept > error
+        n_wins[q] += lead + intercept < -error
+    return np.where(n_wins.max(axis=0) == n_classes - 1, n_wins.argmax(axis=0), -1)
+
+
 def mirror(A: np.ndarray, start: int, stop: int) -> None:
     """Copy the columns from ``start`` to ``stop``, below their own square, to those rows."""
     A[start:stop, stop:] = A[stop:, start:stop].T
@@ -285,6 +330,14 @@ def add_rows(
 ) -> None:
     """Add ``coef @ store[rows, start:start + len(out)]`` to ``out``."""
     out += coef @ store[rows, start : start + len(out)]
+
+
+def sum_rows(
+    store: np.ndarray, rows: np.ndarray, coef: np.ndarray, starts: np.ndarray, out: np.ndarray
+) -> None:
+    """Add to ``out[i]`` the rows, times their coef, from ``starts[i]`` to ``starts[i + 1]``."""
+    at = slice(starts[0], starts[-1])
+    out += sp.csr_array((coef[at], rows[at], starts - starts[0]), (len(out), len(store))) @ store
 
 
 def signed_sums(weights: np.ndarray, some: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -315,12 +368,92 @@ def banded_norms(factor: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->j", solved, solved)
 
 
-def row_keys(points: Points) -> np.ndarray:
-    """Return a 64-bit hash of each row, the same whether it is stored dense or sparse."""
-    entries = sp.coo_array(points.matrix())
-    x = entries.data.view(np.uint64) + entries.col.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+def row_keys(X: Rows, rounded: bool) -> np.ndarray:
+    """Return a 64-bit hash of each row, the same whether it is stored dense or sparse.
+
+    If ``rounded``, it is that of the row in float32.
+    """
+    entries = sp.coo_array(X.astype(float))
+    with np.errstate(over="ignore"):
+        values = entries.data.astype(np.float32 if rounded else float).astype(float)
+    x = values.view(np.uint64) + entries.col.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
-    keys = np.zeros(len(points), dtype=np.uint64)
-    np.add.at(keys, entries.row, (x ^ (x >> np.uint64(32))) * (entries.data != 0))
+    keys = np.zeros(X.shape[0], dtype=np.uint64)
+    np.add.at(keys, entries.row, (x ^ (x >> np.uint64(32))) * (values != 0))
     return keys
+
+
+def line_up(
+    by_key: np.ndarray, keys: np.ndarray, labels: np.ndarray | None, weight: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sort the rows that have weight by label, and then by key. ``by_key`` sorts them all by key.
+
+    Returns them, and the places in that list where a row has the key of the one before.
+    """
+    order = by_key[weight[by_key] != 0]
+    if labels is not None:
+        order = order[labels[order].argsort(kind="stable")]
+    return order, np.flatnonzero(keys[order[1:]] == keys[order[:-1]]) + 1
+
+
+def join_copies(
+    order: np.ndarray, copies: np.ndarray, weight: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Return ``index``, ``weight``, ``group`` and ``share`` of `MergedRows`.
+
+    ``order`` lists the rows that have weight. ``copies`` are the places in that list, in rising
+    order, whose row equals the one before.
+    """
+    is_first = np.ones(len(order), dtype=bool)
+    is_first[copies] = False
+    starts = np.flatnonzero(is_first)
+    totals = np.add.reduceat(weight[order], starts)
+    group = np.full(len(weight), -1)
+    group[order] = is_first.cumsum() - 1
+    return np.minimum.reduceat(order, starts), totals, group, weight / totals[group]
+
+
+def moments(X: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the columns' weighted means, and the sum of their variances.
+
+    The mean of a constant column is exact.
+    """
+    share = weight / weight.sum()
+    with np.errstate(over="ignore", invalid="ignore"):
+        means = share @ (X - X[0]) + X[0]
+        return means, float(share @ ((X - means) ** 2).sum(axis=1))
+
+
+def shift_rows(X: np.ndarray, origin: np.ndarray, out: np.ndarray, norms: np.ndarray) -> None:
+    """Write ``X - origin`` to ``out``, and its rows' squared norms to ``norms``."""
+    np.subtract(X, origin, out=out)
+    np.einsum("ij,ij->i", out, out, out=norms)
+
+
+def pair_entries(
+    class_starts: np.ndarray, first: np.ndarray, second: np.ndarray, weight: np.ndarray, sign: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """State the dual problems of some pairs of classes, end to end. The rows are sorted by class.
+
+    A pair's first class has the target ``sign``, and a row's box is as wide as its weight.
+
+    Returns
+    -------
+    starts : ndarray of shape (n_pairs + 1,)
+    places : ndarray of shape (2, n_entries)
+        Each entry's row, and the column in which ``SVC`` keeps its coefficient.
+    boxes : ndarray of shape (3, n_entries)
+        Each entry's target, lower bound and upper bound.
+    """
+    both = np.column_stack([first, second]).ravel()
+    counts = np.diff(class_starts)[both]
+    offsets = np.repeat(class_starts[both] - (counts.cumsum() - counts), counts)
+    rows = offsets + np.arange(len(offsets))
+    sizes = counts[::2] + counts[1::2]
+    own = np.repeat(both, counts)
+    other = np.repeat(first + second, sizes) - own
+    target = np.where(own < other, sign, -sign)
+    box = target * weight[rows]
+    places = np.array([rows, other - (own < other)])
+    return np.append(0, sizes.cumsum()), places, np.array([target, box.clip(max=0), box.clip(0)])

@@ -190,6 +190,11 @@ class Points:
             norms[is_filled] = np.add.reduceat(values[: starts[-1]] ** 2, starts[:-1][is_filled])
         return cls(values, norms, X.shape[1], np.ascontiguousarray(X.indices, np.int64), starts)
 
+    @cached_property
+    def largest_norm(self) -> float:
+        """It is not finite unless they all are."""
+        return float(self.norms.max(initial=0))
+
     def in_float32(self) -> Points:
         values = self.values.astype(np.float32)
         return Points(values, self.norms.astype(np.float32), self.width, self.columns, self.starts)

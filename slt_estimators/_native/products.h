@@ -119,6 +119,28 @@ static TARGET void NAME(add_rows)(const void *store, ptrdiff_t stride, const ptr
     }
 }
 
+/* The inner product of n numbers. As in a product, no term passes through more than SLT_CHUNK
+ * additions before it joins the total, which is a double. */
+static TARGET double NAME(dot)(const void *left, const void *right, ptrdiff_t n)
+{
+    const real *a = left, *b = right;
+    double total = 0;
+    ptrdiff_t k = 0;
+    while (k + 2 * LANES <= n) {
+        const ptrdiff_t stop = SLT_LESSER(n, k + SLT_CHUNK * LANES);
+        vec even = ALL(0), odd = ALL(0);
+        for (; k + 2 * LANES <= stop; k += 2 * LANES) {
+            even += LOAD(a + k) * LOAD(b + k);
+            odd += LOAD(a + k + LANES) * LOAD(b + k + LANES);
+        }
+        total += NAME(total)(even + odd);
+    }
+    real rest = 0;
+    for (; k < n; k++)
+        rest += a[k] * b[k];
+    return total + rest;
+}
+
 /* Sets out[i, j] to the sum over k < n of weights[i, k] * sign(own[i, j] - lines[j, k]).
  * weights is m by n, lines is width by n, and own and out are m by width. */
 static TARGET void NAME(signed_sums)(const void *weights, const void *own, const void *lines,

@@ -1,16 +1,7 @@
-# Work on dense or sparse rows: kernel blocks, their products, and the rows' hashes.
+# Work on dense or sparse rows: kernel blocks, and their products.
 
 # A block packs this many bytes of panels at a time, which the CPU's second cache holds.
 cdef Py_ssize_t _PACKED_BYTES = 192 * 1024
-
-
-cdef const void *_address(array) except? NULL:
-    """Return where a contiguous array starts. The caller keeps it alive."""
-    cdef Py_buffer view
-    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
-    cdef const void *start = view.buf
-    PyBuffer_Release(&view)
-    return start
 
 
 @cython.final
@@ -130,34 +121,3 @@ def kernel_product(factors, a, b, coef, routing=None, back_coef=None, double[:, 
     with nogil:
         _loops(queries.itemsize).product(&kernel, &queries.c, &anchors.c, &p, &scratch.c)
     return result.T
-
-
-cdef inline uint64_t _entry_key(double value, uint64_t column) noexcept nogil:
-    cdef uint64_t x
-    memcpy(&x, &value, 8)
-    x += column * 0x9E3779B97F4A7C15ULL
-    x = (x ^ (x >> 32)) * 0xBF58476D1CE4E5B9ULL
-    x = (x ^ (x >> 29)) * 0x94D049BB133111EBULL
-    return (x ^ (x >> 32)) * <uint64_t>(value != 0)
-
-
-def row_keys(points):
-    cdef _Rows rows = _Rows(points)
-    cdef const double *values = <const double *>rows.c.values
-    cdef Py_ssize_t i, k
-    cdef uint64_t key
-    if rows.itemsize != 8 or rows.c.picked != NULL:
-        raise ValueError("Only float64 rows that are stored in order are hashed.")
-    result = np.empty(rows.c.n, dtype=np.uint64)
-    cdef uint64_t[::1] out = result
-    with nogil:
-        for i in range(rows.c.n):
-            key = 0
-            if rows.c.starts != NULL:
-                for k in range(rows.c.starts[i], rows.c.starts[i + 1]):
-                    key += _entry_key(values[k], rows.c.columns[k])
-            else:
-                for k in range(rows.c.width):
-                    key += _entry_key(values[i * rows.c.width + k], k)
-            out[i] = key
-    return result

@@ -1,4 +1,5 @@
 /* What the vectorised loops are given. operands.py describes each of these in Python's terms. */
+#include <float.h>
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -79,11 +80,20 @@ typedef struct {
 /* Where a small problem's Gram rows come from: a stored matrix, or else dense points. */
 typedef struct {
     const double *matrix;
-    ptrdiff_t stride;
+    ptrdiff_t stride, size; /* in numbers: of one row, and of them all */
     const slt_kernel *kernel;
     const slt_rows *points;
     const double *diagonal;
 } slt_source;
+
+/* A problem in either precision, as a shrunk part of it sees it. row returns a Gram row. */
+typedef struct {
+    slt_point point; /* without a residual */
+    int is_double;
+    const void *residual, *diagonal;
+    void *problem;
+    const void *(*row)(void *problem, ptrdiff_t i);
+} slt_whole;
 
 /* The memory in which small problems are solved. Each number of rows is padded to whole panels. */
 typedef struct {
@@ -102,6 +112,7 @@ typedef struct {
                     const slt_scratch *);
     void (*add_rows)(const void *, ptrdiff_t, const ptrdiff_t *, const double *, ptrdiff_t,
                      double *, ptrdiff_t);
+    double (*dot)(const void *, const void *, ptrdiff_t);
     void (*signed_sums)(const void *, const void *, const void *, ptrdiff_t, ptrdiff_t, ptrdiff_t,
                         void *);
     int64_t (*smo)(const slt_point *, const ptrdiff_t *, ptrdiff_t, const void *, ptrdiff_t, double,

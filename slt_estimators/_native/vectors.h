@@ -78,6 +78,13 @@ INLINE real NAME(total)(vec v)
 {
 #if defined(X86) && VEC_BYTES == 64
     return X86(reduce_add)(v);
+#elif defined(X86) && REAL_BITS == 64
+    v += X86(permute2f128)(v, v, 1);
+    return LANE(v + X86(permute)(v, 5), 0);
+#elif defined(X86)
+    v += X86(permute2f128)(v, v, 1);
+    v += X86(permute)(v, 0x4E);
+    return LANE(v + X86(permute)(v, 0xB1), 0);
 #else
     real total = 0;
     for (int lane = 0; lane < LANES; lane++)

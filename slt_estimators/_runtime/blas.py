@@ -23,6 +23,7 @@ def _libraries(user_api: str) -> list[LibController]:
     return ThreadpoolController().select(user_api=user_api).lib_controllers
 
 
+@cache
 def _is_per_thread(library: LibController) -> bool:
     """Whether each thread has its own limit, as threadpoolctl documents for these two."""
     return library.internal_api == "mkl" or getattr(library, "threading_layer", "") == "openmp"

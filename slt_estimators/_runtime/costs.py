@@ -73,10 +73,17 @@ WIDE_ROWS_PER_FEATURE = 2.0
 WHOLE_SPARSE_GRAM_ROWS = 3000
 #: The folds of a search share one Gram matrix if its kernel costs more. Swept on "folds".
 SHARED_KERNEL = 1.5
+#: The same for pairs of classes, which read short runs of it, and those slowly. Swept on "folds".
+KERNEL_SHARED_BY_PAIRS = 2.5
 #: On centres, a kernel that costs more has its features kept in memory. Swept on "centres".
 STORED_FEATURES_KERNEL = 10.0
 #: Labels are first predicted in float32 from this much work. Swept on "medium".
 LEAST_SCREENED_WORK = 2e6
+#: From this many classes on, an SVM predicts from a few of their pairs. Swept on "classes".
+TOURNAMENT_CLASSES = 12
+#: It does so if a kernel value costs at most this for each class. Beside a costlier kernel, the
+#: pairs take next to no time.
+KERNEL_COST_PER_CLASS = 0.5
 
 # The SVM's working set. Swept on "large".
 

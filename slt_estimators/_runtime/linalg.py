@@ -9,6 +9,7 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.linalg import get_lapack_funcs
 
 from .._native import core
@@ -43,6 +44,18 @@ def multiply(A: np.ndarray, B: np.ndarray) -> np.ndarray:
     out = np.empty((len(A), *B.shape[1:]), dtype=A.dtype)
     row_cost = max(2 * costs.FLOP * B.size, costs.STREAMED_ENTRY * len(B))
     parallel_map(lambda i: np.matmul(A[i], B, out=out[i]), pieces(len(A), row_cost))
+    return out
+
+
+def sparse_product(A: sp.csr_array, B: np.ndarray) -> np.ndarray:
+    """Return ``A @ B``. SciPy's own product has neither threads nor wide vectors."""
+    out = np.zeros((A.shape[0], B.shape[1]))
+    columns, starts = A.indices.astype(np.intp), A.indptr.astype(np.intp)
+
+    def add(i: slice) -> None:
+        core.sum_rows(B, columns, A.data, starts[i.start : i.stop + 1], out[i])
+
+    parallel_map(add, pieces(len(out), costs.STREAMED_ENTRY * A.nnz * B.shape[1] / len(out)))
     return out
 
 
@@ -156,8 +169,13 @@ def solve_lower(factor: np.ndarray, rows: np.ndarray, transposed: bool = False) 
 def solve_factored(factor: np.ndarray, B: np.ndarray) -> np.ndarray:
     """Return ``(L L')^-1 B`` in float64."""
     rows = np.array(B.T, dtype=factor.dtype, order="C")
-    solve_lower(factor, rows)
-    solve_lower(factor, rows, transposed=True)
+    matrix = np.atleast_2d(rows)
+
+    def solve(i: slice) -> None:
+        _substitute(factor, matrix[i], transposed=False)
+        _substitute(factor, matrix[i], transposed=True)
+
+    parallel_map(solve, pieces(len(matrix), 2 * costs.FLOP * factor.size, costs.FACTOR_BLOCK))
     return rows.T.astype(float, copy=False)
 
 

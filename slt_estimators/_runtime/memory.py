@@ -25,6 +25,9 @@ _SHARE_OF_FREE = 0.7
 #: prediction.
 _SECONDS_TRUSTED = 0.25
 
+#: This much memory is taken to be free in any case, so a smaller result needs no reading.
+_LEAST_FREE = MB
+
 #: For each version of cgroups: its mount, and the files of the limit and the usage.
 _CGROUPS = (
     ("/sys/fs/cgroup", "memory.max", "memory.current"),
@@ -69,7 +72,7 @@ def _read_free_memory(address_limit: int, data_limit: int, when: tuple[int, floa
             if limit >= 0:
                 free.append(limit - 1024 * _field(Path("/proc/self/status"), used))
         free += _free_in_cgroups()
-    return max(min(free), MB)
+    return max(min(free), _LEAST_FREE)
 
 
 def _free_memory() -> float:
@@ -101,7 +104,7 @@ def require(size: float, budget: float, what: str, advice: str) -> None:
 
 def require_result(size: float, what: str, advice: str) -> None:
     """Refuse a result, which the budget does not cover, that is larger than the free memory."""
-    if size > (free := _free_memory()):
+    if size > _LEAST_FREE and size > (free := _free_memory()):
         raise TooLargeError(
             f"{what} needs {math.ceil(size / MB):,} MB, but {free / MB:,.0f} MB are free. {advice}"
         )

@@ -42,6 +42,8 @@ class RBFKernel(DistanceKernel):
         return not isinstance(self.gamma, float) and np.ndim(self.gamma) > 0
 
     def _check(self) -> None:
+        if isinstance(self.gamma, float):
+            return super()._check()
         if np.ndim(self.gamma) > 1:
             raise invalid_parameter("gamma", self.gamma, "a number, or one number for each feature")
         for value in np.ravel(np.asarray(self.gamma, dtype=object)):

@@ -90,8 +90,9 @@ def test_kernel_tiles(seed, m, n, width, sparse, single):
     factors = random_kernel(random, width, sparse)
     A, B = (random.normal(size=(k, width)) * (random.random((k, width)) < 0.4) for k in (m, n))
     a, b = (Points.of(sp.csr_array(X) if sparse else X) for X in (A, B))
-    assert_array_equal(numpy_core.row_keys(a), compiled.row_keys(Points.of(A)))
-    assert_array_equal(compiled.row_keys(a), compiled.row_keys(Points.of(A)))
+    for core in (compiled, numpy_core):
+        keys = compiled.row_keys(A.astype(np.float32) if single else A, False)
+        assert_array_equal(core.row_keys(a.matrix(), single), keys)
     coef, back_coef = random.normal(size=(n, 1 + seed % 8)), random.normal(size=(m, 1 + seed % 8))
     outputs = np.array([random.permutation(9)[: coef.shape[1]] for _ in range(3)])
     routing = Routing(np.array([n // 3, n // 3, n]), outputs, 9)
@@ -170,7 +171,10 @@ def test_small_problems_reach_the_same_optima(seed, n, has_intercept, stored):
     for core in (compiled, numpy_core):
         coef, residual = start.copy(), joined.target.copy()
         limits = np.full(2, 1e-8), np.full(2, 10**6)
-        facts = core.solve_small(source, batch, np.arange(2), coef, residual, start, *limits, True)
+        facts = np.zeros((2, 7))
+        core.solve_small(source, batch, np.arange(2), coef, residual, start, *limits, True, facts)
+        assert_allclose(facts[:, 4] ** 2, batch.per_problem(coef**2))
+        assert_allclose(facts[:, 5], batch.per_problem(coef * (joined.target - residual)))
         assert facts[:, 0].max() <= 1e-8
         found.append(np.append(residual, facts[:, 2]))
     assert_allclose(*found, atol=1e-6)
@@ -226,3 +230,70 @@ def test_signed_sums(seed, n, width, dtype):
     operands = random.normal(size=(n - n // 3, n)).astype(dtype), rows[n // 3 :], rows
     expected = numpy_core.signed_sums(*operands)
     assert_allclose(compiled.signed_sums(*operands), expected, atol=1000 * np.finfo(dtype).eps)
+
+
+@given(seeds, sizes, st.booleans())
+def test_merging(seed, n, has_labels):
+    random = np.random.default_rng(seed)
+    keys = random.integers(n, size=n).astype(np.uint64)
+    labels = random.integers(3, size=n) if has_labels else None
+    weight = np.append(0.5, random.integers(3, size=n - 1))
+    order, suspects = compiled.line_up(keys.argsort(), keys, labels, weight)
+    expected = numpy_core.line_up(keys.argsort(), keys, labels, weight)
+    assert_array_equal(order, expected[0])
+    assert_array_equal(suspects, expected[1])
+    arguments = order, suspects[::2].copy(), weight
+    for ours, theirs in zip(
+        compiled.join_copies(*arguments), numpy_core.join_copies(*arguments), strict=True
+    ):
+        assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("core", [compiled, numpy_core])
+@given(seeds, sizes, sizes)
+def test_moments_and_shifts(core, seed, n, width):
+    random = np.random.default_rng(seed)
+    X, weight = 1e4 + random.normal(size=(n, width)), 0.1 + random.random(n)
+    X[:, 0] = 0.1
+    means, variance = core.moments(X, weight)
+    assert means[0] == 0.1
+    assert_allclose(means, np.average(X, axis=0, weights=weight))
+    assert_allclose(variance, np.average((X - means) ** 2, axis=0, weights=weight).sum())
+    out, norms = np.empty(X.shape), np.empty(n)
+    core.shift_rows(np.asfortranarray(X), means, out, norms)
+    assert_array_equal(out, X - means)
+    assert_allclose(norms, (out**2).sum(axis=1))
+
+
+@given(seeds, st.sampled_from([2, 3, 9]), st.sampled_from([-1.0, 1.0]))
+def test_pair_entries(seed, k, sign):
+    random = np.random.default_rng(seed)
+    starts = np.append(0, random.integers(1, 6, size=k).cumsum())
+    arguments = starts, *map(np.array, np.triu_indices(k, 1)), random.random(starts[-1]), sign
+    for ours, theirs in zip(
+        compiled.pair_entries(*arguments), numpy_core.pair_entries(*arguments), strict=True
+    ):
+        assert_array_equal(ours, theirs)
+
+
+@given(seeds, sizes, sizes)
+def test_sums_of_rows(seed, n, width):
+    random = np.random.default_rng(seed)
+    store, rows, coef = random.random((n, width)), random.integers(n, size=20), random.random(20)
+    found = np.ones((2, 3, width))
+    for core, out in zip((compiled, numpy_core), found, strict=True):
+        core.sum_rows(store, rows, coef, np.array([2, 9, 9, 20]), out)
+    assert_allclose(*found)
+
+
+@given(seeds, st.sampled_from([3, 5]), sizes, st.booleans(), st.sampled_from([float, np.float32]))
+def test_unbeaten_classes(seed, k, size, by_class, dtype):
+    """Whole numbers give ties and leads that equal their errors, and no rounding."""
+    random = np.random.default_rng(seed)
+    starts = np.append(0, random.integers(4 * size, size=k).cumsum() + 1)
+    n_pairs = k * (k - 1) // 2
+    values = random.integers(3, size=(50, starts[-1])).astype(dtype)
+    coef = random.integers(-1, 2, size=(k - 1 if by_class else n_pairs, starts[-1])).astype(dtype)
+    pairs, errors = random.integers(2, size=(n_pairs, 3)) * 1.0, random.integers(2, size=50) * 1.0
+    arguments = values, coef, starts if by_class else None, k, pairs, errors
+    assert_array_equal(compiled.unbeaten(*arguments), numpy_core.unbeaten(*arguments))

@@ -22,6 +22,7 @@ from ..._solvers.ridge.interface import Posterior, RidgeSolver
 from ..._solvers.ridge.moments import Moments, gather_centre_moments, gather_moments
 from ..._solvers.ridge.on_features import FeatureSolver
 from ..._solvers.stopping import Report
+from ..._solvers.svm.batch import DualBatch
 from ..._solvers.svm.operator import KernelOperator, operator_on_centres
 from ..._solvers.svm.solve import suits_smo
 from ..._typing import Rows
@@ -139,11 +140,11 @@ class CentresBasis(Basis):
     def enclosing_radius(self) -> float:
         return self._exact.enclosing_radius
 
-    def reading_order(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    def reading_order(self, batch: DualBatch) -> np.ndarray | slice:
         """An X that is read again and again is fastest in its own order."""
-        if suits_smo(sizes.max(), self.features.dim):
-            return self._exact.reading_order(rows, sizes)
-        return self._exact.in_callers_order(rows, sizes)
+        if suits_smo(batch.largest_size, self.features.dim):
+            return self._exact.reading_order(batch)
+        return self._exact.in_callers_order(batch)
 
     def operator(self, rows: np.ndarray, budget: float, reused: bool) -> KernelOperator:
         return operator_on_centres(self.features.subset(rows), budget, reused)

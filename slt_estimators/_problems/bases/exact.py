@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..._gram import blocks
 from ..._gram.compiled import bind
@@ -12,16 +13,19 @@ from ..._gram.matrix import Gram, StoredGram, open_gram
 from ..._lazy import cached_property
 from ..._native.operands import PANEL, RowSource, routed_product
 from ..._runtime import costs
+from ..._runtime.linalg import sparse_product
 from ..._runtime.threads import pool_size
 from ..._solvers.ridge.interface import Posterior, RidgeSolver
 from ..._solvers.ridge.moments import gather_moments
 from ..._solvers.ridge.on_features import FeatureSolver
 from ..._solvers.ridge.on_gram import GramSolver
 from ..._solvers.stopping import Report
+from ..._solvers.svm.batch import DualBatch
 from ..._solvers.svm.enclosing_ball import squared_radius
 from ..._solvers.svm.operator import GramOperator, KernelOperator
 from ..._typing import Rows
-from ...kernels._base import Kernel
+from ...kernels._base import Kernel, is_builtin
+from ...kernels._radial import DistanceKernel
 from ...kernels._rows import as_rows, dense
 from ..functions.expansion import Expansion
 from ..rows.training import TrainingSet, row_blocks
@@ -36,6 +40,9 @@ _SMALL_PROBLEMS_SHARE = 1 / 2
 _SMALL_PROBLEM_BYTES = 10
 #: A linear kernel's functions are also held as weights, if those take at most this share.
 _WEIGHTS_SHARE = 1 / 8
+#: The outputs at some training rows are computed at once if they take at most this share. A vote
+#: with probabilities holds about sixteen times as much.
+_OUTPUTS_SHARE = 1 / 256
 
 
 class ExactBasis(Basis):
@@ -82,6 +89,8 @@ class ExactBasis(Basis):
 
     @cached_property
     def diagonal(self) -> np.ndarray:
+        if isinstance(self.kernel, DistanceKernel) and is_builtin(self.kernel):
+            return np.ones(self.training.n)
         everyone = np.arange(self.training.n)
         parts = row_blocks(self.training.X, self.training.n)
         return np.concatenate([Gram(*self.bind(everyone[part]), 0).diagonal for part in parts])
@@ -90,12 +99,12 @@ class ExactBasis(Basis):
     def enclosing_radius(self) -> float:
         return squared_radius(open_gram(*self.bind(self.index), self.budget / 2)) ** 0.5
 
-    def reading_order(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        return rows
+    def reading_order(self, batch: DualBatch) -> np.ndarray | slice:
+        return slice(None)
 
-    def in_callers_order(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        problem = np.repeat(np.arange(len(sizes)), sizes)
-        return rows[(problem * self.training.n + self.index[rows]).argsort()]
+    def in_callers_order(self, batch: DualBatch) -> np.ndarray:
+        problem = batch.per_entry(np.arange(len(batch)))
+        return (problem * self.training.n + self.index[batch.rows]).argsort()
 
     def _points_of(self, rows: np.ndarray) -> Prepared:
         return self.points if len(rows) == len(self.points) else self.points[rows]
@@ -111,10 +120,10 @@ class ExactBasis(Basis):
             self._stored = RowSource(everyone, gram.diagonal, gram.square(everyone))
         return self._stored
 
-    def store(self) -> bool:
+    def store(self, least_cost: float) -> bool:
         """A linear kernel's origin moves with the rows, and so is not the same for a borrower."""
         fits = 8 * len(self.index) ** 2 <= _WHOLE_GRAM_SHARE * self.budget
-        is_costly = self.evaluator.cost > costs.SHARED_KERNEL
+        is_costly = self.evaluator.cost > least_cost
         if fits and is_costly and not self.evaluator.linear:
             self._store_whole_gram()
         return self._stored is not None
@@ -124,27 +133,25 @@ class ExactBasis(Basis):
         self._stored = lender._store_whole_gram()._replace(positions=positions)
 
     def row_source(self, sizes: np.ndarray) -> RowSource | None:
-        largest = int(sizes.max())
+        largest = max(sizes.tolist())
         n_bytes = min(pool_size(), len(sizes)) * _SMALL_PROBLEM_BYTES * (largest + PANEL) ** 2
         most_rows = costs.SMALL_PROBLEM_ROWS if self._stored is None else costs.STORED_PROBLEM_ROWS
         if largest > most_rows or n_bytes > _SMALL_PROBLEMS_SHARE * self.budget:
             return None
-        if self._stored or self._is_worth_storing(
-            sizes, can_compute_rows=self._own_source is not None
-        ):
+        if self._stored or self._is_worth_storing(len(sizes), largest):
             return self._store_whole_gram()
         return self._own_source
 
-    def _is_worth_storing(self, sizes: np.ndarray, can_compute_rows: bool) -> bool:
+    def _is_worth_storing(self, n_problems: int, largest: int) -> bool:
         """Whether small problems had best share the whole Gram matrix."""
         n = len(self.index)
         if 8 * n * n > _WHOLE_GRAM_SHARE * self.budget:
             return False
-        if can_compute_rows:
-            return sizes.max() < costs.TINY_PROBLEM_ROWS
-        is_shared = len(sizes) > 1 and self.evaluator.parallel
+        if self._own_source is not None:
+            return largest < costs.TINY_PROBLEM_ROWS
+        is_shared = n_problems > 1 and self.evaluator.parallel
         by_width = costs.WIDE_ROWS_PER_FEATURE * self.evaluator.n_features
-        are_few = sizes.max() <= max(costs.WHOLE_GRAM_ROWS, by_width)
+        are_few = largest <= max(costs.WHOLE_GRAM_ROWS, by_width)
         return is_shared or self.evaluator.prefers_tall_blocks or are_few
 
     def operator(self, rows: np.ndarray, budget: float, reused: bool) -> KernelOperator:
@@ -166,6 +173,16 @@ class ExactBasis(Basis):
 
     def gram_of(self, rows: np.ndarray) -> np.ndarray:
         return blocks.symmetric_block(*self.bind(self.index[rows]))
+
+    def outputs_at(
+        self, rows: np.ndarray, expansion: Expansion, support: np.ndarray
+    ) -> np.ndarray | None:
+        """The rows are prepared already. But a linear kernel's have another origin."""
+        n_bytes = 8 * len(rows) * len(expansion.intercept)
+        if self.evaluator.linear or n_bytes > _OUTPUTS_SHARE * self.budget:
+            return None
+        between = self.evaluator, self.points[rows], self.points[support]
+        return blocks.product(*between, expansion.coef, expansion.routing) + expansion.intercept
 
     def coordinates(self) -> Gram | Features:
         features = linear_features(self.evaluator, self.points, self.budget)
@@ -197,7 +214,10 @@ class ExactBasis(Basis):
         return {"sample_weight": self.training.weight}
 
     def feature_weights(self, coef: Rows) -> np.ndarray:
-        return dense(coef.T @ self.evaluator.features(self.points)).T
+        features = self.evaluator.features(self.points)
+        if isinstance(coef, sp.csc_array) and isinstance(features, np.ndarray):
+            return sparse_product(coef.T, features).T
+        return dense(coef.T @ features).T
 
     def expansion(self, functions: Functions, intercept: np.ndarray) -> Expansion:
         support, coef, routing = functions.on_rows()
@@ -234,8 +254,8 @@ class PrecomputedBasis(ExactBasis):
     def diagonal(self) -> np.ndarray:
         return self.training.X.diagonal().astype(float)
 
-    def reading_order(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        return self.in_callers_order(rows, sizes)
+    def reading_order(self, batch: DualBatch) -> np.ndarray:
+        return self.in_callers_order(batch)
 
     def _points_of(self, rows: np.ndarray) -> Prepared:
         return self.points[rows]

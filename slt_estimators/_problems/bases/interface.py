@@ -13,6 +13,7 @@ from ..._gram.matrix import Gram
 from ..._native.operands import Routing, RowSource
 from ..._solvers.ridge.interface import Posterior, RidgeSolver
 from ..._solvers.stopping import Report
+from ..._solvers.svm.batch import DualBatch
 from ..._solvers.svm.operator import KernelOperator
 from ..._typing import Rows
 from ...kernels._base import Kernel
@@ -95,11 +96,11 @@ class Basis(ABC):
         """The radius of the smallest ball around the rows in the full kernel's feature space."""
 
     @abstractmethod
-    def reading_order(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """Reorder the rows within each dual problem, of these sizes, to be read fastest."""
+    def reading_order(self, batch: DualBatch) -> np.ndarray | slice:
+        """Return the order in which the entries are read fastest. Each stays in its problem."""
 
-    def store(self) -> bool:
-        """Hold the whole Gram matrix for other bases to borrow, and return whether that pays."""
+    def store(self, least_cost: float) -> bool:
+        """Hold the Gram matrix for other bases to borrow, if it fits and its values cost more."""
         return False
 
     def borrow(self, lender: Basis, positions: np.ndarray) -> None:
@@ -121,6 +122,15 @@ class Basis(ABC):
     @abstractmethod
     def gram_of(self, rows: np.ndarray) -> np.ndarray:
         """Return the full kernel's matrix on a few rows."""
+
+    def outputs_at(
+        self, rows: np.ndarray, expansion: Expansion, support: np.ndarray
+    ) -> np.ndarray | None:
+        """Return f at some rows, if that is quicker than by the expansion itself.
+
+        ``support`` has the positions of the expansion's own rows.
+        """
+        return None
 
     @abstractmethod
     def coordinates(self) -> Gram | Features:

@@ -29,7 +29,7 @@ from .leaves import Closest, Leaves, from_centres, joined, members
 Finish = Callable[[np.ndarray, slice], np.ndarray]
 
 #: A chunk of queries takes at most this share of the budget.
-_CHUNK_SHARE = 1 / 16
+CHUNK_SHARE = 1 / 16
 #: The most bytes in a chunk, however large the budget. Larger ones are no faster.
 _LARGEST_CHUNK = 12 * MB
 #: Up to this many queries may skip the preparation of the anchors, and call the kernel directly.
@@ -96,7 +96,9 @@ class Expansion:
     def anchors(self) -> Rows:
         return anchors_of(self.kernel, self.support, self.vectors)
 
-    def _bound(self) -> tuple[KernelEvaluator, Prepared]:
+    def bound(self) -> tuple[KernelEvaluator, Prepared]:
+        """Return an evaluator of the kernel, and the x_i prepared for it."""
+
         def size_of(bound: tuple[KernelEvaluator, Prepared]) -> float:
             return 8 * bound[0].n_features * len(self.coef)
 
@@ -108,7 +110,7 @@ class Expansion:
     def _from_block(self, K: np.ndarray) -> np.ndarray:
         """Return f, given the kernel's values between some rows and the x_i."""
         K = check_finite(K, self.kernel)
-        return routed_product(K, self.coef, self.routing) + self.intercept
+        return blocks.times_few_rows(K, self.coef, self.routing) + self.intercept
 
     def _at_one_row(self, leaves: Leaves, row: Rows) -> np.ndarray:
         """Return f with its leaves. The row's values at the centres also tell which those are."""
@@ -125,7 +127,7 @@ class Expansion:
         """Return the kernel's values between a few rows and the x_i."""
         if self.cache is None:
             return self.kernel(X, self.anchors)
-        evaluator, anchors = self._bound()
+        evaluator, anchors = self.bound()
         return blocks.block(evaluator, evaluator.prepare(X), anchors)
 
     def linear_weights(self) -> np.ndarray:
@@ -168,7 +170,7 @@ class Expansion:
             centres = replace(self, leaves=None)
             return centres.evaluate(X, budget, n_jobs, lambda f, i: finish(f + local[i], i), width)
         width = max(width, len(self.intercept))
-        chunk_size = min(_CHUNK_SHARE * budget, _LARGEST_CHUNK) / 8
+        chunk_size = min(CHUNK_SHARE * budget, _LARGEST_CHUNK) / 8
         if self._is_best_as_weights(budget):
             return self._by_weights(X, finish, max(chunk_size / (X.size / X.shape[0] + width), 1))
 
@@ -191,7 +193,7 @@ class Expansion:
             return
         read = partial(Closest.of, of_centre=leaves.of_centre)
         everyone = np.arange(X.shape[0])
-        closest = joined(from_centres(read, *self._bound(), leaves.offsets, X, everyone, budget))
+        closest = joined(from_centres(read, *self.bound(), leaves.offsets, X, everyone, budget))
         for leaf, rows, shares in members(closest, leaves.border):
             yield rows, shares, self._of_leaf(leaves, leaf)
 
@@ -217,7 +219,7 @@ class Expansion:
         if self.weights is not None:
             return True
         n_bytes = 8 * sum(self.vectors.shape) * len(self.intercept)
-        return type(self.kernel) is LinearKernel and n_bytes <= _CHUNK_SHARE * budget
+        return type(self.kernel) is LinearKernel and n_bytes <= CHUNK_SHARE * budget
 
     def _by_weights(self, X: Rows, finish: Finish, chunk_rows: float) -> np.ndarray:
         assert isinstance(self.kernel, BuiltinKernel)
@@ -233,7 +235,7 @@ class Expansion:
 
     def _outputs(self) -> Outputs:
         coef = np.ascontiguousarray(self.coef)
-        return Outputs(*self._bound(), coef, self.routing, self.intercept)
+        return Outputs(*self.bound(), coef, self.routing, self.intercept)
 
     def _by_kernel(
         self,

@@ -37,7 +37,8 @@ def column_against(own: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _pair_of_column(n_classes: int) -> np.ndarray:
+def pair_of_column(n_classes: int) -> np.ndarray:
+    """Return the pair that each class is in with each other, laid out as by `column_against`."""
     first, second = class_pairs(n_classes)
     pairs = np.empty((n_classes, n_classes - 1), dtype=np.intp)
     pairs[first, column_against(first, second)] = np.arange(len(first))
@@ -50,7 +51,7 @@ def pair_routing(class_sizes: np.ndarray) -> Routing | None:
     k = len(class_sizes)
     if k == 2:
         return None
-    return Routing(class_sizes.cumsum(dtype=np.intp), _pair_of_column(k), k * (k - 1) // 2)
+    return Routing(class_sizes.cumsum(dtype=np.intp), pair_of_column(k), k * (k - 1) // 2)
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ class Voting(DecisionRule):
         if k == 2:
             return abs(f[:, 0]) > errors[:, 0]
         votes, _ = self._tally(f)
-        pairs = _pair_of_column(k)[votes.argmax(axis=0)]
+        pairs = pair_of_column(k)[votes.argmax(axis=0)]
         is_beyond_error = np.take_along_axis(abs(f) > errors, pairs, axis=1)
         return (votes.max(axis=0) == k - 1) & is_beyond_error.all(axis=1)
 

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..._lazy import cached_property
+from ..._native import core
 from ..._solvers.svm.batch import DualBatch
 from ..._solvers.svm.dual import DualProblem
 from ..bases.choice import BasisSpec
 from ..bases.interface import RowCoefficients
 from ..functions.calibration import CalibrationRows
 from ..functions.decisions import of_own_classes
-from ..functions.one_vs_one import Voting, class_pairs, column_against, pair_routing
+from ..functions.one_vs_one import Voting, class_pairs, pair_of_column, pair_routing
 from ..rows.targets import Labels
 from ..rows.training import TrainingSet, row_blocks
 from .interface import LeftOut
 from .spans import Removal, drop_in_f
-from .subproblems import Subproblems
 from .svm import SupervisedSVMSolution, SVMProblem
 
 #: The regularisation of the spans that rank candidates. Calibration does best with none.
@@ -44,7 +44,7 @@ class ClassificationSolution(SupervisedSVMSolution):
         problem = self.problem
         rows = problem.merged.index
         n_others = [
-            len(rows) - np.bincount(each[rows]).max()
+            len(rows) - max(np.bincount(each[rows]).tolist())
             for each in (self._training_winners, problem.labels)
         ]
         return bool(n_others[0] < _FEW_TOLD_APART * n_others[1])
@@ -55,28 +55,33 @@ class ClassificationSolution(SupervisedSVMSolution):
         labels = problem.labels[support]
         order = labels.argsort(kind="stable")
         routing = pair_routing(np.bincount(labels, minlength=len(problem.classes)))
-        return RowCoefficients(support[order], coef[order], routing)
+        return RowCoefficients(support[order], coef.take(order, axis=0), routing)
 
     def calibrate(self) -> Voting:
         return self._voting
 
     @cached_property
-    def _voting(self) -> Voting:
-        problem = self.problem
-        prob_a, prob_b = self._sigmoids() if problem.has_probabilities else np.empty((2, 0))
-        return Voting(problem.is_live, problem.break_ties, prob_a, prob_b)
+    def _plain_voting(self) -> Voting:
+        return Voting(self.problem.is_live, self.problem.break_ties, np.empty(0), np.empty(0))
 
     @cached_property
+    def _voting(self) -> Voting:
+        if not self.problem.has_probabilities:
+            return self._plain_voting
+        prob_a, prob_b = self._sigmoids()
+        return replace(self._plain_voting, prob_a=prob_a, prob_b=prob_b)
+
+    @property
     def _deciding(self) -> Voting:
-        problem = self.problem
-        plain = Voting(problem.is_live, problem.break_ties, np.empty(0), np.empty(0))
-        return self._voting if problem.probabilities_decide else plain
+        return self._voting if self.problem.probabilities_decide else self._plain_voting
 
     def predictions_at(self, rows: np.ndarray) -> np.ndarray:
         """By the votes, since probabilities would take more fits."""
-        problem = self.problem
-        votes = Voting(problem.is_live, problem.break_ties, np.empty(0), np.empty(0))
-        return problem.classes[votes.winners(self.outputs_at(rows))]
+        return self.problem.classes[self._plain_voting.winners(self.outputs_at(rows))]
+
+    @cached_property
+    def _entry_margins(self) -> np.ndarray:
+        return self.problem.unit.joined.target * self.dual.decisions
 
     def margins(self) -> np.ndarray:
         """Return each of the caller's rows' ``y f`` against each other class.
@@ -88,12 +93,15 @@ class ClassificationSolution(SupervisedSVMSolution):
             weight, and -1 for a row whose own class has none.
         """
         problem = self.problem
-        table = problem.table(problem.unit.joined.target * self.dual.decisions, np.inf)
-        labels = problem.labels[problem.merged.index]
-        is_dead = ~problem.is_live[labels]
-        table[is_dead] = np.where(problem.is_live[problem.rivals(labels[is_dead])], -1, np.inf)
+        table = problem.table(self._entry_margins, np.inf)
+        if not problem.are_all_live:
+            labels = problem.labels[problem.merged.index]
+            is_dead = ~problem.is_live[labels]
+            table[is_dead] = np.where(problem.is_live[problem.rivals(labels[is_dead])], -1, np.inf)
         group = problem.merged.group
-        return np.where(group[:, None] >= 0, table[group], np.inf)
+        margins = table.take(group, axis=0)
+        margins[(group < 0).nonzero()[0]] = np.inf
+        return margins
 
     def decision_values(self) -> np.ndarray | None:
         problem = self.problem
@@ -116,6 +124,10 @@ class ClassificationSolution(SupervisedSVMSolution):
 
     @cached_property
     def _training_winners(self) -> np.ndarray:
+        problem = self.problem
+        wins_every_pair = problem.are_all_live and self._entry_margins.min() > 0
+        if wins_every_pair and not problem.has_moved_threshold:
+            return problem.labels
         return self._winners(self.margins())
 
     @cached_property
@@ -129,10 +141,10 @@ class ClassificationSolution(SupervisedSVMSolution):
         problem = self.problem
         X = problem.training.X
         winners = problem.labels.copy()
-        needs_vote = (
-            problem.training.weight if problem.has_moved_threshold else margins.min(axis=1) <= 0
-        )
-        voters = np.flatnonzero(needs_vote)
+        if problem.has_moved_threshold:
+            voters = problem.training.weight.nonzero()[0]
+        else:
+            voters = np.nonzero((margins <= 0).any(axis=1))[0]
         if len(problem.classes) == 2:
             sign = 2 * problem.labels[voters, None] - 1
             winners[voters] = self._deciding.winners(sign * margins[voters])
@@ -144,25 +156,28 @@ class ClassificationSolution(SupervisedSVMSolution):
 
     def _vote_with_margins(self, rows: np.ndarray, margins: np.ndarray) -> np.ndarray:
         problem = self.problem
-        own = problem.labels[rows, None]
-        rivals = problem.rivals(own[:, 0])
-        pairs = problem.pair_number(own, rivals)
-        values = np.where(np.isinf(margins), 1, margins) * np.where(own < rivals, 1, -1)
+        own = problem.labels[rows]
+        pairs = pair_of_column(len(problem.classes))[own]
+        is_second = np.arange(problem.n_columns) < own[:, None]
+        values = np.where(np.isinf(margins), 1, margins)
+        np.negative(values, out=values, where=is_second)
 
         def vote(f: np.ndarray, chunk: slice) -> np.ndarray:
-            np.put_along_axis(f, pairs[chunk], values[chunk], axis=1)
+            f[np.arange(len(f))[:, None], pairs[chunk]] = values[chunk]
             return self._deciding.winners(f)
 
+        expansion, group = self.expansion, problem.merged.group
+        f = problem.basis.outputs_at(group[rows], expansion, group[expansion.support])
+        if f is not None:
+            return vote(f, slice(None))
         X = problem.training.X[rows]
-        return self.expansion.evaluate(
-            X, problem.basis.budget, None, vote, 2 * self._deciding.width
-        )
+        return expansion.evaluate(X, problem.basis.budget, None, vote, 2 * self._deciding.width)
 
     def _from_folds(self, f: np.ndarray) -> LeftOut:
         problem = self.problem
         labels = problem.labels
         rivals = problem.rivals(labels)
-        values = np.take_along_axis(f, problem.pair_number(labels[:, None], rivals), axis=1)
+        values = np.take_along_axis(f, pair_of_column(len(problem.classes))[labels], axis=1)
         margins = problem.sign * np.where(labels[:, None] < rivals, values, -values)
         winners = np.where(problem.training.weight > 0, self._deciding.winners(f), labels)
         signed = abs(margins.min(axis=1)) * np.where(winners == labels, 1, -1)
@@ -249,6 +264,7 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
         self.break_ties = break_ties
         self.targets = targets
         self.is_live = targets.is_live
+        self.are_all_live = all(self.is_live.tolist())
         #: The target of a pair's first class. As in ``SVC``, f favours the second of only two.
         self.sign = -1.0 if len(self.classes) == 2 else 1.0
         self._state_pairs()
@@ -256,39 +272,23 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
     def _state_pairs(self) -> None:
         k = len(self.classes)
         first, second = class_pairs(k)
-        self.outputs = np.flatnonzero(self.is_live[first] & self.is_live[second])
-        self.offset = self.is_live[first].astype(float) - self.is_live[second]
+        is_first_live, is_second_live = self.is_live[first], self.is_live[second]
+        self.outputs = (is_first_live & is_second_live).nonzero()[0]
+        self.offset = np.subtract(is_first_live, is_second_live, dtype=float)
         self.tol_factors = np.ones(len(self.outputs))
-        first = first[self.outputs]
-        second = second[self.outputs]
 
         labels = self.labels[self.merged.index]
-        class_starts = np.searchsorted(labels, np.arange(k + 1))
-        both = np.column_stack([first, second]).ravel()
-        counts = np.diff(class_starts)[both]
-        offsets = np.repeat(class_starts[both] - (counts.cumsum() - counts), counts)
-        sizes = counts[::2] + counts[1::2]
-        rows = self.basis.reading_order(offsets + np.arange(len(offsets)), sizes)
-        own = labels[rows]
-        other = np.repeat(first + second, sizes) - own
-
-        target = np.where(own < other, self.sign, -self.sign)
-        box = target * (self.merged.weight * self.targets.class_weight[labels])[rows]
-        joined = DualProblem(
-            target, np.minimum(box, 0), np.maximum(box, 0), 0.0, self.has_intercept
+        starts, (rows, columns), (target, lower, upper) = core.pair_entries(
+            labels.searchsorted(np.arange(k + 1)),
+            first[self.outputs],
+            second[self.outputs],
+            self.merged.weight * self.targets.class_weight[labels],
+            self.sign,
         )
-        self.unit = DualBatch(joined, rows, np.append(0, sizes.cumsum()))
-        self.columns = column_against(own, other)
-        self.n_columns = k - 1
-        self.subproblems = Subproblems(self.basis, self.unit, have_same_rows=False)
+        joined = DualProblem(target, lower, upper, 0.0, self.has_intercept)
+        self._set_batch(DualBatch(joined, rows, starts), columns, k - 1, have_same_rows=False)
 
     def rivals(self, labels: np.ndarray) -> np.ndarray:
         """Return the class that each column of a table stands for, in rows of these classes."""
         columns = np.arange(self.n_columns)
         return columns + (columns >= labels[:, None])
-
-    def pair_number(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """Return the output that decides between the classes a and b."""
-        p = np.minimum(a, b)
-        q = np.maximum(a, b)
-        return p * (2 * len(self.classes) - p - 1) // 2 + q - p - 1

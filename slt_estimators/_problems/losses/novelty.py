@@ -19,7 +19,6 @@ from ..bases.exact import ExactBasis
 from ..bases.interface import RowCoefficients
 from ..functions.expansion import Expansion
 from ..rows.training import TrainingSet
-from .subproblems import Subproblems
 from .svm import SVMProblem, SVMSolution
 
 #: For the starting point, each row's density is estimated from its kernel values with this many
@@ -77,16 +76,13 @@ class NoveltyProblem(SVMProblem[NoveltySolution]):
         target = -self._times_kernel(self.first_coef)
         self.offset = np.array([np.median(target)])
 
-        rows = self.basis.reading_order(np.arange(len(weight)), np.array([len(weight)]))
         joined = DualProblem(
             target - self.offset, -self.first_coef, weight - self.first_coef, 0.0, True
         )
-        self.unit = DualBatch(joined.subset(rows), rows, np.array([0, len(rows)]))
         self.outputs = np.arange(1)
         self.tol_factors = np.ones(1)
-        self.columns = self.unit.per_entry(self.outputs)
-        self.n_columns = 1
-        self.subproblems = Subproblems(self.basis, self.unit, have_same_rows=True)
+        unit = DualBatch(joined, np.arange(len(weight)), np.array([0, len(weight)]))
+        self._set_batch(unit, unit.per_entry(self.outputs), 1, have_same_rows=True)
 
     def _times_kernel(self, coef: np.ndarray) -> np.ndarray:
         basis = self.basis

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._fences import quantiles
 from ..._lazy import cached_property
+from ..._native import core
 from ..._solvers.svm.batch import DualBatch
 from ..._solvers.svm.dual import DualProblem
 from ..bases.choice import BasisSpec
@@ -17,7 +18,6 @@ from ..rows.targets import Targets
 from ..rows.training import TrainingSet
 from .interface import LeftOut, drop_single
 from .spans import Removal, drop_in_f
-from .subproblems import Subproblems
 from .svm import SupervisedSVMSolution, SVMProblem
 
 #: tol is in y's units, and shrinks in proportion for a target of less than this standard deviation.
@@ -35,8 +35,8 @@ class RegressionSolution(SupervisedSVMSolution):
 
     @property
     def _is_nearly_constant(self) -> bool:
-        spread = abs(self.dual.batch.joined.target).mean()
-        return bool(np.ptp(self.dual.values) < _FLAT * spread)
+        target, values = self.dual.batch.joined.target, self.dual.values
+        return bool(values.max() - values.min() < _FLAT * abs(target).sum() / len(target))
 
     def on_rows(self) -> RowCoefficients:
         problem = self.problem
@@ -128,20 +128,24 @@ class RegressionProblem(SVMProblem[RegressionSolution]):
         super().__init__(spec, training, Y)
         self.Y = Y
         n_targets = Y.shape[1]
-        rows = self.basis.reading_order(np.arange(len(self.merged)), np.array([len(self.merged)]))
-        scaled = np.ascontiguousarray((Y[self.merged.index[rows]] / self.units).T)
-        self.offset = np.median(scaled, axis=1) * self.has_intercept
-        spreads = scaled.std(axis=1)
-        self.tol_factors = np.where(spreads > 0, np.minimum(spreads / _SMALL_SPREAD, 1), 1.0)
+        n = len(self.merged)
+        scaled = np.ascontiguousarray((Y.take(self.merged.index, axis=0) / self.units).T)
+        self.offset = _medians(scaled) * self.has_intercept
+        spreads = [core.moments(target[:, None], np.ones(n))[1] ** 0.5 for target in scaled]
+        self.tol_factors = np.array([min(each / _SMALL_SPREAD, 1.0) or 1.0 for each in spreads])
 
-        weight = np.tile(self.merged.weight[rows], n_targets)
+        columns, rows = np.divmod(np.arange(n_targets * n), n)
+        weight = self.merged.weight[rows]
         centred = (scaled - self.offset[:, None]).ravel()
         below, above = (1.0, 1.0) if quantile is None else (1 - quantile, quantile)
         joined = DualProblem(centred, -below * weight, above * weight, 0.0, self.has_intercept)
-        self.unit = DualBatch(
-            joined, np.tile(rows, n_targets), len(rows) * np.arange(n_targets + 1)
-        )
         self.outputs = np.arange(n_targets)
-        self.columns = self.unit.per_entry(self.outputs)
-        self.n_columns = n_targets
-        self.subproblems = Subproblems(self.basis, self.unit, have_same_rows=True)
+        unit = DualBatch(joined, rows, np.arange(0, len(rows) + 1, n))
+        self._set_batch(unit, columns, n_targets, have_same_rows=True)
+
+
+def _medians(rows: np.ndarray) -> np.ndarray:
+    """Return each row's. ``np.median`` would take a tenth of a small fit's time."""
+    n = rows.shape[1]
+    in_order = np.sort(rows)
+    return (in_order[:, (n - 1) // 2] + in_order[:, n // 2]) / 2

@@ -53,16 +53,18 @@ class RidgeSolution(SupervisedSolution):
     solver: RidgeSolver
     parts: tuple[_Part, ...]
 
-    @property
+    @cached_property
     def _fits(self) -> list[RidgeFit]:
         return [part.whole.first for part in self.parts]
 
     def _by_target(self, values: Iterable[np.ndarray]) -> np.ndarray:
         """Join one array for each fit, whose last axis has that fit's targets."""
+        if len(self.parts) == 1:
+            return next(iter(values))
         order = np.concatenate([fit.targets for fit in self._fits]).argsort()
         return np.concatenate(list(values), axis=-1).take(order, axis=-1)
 
-    @property
+    @cached_property
     def alpha(self) -> np.ndarray:
         """The alpha that was used for each target."""
         return self._by_target(np.full(len(fit.targets), fit.alpha) for fit in self._fits)
@@ -222,9 +224,10 @@ class SquaredLossProblem(Problem[Solved]):
     def _alphas(self, settings: Settings) -> np.ndarray:
         n_targets = self.Y.shape[1]
         alpha = settings.penalty if settings.lam is None else settings.lam * self.total_weight
-        if np.size(alpha) not in (1, n_targets):
-            raise ValueError(f"alpha has {np.size(alpha)} values, but y has {n_targets} targets.")
-        return np.broadcast_to(np.ravel(alpha).astype(float), n_targets)
+        alphas = np.asarray(alpha, float).ravel()
+        if len(alphas) not in (1, n_targets):
+            raise ValueError(f"alpha has {len(alphas)} values, but y has {n_targets} targets.")
+        return alphas.repeat(n_targets // len(alphas))
 
     def _make_solver(
         self, path: Sequence[Settings], leave_one_out: bool, report: Report
@@ -258,7 +261,7 @@ class SquaredLossProblem(Problem[Solved]):
         if settings.max_norm is None:
             alphas = self._alphas(settings)
             parts = [
-                _Part(fit(alpha, np.flatnonzero(alphas == alpha)), alpha)
+                _Part(fit(alpha, (alphas == alpha).nonzero()[0]), alpha)
                 for alpha in dict.fromkeys(alphas.tolist())
             ]
         else:

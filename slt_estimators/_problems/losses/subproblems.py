@@ -14,7 +14,7 @@ from ..._native.operands import Points, RowSource
 from ..._progress import Progress
 from ..._runtime import costs
 from ..._runtime.threads import parallel_map, pool_size
-from ..._solvers.stopping import Stopping, StopReason
+from ..._solvers.stopping import Stopping
 from ..._solvers.svm.batch import BatchSolution, DualBatch
 from ..._solvers.svm.dual import DualSolution
 from ..._solvers.svm.operator import KernelOperator
@@ -58,7 +58,7 @@ class Subproblems:
         if self._have_same_rows or not evaluator.parallel:
             return False
         is_large = len(self._basis.index) > costs.WHOLE_GRAM_ROWS
-        return is_large and self._batch.sizes.max() * evaluator.cost > costs.THREADED_PAIR_ROW
+        return is_large and self._batch.largest_size * evaluator.cost > costs.THREADED_PAIR_ROW
 
     def _operator(self, i: int, budget: float) -> KernelOperator:
         owner = 0 if self._have_same_rows else i
@@ -112,7 +112,7 @@ class Subproblems:
         in_float32 = self._in_float32(self._source) if start is None else None
         first = solve_small(self._source, batch, stopping, tols, start, in_float32)
         stopping.report(float(first.kkt_violation.max()), stopping.tol)
-        unsolved = np.flatnonzero(first.stop_reason != StopReason.CONVERGED).tolist()
+        unsolved = first.unsolved
         if progress is not None and len(batch) > 1:
             progress.finished("problem", len(batch) - len(unsolved))
 
@@ -126,7 +126,7 @@ class Subproblems:
 
     def _in_float32(self, source: RowSource) -> Points | None:
         """A path of solves is better served by exact values, from which the next one starts."""
-        is_large = self._batch.sizes.max() >= costs.FLOAT32_PROBLEM_ROWS
+        is_large = self._batch.largest_size >= costs.FLOAT32_PROBLEM_ROWS
         if source.points is None or self._is_reused or not is_large:
             return None
         return self._basis.evaluator.in_float32(source.points)
@@ -136,7 +136,7 @@ class Subproblems:
         if self._source is None or any(each is not None for each in rough.weights):
             return rough
         found = solve_small(self._source, rough.batch, stopping, tols, rough)
-        failed = np.flatnonzero(found.stop_reason != StopReason.CONVERGED).tolist()
+        failed = found.unsolved
         found = replace(found, n_iter=found.n_iter + rough.n_iter)
         return found.updated({i: rough[i] for i in failed})
 
@@ -150,7 +150,7 @@ class Subproblems:
     ) -> np.ndarray:
         """Return each entry's squared span, or NaN throughout a problem that has none."""
 
-        are_tiny = len(self._batch) > 1 and self._batch.sizes.max() < costs.TINY_PROBLEM_ROWS
+        are_tiny = len(self._batch) > 1 and self._batch.largest_size < costs.TINY_PROBLEM_ROWS
         if are_tiny and (source := self._source) is not None and source.matrix is not None:
             with suppress(np.linalg.LinAlgError):  # the problems are then taken singly
                 spans = tiny_squared_spans(source, solution, kappa)

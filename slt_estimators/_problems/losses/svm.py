@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..._lazy import cached_property
 from ..._progress import Progress
+from ..._runtime import costs
 from ..._solvers.norm_constraint import fit_in_ball
 from ..._solvers.stopping import Stopping, StopReason
 from ..._solvers.svm.batch import BatchSolution, DualBatch
@@ -94,7 +95,9 @@ class SVMSolution(Solution):
         weights = self.problem.basis.feature_weights(coef)
         for i in np.flatnonzero(is_known).tolist():
             weights[:, i] = dual.weights[i]
-        return self.problem.per_output(weights.T).T * self.problem.units
+        weights = self.problem.per_output(weights.T).T
+        weights *= self.problem.units
+        return weights
 
     @cached_property
     def expansion(self) -> Expansion:
@@ -105,7 +108,7 @@ class SVMSolution(Solution):
         problem = self.problem
         return (problem.per_output(self.dual.intercept) + problem.offset) * problem.units
 
-    @property
+    @cached_property
     def _scale(self) -> np.ndarray:
         """The factor from the mean loss to the dual problem's own."""
         return self.C * self.problem.training.total_weight
@@ -128,19 +131,20 @@ class SVMSolution(Solution):
     def n_iter(self) -> np.ndarray:
         return np.maximum(self.problem.per_output(self.dual.n_iter), 1)
 
-    @property
+    @cached_property
     def _is_converged(self) -> np.ndarray:
         return self.dual.kkt_violation <= self.problem.tols(self.settings)
 
-    @property
+    @cached_property
     def converged(self) -> bool:
-        return bool(self._is_converged.all())
+        return all(self._is_converged.tolist())
 
     def warnings(self, machine_name: str) -> list[Warning]:
-        slack_norms = (self.dual.squared_norm**0.5 * self.problem.units)[
-            ~self.binds & self._is_converged
-        ]
-        found = [slack_ball_warning(self.settings.max_norm, norm) for norm in slack_norms]
+        found = []
+        if (max_norm := self.settings.max_norm) is not None:
+            norms = self.dual.squared_norm**0.5 * self.problem.units
+            is_slack = ~self.binds & self._is_converged
+            found = [slack_ball_warning(max_norm, norm) for norm in norms[is_slack]]
         if self.settings.penalty == np.inf and self.dual.n_bounded.any() and not self.interrupted:
             message = (
                 f"C=inf allows no loss, but {machine_name} found no f without one: the rows seem "
@@ -178,21 +182,26 @@ class SVMSolution(Solution):
 
         subproblems = self.problem.subproblems
         start = self.dual
-        if len(tols) > 1:
+        proved = np.full(len(tols), np.inf)
+        proved_before = proved.copy()
+        if len(tols) > 1:  # most are then done, with no Python for each
             first_tols = np.minimum(tols, distance) / _REFINING_GAIN**2
             start = subproblems.advanced(self.dual, self.settings.stopping(), first_tols)
+            proved = start.distances_to_optimum(largest_diagonal)
+            proved_before = proved + self.dual.distances_to(start, largest_diagonal)
 
-        def refine(i: int, operator: KernelOperator) -> tuple[DualSolution, float, float]:
+        def refine(i: int, operator: KernelOperator) -> DualSolution:
             rough = self.dual[i]
             stopping = replace(self.settings.stopping(), tol=tols[i])
             fine = _refine(operator, start[i], stopping, distance, largest_diagonal)
-            proved = fine.distance_to_optimum(largest_diagonal)
-            by_way_of_fine = proved + rough.distance_to(fine, largest_diagonal)
-            return fine, proved, min(by_way_of_fine, rough.distance_to_optimum(largest_diagonal))
+            proved[i] = fine.distance_to_optimum(largest_diagonal)
+            by_way_of_fine = proved[i] + rough.distance_to(fine, largest_diagonal)
+            proved_before[i] = min(by_way_of_fine, rough.distance_to_optimum(largest_diagonal))
+            return fine
 
-        found, proved, proved_before = zip(*subproblems.map(refine), strict=True)
-        solution = replace(self, dual=BatchSolution.of(self.dual.batch, found))
-        return Refinement(solution, max(proved), max(proved_before))
+        left = np.flatnonzero(~(proved <= distance)).tolist()
+        dual = start.updated(dict(zip(left, subproblems.map(refine, left), strict=True)))
+        return Refinement(replace(self, dual=dual), float(proved.max()), float(proved_before.max()))
 
 
 class SupervisedSVMSolution(SVMSolution, SupervisedSolution):
@@ -300,11 +309,26 @@ class SVMProblem(Problem[Solved]):
         labels = Y if Y.ndim == 1 else None
         self.basis = spec.make_basis(training, self.merged.index, self.merged.weight, labels)
 
+    def _set_batch(
+        self, unit: DualBatch, columns: np.ndarray, n_columns: int, have_same_rows: bool
+    ) -> None:
+        """Take the dual problems at C = 1, and each entry's column in a table."""
+        order = self.basis.reading_order(unit)
+        if isinstance(order, np.ndarray):
+            unit = DualBatch(unit.joined.subset(order), unit.rows[order], unit.starts)
+        self.unit = unit
+        self.columns = columns[order]
+        self.n_columns = n_columns
+        self._places = unit.rows * n_columns + self.columns
+        self.subproblems = Subproblems(self.basis, unit, have_same_rows)
+
     def table(self, values: np.ndarray, elsewhere: float = 0.0) -> np.ndarray:
         """Arrange one value for each entry as a table."""
-        table = np.full((len(self.merged), self.n_columns), elsewhere)
-        table[self.unit.rows, self.columns] = values
-        return table
+        table = np.empty(len(self.merged) * self.n_columns)
+        if len(values) < len(table):
+            table.fill(elsewhere)
+        table[self._places] = values
+        return table.reshape(-1, self.n_columns)
 
     def per_output(self, values: np.ndarray) -> np.ndarray:
         """Extend the dual problems' values to all outputs, with zeros."""
@@ -325,7 +349,8 @@ class SVMProblem(Problem[Solved]):
         self.basis.borrow(whole.basis, whole.merged.group[rows[self.merged.index]])
 
     def lend_kernel(self) -> bool:
-        return self.basis.store()
+        has_pairs = self.n_columns < len(self.unit)
+        return self.basis.store(costs.KERNEL_SHARED_BY_PAIRS if has_pairs else costs.SHARED_KERNEL)
 
     def solve(
         self, settings: Settings, progress: Progress, start: Solved | Expansion | None = None

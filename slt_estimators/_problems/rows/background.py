@@ -39,17 +39,17 @@ def draw_background(
 
     The sample goes in the order of the rows' ``keys``, so that a weight draws as its repeats do.
     """
-    rows = np.flatnonzero(weight)
+    rows = weight.nonzero()[0]
     if len(rows) <= N_QUANTILES:
         return Background(take(rows), weight[rows])
     size = int(min(max(_MOST_ENTRIES / max(row_size, 1), N_QUANTILES), _MOST_ROWS))
-    if len(rows) > size or weight[rows].min() < weight.max():
+    if len(rows) > size or np.count_nonzero(weight == weight[rows[0]]) < len(rows):
         order = keys.argsort(kind="stable")
         rows = order[at_quantiles(weight[order], size)]
     sample = take(rows)
     if isinstance(sample, np.ndarray) and sample.dtype == float:
         # The columns are left out independently, so their quantiles are all that is needed.
-        sample = np.sort(sample, axis=0)[_MIDDLES * len(rows) // (2 * N_QUANTILES)]
+        sample = np.sort(sample, axis=0).take(_MIDDLES * len(rows) // (2 * N_QUANTILES), axis=0)
     return Background(sample, np.full(sample.shape[0], weight.sum() / sample.shape[0]))
 
 

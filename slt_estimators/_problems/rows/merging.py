@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._native import core
+from ..._typing import Rows
 from .training import TrainingSet, row_blocks, row_keys
 
 
@@ -40,9 +42,8 @@ class MergedRows:
 
     def split_among_copies(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the caller's support vectors, and their shares of ``coef``, which has m rows."""
-        is_support = np.append(coef.any(axis=1), False)
-        support = np.flatnonzero(is_support[self.group])
-        return support, coef[self.group[support]] * self.share[support, None]
+        support = (np.take(coef.any(axis=1), self.group) & (self.group >= 0)).nonzero()[0]
+        return support, coef.take(self.group[support], axis=0) * self.share[support][:, None]
 
     def sum_over_copies(self, rows: np.ndarray, coef: np.ndarray) -> np.ndarray:
         """Undo `split_among_copies`."""
@@ -56,31 +57,26 @@ def merge_rows(training: TrainingSet, Y: np.ndarray) -> MergedRows:
 
     Y holds targets, of shape (n, n_targets), or class numbers, of shape (n,), which sort first.
     """
-    X = training.X
     keys = training.keys
     if Y.ndim == 2:
         keys = keys + np.uint64(3) * row_keys(Y)
-    order = training.weight.nonzero()[0]
-    order = order[keys[order].argsort()]
-    if Y.ndim == 1:
-        narrow_labels = Y[order].astype(np.min_scalar_type(Y.max()))  # these get a radix sort
-        order = order[narrow_labels.argsort(kind="stable")]
+    labels = np.ascontiguousarray(Y, np.intp) if Y.ndim == 1 else None
+    order, suspects = core.line_up(keys.argsort(), keys, labels, training.weight)
+    copies = _true_copies(training.X, Y, order, suspects) if len(suspects) else suspects
+    index, weight, group, share = core.join_copies(order, copies, training.weight)
+    return MergedRows(index, weight, keys[index], group, share)
 
-    is_first = np.ones(len(order), dtype=bool)
-    in_order = keys[order]
-    suspects = (in_order[1:] == in_order[:-1]).nonzero()[0] + 1
+
+def _true_copies(X: Rows, Y: np.ndarray, order: np.ndarray, suspects: np.ndarray) -> np.ndarray:
+    """Return those of the suspect places in ``order`` whose row does equal the one before."""
+    copies = []
     for part in row_blocks(X, len(suspects)):
-        rows = order[suspects[part]]
-        before = order[suspects[part] - 1]
-        differs_in_y = (Y[rows] != Y[before]).reshape(len(rows), -1).any(axis=1)
-        is_first[suspects[part]] = ((X[rows] != X[before]).sum(axis=1) > 0) | differs_in_y
-
-    starts = is_first.nonzero()[0]
-    index = np.minimum.reduceat(order, starts)
-    weight = np.add.reduceat(training.weight[order], starts)
-    group = np.full(training.n, -1)
-    group[order] = is_first.cumsum() - 1
-    return MergedRows(index, weight, keys[index], group, training.weight / weight[group])
+        places = suspects[part]
+        rows, before = order[places], order[places - 1]
+        in_x = (X[rows] != X[before]).sum(axis=1)
+        in_y = (Y[rows] != Y[before]).reshape(len(rows), -1).sum(axis=1)
+        copies.append(places[in_x + in_y == 0])
+    return np.concatenate(copies)
 
 
 def deal_folds(

@@ -77,7 +77,7 @@ class Labels(Targets):
 
     @property
     def has_class_weights(self) -> bool:
-        return bool(np.ptp(self.class_weight[self.class_weight > 0]))
+        return len(set(self.class_weight.tolist()) - {0}) > 1
 
     def _has_weight(self, weight: np.ndarray) -> np.ndarray:
         return np.bincount(self.y, weight * self.row_factors, len(self.classes)) > 0
@@ -124,7 +124,7 @@ def _class_factors(
 
 def _live_classes(classes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     is_live = weights > 0
-    if is_live.sum() < 2:
+    if np.count_nonzero(is_live) < 2:
         raise ValueError(
             "A classifier needs at least 2 classes with a positive sample_weight and "
             f"class_weight; got {is_live.sum()} class: {classes[is_live].tolist()}."

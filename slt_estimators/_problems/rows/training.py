@@ -9,7 +9,6 @@ import numpy as np
 
 from ..._lazy import cached_property
 from ..._native import core
-from ..._native.operands import Points
 from ..._runtime.partition import slices
 from ..._runtime.stop import checkpoint
 from ..._runtime.threads import parallel_map
@@ -65,12 +64,19 @@ def row_blocks(X: Rows, n_rows: int, n_entries: int = _ENTRIES_PER_BLOCK) -> Ite
         yield part
 
 
+def _hashed(X: Rows, rounded: bool, n_entries: int) -> np.ndarray:
+    """Return `core.row_keys`, reading X in blocks of this many entries."""
+    if X.size <= n_entries and isinstance(X, np.ndarray):
+        return core.row_keys(X, rounded)
+    parts = row_blocks(X, X.shape[0], n_entries)
+    return np.concatenate(parallel_map(lambda part: core.row_keys(X[part], rounded), parts))
+
+
 def row_keys(X: Rows) -> np.ndarray:
     """Return a hash of each row. Rows that are not numbers are told apart by position."""
     if X.dtype == object or X.ndim == 1:
         X = np.arange(1.0, len(X) + 1)[:, None]
-    parts = row_blocks(X, X.shape[0])
-    return np.concatenate(parallel_map(lambda part: core.row_keys(Points.of(X[part])), parts))
+    return _hashed(X, False, _ENTRIES_PER_BLOCK)
 
 
 def short_hashes(X: Rows) -> np.ndarray:
@@ -78,10 +84,4 @@ def short_hashes(X: Rows) -> np.ndarray:
 
     The rows are rounded to float32 first, so that a trip through a text file cannot hide them.
     """
-
-    def of_block(part: slice) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            rounded = X[part].astype(np.float32)
-        return (core.row_keys(Points.of(rounded)) >> np.uint64(32)).astype(np.uint32)
-
-    return np.concatenate(parallel_map(of_block, row_blocks(X, X.shape[0], _HASHED_AT_ONCE)))
+    return (_hashed(X, True, _HASHED_AT_ONCE) >> np.uint64(32)).astype(np.uint32)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 import scipy.sparse as sp
 
+from ..._native import core
+from ..._runtime.threads import parallel_map
 from ..._typing import Rows
-from ...kernels._rows import as_rows
 from .training import row_blocks
 
 #: A variance below this share of the squared mean is the mean's rounding error.
@@ -21,38 +24,43 @@ def _sparse_moments(X: sp.csr_array, share: np.ndarray) -> tuple[np.ndarray, flo
     entry_share = np.repeat(share, np.diff(X.indptr))
     means = np.bincount(column, entry_share * X.data)
     share_of_zeros = (1 - np.bincount(column, entry_share)) * (np.bincount(column) < len(share))
-    return means, entry_share @ (X.data - means[column]) ** 2 + share_of_zeros @ means**2
+    return means, float(entry_share @ (X.data - means[column]) ** 2 + share_of_zeros @ means**2)
 
 
-def _dense_moments(X: np.ndarray, index: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, float]:
-    origin = as_rows(X[index[:1]])[0]
-    means = np.zeros(X.shape[1])
-    for part in row_blocks(X, len(index)):
-        means += share[part] @ (X[index[part]] - origin)
-    means += origin
-    variance = 0.0
-    for part in row_blocks(X, len(index)):
-        block = X[index[part]] - means
-        variance += share[part] @ np.einsum("ij,ij->i", block, block)
-    return means, variance
+def _dense_moments(X: Rows, index: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, float]:
+    """The variance is the mean of that within each block of rows, plus that of their means."""
+
+    def of_block(part: slice) -> tuple[np.ndarray, float]:
+        return core.moments(np.ascontiguousarray(X[index[part]], float), weight[part])
+
+    parts = list(row_blocks(X, len(index)))
+    if len(parts) == 1:
+        return of_block(parts[0])
+    means, within = zip(*parallel_map(of_block, parts), strict=True)
+    totals = np.array([weight[part].sum() for part in parts])
+    overall, between = core.moments(np.array(means), totals)
+    return overall, between + float(np.average(within, weights=totals))
 
 
 def variances(X: Rows, index: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
     """Return the sum of the columns' weighted variances, and that of all entries times the width.
 
-    These are the reciprocals of ``gamma="variance"`` and ``gamma="scale"`` on the rows ``index``.
+    These are the reciprocals of ``gamma="variance"`` and ``gamma="scale"`` on the rows ``index``,
+    whose weights must be positive.
     """
-    share = weight / weight.sum()
     width = X.shape[1]
-    with np.errstate(over="ignore", invalid="ignore"):
-        if sp.issparse(X):
-            means, within = _sparse_moments(X[index], share)
-        else:
-            means, within = _dense_moments(X, index, share)
-        mean = means.sum() / width
-        between = ((means - mean) ** 2).sum() + (width - len(means)) * mean**2
-        total = within + between
-        if not np.isfinite(total):
-            raise ValueError("The variance of X overflows. Scale the features.")
-        rounding = _VARIANCE_ROUNDING * means @ means
-    return float(within * (within > rounding)), float(total * (total > rounding))
+    if sp.issparse(X):
+        with np.errstate(over="ignore", invalid="ignore"):
+            means, within = _sparse_moments(X[index], weight / weight.sum())
+    else:
+        means, within = _dense_moments(X, index, weight)
+    # One more entry stands for all the columns that hold nothing, whose mean is 0.
+    counts = np.ones(len(means) + 1)
+    counts[-1] = width - len(means)
+    overall, between = core.moments(np.concatenate([means, [0.0]])[:, None], counts)
+    mean = overall.item()
+    total = within + width * between
+    if not math.isfinite(total):
+        raise ValueError("The variance of X overflows. Scale the features.")
+    rounding = width * (_VARIANCE_ROUNDING * between + _VARIANCE_ROUNDING * mean * mean)
+    return within * (within > rounding), total * (total > rounding)

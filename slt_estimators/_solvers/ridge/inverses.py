@@ -169,10 +169,11 @@ class RidgeSystem:
             _REFINED_ROWS_PER_NANOSECOND * gram.evaluator.cost,
             _REFINED_ROWS_PER_TARGET * n_sides,
         )
+        if gram.n <= break_even or 4 * gram.n**2 > gram.budget:
+            return False
         is_conditioned = gram.diagonal.sum() < _FLOAT32_CONDITION * ridge.min()
         is_in_range = ridge.min() > 1 / _FLOAT32_RANGE and ridge.max() < _FLOAT32_RANGE
-        fits = 4 * gram.n**2 <= gram.budget
-        return bool(gram.n > break_even and is_conditioned and is_in_range and fits)
+        return bool(is_conditioned and is_in_range)
 
     def refined(self, alpha: float, B: np.ndarray) -> LinearSolution | None:
         """Solve with a float32 factor, refined to float64's accuracy. None if that does not pay."""

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._gram.matrix import Gram
+from ..._native import core
 from ..._runtime import costs
 from ..._runtime.linalg import EPS
 from ..stopping import Stopping
@@ -60,7 +61,7 @@ class GramSolver(RidgeSolver):
         self.system = RidgeSystem(gram, weight)
         self.weight = weight
         self.has_intercept = has_intercept
-        self._offset = np.average(Y, axis=0, weights=weight) * has_intercept
+        self._offset = core.moments(np.ascontiguousarray(Y), weight)[0] * has_intercept
         self._Y = Y - self._offset
         self.loss_at_zero = weight @ self._Y**2
         self._uses_reduction = False
@@ -89,7 +90,7 @@ class GramSolver(RidgeSolver):
         return self.system.matrix_free(alpha, stopping)
 
     def _with_ones(self, columns: np.ndarray) -> np.ndarray:
-        return np.c_[columns, np.ones((len(columns), int(self.has_intercept)))]
+        return np.concatenate([columns, np.ones((len(columns), int(self.has_intercept)))], axis=1)
 
     def _solve_system(
         self, alpha: float, B: np.ndarray, stopping: Stopping, indefinite: bool
@@ -114,7 +115,7 @@ class GramSolver(RidgeSolver):
         if self.has_intercept:
             u = found.x[:, -1]
             b = coef.sum(axis=0) / u.sum()
-            coef = coef - np.outer(u, b)
+            coef = coef - u[:, None] * b
         remainder: np.ndarray | float = 0.0
         if found.remainder is not None:
             remainder = found.remainder[:, : len(targets)] - np.outer(found.remainder[:, -1], b)
@@ -124,7 +125,7 @@ class GramSolver(RidgeSolver):
             coef,
             intercept=b + self._offset[targets],
             alpha=alpha,
-            squared_norm=np.einsum("ij,ij->j", coef, Y - b - residuals).clip(0),
+            squared_norm=np.maximum((coef * (Y - b - residuals)).sum(axis=0), 0),
             loss=self.weight @ residuals**2,
             relative_residual=found.relative_residual,
             n_iter=found.n_iter,

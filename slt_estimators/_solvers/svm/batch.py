@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from ..._lazy import cached_property
 from ..stopping import StopReason
 from .dual import EXCESS_ROUNDING, DualProblem, DualSolution, start_factor
 
@@ -41,13 +42,17 @@ class DualBatch:
     def entries(self, i: int) -> slice:
         return slice(self.starts[i], self.starts[i + 1])
 
-    @property
+    @cached_property
     def sizes(self) -> np.ndarray:
         return self.starts[1:] - self.starts[:-1]
 
+    @cached_property
+    def largest_size(self) -> int:
+        return max(self.sizes.tolist())
+
     def per_entry(self, values: np.ndarray) -> np.ndarray:
         """Repeat each problem's value for its entries."""
-        return np.repeat(values, self.sizes)
+        return values.repeat(self.sizes)
 
     def per_problem(self, values: np.ndarray) -> np.ndarray:
         """Sum the entries' values within each problem."""
@@ -55,7 +60,10 @@ class DualBatch:
 
     def with_penalty(self, C: np.ndarray, epsilon: float) -> DualBatch:
         """Return the batch with this tube, and each problem's box multiplied by its C."""
-        return replace(self, joined=replace(self.joined.scaled(self.per_entry(C)), epsilon=epsilon))
+        unit, factor = self.joined, self.per_entry(C)
+        box = unit.lower * factor, unit.upper * factor
+        joined = DualProblem(unit.target, *box, epsilon, unit.has_intercept)
+        return DualBatch(joined, self.rows, self.starts)
 
     def nearest_feasible(self, coef: np.ndarray) -> np.ndarray:
         """`DualProblem.nearest_feasible` for each problem."""
@@ -178,12 +186,40 @@ class BatchSolution:
         is_known = batch.per_entry(self.has_exact_values & (n_moved == 0))
         return coef, np.where(is_known, factor * self.values, 0), np.where(is_known, 0, coef)
 
+    def distances_to_optimum(self, largest_diagonal: float) -> np.ndarray:
+        """Return a `DualSolution.distance_to_optimum` that takes no sorting, or else infinity.
+
+        If a problem has a free support vector, then its intercept and all the best ones lie
+        between the two extremes whose difference is the KKT violation.
+        """
+        distance = np.sqrt(self.duality_gap * largest_diagonal)
+        is_known = self.has_exact_values
+        if self.batch.joined.has_intercept:
+            distance = 2 * distance + self.kkt_violation
+            is_known = is_known & (self.n_free > 0)
+        return np.where(is_known, distance, np.inf)
+
+    def distances_to(self, other: BatchSolution, largest_diagonal: float) -> np.ndarray:
+        """Return `DualSolution.distance_to` for each problem. Neither may have weights."""
+        change = (self.coef - other.coef) * (self.values - other.values)
+        differences = abs(self.decisions - other.decisions)
+        firsts = self.batch.starts[:-1]
+        largest = self.batch.per_entry(np.maximum.reduceat(differences, firsts))
+        is_shared = (self.coef != 0) & (other.coef != 0)
+        at_a_row = np.minimum.reduceat(np.where(is_shared, differences, largest), firsts)
+        return at_a_row + 2 * np.sqrt(abs(self.batch.per_problem(change)) * largest_diagonal)
+
+    @property
+    def unsolved(self) -> list[int]:
+        """The problems that have not converged."""
+        return (self.stop_reason != int(StopReason.CONVERGED)).nonzero()[0].tolist()
+
     @property
     def decisions(self) -> np.ndarray:
         """f at each entry."""
         return self.values + self.batch.per_entry(self.intercept)
 
-    @property
+    @cached_property
     def n_free(self) -> np.ndarray:
         return self.batch.per_problem(self.batch.joined.is_free(self.coef).astype(int))
 

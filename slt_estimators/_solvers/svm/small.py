@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..._native import core
@@ -9,6 +11,7 @@ from ..._native.operands import Points, RowSource
 from ..._runtime import costs
 from ..._runtime.linalg import EPS
 from ..._runtime.partition import pieces, slices
+from ..._runtime.stop import checkpoint
 from ..._runtime.threads import parallel_map
 from ..stopping import Stopping, StopReason
 from .batch import BatchSolution, DualBatch
@@ -22,6 +25,11 @@ _SHORTEST_STEP = 100
 #: If every problem in a piece of work takes all its steps, the piece may last this many times
 #: `costs.LONGEST_PIECE`.
 _WORST_CASE = 3
+#: A lone problem on at least this share of a stored matrix's rows, such as a fold, is solved on
+#: them all. Its steps are then longer, but no Gram row has to be copied.
+_IN_PLACE_SHARE = 0.7
+#: That pays from this many rows on, where the copies no longer stay in the CPU's cache.
+_FEWEST_IN_PLACE_ROWS = 500
 #: float32 is taken to err by at most this share of tol. The check then finds whether it did.
 _ALLOWED_ERROR = 0.1
 
@@ -53,42 +61,42 @@ def solve_small(
     """
     largest_diagonal = float(abs(source.diagonal).max())
     in_source = DualBatch(batch.joined, source.positions[batch.rows], batch.starts)
-    stages = FIRST_STAGE_STEPS + FIRST_STAGE_STEPS_PER_ROW * batch.sizes.astype(np.int64)
-    max_steps = np.minimum(stages, min(stopping.max_iter, stages.max()))
+    max_steps = FIRST_STAGE_STEPS + FIRST_STAGE_STEPS_PER_ROW * batch.sizes.astype(np.int64)
+    np.minimum(max_steps, stopping.max_iter, out=max_steps)
+    target = batch.joined.target
     if start is None:
-        coef = np.zeros(len(batch.rows))
-        values = pending = np.zeros(len(coef))
+        coef, pending = np.zeros((2, len(target)))
+        residual = target.copy()
     else:
         coef, values, pending = start.start_for(batch)
-    run = _Run(in_source, coef, batch.joined.target - values, pending, stopping.shrinking)
+        residual = target - values
+    run = _Run(in_source, coef, residual, pending, stopping.shrinking)
 
-    is_rough = np.zeros(len(batch), dtype=bool)
+    needs_float64 = np.ones(len(batch), dtype=bool)
     if in_float32 is not None and suits_float32(batch.joined, largest_diagonal, tols.min()):
         run.take_steps(source._replace(points=in_float32), BELOW_TOL * tols, max_steps)
-        is_rough = _passes_check(run, source, tols)
-        run.forget_values(~is_rough)
-    run.take_steps(source, JUST_BELOW_TOL * tols, max_steps, (~is_rough).nonzero()[0])
+        needs_float64 = ~_passes_check(run, source, tols)
+        run.forget_values(needs_float64)
+    run.take_steps(source, JUST_BELOW_TOL * tols, max_steps, needs_float64.nonzero()[0])
 
-    violation, intercept, loss, duality_gap = run.facts.T
-    values = batch.joined.target - run.residual
+    violation, intercept, loss, duality_gap, length, squared_norm, n_steps = run.facts.T
     with np.errstate(over="ignore", invalid="ignore"):
-        error = 4 * EPS * largest_diagonal * np.sqrt(batch.per_problem(coef**2))
-        squared_norm = np.maximum(batch.per_problem(coef * values), 0)
+        error = 4 * EPS * largest_diagonal * length
     is_solved = (violation <= tols) & (error <= TRUSTED_ERROR * tols) & np.isfinite(squared_norm)
     return BatchSolution(
         batch,
         coef,
-        values,
-        n_iter=np.maximum(run.n_steps, 1),
+        values=target - run.residual,
+        n_iter=np.maximum(n_steps, 1).astype(np.int64),
         kkt_violation=np.maximum(violation, error),
         intercept=intercept,
         loss=loss,
         duality_gap=duality_gap,
-        squared_norm=squared_norm,
-        stop_reason=np.where(is_solved, StopReason.CONVERGED, StopReason.STEP_LIMIT),
+        squared_norm=np.maximum(squared_norm, 0),
+        stop_reason=np.where(is_solved, int(StopReason.CONVERGED), int(StopReason.STEP_LIMIT)),
         drift=np.zeros(len(batch)),
         weights=[None] * len(batch),
-        has_exact_values=is_solved & ~is_rough,
+        has_exact_values=is_solved & needs_float64,
     )
 
 
@@ -99,8 +107,8 @@ class _Run:
     ----------
     coef, residual, pending : ndarray of shape (n_entries,)
         ``residual`` lacks the terms of ``pending``.
-    facts : ndarray of shape (n_problems, 4)
-        Those of ``intercept_and_gap``.
+    facts : ndarray of shape (n_problems, 7)
+        ``found`` of ``core.solve_small``.
     """
 
     def __init__(
@@ -116,8 +124,7 @@ class _Run:
         self.residual = residual
         self.pending = pending
         self.shrinking = shrinking
-        self.facts = np.empty((len(batch), 4))
-        self.n_steps = np.zeros(len(batch), dtype=np.int64)
+        self.facts = np.zeros((len(batch), 7))
 
     def take_steps(
         self,
@@ -128,17 +135,35 @@ class _Run:
     ) -> None:
         """Go on with all the problems, or with these."""
         chosen = np.arange(len(self.batch)) if which is None else which
-        point = self.coef, self.residual, self.pending
-        allowed = max_steps - self.n_steps
+        if source.matrix is not None and self._suits_in_place(len(source.matrix)):
+            return self._take_steps_in_place(source, len(source.matrix), aims, max_steps)
+        state = self.coef, self.residual, self.pending, aims, max_steps, self.shrinking, self.facts
 
         def solve(part: slice) -> None:
-            i = chosen[part]
-            found = core.solve_small(source, self.batch, i, *point, aims, allowed, self.shrinking)
-            self.facts[i] = found[:, :4]
-            self.n_steps[i] += found[:, 4].astype(np.int64)
+            core.solve_small(source, self.batch, chosen[part], *state)
 
         if len(chosen):
-            parallel_map(solve, _pieces(self.batch.sizes[chosen], allowed[chosen]))
+            parallel_map(solve, _pieces(self.batch.sizes[chosen], max_steps))
+
+    def _suits_in_place(self, order: int) -> bool:
+        fewest = max(_IN_PLACE_SHARE * order, _FEWEST_IN_PLACE_ROWS)
+        return len(self.batch) == 1 and len(self.coef) >= fewest
+
+    def _take_steps_in_place(
+        self, source: RowSource, order: int, aims: np.ndarray, max_steps: np.ndarray
+    ) -> None:
+        """Solve on all the rows of the source's matrix. The other rows get a box of no width."""
+        rows, own = self.batch.rows, self.batch.joined
+        spread = np.zeros((6, order))
+        spread[:, rows] = own.target, own.lower, own.upper, self.coef, self.residual, self.pending
+        target, lower, upper, coef, residual, pending = spread
+        joined = replace(own, target=target, lower=lower, upper=upper)
+        whole = DualBatch(joined, np.arange(order), np.array([0, order]))
+        state = coef, residual, pending, aims, max_steps, self.shrinking, self.facts
+        checkpoint()
+        core.solve_small(source, whole, np.arange(1), *state)
+        self.coef[:] = coef[rows]
+        self.residual[:] = residual[rows]
 
     def forget_values(self, is_forgotten: np.ndarray) -> None:
         """Have the next steps on these problems compute their residuals afresh."""
@@ -166,14 +191,15 @@ def _passes_check(rough: _Run, source: RowSource, tols: np.ndarray) -> np.ndarra
     errors = np.maximum.reduceat(abs(exact.residual - rough.residual[near]), part.starts[:-1])
     shifts = abs(exact.facts[:, 1] - rough.facts[:, 1])
     rough.residual[near] = exact.residual
-    rough.facts = exact.facts
+    rough.facts[:, :-1] = exact.facts[:, :-1]  # all but the count of steps
     return np.max([exact.facts[:, 0], errors / _ALLOWED_ERROR, shifts], axis=0) <= tols
 
 
 def _pieces(sizes: np.ndarray, max_steps: np.ndarray) -> list[slice]:
     if len(sizes) == 1:
         return [slice(0, 1)]
-    typical = float((_TYPICAL_ENTRY * sizes + _SHORTEST_STEP) @ sizes) / len(sizes)
-    worst = float((max_steps * np.maximum(sizes, _SHORTEST_STEP)).max(initial=1))
-    length = pieces(len(sizes), typical, fewest_rows=1)[0].stop
+    counts = sizes.tolist()
+    worst = max(*max_steps.tolist(), 1) * max(*counts, _SHORTEST_STEP)
+    typical = _TYPICAL_ENTRY * int(sizes.dot(sizes)) + _SHORTEST_STEP * sum(counts)
+    length = pieces(len(sizes), typical / len(sizes), fewest_rows=1)[0].stop
     return slices(len(sizes), min(length, _WORST_CASE * costs.LONGEST_PIECE / worst))

@@ -155,7 +155,55 @@ def test_a_path_of_small_problems_keeps_true_values(has_intercept, n):
         assert numpy_core.kkt_status(problem, found.coef, target - K @ found.coef)[0] <= 1e-4
 
 
-@pytest.mark.parametrize("k", [2, 4])
+@pytest.mark.parametrize("order", [640, 701])
+@pytest.mark.parametrize("scale", [1.0, 1e-8])
+def test_a_fold_is_solved_in_place(order, scale):
+    """The tiny kernel's shrunk steps cannot be taken in float32."""
+    X, y = blobs(order, d=6)
+    K = scale * gaussian(X, X)
+    rows = np.flatnonzero(np.arange(order) % 5 != 1)
+    target = np.where(y[rows] == y[0], 1.0, -1.0)
+    box = 10 * target / scale
+    problem = DualProblem(target, np.minimum(box, 0), np.maximum(box, 0), 0.0, True)
+    batch = DualBatch(problem, np.arange(len(rows)), np.array([0, len(rows)]))
+    source = RowSource(rows, K.diagonal().copy(), K)
+    found = solve_small(source, batch, Stopping(1e-3, 10**6), np.array([1e-3]), None)
+    values = K[np.ix_(rows, rows)] @ found.coef
+    assert_allclose(found.values, values, atol=1e-9)
+    assert numpy_core.kkt_status(problem, found.coef, target - values)[0] <= 1e-3
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("C", [0.001, 1, 100])
+def test_a_batchs_distances_are_no_less_than_each_problems(fit_intercept, C):
+    X, y = blobs(120, 5)
+    rough, fine = (
+        solved(KernelSVC(C=C, tol=tol, fit_intercept=fit_intercept), X, y).dual
+        for tol in (0.1, 1e-6)
+    )
+    each = range(len(rough.batch))
+    singly = np.array([rough[i].distance_to_optimum(1.0) for i in each])
+    assert (rough.distances_to_optimum(1.0) >= singly - 1e-12).all()
+    between = [rough[i].distance_to(fine[i], 1.0) for i in each]
+    assert_allclose(rough.distances_to(fine, 1.0), between, atol=1e-9)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "cosine", "precomputed"])
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_many_classes_get_the_winner_of_the_whole_vote(monkeypatch, kernel, container):
+    """Some rows have no class that wins all its pairs, and one class has no weight."""
+    monkeypatch.setattr(costs, "KERNEL_COST_PER_CLASS", 10)
+    X, y = blobs(280, 14, d=5)
+    queries = 2 * np.random.default_rng(0).normal(size=(400, 5))
+    if kernel == "precomputed":
+        X, queries = gaussian(X, X), gaussian(queries, X)
+    model = KernelSVC(kernel=kernel, class_weight={y[0]: 0}).fit(container(X), y)
+    scores = model.decision_function(container(queries))
+    assert_array_equal(model.predict(container(queries)), model.classes_[scores.argmax(axis=1)])
+    assert 0 < (scores.max(axis=1).round() < 13).mean() < 0.9
+
+
+@pytest.mark.parametrize("k", [2, 4, 13])
 def test_screened_labels_are_those_of_float64_even_on_the_boundary(monkeypatch, k):
     monkeypatch.setattr(costs, "LEAST_SCREENED_WORK", 0)
     X, y = blobs(400, k, d=10)
