@@ -39,6 +39,11 @@ def classify(model, n: int, width: int, k: int = 2, predicts: bool = False) -> W
     return (lambda: model.fit(X, y).predict(X)) if predicts else partial(model.fit, X, y)
 
 
+def vote(k: int, width: int) -> Work:
+    X, y = make_classification(3000, width, n_informative=8, n_classes=k, random_state=0)
+    return partial(KernelSVC(C=10).fit(X, y).predict, X)
+
+
 def regress(model, n: int) -> Work:
     X, y = make_friedman1(n, noise=1.0, random_state=0)
     return partial(model.fit, X, y / y.std())
@@ -67,9 +72,10 @@ WORKLOADS: dict[str, Callable[[], list[Work]]] = {
     "wide": lambda: [classify(KernelSVC(C=10), 4000, width) for width in (250, 600)],
     "classes": lambda: [classify(KernelSVC(C=10), n, 16, 12) for n in (300, 600, 3000, 16000)],
     "folds": lambda: [
-        classify(SRMSearchCV(KernelSVC(gamma=1 / w), {"C": [1, 10]}, cv=5), n, w)
-        for n, w in ((1500, 12), (3500, 30))
+        classify(SRMSearchCV(KernelSVC(gamma=1 / w), {"C": [1, 10]}, cv=5), n, w, k)
+        for n, w, k in ((1500, 12, 2), (3500, 30, 2), (2000, 16, 12), (2000, 60, 12))
     ],
+    "votes": lambda: [vote(k, width) for k, width in ((8, 16), (16, 16), (16, 130), (16, 250))],
     "path": lambda: [
         classify(SRMSearchCV(KernelSVC(gamma=1 / w), {"C": [1, 4, 16, 64]}), 3500, w)
         for w in (30, 60)
@@ -105,7 +111,8 @@ SWEPT_ON = {
     ],
     "wide": ["FEWEST_ROWS_PER_PIECE", "EXPENSIVE_KERNEL"],
     "classes": ["THREADED_PAIR_ROW", "SMALL_PROBLEM_ROWS", "TINY_PROBLEM_ROWS"],
-    "folds": ["SHARED_KERNEL", "STORED_PROBLEM_ROWS"],
+    "votes": ["TOURNAMENT_CLASSES", "KERNEL_COST_PER_CLASS"],
+    "folds": ["SHARED_KERNEL", "KERNEL_SHARED_BY_PAIRS", "STORED_PROBLEM_ROWS"],
     "path": ["REUSED_KERNEL"],
     "sparse": ["DENSEST_SPARSE", "NARROWEST_SPARSE", "WHOLE_SPARSE_GRAM_ROWS"],
     "python kernel": ["PYTHON_TILE"],

@@ -1,4 +1,4 @@
-# Products and triangular solves in place, by SciPy's BLAS, without the GIL.
+# Products, factors and triangular solves in place, by SciPy's BLAS and LAPACK, without the GIL.
 #
 # SciPy may be built with 32-bit or with 64-bit BLAS integers, and not as the one that this module
 # was compiled beside. A cimport would fix their width. So the routines are looked up on import,
@@ -14,15 +14,18 @@ ctypedef void (*gemm)(char *, char *, integer, integer, integer, void *, const v
                       integer, void *, void *, integer) noexcept nogil
 ctypedef void (*trsm)(char *, char *, char *, char *, integer, integer, void *, const void *, integer,
                       void *, integer) noexcept nogil
+ctypedef void (*potrf)(char *, integer, void *, integer, integer) noexcept nogil
 
 
-cdef void *_routine(str name) except NULL:
-    capsule = cython_blas.__pyx_capi__[name]
+cdef void *_routine(str name, library=cython_blas) except NULL:
+    capsule = library.__pyx_capi__[name]
     return PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
 
 
 cdef gemm _dgemm = <gemm>_routine("dgemm"), _sgemm = <gemm>_routine("sgemm")
 cdef trsm _dtrsm = <trsm>_routine("dtrsm"), _strsm = <trsm>_routine("strsm")
+cdef potrf _dpotrf = <potrf>_routine("dpotrf", cython_lapack)
+cdef potrf _spotrf = <potrf>_routine("spotrf", cython_lapack)
 
 
 cdef (int64_t, bint) _layout(const floating[:, :] A) except *:
@@ -56,6 +59,20 @@ def subtract_product(floating[:, :] out, const floating[:, :] A, const floating[
                  &out[0, 0], &ldc)
 
 
+def factorise(floating[:, :] A):
+    cdef int64_t i, n = A.shape[0], lda, failed = 0
+    cdef bint by_rows
+    lda, by_rows = _layout(A)
+    if not 0 < n == A.shape[1] or not by_rows:
+        raise ValueError("The matrix must be square, with contiguous rows.")
+    cdef potrf routine = _dpotrf if floating is double else _spotrf
+    with nogil:
+        routine("U", &n, &A[0, 0], &lda, &failed)
+        for i in range(n):
+            failed |= not isfinite(A[i, i])
+    return not failed
+
+
 def solve_rows(const floating[:, :] factor, floating[:, :] rows, bint transposed):
     cdef int64_t m = rows.shape[0], n = rows.shape[1], lda, ldb
     cdef bint factor_by_rows, by_rows
@@ -65,6 +82,14 @@ def solve_rows(const floating[:, :] factor, floating[:, :] rows, bint transposed
     ldb, by_rows = _layout(rows)
     if factor.shape[0] != n or not (factor_by_rows and by_rows):
         raise ValueError("The factor and the rows must match, each with contiguous rows.")
+    cdef _Buffer lines
+    if floating is double:  # our own loop is up to twice as fast as OpenBLAS's, in this case alone
+        if not transposed and m * sizeof(double) >= SLT_PANEL_BYTES:
+            lines = _Buffer(n * SLT_PANEL_BYTES)
+            with nogil:
+                _loops(8).substitute(&factor[0, 0], lda, n, &rows[0, 0], ldb, m,
+                                     <double *>lines.start)
+            return
     cdef floating one = 1
     cdef char *form = "N" if transposed else "T"
     cdef trsm solve = _dtrsm if floating is double else _strsm

@@ -3,7 +3,7 @@
 """The compiled core. `numpy_core` documents each function, and gives the same answers in NumPy."""
 
 import numpy as np
-from scipy.linalg import cython_blas
+from scipy.linalg import cython_blas, cython_lapack
 
 from .operands import FAR_EXPONENT
 
@@ -106,6 +106,7 @@ cdef extern from "dispatch.h" nogil:
         void status(const slt_point *, double *, unsigned char *, slt_status *) nogil
         void banded_norms(const double *, index, const double *, index, index, double *,
                           double *) nogil
+        void substitute(const double *, index, index, double *, index, index, double *) nogil
 
     int slt_widest_vector()
     const slt_loops *slt_loops_for(int, int)

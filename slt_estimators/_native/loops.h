@@ -40,14 +40,14 @@ typedef real vec;
 #include "small_problems.h"
 #if REAL_BITS == 64
 #include "status.h"
-#include "banded.h"
+#include "substitution.h"
 #endif
 
 static const slt_loops NAME(loops) = {
     NAME(block), NAME(product), NAME(add_rows), NAME(dot), NAME(signed_sums), NAME(smo),
     NAME(solve_small),
 #if REAL_BITS == 64
-    NAME(rates), NAME(status), NAME(banded_norms),
+    NAME(rates), NAME(status), NAME(banded_norms), NAME(substitute),
 #endif
 };
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import solve_triangular
+from scipy.linalg import get_lapack_funcs, solve_triangular
 from scipy.linalg.lapack import dtbtrs
 from scipy.spatial.distance import cdist
 
@@ -353,6 +353,13 @@ def gather(store: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.nda
 def subtract_product(out: np.ndarray, A: np.ndarray, B: np.ndarray) -> None:
     """Subtract ``A @ B`` from ``out`` in place."""
     out -= A @ B
+
+
+def factorise(A: np.ndarray) -> bool:
+    """Overwrite the lower half of A with its Cholesky factor. Return whether that is finite."""
+    (potrf,) = get_lapack_funcs(("potrf",), (A,))
+    A[...], failed = potrf(A, lower=True, clean=False)
+    return not failed and bool(np.isfinite(A.diagonal()).all())
 
 
 def solve_rows(factor: np.ndarray, rows: np.ndarray, transposed: bool) -> None:

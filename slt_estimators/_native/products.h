@@ -142,29 +142,36 @@ static TARGET double NAME(dot)(const void *left, const void *right, ptrdiff_t n)
 }
 
 /* Sets out[i, j] to the sum over k < n of weights[i, k] * sign(own[i, j] - lines[j, k]).
- * weights is m by n, lines is width by n, and own and out are m by width. */
+ * weights is m by n, lines is width by n, and own and out are m by width. Four rows at a time share
+ * each line, which the CPU's first cache cannot keep. */
 static TARGET void NAME(signed_sums)(const void *weights, const void *own, const void *lines,
                                      ptrdiff_t m, ptrdiff_t n, ptrdiff_t width, void *out)
 {
-    for (ptrdiff_t i = 0; i < m; i++)
+    for (ptrdiff_t first = 0; first < m; first += 4)
         for (ptrdiff_t j = 0; j < width; j++) {
-            const real *weight = (const real *)weights + i * n;
-            const real *line = (const real *)lines + j * n;
-            const real value = ((const real *)own)[i * width + j];
-            const vec all = ALL(value);
-            vec above = ALL(0), below = ALL(0), next_above = ALL(0), next_below = ALL(0);
-            ptrdiff_t k = 0;
-            /* Four sums, so that no addition waits for the one before it. */
-            for (; k + 2 * LANES <= n; k += 2 * LANES) {
-                const ptrdiff_t next = k + LANES;
-                above += PICK(all > LOAD(line + k), LOAD(weight + k), ALL(0));
-                below += PICK(all < LOAD(line + k), LOAD(weight + k), ALL(0));
-                next_above += PICK(all > LOAD(line + next), LOAD(weight + next), ALL(0));
-                next_below += PICK(all < LOAD(line + next), LOAD(weight + next), ALL(0));
+            const real *line = (const real *)lines + j * n, *weight[4];
+            ptrdiff_t at[4], k = 0;
+            vec value[4], sums[4];
+            UNROLLED for (int r = 0; r < 4; r++) {
+                const ptrdiff_t i = SLT_LESSER(first + r, m - 1);
+                weight[r] = (const real *)weights + i * n;
+                at[r] = i * width + j;
+                value[r] = ALL(((const real *)own)[at[r]]);
+                sums[r] = ALL(0);
             }
-            real sum = NAME(total)(above - below + (next_above - next_below));
-            for (; k < n; k++)
-                sum += weight[k] * ((value > line[k]) - (value < line[k]));
-            ((real *)out)[i * width + j] = sum;
+            for (; k + LANES <= n; k += LANES) {
+                const vec other = LOAD(line + k);
+                UNROLLED for (int r = 0; r < 4; r++) {
+                    const vec w = LOAD(weight[r] + k);
+                    sums[r] += PICK(value[r] > other, w, ALL(0)) - PICK(value[r] < other, w, ALL(0));
+                }
+            }
+            UNROLLED for (int r = 0; r < 4; r++) {
+                const real x = LANE(value[r], 0);
+                real sum = NAME(total)(sums[r]);
+                for (ptrdiff_t rest = k; rest < n; rest++)
+                    sum += weight[r][rest] * ((x > line[rest]) - (x < line[rest]));
+                ((real *)out)[at[r]] = sum;
+            }
         }
 }

@@ -123,6 +123,8 @@ typedef struct {
     void (*status)(const slt_point *, double *, unsigned char *, slt_status *);
     void (*banded_norms)(const double *, ptrdiff_t, const double *, ptrdiff_t, ptrdiff_t, double *,
                          double *);
+    void (*substitute)(const double *, ptrdiff_t, ptrdiff_t, double *, ptrdiff_t, ptrdiff_t,
+                       double *);
 } slt_loops;
 
 /* residual + slt_rise is the gain per unit of raising a coefficient: -inf at its upper bound. */

@@ -79,10 +79,10 @@ KERNEL_SHARED_BY_PAIRS = 2.5
 STORED_FEATURES_KERNEL = 10.0
 #: Labels are first predicted in float32 from this much work. Swept on "medium".
 LEAST_SCREENED_WORK = 2e6
-#: From this many classes on, an SVM predicts from a few of their pairs. Swept on "classes".
+#: From this many classes on, an SVM predicts from a few of their pairs. Swept on "votes".
 TOURNAMENT_CLASSES = 12
 #: It does so if a kernel value costs at most this for each class. Beside a costlier kernel, the
-#: pairs take next to no time.
+#: pairs take next to no time. Swept on "votes".
 KERNEL_COST_PER_CLASS = 0.5
 
 # The SVM's working set. Swept on "large".

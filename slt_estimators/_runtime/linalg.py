@@ -10,7 +10,6 @@ from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import get_lapack_funcs
 
 from .._native import core
 from . import costs
@@ -28,7 +27,7 @@ _COLUMNS_TAKEN_SINGLY = 3
 #: A matrix of fewer panels than this gets narrower ones, so that every thread has work.
 _FEW_PANELS = 8
 #: A large factor is updated by this many panels at a time, since BLAS packs its operands for each
-#: call.
+#: call. A matrix of no more panels is factorised by one call, which a second thread would not beat.
 _PANELS_AT_ONCE = 3
 
 
@@ -81,17 +80,18 @@ def cholesky(A: np.ndarray) -> np.ndarray:
 
     Raises ``LinAlgError`` unless A is positive definite.
     """
-    if 0 < len(A) <= costs.FACTOR_BLOCK:  # one call of LAPACK, on the transpose that it expects
-        (factorise,) = get_lapack_funcs(("potrf",), (A,))
-        factor, failed = factorise(A.T, lower=False, overwrite_a=True, clean=False)
-        if failed or not np.isfinite(factor.diagonal()).all():
-            raise np.linalg.LinAlgError("The matrix is not positive definite, or not finite.")
-        A[:] = factor.T
-        return A
+    if 0 < len(A) <= _PANELS_AT_ONCE * costs.FACTOR_BLOCK:
+        return _factorise_whole(A)
     is_large = len(A) > _FEW_PANELS * costs.FACTOR_BLOCK
     for j in slices(len(A), _PANELS_AT_ONCE * costs.FACTOR_BLOCK if is_large else len(A)):
         _subtract_earlier_columns(A, j)
         _factorise_columns(A[j.start :, j])
+    return A
+
+
+def _factorise_whole(A: np.ndarray) -> np.ndarray:
+    if not core.factorise(A):
+        raise np.linalg.LinAlgError("The matrix is not positive definite, or not finite.")
     return A
 
 
@@ -119,13 +119,8 @@ def _factorise_columns(A: np.ndarray) -> None:
         core.solve_rows(A[j, j], below[:, j], False)
 
     for j in slices(A.shape[1], costs.FACTOR_BLOCK // 2):
-        corner = np.tril(A[j, j])
-        with np.errstate(over="ignore", invalid="ignore"):
-            if j.start:
-                corner -= A[j, : j.start] @ A[j, : j.start].T
-            A[j, j] = np.linalg.cholesky(corner)
-        if not np.isfinite(A[j, j].diagonal()).all():
-            raise np.linalg.LinAlgError("The matrix is not finite.")
+        core.subtract_product(A[j, j], A[j, : j.start], A[j, : j.start].T)
+        _factorise_whole(A[j, j])
         if j.stop < len(A):
             row_cost = 2 * costs.FLOP * j.stop * (j.stop - j.start)
             parallel_map(
@@ -147,15 +142,23 @@ def jittered_cholesky(A: np.ndarray, ridge: float | np.ndarray = 0.0) -> np.ndar
     raise ValueError("The features overflow, or are not finite. Scale them.")
 
 
+def _subtract(out: np.ndarray, A: np.ndarray, B: np.ndarray) -> None:
+    """Subtract ``A @ B`` from ``out``."""
+    if len(out) > _COLUMNS_TAKEN_SINGLY:
+        return core.subtract_product(out, A, B)
+    for row, weights in zip(out, A, strict=True):
+        row -= weights @ B
+
+
 def _substitute(factor: np.ndarray, rows: np.ndarray, transposed: bool) -> None:
     panels = slices(len(factor), costs.FACTOR_BLOCK)
     for j in reversed(panels) if transposed else panels:
         checkpoint()
-        if transposed and j.stop < len(factor):
-            rows[:, j] -= rows[:, j.stop :] @ factor[j.stop :, j]
-        elif not transposed and j.start:
-            rows[:, j] -= rows[:, : j.start] @ factor[j, : j.start].T
+        if j.start and not transposed:
+            _subtract(rows[:, j], rows[:, : j.start], factor[j, : j.start].T)
         core.solve_rows(factor[j, j], rows[:, j], transposed)
+        if j.start and transposed:
+            _subtract(rows[:, : j.start], rows[:, j], factor[j, : j.start])
 
 
 def solve_lower(factor: np.ndarray, rows: np.ndarray, transposed: bool = False) -> np.ndarray:
@@ -175,7 +178,11 @@ def solve_factored(factor: np.ndarray, B: np.ndarray) -> np.ndarray:
         _substitute(factor, matrix[i], transposed=False)
         _substitute(factor, matrix[i], transposed=True)
 
-    parallel_map(solve, pieces(len(matrix), 2 * costs.FLOP * factor.size, costs.FACTOR_BLOCK))
+    if len(matrix) <= _COLUMNS_TAKEN_SINGLY:  # each reads the whole factor by itself in any case
+        parts = pieces(len(matrix), costs.STREAMED_ENTRY * factor.size, fewest_rows=1)
+    else:
+        parts = pieces(len(matrix), 2 * costs.FLOP * factor.size, costs.FACTOR_BLOCK)
+    parallel_map(solve, parts)
     return rows.T.astype(float, copy=False)
 
 
@@ -189,3 +196,26 @@ def inverse_diagonal(factor: np.ndarray) -> np.ndarray:
         return np.einsum("ij,ij->i", columns, columns)
 
     return np.concatenate(parallel_map(squared_norms, _panels(n)))
+
+
+def invert_factor(factor: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Write the upper triangular ``L'^-1`` to ``out``, and return it."""
+
+    def invert(j: slice) -> None:
+        out[j] = 0
+        np.fill_diagonal(out[j, j], 1)
+        _substitute(factor[j.start :, j.start :], out[j, j.start :], False)
+
+    parallel_map(invert, _panels(len(out)))
+    return out
+
+
+def upper_times_transpose(U: np.ndarray, out: np.ndarray) -> None:
+    """Write ``U @ U.T`` to ``out``, for an upper triangular U."""
+
+    def fill(j: slice) -> None:
+        np.matmul(U[j, j.start :], U[: j.stop, j.start :].T, out=out[j, : j.stop])
+        out[: j.start, j] = out[j, : j.start].T
+
+    longest_first = sorted(_panels(len(U)), key=lambda j: -j.stop * (len(U) - j.start))
+    parallel_map(fill, longest_first)

@@ -297,3 +297,22 @@ def test_unbeaten_classes(seed, k, size, by_class, dtype):
     pairs, errors = random.integers(2, size=(n_pairs, 3)) * 1.0, random.integers(2, size=50) * 1.0
     arguments = values, coef, starts if by_class else None, k, pairs, errors
     assert_array_equal(compiled.unbeaten(*arguments), numpy_core.unbeaten(*arguments))
+
+
+@pytest.mark.parametrize("core", [compiled, numpy_core])
+@given(seeds, sizes, sizes)
+def test_factors_and_solves_within_larger_arrays(core, seed, n, n_rows):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n, 3))
+    K = gaussian(X, X) + np.eye(n)
+    factor = np.full((n, n + 3), np.nan)[:, 1:-2]
+    factor[np.tril_indices(n)] = K[np.tril_indices(n)]
+    assert core.factorise(factor)
+    assert_allclose(np.tril(factor), np.linalg.cholesky(K), atol=1e-12)
+    rows = random.normal(size=(n_rows, n + 2))
+    solved = rows.copy()
+    core.solve_rows(factor, solved[:, 1:-1], False)
+    assert_allclose(solved[:, 1:-1] @ np.tril(factor).T, rows[:, 1:-1], atol=1e-10)
+    assert_array_equal(solved[:, [0, -1]], rows[:, [0, -1]])
+    assert not core.factorise(-K)
+    assert not core.factorise(np.nan * K)

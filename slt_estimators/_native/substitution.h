@@ -1,10 +1,47 @@
-/* Forward substitution with a banded factor, for a panel of right-hand sides at a time. */
+/* Forward substitution with a dense or a banded factor, for a panel of right-hand sides at a time. */
 
 /* Subtracts weight times one line of a panel from x. */
 INLINE void NAME(subtract_line)(vec *x, real weight, const real *line)
 {
     UNROLLED for (int v = 0; v < PANEL / LANES; v++)
         x[v] -= weight * LOAD(line + v * LANES);
+}
+
+/* Replaces each of n_rows rows r by L^-1 r, for L of order n. lines has room for n lines. */
+static TARGET void NAME(substitute)(const double *factor, ptrdiff_t factor_stride, ptrdiff_t n,
+                                    double *rows, ptrdiff_t stride, ptrdiff_t n_rows, double *lines)
+{
+    real earlier[SLT_GROUP * PANEL] ALIGNED;
+    for (ptrdiff_t first = 0; first < n_rows; first += PANEL) {
+        const ptrdiff_t n_lanes = SLT_LESSER(PANEL, n_rows - first);
+        for (int lane = 0; lane < PANEL; lane += 4) {
+            const real *four[4];
+            for (int r = 0; r < 4; r++)
+                four[r] = rows + (first + SLT_LESSER(lane + r, n_lanes - 1)) * stride;
+            NAME(pack_four)(four, 0, n, lines + lane);
+        }
+        for (ptrdiff_t j = 0; j < n; j += SLT_GROUP) {
+            const int count = SLT_LESSER(SLT_GROUP, n - j);
+            const real *weights[SLT_GROUP];
+            for (int r = 0; r < SLT_GROUP; r++)
+                weights[r] = factor + (j + (r < count ? r : 0)) * factor_stride;
+            NAME(dense_sums)(SLT_DOT, SLT_GROUP, weights, lines, j, earlier);
+            for (int r = 0; r < count; r++) {
+                real *line = lines + (j + r) * PANEL;
+                const real scale = 1 / weights[r][j + r];
+                vec x[PANEL / LANES];
+                UNROLLED for (int v = 0; v < PANEL / LANES; v++)
+                    x[v] = LOAD(line + v * LANES) - LOAD(earlier + r * PANEL + v * LANES);
+                for (ptrdiff_t k = j; k < j + r; k++)
+                    NAME(subtract_line)(x, weights[r][k], lines + k * PANEL);
+                UNROLLED for (int v = 0; v < PANEL / LANES; v++)
+                    STORE(line + v * LANES, x[v] * scale);
+            }
+        }
+        for (ptrdiff_t lane = 0; lane < n_lanes; lane++)
+            for (ptrdiff_t j = 0; j < n; j++)
+                rows[(first + lane) * stride + j] = lines[j * PANEL + lane];
+    }
 }
 
 /* Solves for count <= SLT_GROUP lines in place, and adds their squares to total. The band lines
