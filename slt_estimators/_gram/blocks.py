@@ -16,7 +16,7 @@ from .._runtime.threads import parallel_map
 from .evaluators import KernelEvaluator, Prepared
 
 #: A symmetric block is computed in strips of this many columns.
-_STRIP_WIDTH = 2 * PANEL
+STRIP_WIDTH = 2 * PANEL
 #: A strip is filled this many rows at a time, with a checkpoint between.
 _STRIP_HEIGHT = 4096
 #: The core packs each row before it uses it, which takes as long as some tens of kernel values. A
@@ -59,7 +59,7 @@ def symmetric_block(
     n = len(a)
     result = np.empty((n, n)) if out is None else out
     cost = evaluator.cost * result.itemsize / 8
-    if n <= _STRIP_WIDTH or (mirror and cost < costs.MIRRORED_KERNEL):
+    if n <= STRIP_WIDTH or (mirror and cost < costs.MIRRORED_KERNEL):
         return block(evaluator, a, a, result)
 
     def fill_strip(j: slice) -> None:
@@ -70,7 +70,7 @@ def symmetric_block(
             core.mirror(result, j.start, j.stop)
 
     is_worth_threads = n * n * cost / 2 > 2 * costs.SHORTEST_PIECE
-    parallel_map(fill_strip, slices(n, _STRIP_WIDTH), evaluator.parallel and is_worth_threads)
+    parallel_map(fill_strip, slices(n, STRIP_WIDTH), evaluator.parallel and is_worth_threads)
     return result
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -42,11 +44,14 @@ class Batches:
         n_near = int(share * self._size / len(centres))
         is_taken = np.zeros(len(order), dtype=bool)
         for distances in cdist(points[centres], points, "cityblock"):
-            places = np.empty(len(order))
-            places[distances.argsort(kind="stable")] = np.arange(len(order)) + 0.5
-            ranks = np.where(is_taken, np.inf, places * self._reluctance)
-            nearest = ranks.argpartition(min(n_near, len(order) - 1))
-            is_taken[nearest[:n_near]] = True
+            # Further rows than these rank behind enough others, whatever their class.
+            n_contenders = math.ceil((n_near + is_taken.sum()) / self._reluctance.min())
+            last = min(n_contenders, len(order) - 1)
+            near = np.flatnonzero(distances <= np.partition(distances, last)[last])
+            near = near[distances[near].argsort(kind="stable")]
+            ranks = (np.arange(len(near)) + 0.5) * self._reluctance[near]
+            ranks[is_taken[near]] = np.inf
+            is_taken[near[ranks.argsort(kind="stable")[:n_near]]] = True
         taken_first = order[np.argsort(~is_taken[order], kind="stable")]
         return self._varied(taken_first[: self._size])
 

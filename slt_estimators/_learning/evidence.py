@@ -16,17 +16,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs
 
 from .._native import core
 from .._native.operands import Points
 from .._runtime import costs
-from .._runtime.partition import pieces, slices
+from .._runtime.linalg import cholesky, invert_factor, multiply, upper_times_transpose
+from .._runtime.partition import pieces
 from .._runtime.threads import parallel_map
-from ..kernels._terms import ProjectedTerm
-
-#: `core.mirror` copies this many columns at a time, which stay in the CPU's cache.
-_MIRRORED_COLUMNS = 128
+from ..kernels._terms import ProjectedTerm, row_sums
 
 #: On fewer rows than this, a step's time goes to Python and not to arithmetic.
 _FEWEST_FLOAT32_ROWS = 300
@@ -61,13 +58,13 @@ class Gradient(NamedTuple):
 
 
 def n_matrices(n_terms: int) -> int:
-    """One for each term, one for Z, and one for the products of the pieces that are under way."""
+    """One for each term, one for Z, and one for the work that is under way."""
     return n_terms + 2
 
 
 def make_workspace(n_terms: int, n_rows: int) -> np.ndarray:
     """Return the matrices that `Evidence` works in. Fresh ones would cost more than the work."""
-    return np.empty((n_terms + 1, n_rows, n_rows))
+    return np.empty((n_matrices(n_terms), n_rows, n_rows))
 
 
 def in_float32(workspace: np.ndarray) -> np.ndarray:
@@ -104,7 +101,8 @@ class Evidence:
     ) -> None:
         self.terms = terms
         self.features = features
-        self._kernels, self._inverse = workspace[:-1], workspace[-1]
+        self._kernels = workspace[:-2]
+        self._inverse, self._scratch = workspace[-2:]
         n, width = features.shape
         self._pieces = pieces(
             n, n * len(terms) * (costs.COMPILED_ENTRY + costs.DENSE_FEATURE * width)
@@ -128,12 +126,14 @@ class Evidence:
         amplitudes = np.array([term.amplitude for term in self.terms], Z.dtype)
         np.matmul(amplitudes, self._kernels.reshape(len(amplitudes), -1), out=Z.reshape(-1))
         np.fill_diagonal(Z, Z.diagonal() + 1 / seen.precision)
-        half_log_det = _invert(Z)
-        solved = (Z @ np.c_[np.ones(len(Z)), seen.Y].astype(Z.dtype)).astype(float)
+        half_log_det = float(np.log(cholesky(Z).diagonal()).sum())
+        root = invert_factor(Z, self._scratch)  # the inverse of Z is root @ root.T
+        sides = np.c_[np.ones(len(Z)), seen.Y].astype(Z.dtype)
+        solved = multiply(root, multiply(root.T, sides)).astype(float)
         self._u = solved[:, 0]
         total = self._u.sum()
         self.coef = solved[:, 1:] - np.outer(self._u, self._u @ seen.Y / total)
-        self.diagonal = Z.diagonal() - self._u**2 / total
+        self.diagonal = np.einsum("ij,ij->i", root, root) - self._u**2 / total
 
         q = float(np.vdot(seen.Y, self.coef))
         n_free = len(Z) - 1
@@ -151,6 +151,7 @@ class Evidence:
 
     def gradient(self) -> Gradient:
         """``dF = trace(W dK)``, with ``W = P / 2 - coef coef' dmisfit/dq``. Call this once."""
+        upper_times_transpose(self._scratch, out=self._inverse)
         thin = np.c_[self._u / self._u.sum() ** 0.5, self.coef * self._misfit_slope**0.5]
         thin = thin.astype(self._inverse.dtype)
 
@@ -161,8 +162,8 @@ class Evidence:
             mapped = []
             penalties = []
             for term, U, values in self._by_term():
-                weights = twice_W * values[rows]
-                log_amplitudes.append(term.amplitude * weights.sum(axis=1).sum(dtype=float) / 2)
+                weights = np.multiply(twice_W, values[rows], out=self._scratch[rows])
+                log_amplitudes.append(term.amplitude * row_sums(weights).sum(dtype=float) / 2)
                 mapped.append(term.gradients(weights, U, rows))
                 penalties.append(term.penalty_gradients(weights, U, rows) / 2)
             return Gradient(np.array(log_amplitudes), mapped, penalties)
@@ -192,18 +193,3 @@ def of_noise(seen: Observations) -> float:
     q = seen.precision @ (residuals**2).sum(axis=1)
     log_dets = np.log(seen.precision.sum()) - np.log(seen.precision).sum()
     return float((len(residuals) - 1) * np.log(q) + log_dets) / 2
-
-
-def _invert(Z: np.ndarray) -> float:
-    """Overwrite a positive definite matrix with its inverse, and return half of ln det Z."""
-    factorise, invert = get_lapack_funcs(("potrf", "potri"), (Z,))
-    factor, failed = factorise(Z.T, lower=False, overwrite_a=True, clean=False)
-    if failed:
-        raise np.linalg.LinAlgError("The kernel is singular to working precision.")
-    half_log_det = float(np.log(factor.diagonal()).sum())
-    invert(factor, lower=False, overwrite_c=True)
-    for part in slices(len(Z), _MIRRORED_COLUMNS):
-        corner = np.tril(Z[part, part])
-        Z[part, part] = corner + np.tril(corner, -1).T
-        core.mirror(Z, part.start, part.stop)
-    return half_log_det

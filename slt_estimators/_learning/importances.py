@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._runtime.stop import checkpoint
+from .._runtime.threads import parallel_map
 from ..kernels._terms import project
 from .evidence import Evidence
 
@@ -43,8 +44,11 @@ def column_effects(evidence: Evidence, columns: np.ndarray, n_columns: int) -> n
     some = slice(_SHUFFLED_ROWS)
     unmoved = mean_at(features[some])
     leading = np.argsort(-squares)[:_SHUFFLED_COLUMNS]
-    for column in np.union1d(leading, columns[n_mapped:]):  # a code has no slope
-        checkpoint()
+    chosen = np.union1d(leading, columns[n_mapped:])  # a code has no slope
+
+    def mean_square_move(column: int) -> float:
         moved = mean_at(np.where(columns == column, shuffled[some], features[some]))
-        squares[column] = ((moved - unmoved) ** 2).sum(axis=1).mean()
+        return ((moved - unmoved) ** 2).sum(axis=1).mean()
+
+    squares[chosen] = parallel_map(mean_square_move, chosen)
     return np.sqrt(squares)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
 from sklearn.metrics.pairwise import euclidean_distances
 
-from .._runtime.stop import checkpoint
+from .._runtime.threads import parallel_map
 from .._tables.reader import Role
 from ..kernels._terms import GaussianTerm, LaplacianTerm
 from .parameters import Start
@@ -82,25 +82,26 @@ def _best_rbf(
     Y = Y[:_ROWS] - Y[:_ROWS].mean(axis=0)
     if not Y.any():
         return _Choice(0.0, 1 / unit, 1.0, 1.0)
-    choices = []
-    for group_variance in [0.0] if groups is None else _GROUP_VARIANCES:
+
+    def best_amplitude(setting: tuple[float, float]) -> _Choice:
+        group_variance, gamma = setting
         whiten, log_det = _whitening(groups, len(Y), group_variance)
-        for gamma in gammas:
-            checkpoint()
-            K = np.exp(-gamma * distances)
-            K -= K.mean(axis=0)
-            K -= K.mean(axis=1, keepdims=True)
-            spectrum, vectors = eigh(whiten(whiten(K).T), driver="evd")
-            variances = 1 + np.outer(_AMPLITUDES, spectrum.clip(0))
-            q = (1 / variances) @ ((vectors.T @ whiten(Y)) ** 2).sum(axis=1)
-            log_dets = np.log(variances).sum(axis=1) + log_det
-            # Beside a group effect, an amplitude is large or small against that and the noise.
-            log_amplitudes = np.log(_AMPLITUDES / (1 + group_variance))
-            prior = (np.log(gamma) ** 2 + log_amplitudes**2) / (2 * spread**2)
-            costs = (len(Y) - 1) / 2 * np.log(q) + log_dets / 2 + prior
-            best = costs.argmin()
-            choices.append(_Choice(costs[best], gamma / unit, _AMPLITUDES[best], group_variance))
-    return min(choices)
+        K = np.exp(-gamma * distances)
+        K -= K.mean(axis=0)
+        K -= K.mean(axis=1, keepdims=True)
+        spectrum, vectors = np.linalg.eigh(whiten(whiten(K).T))
+        variances = 1 + np.outer(_AMPLITUDES, spectrum.clip(0))
+        q = (1 / variances) @ ((vectors.T @ whiten(Y)) ** 2).sum(axis=1)
+        log_dets = np.log(variances).sum(axis=1) + log_det
+        # Beside a group effect, an amplitude is large or small against that and the noise.
+        log_amplitudes = np.log(_AMPLITUDES / (1 + group_variance))
+        prior = (np.log(gamma) ** 2 + log_amplitudes**2) / (2 * spread**2)
+        costs = (len(Y) - 1) / 2 * np.log(q) + log_dets / 2 + prior
+        best = costs.argmin()
+        return _Choice(costs[best], gamma / unit, _AMPLITUDES[best], group_variance)
+
+    group_variances = [0.0] if groups is None else _GROUP_VARIANCES
+    return min(parallel_map(best_amplitude, itertools.product(group_variances, gammas)))
 
 
 def _whitening(

@@ -20,6 +20,11 @@ def project(X: np.ndarray, projection: np.ndarray) -> np.ndarray:
     return X * projection if projection.ndim == 1 else X @ projection
 
 
+def row_sums(matrix: np.ndarray) -> np.ndarray:
+    """BLAS is several times as fast at this as ``sum``."""
+    return matrix @ np.ones(matrix.shape[1], matrix.dtype)
+
+
 class ProjectedTerm(BuiltinKernel):
     """``amplitude * exp(-D)``, where D is a distance between rows after a linear map.
 
@@ -111,7 +116,7 @@ class GaussianTerm(ProjectedTerm):
     def _distance_gradients(
         self, weights: np.ndarray, some: np.ndarray, mapped: np.ndarray
     ) -> np.ndarray:
-        return 2 * (weights.sum(axis=1)[:, None] * some - weights @ mapped)
+        return 2 * (row_sums(weights)[:, None] * some - weights @ mapped)
 
     def _in_learning(self, width: int) -> list[Factor]:
         """Features of about unit size lose no digits that matter to the faster expansion."""

@@ -22,9 +22,8 @@ from ..._gram import blocks
 from ..._gram.compiled import bind
 from ..._lazy import LazyRows, cached_property
 from ..._native import core
-from ..._runtime import costs
 from ..._runtime.linalg import inverse_diagonal, jittered_cholesky, solve_factored, solve_lower
-from ..._runtime.partition import pieces
+from ..._runtime.partition import slices
 from ..._runtime.stop import checkpoint
 from ..._runtime.threads import parallel_map, pool_size
 from ..functions.expansion import Expansion
@@ -185,14 +184,17 @@ class LeavesBasis(CentresBasis):
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return a leaf's Gram matrix, ``K_z L'^-1``, and the factor L of the centres' own."""
         evaluator, points = self._exact.bind(self.index[rows])
-        gram = blocks.symmetric_block(evaluator, points)
+        gram = blocks.symmetric_block(evaluator, points, mirror=False)
         factor = jittered_cholesky(self._gram_of_centres[np.ix_(near, near)], centre_variance)
         cross = blocks.block(evaluator, points, evaluator.prepare(self._centres.vectors[near]))
         whitened = solve_lower(factor, cross)
-        parallel_map(
-            lambda part: core.subtract_product(gram[part], whitened[part], whitened.T),
-            pieces(len(gram), 2 * costs.FLOP * whitened.size),
-        )
+
+        def condition(j: slice) -> None:
+            """Do these columns from the diagonal down, and copy them to the rows."""
+            core.subtract_product(gram[j.start :, j], whitened[j.start :], whitened[j].T)
+            core.mirror(gram, j.start, j.stop)
+
+        parallel_map(condition, slices(len(gram), blocks.STRIP_WIDTH))
         return gram, whitened, factor
 
     def expansion(self, functions: Functions, intercept: np.ndarray) -> Expansion:
