@@ -41,7 +41,7 @@ from ..kernels._base import Kernel
 from ..kernels._inner_product import LinearKernel
 from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._registry import export_kernels, import_kernels
-from ..kernels._rows import as_rows
+from ..kernels._rows import as_rows, take_rows
 from .folds import deal, is_flattered
 from .inputs import check_rows, check_symmetric, check_table, check_weights
 from .kernel_argument import KernelArgument
@@ -92,7 +92,9 @@ class FitData:
         keys = self._hashes_of_all
         if self.table is not None:
             return draw_background(self.table.encoded.tidy, weight, keys, self.shape[1])
-        return draw_background(lambda rows: as_rows(X[rows]), weight, keys, X.size / len(weight))
+        return draw_background(
+            lambda rows: as_rows(take_rows(X, rows)), weight, keys, X.size / len(weight)
+        )
 
     def fitted(
         self, solution: Solution, rule: DecisionRule | None, std_factor: float = 1.0

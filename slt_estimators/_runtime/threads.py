@@ -188,12 +188,17 @@ def parallel_map(
     function: Callable[[Item], Result], items: Iterable[Item], parallel: bool = True
 ) -> list[Result]:
     """Return ``[function(item) for item in items]``, computed by whichever threads are free."""
-    queue = deque(enumerate(items))
-    if len(queue) == 1:
+    items = list(items)
+    if len(items) == 1:
         checkpoint()
-        return [function(queue[0][1])]
+        return [function(items[0])]
+    return _share_out(function, deque(enumerate(items)), _thread.pool if parallel else None)
+
+
+def _share_out(
+    function: Callable[[Item], Result], queue: deque[tuple[int, Item]], pool: _Pool | None
+) -> list[Result]:
     results: dict[int, Result] = {}
-    pool = _thread.pool if parallel else None
     helpers: list[Future] = []
 
     def work(before_each: Work = checkpoint) -> None:

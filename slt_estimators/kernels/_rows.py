@@ -51,6 +51,12 @@ def as_rows(X: Rows) -> Rows:
     return X
 
 
+def take_rows(X: Rows, index: np.ndarray) -> Rows:
+    """Return ``X[index]``. On narrow rows that lie together, ``take`` is several times as fast."""
+    is_by_rows = type(X) is np.ndarray and X.flags.c_contiguous
+    return X.take(index, axis=0) if is_by_rows else X[index]
+
+
 def scale_columns(X: Rows, factors: np.ndarray) -> Rows:
     if isinstance(X, np.ndarray):
         return X * factors

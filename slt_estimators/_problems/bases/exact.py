@@ -26,7 +26,7 @@ from ..._solvers.svm.operator import GramOperator, KernelOperator
 from ..._typing import Rows
 from ...kernels._base import Kernel, is_builtin
 from ...kernels._radial import DistanceKernel
-from ...kernels._rows import as_rows, dense
+from ...kernels._rows import as_rows, dense, take_rows
 from ..functions.expansion import Expansion
 from ..rows.training import TrainingSet, row_blocks
 from .interface import Basis, Functions, SavedSystem
@@ -69,7 +69,8 @@ class ExactBasis(Basis):
     def vectors(self, index: np.ndarray) -> Rows:
         """Return the copy of some of the caller's rows that a fitted model keeps."""
         X = self.training.X
-        return X[index] if X.dtype == object else as_rows(X[index])
+        rows = take_rows(X, index)
+        return rows if X.dtype == object else as_rows(rows)
 
     def bind(self, index: np.ndarray, may_shift: bool = False) -> tuple[KernelEvaluator, Prepared]:
         """Return an evaluator, and some of the caller's rows for either side of a Gram matrix."""

@@ -42,6 +42,8 @@ class ClassificationSolution(SupervisedSVMSolution):
     def _is_nearly_constant(self) -> bool:
         """Whether hardly any of the rows outside the commonest class are told from it."""
         problem = self.problem
+        if not self.training_error:
+            return False
         rows = problem.merged.index
         n_others = [
             len(rows) - max(np.bincount(each[rows]).tolist())

@@ -44,13 +44,19 @@ def draw_background(
         return Background(take(rows), weight[rows])
     size = int(min(max(_MOST_ENTRIES / max(row_size, 1), N_QUANTILES), _MOST_ROWS))
     if len(rows) > size or np.count_nonzero(weight == weight[rows[0]]) < len(rows):
-        order = keys.argsort(kind="stable")
+        order = _stable_order(keys)
         rows = order[at_quantiles(weight[order], size)]
     sample = take(rows)
     if isinstance(sample, np.ndarray) and sample.dtype == float:
         # The columns are left out independently, so their quantiles are all that is needed.
         sample = np.sort(sample, axis=0).take(_MIDDLES * len(rows) // (2 * N_QUANTILES), axis=0)
     return Background(sample, np.full(sample.shape[0], weight.sum() / sample.shape[0]))
+
+
+def _stable_order(keys: np.ndarray) -> np.ndarray:
+    """Sort 32-bit keys with their positions below them, which is far quicker than an argsort."""
+    both = keys.astype(np.uint64) << np.uint64(32) | np.arange(len(keys), dtype=np.uint64)
+    return np.sort(both).astype(np.uint32)
 
 
 def at_quantiles(weight: np.ndarray, size: int) -> np.ndarray:

@@ -42,7 +42,9 @@ class MergedRows:
 
     def split_among_copies(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the caller's support vectors, and their shares of ``coef``, which has m rows."""
-        support = (np.take(coef.any(axis=1), self.group) & (self.group >= 0)).nonzero()[0]
+        is_support = np.zeros(len(self) + 1, dtype=bool)  # the last is for the group -1
+        coef.any(axis=1, out=is_support[:-1])
+        support = is_support[self.group].nonzero()[0]
         return support, coef.take(self.group[support], axis=0) * self.share[support][:, None]
 
     def sum_over_copies(self, rows: np.ndarray, coef: np.ndarray) -> np.ndarray:

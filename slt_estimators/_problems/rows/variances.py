@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from ..._native import core
 from ..._runtime.threads import parallel_map
 from ..._typing import Rows
+from ...kernels._rows import take_rows
 from .training import row_blocks
 
 #: A variance below this share of the squared mean is the mean's rounding error.
@@ -31,7 +32,8 @@ def _dense_moments(X: Rows, index: np.ndarray, weight: np.ndarray) -> tuple[np.n
     """The variance is the mean of that within each block of rows, plus that of their means."""
 
     def of_block(part: slice) -> tuple[np.ndarray, float]:
-        return core.moments(np.ascontiguousarray(X[index[part]], float), weight[part])
+        block = np.ascontiguousarray(take_rows(X, index[part]), float)
+        return core.moments(block, weight[part])
 
     parts = list(row_blocks(X, len(index)))
     if len(parts) == 1:

@@ -25,6 +25,8 @@ _SHORTEST_STEP = 100
 #: If every problem in a piece of work takes all its steps, the piece may last this many times
 #: `costs.LONGEST_PIECE`.
 _WORST_CASE = 3
+#: A batch of at most this many entries is one piece of work, however it is divided.
+_ONE_PIECE_ENTRIES = 400
 #: A lone problem on at least this share of a stored matrix's rows, such as a fold, is solved on
 #: them all. Its steps are then longer, but no Gram row has to be copied.
 _IN_PLACE_SHARE = 0.7
@@ -142,7 +144,9 @@ class _Run:
         def solve(part: slice) -> None:
             core.solve_small(source, self.batch, chosen[part], *state)
 
-        if len(chosen):
+        if len(self.coef) <= _ONE_PIECE_ENTRIES:
+            solve(slice(None))
+        elif len(chosen):
             parallel_map(solve, _pieces(self.batch.sizes[chosen], max_steps))
 
     def _suits_in_place(self, order: int) -> bool:
