@@ -18,6 +18,7 @@ from .._notebook import Summarised, summary_of_columns
 from .._problems.rows.targets import Targets
 from .._runtime.memory import require_result
 from .._state import VersionedEstimator
+from .._tables.encoder import EncodedTable
 from .._tables.kinds import check_kinds
 from .._tables.table import Table
 from .._typing import ArrayLike, MatrixLike
@@ -60,6 +61,14 @@ class TableTransformer(Summarised, TransformerMixin, VersionedEstimator):
 
         y serves only to find a column that counts rows which were sorted by y. That is ignored.
         """
+        self._fit(X, y)
+        return self
+
+    def fit_transform(self, X: MatrixLike, y: ArrayLike | None = None) -> np.ndarray:
+        """Fit, and return the features. The table is read once."""
+        return _features_of(self._fit(X, y))
+
+    def _fit(self, X: MatrixLike, y: ArrayLike | None) -> EncodedTable:
         check_kinds(self.column_kinds)
         with self._all_or_nothing():
             self._forget()
@@ -72,19 +81,18 @@ class TableTransformer(Summarised, TransformerMixin, VersionedEstimator):
             kinds |= {each.name: "ignored" for each in mirrors}
             self._encoder = fit_encoder(table, weight, Targets(targets), kinds)
             self.column_kinds_ = dict(zip(self._encoder.names, self._encoder.kinds, strict=True))
-            found = self._encoder.read(table).warnings(of_training=True)
-            for warning in [*found, *of_mirrors(mirrors)]:
-                warnings.warn(warning, stacklevel=2)
-        return self
+            encoded = self._encoder.read(table)
+            for warning in [*encoded.warnings(of_training=True), *of_mirrors(mirrors)]:
+                warnings.warn(warning, stacklevel=3)
+        return encoded
 
     def transform(self, X: MatrixLike) -> np.ndarray:
         """Return the features, of shape (n_samples, n_features_out)."""
         check_is_fitted(self)
         table = self._encoder.read(check_table(self, X, reset=False, names=self._encoder.names))
-        require_result(8 * table.features.size, "These features", "Pass fewer rows or columns.")
         for warning in table.warnings():
             warnings.warn(warning, stacklevel=3)
-        return table.features[:]
+        return _features_of(table)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return each feature's name, which starts with its column's."""
@@ -110,6 +118,11 @@ class TableTransformer(Summarised, TransformerMixin, VersionedEstimator):
         tags.input_tags.allow_nan = True
         tags.input_tags.string = True
         return tags
+
+
+def _features_of(table: EncodedTable) -> np.ndarray:
+    require_result(8 * table.features.size, "These features", "Pass fewer rows or columns.")
+    return table.features[:]
 
 
 def _as_targets(y: ArrayLike) -> np.ndarray:
