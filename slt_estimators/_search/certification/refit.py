@@ -11,7 +11,7 @@ from ..._certificates.theorems import Terms
 from ..._meta.sample import Sample
 from ..._meta.wrappers import configure
 from ..._runtime.stop import Stopped
-from ..fitting.paths import fit_path
+from ..fitting.paths import fit_one
 from ..records.candidate import Candidate
 from ..records.estimate import Context
 from ..records.fit import Fit
@@ -64,13 +64,7 @@ def refit_and_certify(candidate: Candidate, training: Sample, certifier: Certifi
             fit.candidate.shown_params, fit.estimator, _certify(certifier, fit), fit.warnings()
         )
 
-    def fit_once(candidate: Candidate) -> FinalFit:
-        (result,) = fit_path([candidate], training, finish, is_final=True)
-        if isinstance(result, Exception):
-            raise result
-        return result
-
-    final = fit_once(candidate)
+    final = fit_one(candidate, training, finish, is_final=True)
     for _ in range(_MOST_TIGHTENINGS):
         if not final.certificate.needs_tighter_tol:
             break
@@ -78,5 +72,5 @@ def refit_and_certify(candidate: Candidate, training: Sample, certifier: Certifi
         params = candidate.params | {f"{layers.prefix}tol": layers.model.tol / _TIGHTENING}
         estimator = configure(candidate.estimator, params)
         candidate = replace(candidate, params=params, estimator=estimator)
-        final = fit_once(candidate)
+        final = fit_one(candidate, training, finish, is_final=True)
     return final

@@ -62,6 +62,16 @@ def fit_path(
     return [next(results) if error is None else error for error in errors]
 
 
+def fit_one(
+    candidate: Candidate, sample: Sample, visit: Callable[[Fit], Result], is_final: bool = False
+) -> Result:
+    """Return ``visit(fit)`` for a candidate that must not fail."""
+    (result,) = fit_path([candidate], sample, visit, is_final=is_final)
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
 def _fit_whole(candidate: Candidate, sample: Sample, visit: Callable[[Fit], Result]) -> Result:
     checkpoint()
     began = time.perf_counter()
@@ -81,10 +91,7 @@ def _fit_blend(candidate: Candidate, sample: Sample, visit: Callable[[Fit], Resu
         return fit.estimator
 
     def fitted(estimator: BaseEstimator) -> BaseEstimator:
-        (result,) = fit_path([Candidate({}, estimator, 1)], sample, keep)
-        if isinstance(result, Exception):
-            raise result
-        return result
+        return fit_one(Candidate({}, estimator, 1), sample, keep)
 
     members = zip(blend.estimators, blend.weights, strict=True)
     blend.adopt([fitted(each) if weight else None for each, weight in members])
