@@ -120,14 +120,15 @@ class RegularizationNetworkRegressor(
         self._keep_arguments(locals())
 
     def _check_parameters(self) -> None:
-        if np.ndim(self.alpha) > 1 or not np.size(self.alpha):
+        alphas = np.asarray(self.alpha)
+        if alphas.ndim > 1 or not alphas.size:
             raise invalid_parameter("alpha", self.alpha, "a number, or one number for each target")
         super()._check_parameters()
 
     def _state_problem(
         self, spec: BasisSpec, training: TrainingSet, targets: Targets
     ) -> RidgeProblem:
-        rows = np.flatnonzero(training.weight)
+        rows = training.weight.nonzero()[0]
         basis = spec.make_basis(training, rows, training.weight[rows])
         return RidgeProblem(basis, training, targets.y, self.fit_intercept)
 
