@@ -17,9 +17,10 @@ def sum_rows(const double[:, ::1] store, const Py_ssize_t[::1] rows, const doubl
         raise ValueError("The output must have a row for each sum.")
     with nogil:
         for i in range(out.shape[0]):
-            _loops(8).add_rows(&store[0, 0], store.shape[1], <const index *>&rows[starts[i]],
-                               &coef[starts[i]], starts[i + 1] - starts[i], &out[i, 0],
-                               out.shape[1])
+            if starts[i] < starts[i + 1]:
+                _loops(8).add_rows(&store[0, 0], store.shape[1], <const index *>&rows[starts[i]],
+                                   &coef[starts[i]], starts[i + 1] - starts[i], &out[i, 0],
+                                   out.shape[1])
 
 
 def signed_sums(const floating[:, ::1] weights, some, rows):

@@ -33,8 +33,8 @@ cdef inline double _lead(const floating *row, const floating[:, ::1] coef,
     cdef const slt_loops *loops = _loops(sizeof(floating))
     if starts == NULL:
         return loops.dot(row, &coef[pair, 0], coef.shape[1])
-    return (loops.dot(row + starts[p], &coef[q - 1, starts[p]], starts[p + 1] - starts[p])
-            + loops.dot(row + starts[q], &coef[p, starts[q]], starts[q + 1] - starts[q]))
+    return (loops.dot(row + starts[p], &coef[q - 1, 0] + starts[p], starts[p + 1] - starts[p])
+            + loops.dot(row + starts[q], &coef[p, 0] + starts[q], starts[q + 1] - starts[q]))
 
 
 cdef inline Py_ssize_t _pair(Py_ssize_t p, Py_ssize_t q, Py_ssize_t n_classes) noexcept nogil:
