@@ -58,3 +58,15 @@ def test_on_huge_counts_a_weaker_penalty_fits_no_worse(seed):
     y = random.poisson(1e9 ** ((X[:, 0] - X[:, 0].min()) / np.ptp(X[:, 0])))
     found = [KernelPoissonRegressor(C, gamma=0.2).fit(X, y).objective_ for C in (1, 1e3, 1e4, 1e5)]
     assert (np.diff(found) < 0).all()
+
+
+@pytest.mark.parametrize("seed", [39, 59])
+def test_a_short_step_right_after_a_long_one_does_not_end_the_fit(seed):
+    """On these rows the two kinds of step take turns, far from the optimum."""
+    random = np.random.default_rng(seed)
+    n, width = random.choice([30, 100]), random.choice([2, 5])
+    X = random.normal(size=(n, width))
+    position = (X[:, 0] - X[:, 0].min()) / np.ptp(X[:, 0])
+    y = random.poisson(1e9**position)
+    found = [KernelPoissonRegressor(C, gamma=0.2).fit(X, y).objective_ for C in (1, 1e2, 1e4, 1e6)]
+    assert (np.diff(found) < 0).all()

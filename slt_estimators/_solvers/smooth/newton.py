@@ -36,6 +36,9 @@ _LARGEST_GRADIENT = 1e8
 _STAGE_FACTOR = 100.0
 #: A stage before the last ends once a step moves f by no more than this.
 _STAGE_TOL = 0.1
+#: A short step proves nothing right after one that was longer than this. Conjugate gradients may
+#: have stopped as soon as they had mended what the long one did to the heaviest rows.
+_NEAR_STEP = 0.1
 #: A step must gain this share of what its slope promises (Armijo's rule).
 _LEAST_GAIN = 1e-4
 #: A step is halved at most this often, which takes it below float64's precision.
@@ -172,10 +175,12 @@ def _descend(objective: SmoothObjective, stopping: Stopping, fit: SmoothFit) -> 
         step = _newton_step(objective, fit, gradient, curvature, precondition, forcing)
         n_products = step.n_products
         n_iter += 1
+        was_far = _NEAR_STEP < last_step < math.inf
         last_step = float(abs(step.direction.outputs).max())
 
         rounding = _ROUNDING * (value + float(np.vdot(abs(gradient), abs(fit.outputs))))
-        is_settled = last_step <= stopping.tol or abs(step.slope) <= _ROUNDING * rounding
+        is_short = last_step <= stopping.tol and not was_far
+        is_settled = is_short or abs(step.slope) <= _ROUNDING * rounding
         is_trusted = n_products < _MOST_STEPS and step.unsolved <= _BREAKDOWN * rounding
         converged = is_settled and is_trusted
         found = _line_search(objective, fit, step, value + rounding)
