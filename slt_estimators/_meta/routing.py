@@ -77,8 +77,9 @@ def make_sample(
         routed = process_routing(search, "fit", **params)
         fit, split = dict(routed.estimator.fit), dict(routed.splitter.split)
         score = {name: value for name, value in fit.items() if name == "sample_weight"}
-        if "scorer" in routed:  # otherwise rows count as they do in the fit
-            score = dict(routed.scorer.score)
+        # Without params, scikit-learn returns a stand-in on which ``in`` never ends.
+        if (to_scorer := routed.get("scorer")) is not None:
+            score = dict(to_scorer.score)  # otherwise rows count as they do in the fit
     else:
         fit = dict(params)
         score = {}

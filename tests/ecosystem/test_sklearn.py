@@ -5,11 +5,13 @@ import sklearn
 from helpers import Network, blobs, data_for, output, wave
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import ensemble
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.inspection import permutation_importance
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -23,7 +25,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils import estimator_html_repr
 
-from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV, kernels, search_space
+from slt_estimators import (
+    CertifiedThresholdClassifier,
+    EpsilonSVR,
+    KernelSVC,
+    SRMSearchCV,
+    kernels,
+    search_space,
+)
 
 
 def test_frames_and_feature_names(make):
@@ -121,3 +130,19 @@ def test_notebook_display(make):
     model = make(kernel=2 * kernels.RBFKernel())
     for shown in (model, model.fit(*blobs()), SRMSearchCV(model, {}).fit(*blobs()), SRMSearchCV()):
         assert type(shown).__name__ in estimator_html_repr(shown)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        SRMSearchCV(KernelSVC(), {"C": [1, 10]}, cv=3),
+        SRMSearchCV([KernelSVC(), LogisticRegression()], scoring=["accuracy", "f1"], refit="f1"),
+        SRMSearchCV([KernelSVC(probability=True), LogisticRegression()], blend=True),
+        CertifiedThresholdClassifier(KernelSVC(), metric="recall", at_least=0.5),
+    ],
+)
+def test_routing_changes_nothing_where_there_is_nothing_to_route(model):
+    X, y = blobs(200)
+    expected = clone(model).fit(X, y).score(X, y)
+    with sklearn.config_context(enable_metadata_routing=True):
+        assert clone(model).fit(X, y).score(X, y) == expected
