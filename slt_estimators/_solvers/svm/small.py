@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -63,8 +64,8 @@ def solve_small(
     """
     largest_diagonal = float(abs(source.diagonal).max())
     in_source = DualBatch(batch.joined, source.positions[batch.rows], batch.starts)
-    max_steps = FIRST_STAGE_STEPS + FIRST_STAGE_STEPS_PER_ROW * batch.sizes.astype(np.int64)
-    np.minimum(max_steps, stopping.max_iter, out=max_steps)
+    stages = FIRST_STAGE_STEPS + FIRST_STAGE_STEPS_PER_ROW * batch.sizes.astype(np.int64)
+    max_steps = np.minimum(stages, min(stopping.max_iter, sys.maxsize))
     target = batch.joined.target
     if start is None:
         coef, pending = np.zeros((2, len(target)))

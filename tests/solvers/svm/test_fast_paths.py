@@ -302,3 +302,9 @@ def test_without_shrinking_a_small_problem_takes_the_steps_of_plain_smo(shrinkin
     n_plain, *_ = core.smo(problem, block, np.arange(900), *start, JUST_BELOW_TOL * 1e-3, 10**6)
     is_plain = machine.n_iter_[0] == n_plain and np.array_equal(solution.dual.coef, start[0])
     assert is_plain != (shrinking and core.__name__.endswith("compiled"))
+
+
+def test_a_step_limit_beyond_64_bits_is_no_limit():
+    X, y = blobs(80, 3)
+    unlimited = KernelSVC(max_iter=-1).fit(X, y)
+    assert_array_equal(KernelSVC(max_iter=10**30).fit(X, y).dual_coef_, unlimited.dual_coef_)
