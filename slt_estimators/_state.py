@@ -12,7 +12,7 @@ from ._lazy import cached_property
 from ._old_formats.paths import keep_old_paths
 
 #: The format that this release writes.
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 #: The last format in which only estimators named their version.
 _UNNAMED_VERSION = 2
 

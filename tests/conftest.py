@@ -9,6 +9,7 @@ from helpers import MACHINES
 from hypothesis import HealthCheck, settings
 
 from slt_estimators import KernelOneClassSVM
+from slt_estimators._guesses.rows import RowGuesses
 from slt_estimators._learning import learner
 
 settings.register_profile(
@@ -66,3 +67,10 @@ def pytest_collection_modifyitems(items):
 def no_remembered_kernels(monkeypatch):
     """Two fits that a test compares must both learn."""
     monkeypatch.setattr(learner, "_recently", learner._recently.__wrapped__)
+
+
+@pytest.fixture(autouse=True)
+def another_draw(monkeypatch):
+    """``DRAW=1 pytest`` holds out other rows, as a CPU that rounds the data otherwise would."""
+    draw, seed = int(os.environ.get("DRAW", "0")), RowGuesses.seed
+    monkeypatch.setattr(RowGuesses, "seed", lambda *arguments: seed(*arguments) ^ draw)

@@ -18,9 +18,12 @@ from slt_estimators import (
     RegularizationNetworkClassifier,
     RegularizationNetworkRegressor,
 )
+from slt_estimators._guesses.columns import guess_columns
 from slt_estimators._learning.learner import Learner
 from slt_estimators._machines.tunable import Tunable
+from slt_estimators._problems.rows.targets import Targets
 from slt_estimators._progress import Progress
+from slt_estimators._tables.table import Table
 
 Network = RegularizationNetworkRegressor
 #: Every machine that has targets.
@@ -133,3 +136,10 @@ class Fussy(ClassifierMixin, BaseEstimator):
 
     def predict(self, X):
         return np.zeros(len(X), dtype=int)
+
+
+def read_table(X, **kinds):
+    """Return the guesses about a table whose targets are noise, so that no row is a copy."""
+    table = Table.of(X)
+    y = np.random.default_rng(0).normal(size=(len(table), 1))
+    return guess_columns(table, Targets(y), np.ones(len(table)), kinds)

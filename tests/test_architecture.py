@@ -17,9 +17,9 @@ ROOT = Path(slt_estimators.__file__).parent
 #: its own part and from earlier ones.
 ORDERS = {
     "": """
-        _typing _lazy _checks _fences _copies _state _callbacks _progress _notebook _native _runtime
-        _tables kernels _jobs _gram _solvers bounds _problems _learning _certificates _machines
-        _meta _families _conformal _thresholds _search _old_formats plot onnx __init__
+        _typing _lazy _checks _fences _state _callbacks _progress _notebook _native _runtime
+        _tables kernels _jobs _gram _solvers bounds _problems _guesses _learning _certificates
+        _machines _meta _families _conformal _thresholds _search _old_formats plot onnx __init__
     """,
     "_problems": "rows functions bases losses",
     "_search": """

@@ -92,10 +92,15 @@ class Bands(Versioned):
         ]
 
     def around(
-        self, predictions: np.ndarray, X: MatrixLike, model: BaseEstimator, coverage: float
+        self,
+        predictions: np.ndarray,
+        X: MatrixLike,
+        model: BaseEstimator,
+        coverage: float,
+        units: str,
     ) -> np.ndarray:
         """Return the ends, of shape (n, n_targets, 2)."""
-        sizes = self.scores.interval_sizes(coverage)
+        sizes = self.scores.interval_sizes(coverage, units)
         targets = zip(self.bands, self._places(predictions, X, model), sizes, strict=True)
         with np.errstate(invalid="ignore"):
             return np.stack([band.ends(place, size) for band, place, size in targets], axis=1)

@@ -13,6 +13,7 @@ from scipy.linalg import eigh
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
+from .._guesses.kinds import kind_of
 from .._meta.wrappers import take_apart
 from .._state import Versioned
 from .._tables.encoder import TableEncoder
@@ -66,11 +67,12 @@ class LocalFeatures(Versioned):
     def __init__(self, table: Table | None, predictions: np.ndarray) -> None:
         self.bumps = _BUMPS
         self.bump_width = _BUMP_WIDTH
-        self.of_predictions = TableEncoder(Table.of(predictions[:, :_MOST_PREDICTIONS]))
+        used = predictions[:, :_MOST_PREDICTIONS]
+        self.of_predictions = TableEncoder(Table.of(used), ["number"] * used.shape[1])
         self.of_columns = None
         if table is not None and 0 < len(table.columns) <= _MOST_FEATURES:
             with suppress(ValueError):  # cells that hold lists
-                encoder = TableEncoder(table)
+                encoder = TableEncoder(table, [kind_of(each).kind for each in table.columns])
                 self.of_columns = encoder if len(encoder.roles) <= _MOST_FEATURES else None
         self.centre = np.zeros(1)
         self.centre = self.of(table, predictions).mean(axis=0)

@@ -19,9 +19,10 @@ def fewest_rows(coverage: float) -> int:
     return math.ceil(coverage / (1 - coverage) * (1 - _ROUNDING))
 
 
-def too_few(coverage: float) -> str:
-    n_rows = fewest_rows(coverage)
-    return f"coverage={coverage} needs at least {n_rows:,} rows that the model did not see"
+def too_few(coverage: float, units: str) -> str:
+    """``units`` is what the scores count: "rows", or "groups" if each group gave one row."""
+    n_units = fewest_rows(coverage)
+    return f"coverage={coverage} needs at least {n_units:,} {units} that the model did not see"
 
 
 class ConformalScores(Versioned):
@@ -53,12 +54,12 @@ class ConformalScores(Versioned):
             return self.scores[places, np.arange(n_targets)]
         return np.full(n_targets, np.inf)
 
-    def interval_sizes(self, coverage: float) -> np.ndarray:
+    def interval_sizes(self, coverage: float, units: str) -> np.ndarray:
         """Return the quantile, with a warning if the rows are too few for one."""
         if len(self.scores) < fewest_rows(coverage):
             warnings.warn(
-                f"{too_few(coverage)}, and it has {len(self.scores):,}, so the intervals are "
-                "infinite. Lower coverage, or hold out more rows.",
+                f"{too_few(coverage, units)}, and it has {len(self.scores):,}, so the intervals "
+                f"are infinite. Lower coverage, or hold out more {units}.",
                 stacklevel=4,
             )
         return self.quantile(coverage)

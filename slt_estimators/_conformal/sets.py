@@ -39,14 +39,17 @@ class Sets(Versioned):
         classes: np.ndarray,
         coverage: float,
         per_class: bool,
+        units: str,
     ) -> np.ndarray:
         groups = self.of_classes if per_class else [self.of_all]
         sizes = np.concatenate([scores.quantile(coverage) for scores in groups])
-        if (message := self._shortfall(classes, coverage, per_class)) is not None:
+        if (message := self._shortfall(classes, coverage, per_class, units)) is not None:
             warnings.warn(message, stacklevel=3)
         return -class_scores(model, X, classes) <= sizes + self.rounding * (1 + abs(sizes))
 
-    def _shortfall(self, classes: np.ndarray, coverage: float, per_class: bool) -> str | None:
+    def _shortfall(
+        self, classes: np.ndarray, coverage: float, per_class: bool, units: str
+    ) -> str | None:
         """Say where the coverage is out of reach, and what is in reach."""
 
         def highest(reach: float) -> str:
@@ -55,12 +58,12 @@ class Sets(Versioned):
         overall = self.of_all
         if overall.reach < coverage:
             n_unseen = np.count_nonzero(overall.scores == np.inf)
-            cause = f"{too_few(coverage)}, and it has {len(overall.scores):,}"
+            cause = f"{too_few(coverage, units)}, and it has {len(overall.scores):,}"
             if len(overall.scores) >= fewest_rows(coverage):
                 cause = (
                     f"coverage={coverage} is out of reach: {n_unseen:,} of the "
-                    f"{len(overall.scores):,} rows that the model did not see are of classes that "
-                    "it was not fitted on, and new rows will have more such classes"
+                    f"{len(overall.scores):,} {units} that the model did not see are of classes "
+                    "that it was not fitted on, and new rows will have more such classes"
                 )
             effect = "" if per_class else " Every set holds every class."
             return f"{cause}.{effect} {highest(overall.reach)}"
@@ -71,7 +74,7 @@ class Sets(Versioned):
         named = ", ".join(map(repr, rare[:_MOST_NAMED]))
         named += f" and {len(rare) - _MOST_NAMED:,} more" * (len(rare) > _MOST_NAMED)
         return (
-            f"{too_few(coverage)}, in each class. So every set holds the class"
-            f"{'es' * (len(rare) > 1)} {named}. {highest(reaches.min())} Hold out more rows, or "
-            "pass per_class=False to cover the rows as a whole."
+            f"{too_few(coverage, units)}, in each class. So every set holds the class"
+            f"{'es' * (len(rare) > 1)} {named}. {highest(reaches.min())} Hold out more {units}, "
+            "or pass per_class=False to cover the rows as a whole."
         )

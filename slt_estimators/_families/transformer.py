@@ -11,15 +11,13 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from .._learning.counters import counters_of_the_sort, of_mirrors
-from .._learning.reading import fit_encoder
+from .._guesses.columns import guess_columns
 from .._machines.inputs import check_table
 from .._notebook import Summarised, summary_of_columns
 from .._problems.rows.targets import Targets
 from .._runtime.memory import require_result
 from .._state import VersionedEstimator
-from .._tables.encoder import EncodedTable
-from .._tables.kinds import check_kinds
+from .._tables.encoder import EncodedTable, check_kinds
 from .._tables.table import Table
 from .._typing import ArrayLike, MatrixLike
 
@@ -59,7 +57,7 @@ class TableTransformer(Summarised, TransformerMixin, VersionedEstimator):
     def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
         """Settle how each column is read.
 
-        y serves only to find a column that counts rows which were sorted by y. That is ignored.
+        y serves only to find IDs, such as a counter of rows that were sorted by y.
         """
         self._fit(X, y)
         return self
@@ -76,15 +74,12 @@ class TableTransformer(Summarised, TransformerMixin, VersionedEstimator):
             weight = np.ones(table.n_rows)
             targets = np.zeros(table.n_rows, dtype=int) if y is None else _as_targets(y)
             check_consistent_length(weight, targets)
-            kinds = dict(self.column_kinds or {})
-            mirrors = counters_of_the_sort(table, targets, weight, kinds) if np.ptp(targets) else []
-            kinds |= {each.name: "ignored" for each in mirrors}
-            self._encoder = fit_encoder(table, weight, Targets(targets), kinds)
+            guesses = guess_columns(table, Targets(targets), weight, self.column_kinds)
+            self._encoder = guesses.encoded.encoder
             self.column_kinds_ = dict(zip(self._encoder.names, self._encoder.kinds, strict=True))
-            encoded = self._encoder.read(table)
-            for warning in [*encoded.warnings(of_training=True), *of_mirrors(mirrors)]:
+            for warning in guesses.warnings:
                 warnings.warn(warning, stacklevel=3)
-        return encoded
+        return guesses.encoded
 
     def transform(self, X: MatrixLike) -> np.ndarray:
         """Return the features, of shape (n_samples, n_features_out)."""

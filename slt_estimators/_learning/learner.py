@@ -10,7 +10,9 @@ from functools import lru_cache
 import joblib
 import numpy as np
 
-from .._copies import are_surely_repeats, inputs_recur
+from .._guesses.columns import guess_columns_and_codes
+from .._guesses.copies import are_surely_repeats, inputs_recur
+from .._guesses.target_codes import without_codes
 from .._problems.bases.choice import BasisSpec
 from .._problems.rows.merging import merge_rows
 from .._problems.rows.targets import Labels, Targets
@@ -20,9 +22,8 @@ from .._tables.encoder import EncodedTable
 from .._tables.table import Table
 from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._terms import ProjectedTerm
-from .counters import counters_of_the_sort, of_counters, of_mirrors
 from .learn import Examples, Learned, Pace, learn_kernel, most_examples
-from .reading import ReadTable, as_training_set, fit_encoder, read_with
+from .reading import ReadTable, as_training_set, read_with
 
 #: A fold has this share of the rows. Its batches and its steps shrink alike, which more than halves
 #: its time.
@@ -92,19 +93,17 @@ class Learner:
         """Read the table, and learn its kernel."""
         if self.pinned is not None:
             read = read_with(self.pinned.kernel, table, weight, spec)
+            if not isinstance(targets, Labels):
+                kept, _ = without_codes(targets.y, weight, read.training.X)
+                read = read._replace(training=replace(read.training, weight=kept))
             return read._replace(warnings=self.warnings, noise=self.pinned.noise)
         options = _for_a_fold(options) if self.is_for_folds else options
         pace = Pace(self.progress or Progress(), self.seconds)
-        mirrors = counters_of_the_sort(table, targets.y, weight, options.column_kinds or {})
-        kinds = {**(options.column_kinds or {}), **{each.name: "ignored" for each in mirrors}}
-        encoded = fit_encoder(table, weight, targets, kinds).read(table)
-        training = as_training_set(encoded, weight, spec)
+        guesses = guess_columns_and_codes(table, targets, weight, options.column_kinds)
+        encoded = guesses.encoded
+        training = as_training_set(encoded, guesses.weight, spec)
         kernel, noise = self._learn(options, encoded, training, targets, spec, loss_scale, pace)
-        warnings = [
-            *encoded.warnings(of_training=True),
-            *of_mirrors(mirrors),
-            *of_counters(table, kernel, kinds),
-        ]
+        warnings = [*guesses.warnings, *guesses.of_counters(kernel.importances)]
         return ReadTable(encoded, training, kernel, warnings, noise)
 
     def relearn(

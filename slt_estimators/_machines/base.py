@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._callbacks import CallbackSupportMixin, with_callbacks
 from .._checks import check_flag, check_integer, check_jobs_and_verbosity, check_positive, is_number
 from .._gram.outputs import IsClear
+from .._guesses.target_codes import of_gross_targets
 from .._lazy import cached_property
 from .._learning.learner import Learner
 from .._learning.reading import ReadTable, read_with
@@ -47,7 +48,7 @@ from .inputs import check_rows, check_symmetric, check_table, check_weights
 from .kernel_argument import KernelArgument
 from .storage import Fitted, Storage
 from .tables import as_stored, on_features
-from .target_codes import of_gross_targets, without_codes
+from .targets import of_doubtful_classes
 
 Solved = TypeVar("Solved", bound=Solution)
 
@@ -235,6 +236,11 @@ class KernelMachine(
         rows = self._validated(X)
         weight = check_weights(sample_weight, rows.shape[0])
         targets = self._read_targets(y, weight)
+        found = (
+            [*of_doubtful_classes(targets.classes, len(weight))]
+            if isinstance(targets, Labels)
+            else []
+        )
         spec = self._basis_spec(int(np.count_nonzero(weight)), rows.shape[-1])
         kernel = self._kernel_argument()
         if not isinstance(rows, Table):
@@ -244,21 +250,17 @@ class KernelMachine(
                 check_symmetric(rows)
             if kernel.is_users_code:
                 spec = replace(spec, kernel=kernel.for_input(X, rows).kernel)
-            return FitData(spec, training, targets)
+            return FitData(spec, training, targets, warnings=found)
 
-        found: list[Warning] = []
-        miscoded = None
         if isinstance(self.kernel, TableKernel):
             read = read_with(self.kernel, rows, weight, spec)
         else:
-            if not isinstance(targets, Labels):
-                kept, found = without_codes(targets.y, weight)
-                weight, miscoded = kept, kept != weight
             options = cast(LearnedKernel, kernel.resolve())
             learner = replace(learner, progress=progress or learner.progress)
             read = learner.learn(options, rows, weight, targets, spec, self._loss_scale)
         if self._chases_outliers:
             found += of_gross_targets(read.training, targets.y)
+        miscoded = read.training.weight != weight
         spec = replace(spec, kernel=read.kernel._on_features())
         targets = replace(targets, noise=read.noise)
         return FitData(spec, read.training, targets, read, [*read.warnings, *found], miscoded)

@@ -17,9 +17,9 @@ from .._problems.losses.one_vs_rest import OneVsRestSolution
 from .._problems.rows.targets import ClassWeight, Labels, check_class_weight
 from .._runtime.memory import require_result
 from .._typing import ArrayLike, MatrixLike, Rows
-from .inputs import check_labels, warn_of_quantity
 from .penalised import PenalisedMachine
 from .storage import Fitted
+from .targets import check_labels, read_y
 
 #: A fit holds about ten arrays of one number for each row and class.
 _BYTES_PER_ENTRY = 80
@@ -86,7 +86,6 @@ class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
     def _read_targets(self, y: ArrayLike | None, weight: np.ndarray) -> Labels:
         classes, labels = check_labels(self, y, len(weight))
         k = len(classes)
-        warn_of_quantity(k, len(weight))
         n_bytes = _BYTES_PER_ENTRY * k * len(weight) + self._bytes_per_pair * (k * (k - 1) // 2)
         require_result(n_bytes, f"{k:,} classes", "If y is a quantity, use a regressor.")
         return Labels.of(classes, labels, weight, self.class_weight)
@@ -106,6 +105,10 @@ class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
         """Return the class of each row."""
         queries = self._queries(X)
         return self.classes_[self._winners(queries, self._deciding_rule())]
+
+    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy."""
+        return super().score(X, read_y(y), sample_weight)
 
     def _winners(self, queries: Rows, rule: DecisionRule) -> np.ndarray:
         return self._evaluate(queries, lambda f, _: rule.winners(f), rule.width, rule.screen)

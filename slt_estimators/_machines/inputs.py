@@ -1,9 +1,8 @@
-"""Validation of X, y and the weights. The caller's data is never changed."""
+"""Validation of X and the weights. The caller's data is never changed."""
 
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
@@ -14,8 +13,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
-from sklearn.utils import assert_all_finite, check_array, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from .._runtime import costs
@@ -27,13 +25,8 @@ from ..kernels._rows import as_rows
 
 #: From this many entries on, X is checked for NaN by summing it, which takes no memory.
 _SMALL_INPUT = 10**5
-#: A larger target is refused, since the sum of its squares would overflow.
-_LARGEST_TARGET = 1e150
 #: Values that make a table one of objects.
 _NOT_NUMBERS = (str, bytes, date, timedelta, list, tuple, set, dict)
-#: With at least this many rows, y may be a regression target if it has more classes than half its
-#: rows. That is scikit-learn's rule too.
-_FEWEST_SUSPECT_ROWS = 21
 #: A precomputed matrix is checked for symmetry on about this many rows.
 _SYMMETRY_ROWS = 256
 #: The asymmetry that passes, as a share of the largest entry. A matrix that was computed in float32
@@ -172,64 +165,6 @@ def check_table(
     if reset and has_text_names:
         estimator.feature_names_in_ = np.array(table.names, dtype=object)
     return table
-
-
-def _check_length(estimator: BaseEstimator, y: MatrixLike | None, n: int) -> np.ndarray:
-    if y is None:
-        name = type(estimator).__name__
-        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-    if sp.issparse(y):
-        raise ValueError("y is sparse. Pass a dense array.")
-    y = np.asarray(y)
-    if y.ndim == 0 or len(y) != n:
-        raise ValueError(
-            f"Found inconsistent numbers of samples: X has {n} rows, and y has shape {y.shape}."
-        )
-    return y
-
-
-def check_labels(
-    estimator: BaseEstimator, y: MatrixLike | None, n: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sorted classes, and each row's position among them."""
-    labels = _check_length(estimator, y, n)
-    if labels.ndim != 1 or labels.dtype.kind == "c":
-        labels = column_or_1d(labels, warn=True)
-    if labels.dtype == object and not all(isinstance(label, str) for label in labels):
-        if not all(isinstance(label, Number | np.bool_) for label in labels):
-            raise ValueError("y has missing labels (None or NaN), or mixes strings and numbers.")
-        labels = np.array(labels.tolist())
-    if labels.dtype.kind not in "biuU":
-        assert_all_finite(labels, input_name="y")
-        if labels.dtype.kind != "f" or (labels % 1).any():
-            check_classification_targets(labels)
-    # Hashing finds a few classes several times as fast as the sort in ``np.unique``.
-    classes = np.array(sorted(set(labels.tolist())), labels.dtype)
-    return classes, classes.searchsorted(labels)
-
-
-def warn_of_quantity(n_classes: int, n: int) -> None:
-    if n >= _FEWEST_SUSPECT_ROWS and 2 * n_classes > n:
-        warnings.warn(
-            f"y has {n_classes:,} classes in {n:,} rows, so it may be a regression target. If it "
-            "is a quantity, use EpsilonSVR or RegularizationNetworkRegressor.",
-            stacklevel=9,
-        )
-
-
-def check_targets(estimator: BaseEstimator, y: MatrixLike | None, n: int) -> np.ndarray:
-    """Return float64 targets, of shape (n, n_targets)."""
-    values = _check_length(estimator, y, n)
-    if not (values.dtype.kind in "biuf" and values.ndim == 1 and np.isfinite(values).all()):
-        try:
-            values = check_array(values, ensure_2d=False, dtype=np.float64, input_name="y")
-        except TypeError as error:
-            message = f"y must hold numbers, and no missing values or NaN: {error}"
-            raise ValueError(message) from None
-    Y = values.astype(float).reshape(n, -1)
-    if abs(Y).max() > _LARGEST_TARGET:
-        raise ValueError(f"y reaches {abs(Y).max():.1e}, whose square overflows. Scale the target.")
-    return Y
 
 
 def check_weights(sample_weight: object, n: int) -> np.ndarray:

@@ -31,12 +31,13 @@ from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import Kernel
 from ..kernels._rows import dense
 from .docstrings import documented
-from .inputs import check_targets, check_weights
+from .inputs import check_weights
 from .penalised import Centers, PenalisedMachine
 from .penalties import ALPHA
 from .spec import SQUARED, MachineSpec
 from .storage import EveryRow, Fitted
 from .tables import as_stored_rows, hashes_of
+from .targets import check_targets
 
 
 def _has_centres(network: RegularizationNetworkRegressor) -> bool:

@@ -29,11 +29,11 @@ from .._typing import ArrayLike, MatrixLike, Seed
 from ..kernels._inner_product import PolynomialKernel, SigmoidKernel
 from ..kernels._learned import TableKernel
 from .base import KernelMachine
-from .inputs import check_targets
 from .penalties import Penalty, is_hard_margin
 from .scales import Scales, target_spread
 from .spec import Axis, DataShape, Loss, MachineSpec, settled
 from .storage import Fitted, one_or_many
+from .targets import check_targets
 
 #: ``n_centers``: a count, row indices, a name or None.
 Centers = int | str | ArrayLike | None

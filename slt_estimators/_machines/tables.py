@@ -7,7 +7,7 @@ smaller, and the `TableKernel` that takes them.
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from sklearn.base import clone
@@ -21,6 +21,9 @@ from .._typing import MatrixLike, Rows
 from ..kernels._base import Kernel
 from ..kernels._learned import TableKernel
 from ..kernels._rows import as_rows
+
+if TYPE_CHECKING:
+    from .base import KernelMachine
 
 
 def as_stored(expansion: Expansion, read: ReadTable | None) -> Expansion:
@@ -58,6 +61,22 @@ def hashes_of(kernel: Kernel, X: MatrixLike) -> np.ndarray:
     if isinstance(kernel, TableKernel):
         return short_hashes(kernel.encoder.read(X).codes)
     return short_hashes(as_rows(X))
+
+
+def hash_rows(machine: KernelMachine, X: MatrixLike) -> tuple[np.ndarray, np.ndarray, bool] | None:
+    """Return the hashes of these rows, and the sorted ones of a machine's training rows.
+
+    The flag says whether those are complete: an older file knows only the rows that it stores.
+    Rows that are neither numbers nor a table have no hashes.
+    """
+    kernel, functions = machine.kernel_, machine._expansion()
+    if functions.vectors.dtype == object and not isinstance(kernel, TableKernel):
+        return None
+    training = machine._row_hashes
+    if training is None:
+        stored = [functions.vectors, *([functions.leaves.vectors] if functions.leaves else [])]
+        training = np.concatenate([hashes_of(kernel, each) for each in stored])
+    return hashes_of(kernel, X), np.sort(training), machine._row_hashes is not None
 
 
 def as_stored_rows(kernel: Kernel, X: MatrixLike) -> Rows:

@@ -18,11 +18,11 @@ from .._solvers.smooth.losses import Tweedie
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
 from .docstrings import documented
-from .inputs import check_targets
 from .penalised import Centers, PenalisedMachine
 from .penalties import SMOOTH_C
 from .spec import Loss, MachineSpec
 from .storage import EveryRow
+from .targets import check_targets
 
 _NEGATED_SCORERS = {1.0: "neg_mean_poisson_deviance", 2.0: "neg_mean_gamma_deviance"}
 

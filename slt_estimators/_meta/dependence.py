@@ -6,9 +6,8 @@ import numpy as np
 from sklearn import model_selection
 
 from .._checks import is_integer
-from .._copies import has_many_copies, shift_class_shares
-from .date_order import date_order
-from .row_keys import RowKeys
+from .._guesses.copies import has_many_copies, shift_class_shares
+from .._guesses.rows import RowGuesses
 from .sample import Sample
 from .splits import CV
 from .units import UnitKind, Units
@@ -41,43 +40,35 @@ _SHIFTED_SHARES = (
 )
 
 
-def find_units(
-    sample: Sample, keys: RowKeys, cv: CV, classifier: bool
-) -> tuple[Units, list[Warning]]:
+def find_units(sample: Sample, guesses: RowGuesses, cv: CV) -> tuple[Units, list[Warning]]:
     """Return the units, and what the user should be told of them."""
     groups = None if sample.groups is None else np.unique(sample.groups, return_inverse=True)[1]
     is_default = cv is None or is_integer(cv)
-    dates = None if sample.pairwise or not is_default else date_order(sample.X)
     obstacle = ""
-    if dates is not None:
-        splitter = "KFold(shuffle=True)" if groups is None else "GroupKFold()"
-        obstacle = (
-            f"the rows are in the order of {dates.source}, and no theorem covers the future of a "
-            f"time series. If they really are independent, shuffle them, or give a search "
-            f"cv={splitter}."
-        )
-    elif not (
-        is_default or type(cv) in _OF_ROWS or (groups is not None and type(cv) in _OF_GROUPS)
-    ):
+    if not (is_default or type(cv) in _OF_ROWS or (groups is not None and type(cv) in _OF_GROUPS)):
         obstacle = (
             "this cv may stand for time or for groups that were not passed, and then the rows are "
             "not independent. Pass groups with a group splitter, or judge the model by best_score_."
         )
-
-    if groups is not None and not isinstance(cv, model_selection.TimeSeriesSplit):
-        return Units(UnitKind.GROUP, groups, True, obstacle), []
     if isinstance(cv, model_selection.TimeSeriesSplit):
         return Units(UnitKind.TIME, groups, True, obstacle), []
-    if dates is not None:
-        times = dates.seconds
+    if groups is not None:
+        are_dated = not sample.pairwise and bool(guesses.dates)
+        return Units(UnitKind.GROUP, groups, True, obstacle, are_dated_groups=are_dated), []
+    if is_default and not sample.pairwise and guesses.date_order is not None:
+        source, times = guesses.date_order
         if len(np.unique(times)) < _FEWEST_TIMES:
-            times = times.argsort(kind="stable").argsort()
-        return Units(UnitKind.TIME, times, True, obstacle), []
+            times = times.argsort(kind="stable").argsort()[guesses.first_copy]
+        obstacle = (
+            f"the rows are in the order of {source}, and no theorem covers the future of a time "
+            "series. If they really are independent, shuffle them, or give a search "
+            "cv=KFold(shuffle=True)."
+        )
+        return Units(UnitKind.TIME, times, True, obstacle, is_guessed_series=True), []
 
-    has_classes = classifier and sample.has_one_target
-    first_copy = keys.first_copies(has_classes)
+    first_copy = guesses.first_copy
     if (first_copy == np.arange(sample.n)).all():
         return Units(obstacle=obstacle), []
-    labels = np.unique(keys.of_targets * np.uint64(has_classes), return_inverse=True)[1]
+    labels = np.unique(guesses.of_targets * np.uint64(guesses.has_classes), return_inverse=True)[1]
     units = Units(UnitKind.COPIES, first_copy, has_many_copies(first_copy, labels), obstacle)
     return units, [UserWarning(_SHIFTED_SHARES)] if shift_class_shares(first_copy, labels) else []

@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 import inspect
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn import model_selection
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import check_cv
 
 from .._certificates.premises import WEIGHTED, Case, Fact
 from .._checks import is_integer
+from .._guesses.rows import RowGuesses
 from .._typing import Seed
+from ..bounds import RiskBound
+from .blend import families_of
 from .dependence import find_units
-from .row_keys import RowKeys
+from .frozen import ASSUMPTION, CURE, unseen_rows
 from .sample import Sample, Split
 from .splits import CV, N_FOLDS, default_folds, draw_holdout
 from .units import UnitKind
+from .wrappers import given_column_kinds
+
+_SAME_PERIOD = "It holds over the same period as these rows, and says nothing of later ones."
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,10 @@ class HoldOut:
     seed : int
         What they were drawn with.
     warnings : sequence of Warning
+    is_unseen : ndarray of shape (n,)
+        Marks the rows that no frozen part is known to have seen. Only those judge a model.
+    caveats : str
+        What a promise must add to its usual premise, in whole sentences.
     """
 
     whole: Sample
@@ -43,22 +55,51 @@ class HoldOut:
     counted: np.ndarray
     seed: int
     warnings: Sequence[Warning]
+    is_unseen: np.ndarray
+    caveats: str
 
     @classmethod
     def of(
-        cls, whole: Sample, fraction: float | None, cv: CV, random_state: Seed, classifier: bool
+        cls,
+        whole: Sample,
+        estimator: BaseEstimator,
+        fraction: float | None,
+        random_state: Seed = None,
+        cv: CV = None,
+        param_grid: object = None,
     ) -> HoldOut:
         """Find the units, and hold out this share of them."""
-        keys = RowKeys.of(whole.X, whole.y)
-        units, warnings = find_units(whole, keys, cv, classifier)
+        has_classes = is_classifier(estimator) and whole.has_one_target
+        kinds = ChainMap(*(dict(given_column_kinds(each)) for each in families_of(estimator)))
+        guesses = RowGuesses(whole.X, whole.y, has_classes, kinds)
+        units, warnings = find_units(whole, guesses, cv)
         whole = replace(whole, units=units)
+        is_unseen, is_certain = unseen_rows(
+            [estimator, param_grid] if param_grid else estimator, whole
+        )
+        caveats = " ".join(
+            [_SAME_PERIOD] * units.are_dated_groups + [ASSUMPTION] * (not is_certain)
+        )
         if fraction is None:
             none = np.arange(0)
-            return cls(whole, whole, None, np.arange(whole.n), none, none, 0, warnings)
-        seed = keys.seed(random_state)
-        kept, held = draw_holdout(whole, fraction, seed)
+            return cls(
+                whole, whole, None, np.arange(whole.n), none, none, 0, warnings, is_unseen, caveats
+            )
+        seed = guesses.seed(random_state)
+        is_held = draw_holdout(whole, fraction, seed, has_classes, is_unseen)
+        kept, held = np.flatnonzero(~is_held), np.flatnonzero(is_held)
         counted = units.one_row_each(np.random.default_rng(seed).permutation(held))
-        return cls(whole, *whole.divide((kept, held)), kept, held, counted, seed, warnings)
+        return cls(
+            whole,
+            *whole.divide((kept, held)),
+            kept,
+            held,
+            counted,
+            seed,
+            warnings,
+            is_unseen,
+            caveats,
+        )
 
     def folds(
         self, cv: CV, classifier: bool, shuffles: bool = False, most: int = N_FOLDS
@@ -84,7 +125,11 @@ class HoldOut:
         if not folds:
             raise ValueError("cv yields no folds. If it is a generator, it may be used up.")
         positions = np.arange(training.n)  # a splitter may give lists or masks
-        return [(positions[a], positions[b]) for a, b in folds]
+        is_unseen = self.is_unseen[self.kept]
+        folds = [(positions[a], positions[b][is_unseen[b]]) for a, b in folds if is_unseen[b].any()]
+        if not folds:
+            raise ValueError(f"The frozen model was fitted on every fold's test rows. {CURE}")
+        return folds
 
     def facts(self) -> Iterator[Fact]:
         """Yield what the rows mean for the premises of a certificate."""
@@ -97,6 +142,10 @@ class HoldOut:
             yield Fact(Case.GROUPED_ROWS, "the rows of a group are not independent")
         if self.warnings:
             yield Fact(Case.NOT_REBUILT_BY_SUPPORT, "a class's copies depend on all the rows")
+
+    def with_scope(self, bound: RiskBound) -> RiskBound:
+        """Return a bound that says what it counts, and what else limits it."""
+        return replace(bound, unit=self.whole.units.kind.value, caveats=self.caveats)
 
     def fresh_rows(self, for_a_theorem: bool) -> Sample | None:
         """Return the held-out rows to judge a model on. An estimate may use all of each group."""

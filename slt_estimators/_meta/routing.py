@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 
+import numpy as np
 import scipy.sparse as sp
 import sklearn
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
@@ -11,11 +13,13 @@ from sklearn.model_selection import GroupKFold
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from .._machines.inputs import check_labels, check_targets, check_weights
+from .._machines.inputs import check_weights
+from .._machines.targets import check_labels, check_targets, of_doubtful_classes, read_y
 from .._tables.table import Table, as_frame
 from .._typing import MatrixLike
 from ..kernels._rows import count_rows
 from .blend import Blend, families_of
+from .groups import read_groups
 from .sample import Params, Sample
 from .splits import CV
 from .wrappers import take_apart
@@ -35,6 +39,10 @@ def make_router(owner: str, estimator: BaseEstimator, cv: CV) -> MetadataRouter:
         .add(estimator=estimator, method_mapping=to_estimator)
         .add(splitter=splitter, method_mapping=to_splitter)
     )
+
+
+def holds_machine(estimator: BaseEstimator) -> bool:
+    return any(take_apart(each).machine for each in families_of(estimator))
 
 
 def make_sample(
@@ -64,12 +72,17 @@ def make_sample(
     layers = take_apart(estimator)
     if layers.machine is not None and not layers.prefix and search.validation_fraction:
         layers.machine.check_rows(X)  # held-out rows would otherwise go unchecked
-    has_machine = any(take_apart(each).machine for each in families_of(estimator))
+    has_machine = holds_machine(estimator)
     if has_machine and is_classifier(estimator):
         classes, labels = check_labels(search, y, n)
         y = classes[labels]
     elif has_machine and is_regressor(estimator):
         check_targets(search, y, n)
+    elif is_classifier(estimator) and not sp.issparse(
+        y
+    ):  # another library's, which gets y as it is
+        for warning in of_doubtful_classes(np.unique(read_y(y).astype(str)), n_rows=0):
+            warnings.warn(warning, stacklevel=2)
     if (weight := params.get("sample_weight")) is not None and has_machine:
         params = {**params, "sample_weight": check_weights(weight, n)}
 
@@ -88,7 +101,7 @@ def make_sample(
             fit[layers.fit_prefix + "sample_weight"] = weight
             score["sample_weight"] = weight
     split = {name: value for name, value in split.items() if value is not None}
-    if "groups" in split and len(split["groups"]) != n:
-        raise ValueError(f"groups has {len(split['groups'])} values, but X has {n} rows.")
+    if "groups" in split:
+        split["groups"] = read_groups(split["groups"], n)
     pairwise = get_tags(estimator).input_tags.pairwise
     return Sample(X, y, fit, score, split, pairwise, isinstance(estimator, Blend))

@@ -17,6 +17,7 @@ from .units import UnitKind, Units
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 Split: TypeAlias = tuple[np.ndarray, np.ndarray]
 Params: TypeAlias = Mapping[str, object]
@@ -34,11 +35,24 @@ def take(data: MatrixLike, rows: np.ndarray) -> MatrixLike:
         return cast("pd.DataFrame", data).iloc[rows]
     if isinstance(data, list | tuple):
         return [data[i] for i in rows]
-    if (pa := get_pyarrow()) and isinstance(
-        data, pa.Table | pa.RecordBatch | pa.ChunkedArray | pa.Array
+    if (arrow := get_pyarrow()) and isinstance(
+        data, arrow.Table | arrow.RecordBatch | arrow.ChunkedArray | arrow.Array
     ):
-        return data.take(rows)
+        return _without_views(data).take(rows)
     return (sp.csr_matrix(data) if type(data) is sp.coo_matrix else cast(Rows, data))[rows]
+
+
+def _without_views(data: pa.Table | pa.ChunkedArray) -> pa.Table | pa.ChunkedArray:
+    """Arrow cannot take rows of the string views in which polars hands over its text."""
+    arrow = get_pyarrow()
+
+    def plain(kind: pa.DataType) -> pa.DataType:
+        return arrow.large_string() if str(kind) == "string_view" else kind
+
+    if not hasattr(data, "schema"):
+        return data.cast(plain(data.type))
+    fields = [each.with_type(plain(each.type)) for each in data.schema]
+    return data.cast(arrow.schema(fields, data.schema.metadata))
 
 
 def take_columns(K: MatrixLike, columns: np.ndarray) -> Rows:

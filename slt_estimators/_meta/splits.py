@@ -28,22 +28,25 @@ _SMALL_CLASS = 100
 _N_FOLDS_FOR_SMALL_CLASSES = 10
 
 
-def draw_holdout(sample: Sample, fraction: float, seed: int) -> Split:
-    """Hold out whole units, by one unstratified shuffle. In time, hold out the last ones."""
+def draw_holdout(
+    sample: Sample, fraction: float, seed: int, has_classes: bool, may_be_held: np.ndarray
+) -> np.ndarray:
+    """Mark whole units, drawn by one unstratified shuffle. In time, mark the last ones."""
     units = sample.units.numbered(sample.n)
-    n_units = int(units.max()) + 1
-    n_kept = n_units - math.ceil(round(fraction * n_units, 9))
-    if n_kept < 1:
-        counted = f" ({n_units} {sample.units.kind.value}s)" * (n_units < sample.n)
+    eligible = np.unique(units[may_be_held])
+    n_kept = len(eligible) - math.ceil(round(fraction * len(eligible), 9))
+    if n_kept < 1 and may_be_held.all():
+        counted = f" ({len(eligible)} {sample.units.kind.value}s)" * (len(eligible) < sample.n)
         raise ValueError(
             f"validation_fraction={fraction} leaves nothing of n_samples={sample.n}{counted} to "
             "fit on."
         )
-    places = np.random.RandomState(seed).permutation(n_units)
     if sample.units.kind is UnitKind.TIME:
-        places.sort()
-    is_held = places[units] >= n_kept
-    return np.flatnonzero(~is_held), np.flatnonzero(is_held)
+        is_late = np.isin(units, eligible[n_kept:])
+        if not has_classes or len(np.unique(as_columns(sample.y)[~is_late])) > 1:
+            return is_late  # otherwise no model could learn a second class from the past
+    places = np.random.RandomState(seed).permutation(len(eligible))
+    return np.isin(units, eligible[places >= n_kept])
 
 
 def folds_for_classes(sample: Sample) -> int:
@@ -60,38 +63,58 @@ def default_folds(
     if not sample.units.are_joined:
         return _folds_of_rows(n_folds, sample, classifier, shuffles, most)
     units = sample.units.numbered(sample.n)
-    if sample.units.kind is UnitKind.TIME:
-        return _forward_folds(n_folds or _N_FORWARD_FOLDS, units, sample, classifier)
+    labels = np.zeros(sample.n, dtype=int)
+    if classifier and sample.has_one_target:
+        labels = np.unique(as_columns(sample.y)[:, 0], return_inverse=True)[1]
     if sample.units.kind is UnitKind.GROUP:
-        n_folds = n_folds or min(N_FOLDS, int(units.max()) + 1)
-        return list(model_selection.GroupKFold(n_folds).split(units, groups=units))
+        return _folds_of_groups(n_folds, units, labels)
+    if sample.units.kind is UnitKind.TIME:
+        folds = _forward_folds(n_folds or _N_FORWARD_FOLDS, units)
+        # A fold whose past has one class cannot be fitted. If all are so, time is left aside.
+        usable = [fold for fold in folds if np.ptp(labels[fold[0]]) or not labels.any()]
+        return usable or _folds_of_rows(n_folds, sample, classifier, shuffles, most)
     firsts = np.unique(units, return_index=True)[1]
     distinct = Sample(firsts, None if sample.y is None else take(sample.y, firsts))
     folds = _folds_of_rows(n_folds, distinct, classifier, shuffles, most)
-    tests = [np.isin(units, test) for _, test in folds]
-    return [(np.flatnonzero(~is_test), np.flatnonzero(is_test)) for is_test in tests]
+    return [_split_at(np.isin(units, test)) for _, test in folds]
 
 
-def _forward_folds(
-    n_folds: int, times: np.ndarray, sample: Sample, classifier: bool
-) -> list[Split]:
+def _split_at(is_test: np.ndarray) -> Split:
+    return np.flatnonzero(~is_test), np.flatnonzero(is_test)
+
+
+def _most_folds(class_sizes: np.ndarray) -> int:
+    """Return how many folds can each test two classes, which a score such as the AUC needs."""
+    sizes = np.sort(class_sizes[class_sizes > 1])
+    return int(sizes[-2:].min(initial=class_sizes.sum()))
+
+
+def _folds_of_groups(n_folds: int | None, groups: np.ndarray, labels: np.ndarray) -> list[Split]:
+    """Deal the groups in turn: first those that have the rarest class, and of them the largest.
+
+    ``StratifiedGroupKFold`` can leave a fold without a class that has a group for every fold.
+    """
+    n_groups = int(groups.max()) + 1
+    if n_groups < (n_folds or 2):
+        raise ValueError(
+            f"Folds keep each group whole, so they need at least {n_folds or 2} groups to train "
+            f"and test on; got {n_groups}."
+        )
+    groups_per_class = np.bincount(np.unique([labels, groups], axis=1)[0])
+    n_folds = n_folds or min(N_FOLDS, n_groups, _most_folds(groups_per_class))
+    rarest = np.full(n_groups, len(groups_per_class))
+    np.minimum.at(rarest, groups, groups_per_class.argsort().argsort()[labels])
+    turns = np.lexsort((-np.bincount(groups), rarest)).argsort()
+    return [_split_at(turns[groups] % n_folds == fold) for fold in range(n_folds)]
+
+
+def _forward_folds(n_folds: int, times: np.ndarray) -> list[Split]:
     """Test on stretches of the latest half of the rows, each after training on all before it."""
     cuts = np.quantile(times, np.linspace(0.5, 1, n_folds + 1)[:-1], method="higher").clip(1)
-    stretches = itertools.pairwise([*np.unique(cuts), np.inf])
-    folds = [
+    return [
         (np.flatnonzero(times < start), np.flatnonzero((start <= times) & (times < stop)))
-        for start, stop in stretches
+        for start, stop in itertools.pairwise([*np.unique(cuts), np.inf])
     ]
-    if not (classifier and sample.has_one_target):
-        return folds
-    labels = as_columns(sample.y)[:, 0]
-    usable = [fold for fold in folds if len(np.unique(labels[fold[0]])) > 1]
-    if not usable:
-        raise ValueError(
-            f"Only the last rows have a second class, so no model can learn it from the past: "
-            f"{sample.units.obstacle}"
-        )
-    return usable
 
 
 def _folds_of_rows(
@@ -100,11 +123,11 @@ def _folds_of_rows(
     rows = np.arange(sample.n)
     if n_folds is not None:
         return list(check_cv(n_folds, sample.y, classifier=classifier).split(rows, sample.y))
-    largest_class = 0
+    class_sizes = np.ones(sample.n, dtype=int)
     if classifier and sample.has_one_target:
-        largest_class = int(np.unique(as_columns(sample.y), return_counts=True)[1].max())
-    stratify = largest_class > 1
-    n_folds = min(most, largest_class if stratify else sample.n)
+        class_sizes = np.unique(as_columns(sample.y), return_counts=True)[1]
+    stratify = bool(class_sizes.max() > 1)
+    n_folds = min(most, _most_folds(class_sizes))
     kind = model_selection.StratifiedKFold if stratify else model_selection.KFold
     splitter = kind(n_folds, shuffle=True, random_state=0) if shuffles else n_folds
     with warnings.catch_warnings():

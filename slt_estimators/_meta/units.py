@@ -22,7 +22,7 @@ class UnitKind(Enum):
 
 @dataclass(frozen=True)
 class Units:
-    """Those of one sample.
+    """The units of one sample.
 
     Attributes
     ----------
@@ -35,12 +35,18 @@ class Units:
         the usual folds.
     obstacle : str
         Why no theorem applies, if none does.
+    is_guessed_series : bool
+        Whether that is the order of their dates, and not anything that the caller said.
+    are_dated_groups : bool
+        Whether they are groups whose rows have dates.
     """
 
     kind: UnitKind = UnitKind.ROW
     index: np.ndarray | None = None
     are_joined: bool = False
     obstacle: str = ""
+    is_guessed_series: bool = False
+    are_dated_groups: bool = False
 
     @property
     def are_copies(self) -> bool:

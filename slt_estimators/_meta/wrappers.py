@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
@@ -99,9 +101,19 @@ def _flatten(
         steps.append(step)
 
 
+def given_column_kinds(estimator: BaseEstimator) -> Mapping[Hashable, str]:
+    """Return what the part that first reads X has been told of its columns."""
+    layers = take_apart(estimator)
+    first = [*layers.steps, layers.model][0]
+    kinds = getattr(getattr(first, "kernel", first), "column_kinds", None)
+    return kinds if isinstance(kinds, Mapping) else {}  # its own fit refuses anything else
+
+
 def configure(estimator: BaseEstimator, params: Params) -> BaseEstimator:
     """Return an unfitted copy with these parameters."""
-    return clone(estimator).set_params(**clone(params, safe=False))
+    configured = clone(estimator)
+    configured.set_params(**clone(params, safe=False))  # a FrozenEstimator's returns None
+    return configured
 
 
 def with_model(estimator: BaseEstimator, model: BaseEstimator) -> BaseEstimator:
@@ -157,10 +169,15 @@ def find_machine(estimator: BaseEstimator) -> tuple[str, Tunable]:
     """Return the one machine within any wrappers, after the prefix of its parameters."""
     nested = {f"{name}__": value for name, value in estimator.get_params().items()}
     found = {p: m for p, m in {"": estimator, **nested}.items() if isinstance(m, PenalisedMachine)}
+    frozen = tuple(
+        p for p, m in {"": estimator, **nested}.items() if isinstance(m, FrozenEstimator)
+    )
+    found = {p: m for p, m in found.items() if not p.startswith(frozen)}
     if len(found) != 1:
         raise ValueError(
             "param_grid=None builds a structure for one kernel machine that has targets, such as "
-            f"KernelSVC, and {type(estimator).__name__} holds {len(found)}. Pass a param_grid."
+            f"KernelSVC, and {type(estimator).__name__} holds {len(found)} that can be fitted. "
+            "Pass a param_grid."
         )
     prefix, machine = found.popitem()
     return prefix, Tunable(machine)

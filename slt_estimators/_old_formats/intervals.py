@@ -33,9 +33,7 @@ class LocalScale(Versioned):
 
     def __call__(self, X: MatrixLike, predictions: np.ndarray) -> np.ndarray:
         encoder = self.features.of_columns
-        table = (
-            None if encoder is None else replace(Table.of(X), is_loose=True).arranged(encoder.names)
-        )
+        table = None if encoder is None else replace(Table.of(X)).arranged(encoder.names)
         roots = self.features.of(table, predictions) @ self.coef + self.mean
         return np.maximum(roots, self.floor) ** 2
 
@@ -47,11 +45,16 @@ class Intervals(Versioned):
     scores: ConformalScores
 
     def around(
-        self, predictions: np.ndarray, X: MatrixLike, model: BaseEstimator, coverage: float
+        self,
+        predictions: np.ndarray,
+        X: MatrixLike,
+        model: BaseEstimator,
+        coverage: float,
+        units: str,
     ) -> np.ndarray:
         space = TargetSpace(model)
         centres = space.forward(predictions)
-        sizes = self.scores.interval_sizes(coverage)
+        sizes = self.scores.interval_sizes(coverage, units)
         steps = sizes * self.scale(X, centres)
         is_finite = np.isfinite(steps) & np.isfinite(centres)
         steps = np.where(is_finite, steps, 0.0)

@@ -20,6 +20,7 @@ from .._state import Versioned
 from .._tables.encoder import TableEncoder
 from .._tables.reader import Reader
 from .._thresholds.classifier import CertifiedThresholdClassifier
+from ..bounds import RiskBound
 from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._terms import GaussianTerm, LaplacianTerm
 from .encoder import from_format_2, reader_to_format_4
@@ -37,6 +38,8 @@ def migrate(saved: Versioned, version: int) -> None:
         _to_format_3(saved)
     if version < 4:
         _to_format_4(saved)
+    if version < 5:
+        _to_format_5(saved)
 
 
 def _to_format_3(saved: Versioned) -> None:
@@ -70,8 +73,6 @@ def _to_format_4(saved: Versioned) -> None:
         saved._saturation = 0.0
     elif isinstance(saved, Leaves):
         vars(saved)["border"] = 0.0
-    elif isinstance(saved, TableEncoder):
-        saved.warnings = []
     elif isinstance(saved, Reader):
         reader_to_format_4(saved)
     elif isinstance(saved, LocalScale):
@@ -79,6 +80,14 @@ def _to_format_4(saved: Versioned) -> None:
         saved.features = _split_off(saved, LocalFeatures, names)
     elif isinstance(saved, Intervals):
         saved.scores = _split_off(saved, ConformalScores, ("scores", "counts"))
+
+
+def _to_format_5(saved: Versioned) -> None:
+    state = vars(saved)
+    if isinstance(saved, TableEncoder):
+        state.pop("warnings", None)
+    elif isinstance(saved, RiskBound):
+        state["caveats"] = ""
 
 
 def _search(saved: SRMSearchCV, version: int) -> None:

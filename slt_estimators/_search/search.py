@@ -18,9 +18,10 @@ from .._callbacks import CallbackSupportMixin, with_callbacks
 from .._conformal.bands import Bands
 from .._conformal.class_scores import all_classes
 from .._conformal.sets import Sets
+from .._machines.targets import read_y
 from .._meta.blend import families_of
 from .._meta.holdout import HoldOut
-from .._meta.routing import is_routing, make_router, make_sample
+from .._meta.routing import holds_machine, is_routing, make_router, make_sample
 from .._meta.sample import Params, Sample
 from .._meta.splits import CV
 from .._notebook import Summarised
@@ -75,7 +76,8 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
     confidence_level : float, default=0.95
     validation_fraction : float, optional
         The share of the rows, or of the groups, to hold out for the certificate. The model returned
-        is never fitted on them. ``criterion="holdout"`` also ranks on them, and defaults to 0.25.
+        is not fitted on them, unless rows in date order leave nothing to certify.
+        ``criterion="holdout"`` also ranks on them, and defaults to 0.25.
     error_tolerance : float, optional
         A regressor's bound is on the chance of missing by more than this, in y's units. None
         chooses one, and reports it in ``risk_bound_``.
@@ -223,7 +225,8 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
             self.score_bound_: float | None = None
             if winner is None or not self.refit:
                 reason = "refit=False returns no model."
-                self.risk_bound_ = uncertified(self._base(), plan.context.terms, reason)
+                bound = uncertified(self._base(), plan.context.terms, reason)
+                self.risk_bound_ = holdout.with_scope(bound)
             else:
                 found += self._refit(winner, ranking, schedule)
         return found
@@ -232,7 +235,9 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
         fraction = self.validation_fraction
         if fraction is None and self.criterion == HELD_OUT.name:
             fraction = _DEFAULT_HOLDOUT
-        return HoldOut.of(whole, fraction, self.cv, self.random_state, is_classifier(self))
+        return HoldOut.of(
+            whole, self._base(), fraction, self.random_state, self.cv, self.param_grid
+        )
 
     def _choose(self, outcomes: list[Outcome], plan: Plan) -> Outcome | None:
         """Set the table and the ``best_*`` attributes. Several metrics may leave no winner."""
@@ -267,8 +272,11 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
         self.n_samples_fit_: int | None = holdout.training.n
         self.best_estimator_ = model.estimator
         self.best_params_ = model.params
-        self.risk_bound_ = model.certificate.bound
-        self.class_risk_bounds_ = model.certificate.class_bounds
+        self.risk_bound_ = holdout.with_scope(model.certificate.bound)
+        self.class_risk_bounds_ = {
+            label: holdout.with_scope(bound)
+            for label, bound in model.certificate.class_bounds.items()
+        }
         self.score_bound_ = model.certificate.score_bound
         self._adopt_feature_names()
         if holdout.whole.pairwise and len(holdout.kept) < holdout.whole.n:
@@ -283,6 +291,9 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
                     self._classes = classes
             self._sets = cast(Sets | str, final.conformal)
             self.set_is_certified_ = final.is_certified
+        units = holdout.whole.units
+        if units.is_guessed_series and self.validation_fraction:
+            return [*model.warnings, UserWarning(f"Nothing is certified: {units.obstacle}")]
         return model.warnings
 
     @property
@@ -301,6 +312,8 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
         X = self._for_winner(X)
         if is_routing():
             params = process_routing(self, "score", **params).scorer["score"]
+        if y is not None and holds_machine(self._base()):
+            y = read_y(y)
         scorers = Scorers(scoring_for(self._base(), self.scoring))
         scores = scorers(self.best_estimator_, Sample(X, y, score_params=params))
         return scores.get(str(self.refit), next(iter(scores.values())))

@@ -11,6 +11,7 @@ from .._conformal.bands import Bands
 from .._conformal.scores import DEFAULT_COVERAGE
 from .._conformal.sets import Sets
 from .._typing import MatrixLike
+from ..bounds import RiskBound
 from .delegation import Delegate
 
 
@@ -27,10 +28,17 @@ def _has_sets(search: Conformal) -> bool:
 
 
 class Conformal(Delegate):
-    """A string in place of either says why there are none."""
+    """`_intervals` and `_sets` hold the reason as a string where they could not be calibrated."""
 
     _intervals: Bands | str
     _sets: Sets | str
+    risk_bound_: RiskBound
+    interval_is_certified_: bool
+    set_is_certified_: bool
+
+    def _calibrated_on(self, is_certified: bool) -> str:
+        """A theorem counts one row of each group, and an estimate all of them."""
+        return "groups" if is_certified and self.risk_bound_.unit == "group" else "rows"
 
     @available_if(_has_intervals)
     def predict_interval(self, X: MatrixLike, coverage: float = DEFAULT_COVERAGE) -> np.ndarray:
@@ -56,7 +64,8 @@ class Conformal(Delegate):
         predictions = self._call("predict", X)
         if isinstance(self._intervals, str):
             raise ValueError(f"This search has no prediction intervals: {self._intervals}")
-        ends = self._intervals.around(predictions, X, self.best_estimator_, coverage)
+        units = self._calibrated_on(self.interval_is_certified_)
+        ends = self._intervals.around(predictions, X, self.best_estimator_, coverage, units)
         return ends[:, 0] if ends.shape[1] == 1 else ends
 
     @available_if(_has_sets)
@@ -86,4 +95,5 @@ class Conformal(Delegate):
         X = self._for_winner(X)
         if isinstance(self._sets, str):
             raise ValueError(f"This search has no prediction sets: {self._sets}")
-        return self._sets.of(self.best_estimator_, X, self.classes_, coverage, per_class)
+        units = self._calibrated_on(self.set_is_certified_)
+        return self._sets.of(self.best_estimator_, X, self.classes_, coverage, per_class, units)

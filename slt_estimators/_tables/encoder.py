@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
 
 import numpy as np
 
+from .._checks import check_option, invalid_parameter
 from .._lazy import LazyRows, cached_property
-from .._runtime.stop import checkpoint, stoppable
+from .._runtime.stop import stoppable
 from .._state import Versioned
 from .._typing import MatrixLike, Rows
 from .categories import CategoryReader
 from .dates import DateReader
-from .kinds import kind_of, refuse_nested
 from .numbers import NumberReader
 from .quantities import Quantities
 from .reader import IgnoredReader, Reader
-from .table import Column, Table
+from .table import Column, Nested, Table
 from .text import TextReader
 
+KINDS = ("number", "category", "date", "text", "ignored")
 #: With more columns of numbers than this, none gets a rank. Ranks double the features, and the rows
 #: could no longer tell which of them matter.
 _MOST_RANKED_COLUMNS = 96
@@ -39,10 +40,8 @@ class TableEncoder(Versioned):
     Parameters
     ----------
     table : Table
-    rows : ndarray of int, optional
-        Those to fit on.
-    given_kinds : mapping, optional
-        From some columns' names or positions to their kinds.
+    kinds : sequence of str
+        One of `KINDS` for each column.
 
     Attributes
     ----------
@@ -50,33 +49,13 @@ class TableEncoder(Versioned):
         The columns' labels in a frame, or else their positions.
     readers : list of Reader
     kinds : list of str
-    warnings : list of str
-        Of the columns whose kind was in doubt.
+        As given, except that a column which gives no features is ignored.
     """
 
-    def __init__(
-        self,
-        table: Table,
-        rows: np.ndarray | None = None,
-        given_kinds: Mapping[Hashable, str] | None = None,
-    ) -> None:
+    def __init__(self, table: Table, kinds: Sequence[str]) -> None:
         self.names = [_as_saved(name) for name in table.names]
-        given = _by_position(given_kinds or {}, table.names)
-
-        def columns() -> Iterator[Column]:
-            return (each if rows is None else each.take(rows) for each in table.columns)
-
-        kinds = []
-        n_words = []
-        self.warnings: list[str] = []
-        for j, column in enumerate(columns()):
-            checkpoint()
-            if given.get(j) != "ignored":
-                refuse_nested(column)
-            kind, warning = (given[j], "") if j in given else kind_of(column)
-            kinds.append(kind)
-            self.warnings += [warning] * bool(warning)
-            n_words.append(len(column.distinct) if kinds[-1] == "category" else 0)
+        pairs = list(zip(kinds, table.columns, strict=True))
+        n_words = [len(column.distinct) for kind, column in pairs if kind == "category"]
         is_ranked = kinds.count("number") + kinds.count("date") <= _MOST_RANKED_COLUMNS
         makers: dict[str, Callable[[Column], Reader]] = {
             "number": partial(NumberReader, is_ranked=is_ranked),
@@ -85,10 +64,13 @@ class TableEncoder(Versioned):
             "text": TextReader,
             "ignored": lambda column: IgnoredReader(),
         }
-        self.readers = [makers[kind](each) for kind, each in zip(kinds, columns(), strict=True)]
+        for kind, column in stoppable(pairs):
+            if kind != "ignored":
+                _refuse_nested(column)
+        self.readers = [makers[kind](column) for kind, column in stoppable(pairs)]
         self.kinds = [
-            reader.kind if reader.roles or j in given or column.is_categorical else "ignored"
-            for j, (reader, column) in enumerate(zip(self.readers, table.columns, strict=True))
+            reader.kind if reader.roles or column.is_categorical else "ignored"
+            for reader, column in zip(self.readers, table.columns, strict=True)
         ]
 
     @property
@@ -208,7 +190,7 @@ class EncodedTable:
 
     def warnings(self, of_training: bool = False) -> list[Warning]:
         """Return what the user should know of how these rows were read."""
-        found: list[Warning] = list(map(UserWarning, self.encoder.warnings * of_training))
+        found: list[Warning] = []
         for j, values in self.values.items():
             reader = self.encoder.readers[j]
             describe = reader.warnings_of_training if of_training else reader.warnings
@@ -220,12 +202,26 @@ def _as_saved(name: Hashable) -> str | int:
     return int(name) if isinstance(name, Integral) else str(name)
 
 
-def _by_position(kinds: Mapping[Hashable, str], names: list[Hashable]) -> dict[int, str]:
-    positions: dict[Hashable, int] = {j: j for j in range(len(names))}
-    positions |= {name: j for j, name in enumerate(names)}
-    if unknown := [name for name in kinds if name not in positions]:
-        raise ValueError(f"column_kinds names {unknown}, which X lacks. Its columns are {names}.")
-    return {positions[name]: kind for name, kind in kinds.items()}
+def _refuse_nested(column: Column) -> None:
+    """Refuse lists and the like, unless they are strays among other values."""
+    cells = column.distinct if column.numbers is None else []
+    nested = [place for place, cell in enumerate(cells) if isinstance(cell, Nested)]
+    present = [place for place, cell in enumerate(cells) if cell is not None]
+    if nested and 2 * column.counts[nested].sum() > column.counts[present].sum():
+        raise ValueError(
+            f"{column} holds cells such as {cells[nested[0]]}, and a learned kernel reads "
+            "numbers, categories, dates and text. Spread it over columns, join its words, or "
+            "ignore it with LearnedKernel(column_kinds=...)."
+        )
+
+
+def check_kinds(column_kinds: object) -> None:
+    """Check the parameter by which a caller says how columns are to be read."""
+    if not isinstance(column_kinds, Mapping | None):
+        expected = "None, or a dict from columns to their kinds"
+        raise invalid_parameter("column_kinds", column_kinds, expected)
+    for name, kind in (column_kinds or {}).items():
+        check_option(f"column_kinds[{name!r}]", kind, KINDS)
 
 
 def _indicators_each(n_words: list[int]) -> int:

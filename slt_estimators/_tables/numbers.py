@@ -41,7 +41,8 @@ class NumberReader(QuantityReader):
         self._fit(column, is_ranked)
 
     def _number(self, amount: Amount) -> float:
-        if self.affix and amount.unit not in ("", self.affix):
+        # Files of format 4 and earlier hold the affix in lower case, whether "mW" or "MW".
+        if self.affix and amount.unit and self.affix not in (amount.unit, amount.unit.lower()):
             return math.nan
         if not amount.is_ambiguous:
             return amount.by_comma if math.isnan(amount.by_point) else amount.by_point

@@ -46,14 +46,24 @@ _NUMERALS = {
     for point, comma in (".,", ",.")
 }
 _INFINITY = re.compile(r"[+-]?inf(inity)?")
-#: A duration, as pandas and Python write it.
-_DURATION = re.compile(r"(-?\d+) days?(?:,? \+?(\d+):(\d\d):(\d\d(?:\.\d+)?))?")
+#: A duration, as pandas, Python, spreadsheets and stopwatches write it.
+_DURATION = re.compile(
+    r"""((?P<days>-?\d+)\ days?(,?\ \+?(?=\d+:\d\d:)|$))?
+    ((?P<sign>-)?((?P<hours>\d+):(?=[0-5]\d:))?(?P<minutes>\d+):(?P<seconds>[0-5]\d([.,]\d+)?))?""",
+    re.VERBOSE,
+)
+#: A raised or a lowered digit is no further digit of the number before it.
+_BEFORE_EXPONENT = re.compile(r"(?<=\d)(?=[\xb2\xb3\xb9\u2070-\u2089\u2460-\u249b])")
+#: These units are used with both milli and mega, which only the letter case tells apart.
+_MILLI_OR_MEGA = re.compile(r"m(w|wh|v|j|pa|hz|n|ω|ohm|ev|bq)")
 #: Numbers that are categories are compared to this many digits, which float32 always keeps.
 _FLOAT32_DIGITS = 6
 
 
 def fold(text: str) -> str:
     """Drop what does not change a word: letter case, padding, and Unicode's variant forms."""
+    if not text.isascii():
+        text = _BEFORE_EXPONENT.sub("^", text)
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
@@ -97,9 +107,8 @@ def as_amount(cell: Hashable) -> Amount:
     if not isinstance(cell, str):
         return Amount()
     text = _GROUPING.sub("", fold(cell).replace("\N{MINUS SIGN}", "-"))
-    if duration := _DURATION.fullmatch(text):
-        days, hours, minutes, seconds = map(float, duration.groups("0"))
-        return as_amount(days * 86_400 + hours * 3600 + minutes * 60 + seconds)
+    if text and (duration := _DURATION.fullmatch(text)):
+        return _as_duration(duration)
     if text in _TRUTH_VALUES or _INFINITY.fullmatch(text):
         return as_amount(float(_TRUTH_VALUES.get(text, text)))
     is_bracketed = text.count("(") == text.count(")") == 1 and bool(_IN_BRACKETS.fullmatch(text))
@@ -120,9 +129,23 @@ def as_amount(cell: Hashable) -> Amount:
         for point, comma in (".,", ",.")
     )
     unit = unit.rstrip(".")
+    if _MILLI_OR_MEGA.fullmatch(unit):
+        unit = ("M" if "M" in cell else "m") + unit[1:].upper()
     return Amount(
         by_point, by_comma, _SIGNS.get(unit) or (unit[:-1] if _PLURAL.fullmatch(unit) else unit)
     )
+
+
+def _as_duration(found: re.Match[str]) -> Amount:
+    """ "41:07" is read as a stopwatch shows it. It could be hours and minutes, so it has a unit."""
+    days, hours, minutes, seconds = (
+        float((found[name] or "0").replace(",", "."))
+        for name in ("days", "hours", "minutes", "seconds")
+    )
+    on_clock = hours * 3600 + minutes * 60 + seconds
+    total = days * 86_400 + (-on_clock if found["sign"] else on_clock)
+    is_ambiguous = found["hours"] is None and (found["seconds"] or "").isdecimal()
+    return Amount(total, total, "mm:ss" * is_ambiguous)
 
 
 def is_currency(unit: str) -> bool:

@@ -6,6 +6,7 @@ import math
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
+from datetime import MAXYEAR, MINYEAR, datetime, time
 from decimal import Decimal
 from functools import cache
 from numbers import Integral, Real
@@ -31,6 +32,8 @@ _MISSING_TYPES = ("NAType", "NaTType")
 _FEW_ROWS = 16
 #: float64 holds every integer below this.
 LARGEST_EXACT = 2**53
+#: The milliseconds since 1970 that Python's dates can show, in any time zone.
+_PYTHONS_RANGE = np.array(["0001-01-02", "9999-12-31"], "M8[ms]").astype(float)
 #: Stands for NaN where rows are compared. No measurement is likely to equal it.
 _MISSING_CODE = -7.390851332151607e137
 
@@ -53,8 +56,13 @@ def _plain(cell: object) -> Hashable:
     """Return a cell as one of Python's own values, and a missing value as None."""
     if type(cell) is str:
         return cell
-    if isinstance(cell, np.datetime64 | np.timedelta64):
-        return cell.astype(f"{cell.dtype.kind}8[us]").item()  # finer units would give integers
+    if isinstance(cell, np.timedelta64):
+        return cell.astype("m8[us]").item()  # finer units would give integers
+    if isinstance(cell, np.datetime64):
+        found = cell.astype("M8[us]").item()  # so do the years that Python lacks
+        return _end_of_time(cell.astype(int) > 0) if isinstance(found, int) else found
+    if isinstance(cell, datetime) and (cell.year > MAXYEAR or cell.year < MINYEAR):
+        return _end_of_time(cell.year > MAXYEAR)
     if isinstance(cell, np.generic):
         cell = cell.item()
     if isinstance(cell, bytes):
@@ -65,6 +73,15 @@ def _plain(cell: object) -> Hashable:
         cell.is_nan() if isinstance(cell, Decimal) else isinstance(cell, float) and math.isnan(cell)
     )
     return None if is_nan or type(cell).__name__ in _MISSING_TYPES else cell
+
+
+def _end_of_time(is_future: bool) -> datetime:
+    return datetime.max if is_future else datetime.min
+
+
+def _identity(cell: Hashable) -> Hashable:
+    """Python takes one instant in two zones for equal, and True for 1. Their readings differ."""
+    return cell, cell.utcoffset() if isinstance(cell, datetime | time) else isinstance(cell, bool)
 
 
 @cache
@@ -122,11 +139,14 @@ class Column:
         if self.given.dtype != object:
             distinct, index = np.unique(self.given, return_inverse=True)
             return list(map(_plain, distinct)), index
-        cells = self.given.tolist()
+        keys = cells = self.given.tolist()
         if not set(map(type, cells)) <= {str, type(None)}:
             cells = list(map(_plain, stoppable(cells)))
-        places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
-        return list(places), np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
+            keys = list(map(_identity, stoppable(cells)))
+        by_key = dict(zip(keys, cells, strict=True))
+        places = {key: place for place, key in enumerate(by_key)}
+        index = np.fromiter(map(places.__getitem__, keys), np.intp, len(keys))
+        return list(by_key.values()), index
 
     @property
     def distinct(self) -> list[Hashable]:
@@ -169,8 +189,6 @@ class Table:
     ----------
     columns : sequence of Column
     n_rows : int
-    is_loose : bool
-        Whether it came as dicts, which may hold other keys too.
     are_records : bool
         Whether it came as a dict for each row, in which a missing value may have no key.
     is_array : bool
@@ -179,7 +197,6 @@ class Table:
 
     columns: Sequence[Column]
     n_rows: int
-    is_loose: bool = False
     are_records: bool = False
     is_array: bool = False
 
@@ -240,15 +257,15 @@ class Table:
         absent = [name for name in names if key(name) not in by_name]
         are_positions = list(names) == list(range(len(names)))
         is_numbered = self.names == list(range(len(self.columns)))
-        if absent and (are_positions or is_numbered):
+        # Numbered columns have no names to tell which of them is absent, or is one too many.
+        is_wider = is_numbered and len(self.columns) > len(names)
+        if is_wider or (absent and (are_positions or is_numbered)):
             return self
         if absent:
             message = f"X lacks the columns {absent}, which it had in fit. It has {self.names}."
             if not self.are_records or len(absent) == len(names):
                 raise ValueError(message)
             warnings.warn(f"{message} Their values count as missing.", stacklevel=5)
-        if len(self.columns) > len(names) and not self.is_loose:
-            return self
         nothing = Column(None, np.full(self.n_rows, np.nan))
         columns = [replace(by_name.get(key(name), nothing), name=name) for name in names]
         return Table(columns, self.n_rows)
@@ -283,7 +300,7 @@ def _of_records(records: Sequence[Mapping]) -> Table:
         raise ValueError(f"X is a list of records, but row {strays[0]} is no dict.")
     names = dict.fromkeys(name for each in records for name in each)
     columns = [Column(name, _objects([each.get(name) for each in records])) for name in names]
-    return Table(columns, len(records), is_loose=True, are_records=True)
+    return Table(columns, len(records), are_records=True)
 
 
 def _of_dict(X: Mapping) -> Table:
@@ -307,7 +324,7 @@ def _of_dict(X: Mapping) -> Table:
             return replace(_column_of(series), name=name)
         return Column(name, _objects(cells))
 
-    return Table([column_of(*each) for each in X.items()], max(lengths.values()), is_loose=True)
+    return Table([column_of(*each) for each in X.items()], max(lengths.values()))
 
 
 def _column_of(series: nw.Series) -> Column:
@@ -320,9 +337,18 @@ def _column_of(series: nw.Series) -> Column:
     if series.implementation.is_pyarrow() and nw.is_ordered_categorical(series):
         levels = series.cat.get_categories().to_list()
     is_categorical = dtype in (nw.Categorical, nw.Enum)
-    return Column(
-        series.name, _objects(series.to_list()), is_categorical, list(map(_plain, levels))
-    )
+    cells = _dates(series) if dtype in (nw.Date, nw.Datetime) else _objects(series.to_list())
+    return Column(series.name, cells, is_categorical, list(map(_plain, levels)))
+
+
+def _dates(series: nw.Series) -> np.ndarray:
+    """A date that stands for "never" or "always" may lie beyond those that Python has."""
+    times = series.dt.timestamp("ms").cast(nw.Float64).to_numpy()
+    is_early, is_late = times < _PYTHONS_RANGE[0], times >= _PYTHONS_RANGE[1]
+    usual = np.flatnonzero(~(is_early | is_late))
+    cells = _objects([datetime.min, datetime.max])[is_late.astype(int)]
+    cells[usual] = _objects((series if len(usual) == len(cells) else series[usual]).to_list())
+    return cells
 
 
 def _columns_of_few_rows(frame: pd.DataFrame) -> list[Column]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone
 
 from .spelling import as_word, fold
 
@@ -41,10 +41,16 @@ _FILLER = re.compile(
 _IN_NUMBERS = re.compile(r"(\d+)([-/]|\. ?)(\d\d?)\2(\d+)\.?")
 _YEAR = r"(?P<year>(1[6-9]|2[01])\d\d)"
 _MONTH_OR_QUARTER = [
-    re.compile(rf"{_YEAR}([-/](?P<month>\d\d)|[- ]?q(?P<quarter>[1-4]))"),
+    re.compile(rf"{_YEAR}([-/]?(?P<month>\d\d)|[- ]?q(?P<quarter>[1-4]))"),
     re.compile(rf"((?P<month>\d\d?)/|q(?P<quarter>[1-4])[-/ ]){_YEAR}"),
 ]
 _ISO = re.compile(r"\d{4}-\d\d-\d\d|(1[6-9]|2[01]|99)\d{6}(t|$)")
+#: A date and a time without separators, such as 20210101093000.
+_COMPACT = re.compile(r"((?:19|20)\d{6})(\d{4}|\d{6})")
+#: Seconds since 1970, from 1979 to 2096. Each three further digits make the unit 1,000 times finer.
+_UNIX_TIME = re.compile(r"([3-9]\d{8}|[1-3]\d{9})(\.\d+|(\d{3}){0,3})")
+#: A day with its offset from UTC, as XML writes it.
+_ZONED_DAY = re.compile(r"^(\d{4}-\d\d-\d\d)(z|\+\d\d(:?\d\d)?|-\d\d:\d\d)$")
 #: An ISO interval of days, as pandas writes a week. It stands for its first day.
 _INTERVAL = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")
 #: No zone is further from UTC than this. What looks like a larger offset ends a range of hours.
@@ -81,6 +87,12 @@ def has_unknown_zone(cell: Hashable) -> bool:
 
 
 def _read(text: str, first_year: int) -> dict[str, datetime]:
+    if compact := _COMPACT.fullmatch(text):
+        text = compact.expand(r"\1t\2")
+    elif unix := _UNIX_TIME.fullmatch(text):
+        elapsed = timedelta(seconds=float(f"{unix[1]}.{unix[2].lstrip('.')}"))
+        return dict.fromkeys(ORDERS, (EPOCH + elapsed).replace(tzinfo=UTC))
+    text = _ZONED_DAY.sub(r"\1t00:00\2", text)
     if _ISO.match(text):
         with suppress(ValueError):
             return dict.fromkeys(ORDERS, datetime.fromisoformat(text.upper()))

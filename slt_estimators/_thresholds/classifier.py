@@ -20,7 +20,7 @@ from .._callbacks import CallbackSupportMixin, callbacks_of, with_callbacks
 from .._certificates.premises import Kind, obstacle
 from .._checks import check_fraction, check_option, invalid_parameter
 from .._conformal.class_scores import all_classes, for_all_classes, scoring_model, unsaturated
-from .._machines.inputs import check_labels
+from .._machines.targets import check_labels, read_y
 from .._meta.explaining import contributions_through
 from .._meta.holdout import HoldOut
 from .._meta.recorder import fit_on
@@ -30,9 +30,8 @@ from .._meta.units import UnitKind
 from .._notebook import Summarised
 from .._progress import Progress
 from .._state import VersionedEstimator
-from .._typing import MatrixLike, Seed
+from .._typing import ArrayLike, MatrixLike, Seed
 from ..bounds._result import SCOPES, assumption
-from .frozen import unseen_rows
 from .promises import PROMISES, Scored
 
 #: For precision and accuracy, this share of the held-out rows only plans the tests on the others.
@@ -148,9 +147,9 @@ class CertifiedThresholdClassifier(
         self, X: MatrixLike, y: MatrixLike, params: Params, progress: Progress
     ) -> list[Warning]:
         whole = make_sample(self, self.estimator, X, y, params)
-        holdout = HoldOut.of(whole, self.validation_fraction, None, self.random_state, True)
+        holdout = HoldOut.of(whole, self.estimator, self.validation_fraction, self.random_state)
         fact = obstacle(holdout.facts(), Kind.HELD_OUT)
-        reason, is_checked = self._fit_estimator(holdout)
+        reason = self._fit_estimator(holdout)
         progress.finished("estimator")
         reason = fact.reason if fact else reason
 
@@ -178,26 +177,20 @@ class CertifiedThresholdClassifier(
         progress.finished("threshold")
         claim = f"{self._subject()} is at least {100 * self.at_least:g}%"
         if not self.certified_:
-            self._statement = (
-                f"It is not certified that {claim}: {reason or promise.shortfall(rows)}"
-            )
+            reason = reason or promise.shortfall(rows, units.kind is UnitKind.GROUP)
+            self._statement = f"It is not certified that {claim}: {reason}"
             return [*holdout.warnings, UserWarning(self._statement)]
         (use,) = promise.use(rows, np.array([self.threshold_])).measured
         unit = units.kind.value
         scope = "" if units.kind is UnitKind.ROW else f" {SCOPES[unit]}"
         self._statement = (
             f"With {100 * self.confidence_level:g}% confidence, {claim}{scope}; the price is a "
-            f"{promise.use_name} of about {use:.0%}. {assumption(unit)}"
+            f"{promise.use_name} of about {use:.0%}. {assumption(unit, holdout.caveats)}"
         )
-        if not is_checked:
-            self._statement += " It also assumes that the frozen model never saw these rows."
         return list(holdout.warnings)
 
-    def _fit_estimator(self, holdout: HoldOut) -> tuple[str, bool]:
-        """Fit it, and set ``validation_indices_``.
-
-        Returns why those rows can prove nothing, if so, and whether they are known to be unseen.
-        """
+    def _fit_estimator(self, holdout: HoldOut) -> str:
+        """Fit it, and set ``validation_indices_``. Return why those prove nothing, if so."""
         whole = holdout.whole
         classes, labels = check_labels(self, whole.y, whole.n)
         is_frozen = isinstance(self.estimator, FrozenEstimator)
@@ -206,7 +199,9 @@ class CertifiedThresholdClassifier(
         self._positive = self._place_of_positive(self.estimator.classes_ if is_frozen else classes)
         lacks_a_class = not is_frozen and len(np.unique(labels[holdout.kept])) < 2
         training = whole if is_frozen or lacks_a_class else holdout.training
-        self.validation_indices_ = np.arange(whole.n) if training is whole else holdout.held
+        self.validation_indices_ = (
+            np.flatnonzero(holdout.is_unseen) if training is whole else holdout.held
+        )
         self._columns = holdout.kept if whole.pairwise and training is not whole else None
         self.estimator_ = fit_on(self.estimator, training)
         own = self.estimator_.classes_
@@ -216,14 +211,8 @@ class CertifiedThresholdClassifier(
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))
-        if is_frozen:
-            unseen = unseen_rows(self.estimator, whole)
-            self.validation_indices_ = np.flatnonzero(unseen.rows)
-            return "", unseen.is_checked
-        return (
-            "a class has too few rows to hold any out. More rows are needed." * lacks_a_class,
-            True,
-        )
+        units = "groups" if whole.units.kind is UnitKind.GROUP else "rows"
+        return f"a class has too few {units} to hold any out. More are needed." * lacks_a_class
 
     def _place_of_positive(self, classes: np.ndarray) -> int:
         labels = classes.tolist()
@@ -288,6 +277,10 @@ class CertifiedThresholdClassifier(
             self.estimator_.classes_,
             self.classes_,
         )
+
+    def score(self, X: MatrixLike, y: MatrixLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy."""
+        return super().score(X, read_y(y), sample_weight)
 
     def contributions(self, X: MatrixLike) -> np.ndarray:
         """Return how much each column moves each row's score. See :doc:`/explaining`.

@@ -82,7 +82,7 @@ class Promise(ABC):
 
     #: What is given up for it, and which rows it is a share of.
     use_name = ""
-    rows_name = ""
+    adjective = ""
 
     @abstractmethod
     def share(self, rows: Scored, thresholds: np.ndarray) -> Share:
@@ -115,20 +115,21 @@ class Promise(ABC):
         reached = np.minimum(self.share(rows, thresholds).measured, self.level)
         return float(thresholds[np.lexsort([self.use(rows, thresholds).measured, reached])[-1]])
 
-    def shortfall(self, rows: Scored) -> str:
-        """Say whether more rows or a better model is needed."""
+    def shortfall(self, rows: Scored, are_groups: bool) -> str:
+        """Say whether more data or a better model is needed. Each group has given one row."""
+        units = "groups" if are_groups else "rows"
         share = self.share(rows, rows.thresholds())
         is_enough = share.total >= self.fewest_rows
         if not is_enough.any():
             return (
-                f"it takes at least {self.fewest_rows:,} {self.rows_name} among the held-out ones, "
-                f"and there are {share.total.max():,}. More rows are needed."
+                f"it takes at least {self.fewest_rows:,} {self.adjective}{units} among the "
+                f"held-out ones, and there are {share.total.max():,}. More {units} are needed."
             )
         best = share.measured[is_enough].max()
         if best > self.level:
-            return "the held-out rows agree with it, but are too few to prove it. Use more rows."
+            return f"the held-out {units} agree, but are too few to prove it. Use more {units}."
         return (
-            f"the best on enough held-out rows is {best:.1%}. "
+            f"the best on enough held-out {units} is {best:.1%}. "
             "A better model is needed, or a lower at_least."
         )
 
@@ -137,7 +138,7 @@ class Recall(Promise):
     """The threshold is an order statistic of the positive rows' scores."""
 
     use_name = "specificity"
-    rows_name = "positive rows"
+    adjective = "positive "
 
     def share(self, rows: Scored, thresholds: np.ndarray) -> Share:
         return rows.recall(thresholds)
@@ -153,7 +154,7 @@ class Specificity(Promise):
     """The threshold is an order statistic of the negative rows' scores."""
 
     use_name = "recall"
-    rows_name = "negative rows"
+    adjective = "negative "
 
     def share(self, rows: Scored, thresholds: np.ndarray) -> Share:
         return rows.specificity(thresholds)
@@ -169,7 +170,6 @@ class Precision(Promise):
     """Precision need not fall with the threshold, so the thresholds to test are fixed first."""
 
     use_name = "recall"
-    rows_name = "rows"
 
     def share(self, rows: Scored, thresholds: np.ndarray) -> Share:
         return rows.precision(thresholds)

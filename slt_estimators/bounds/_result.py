@@ -23,9 +23,11 @@ SCOPES = {
 }
 
 
-def assumption(unit: str) -> str:
+def assumption(unit: str, caveats: str) -> str:
     """Return the premise of a promise that the data cannot show to be false."""
-    return f"That assumes independent {unit}s, none made up from others as by SMOTE."
+    return (
+        f"That assumes independent {unit}s, none made up from others as by SMOTE. {caveats}".strip()
+    )
 
 
 def miss_rate(tolerance: float) -> str:
@@ -62,7 +64,10 @@ class RiskBound(Versioned):
         That of the best constant guess, where the labels are known.
     unit : str
         What was taken to be drawn independently: a ``"row"``, a ``"distinct row"`` if some were
-        copies, or a ``"group"``. For groups, the risk is that of a random row of a new group.
+        copies, or a ``"group"``. For groups, the risk is that of a random row of a new group. In
+        ``"time"``, nothing is independent, and nothing is certified.
+    caveats : str
+        What else limits the promise, if anything does: dated groups, or a frozen model.
     """
 
     upper: float
@@ -77,12 +82,14 @@ class RiskBound(Versioned):
     tolerance: float | None = None
     constant_risk: float | None = None
     unit: str = "row"
+    caveats: str = ""
 
     def __str__(self) -> str:
         if not self.certified:
             return f"The {self.loss} is not certified: {self.reason}"
         method = self.method.replace("pac_bayes", "PAC-Bayes").replace("vc", "VC")
-        cure = "more rows" if self.method == "holdout" else "validation_fraction or more rows"
+        more = "more groups" if self.unit == "group" else "more rows"
+        cure = more if self.method == "holdout" else f"validation_fraction or {more}"
         to_beat = 0.5 if self.constant_risk is None else self.constant_risk
         is_poor = self.loss != BOUNDED_LOSS and self.empirical_risk >= to_beat
         if is_poor:
@@ -98,12 +105,10 @@ class RiskBound(Versioned):
             f"With {100 * self.confidence_level:g}% confidence, the {self.loss} "
             f"{SCOPES[self.unit]} is at most {limit} ({method} bound)"
         )
-        if self.informative:
-            return f"{claim}. {assumption(self.unit)}"
-        advice = f"it takes {cure}" if is_poor else f"{cure} would tighten it"
-        return (
-            f"{claim}, which is no better than a constant guess; {advice}. {assumption(self.unit)}"
-        )
+        if not self.informative:
+            advice = f"it takes {cure}" if is_poor else f"{cure} would tighten it"
+            claim += f", which is no better than a constant guess; {advice}"
+        return f"{claim}. {assumption(self.unit, self.caveats)}"
 
 
 def proved(

@@ -9,8 +9,7 @@ from operator import add
 import numpy as np
 
 from .._checks import check_integer
-from .._tables.encoder import TableEncoder
-from .._tables.kinds import check_kinds
+from .._tables.encoder import TableEncoder, check_kinds
 from .._typing import MatrixLike, Rows
 from ._base import BuiltinKernel, Kernel
 from ._rows import count_rows

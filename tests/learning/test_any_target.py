@@ -19,7 +19,7 @@ from slt_estimators import (
     KernelTweedieRegressor,
     SRMSearchCV,
 )
-from slt_estimators._machines.target_codes import without_codes
+from slt_estimators._guesses.target_codes import without_codes
 from slt_estimators.kernels import LearnedKernel
 
 KERNEL = LearnedKernel(25, 300)
@@ -85,7 +85,7 @@ def test_a_heavy_tail_is_no_code(seed, n):
     random = np.random.default_rng(seed)
     claims = random.lognormal(7, 2, n) * (random.random(n) < 0.2)
     Y = np.c_[random.lognormal(0, 2.5, n), random.pareto(1.1, n), claims, claims.clip(0, 9999)]
-    assert without_codes(Y, np.ones(n))[0].all()
+    assert without_codes(Y, np.ones(n), np.empty((n, 0)))[0].all()
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -50,7 +50,7 @@ def test_a_fit_parses_a_column_of_dates_once(options, monkeypatch):
 
 def test_reading_a_table_can_be_stopped_within_a_column(monkeypatch):
     days = np.datetime_as_string(np.arange(5000).astype("datetime64[D]"))[:, None]
-    encoder = TableEncoder(Table.of(days))
+    encoder = TableEncoder(Table.of(days), ["date"])
     signal, parsed = StopSignal(), []
     monkeypatch.setattr(date_spelling, "readings", lambda *a: parsed.append(signal.set()) or {})
     with stopped_by(signal), pytest.raises(Stopped):

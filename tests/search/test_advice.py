@@ -3,14 +3,15 @@
 import numpy as np
 import pytest
 from helpers import blobs
+from sklearn.frozen import FrozenEstimator
 
 from slt_estimators import KernelSVC, SRMSearchCV
 
 
 def test_a_poor_model_is_not_told_to_get_more_rows():
-    X, y = blobs(400, distance=0)
-    search = SRMSearchCV(KernelSVC(), {"C": [100]}, validation_fraction=0.5, random_state=2)
-    bound = search.fit(X, y).risk_bound_
+    X, y = blobs(400)
+    always_wrong = FrozenEstimator(KernelSVC().fit(X + 0.01, 1 - y))
+    bound = SRMSearchCV(always_wrong, {}, validation_fraction=0.5).fit(X, y).risk_bound_
     assert bound.empirical_risk > 0.5
     assert "more rows" not in str(bound).lower()
 

@@ -18,7 +18,7 @@ from sklearn.preprocessing import Normalizer, QuantileTransformer, StandardScale
 from sklearn.tree import DecisionTreeClassifier
 
 from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV, bounds, kernels
-from slt_estimators._meta.row_keys import RowKeys
+from slt_estimators._guesses.rows import RowGuesses
 from slt_estimators.bounds._tools import lattice_weight
 
 
@@ -119,7 +119,7 @@ def test_held_out_rows(criterion, factor):
 
 def test_held_out_rows_of_a_precomputed_kernel(make, monkeypatch):
     X, y = data_for(make)
-    monkeypatch.setattr(RowKeys, "seed", lambda *_: 0)  # X and its Gram matrix hash differently
+    monkeypatch.setattr(RowGuesses, "seed", lambda *_: 0)  # X and its Gram matrix hash differently
     a = SRMSearchCV(make(gamma=0.5, tol=1e-8), {}, validation_fraction=0.25, random_state=0).fit(
         X, y
     )
@@ -181,9 +181,8 @@ def test_an_unfinished_fit_is_not_certified():
 )
 def test_regression_bounds_the_chance_of_missing(model, tolerance, fraction):
     (X, y), (T, t) = wave(1200), wave(4000, seed=1)
-    search = SRMSearchCV(model, {}, error_tolerance=tolerance, validation_fraction=fraction).fit(
-        X, y
-    )
+    options = {"error_tolerance": tolerance, "validation_fraction": fraction}
+    search = SRMSearchCV(model, {}, confidence_level=0.9999, **options).fit(X, y)
     bound = search.risk_bound_
     assert bound.certified
     assert bound.informative

@@ -30,7 +30,7 @@ def test_a_machine_inside_wrappers_is_tuned_in_the_units_that_reach_it(wrap):
 
 
 def test_two_machines_need_a_grid():
-    with pytest.raises(ValueError, match=r"holds 2. Pass a param_grid"):
+    with pytest.raises(ValueError, match=r"holds 2 that can be fitted. Pass a param_grid"):
         SRMSearchCV(VotingClassifier([("a", KernelSVC()), ("b", KernelSVC())])).fit(*blobs())
 
 

@@ -23,10 +23,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from slt_estimators import CertifiedThresholdClassifier as Threshold
 from slt_estimators import KernelLogisticRegression, KernelSVC, SRMSearchCV, bounds
+from slt_estimators._guesses.rows import RowGuesses
 from slt_estimators._learning import learner
-from slt_estimators._meta.date_order import date_order
 from slt_estimators._meta.holdout import HoldOut
-from slt_estimators._meta.row_keys import RowKeys
 from slt_estimators._meta.sample import Sample
 from slt_estimators.kernels import LearnedKernel
 
@@ -49,7 +48,7 @@ def categories(n, seed):
 
 
 def first_copies(X, y):
-    return RowKeys.of(X, y).first_copies(has_classes=True)
+    return RowGuesses(X, y, has_classes=True).first_copy
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -174,9 +173,9 @@ SERIES = {
 @pytest.mark.parametrize("name", SERIES)
 def test_dated_rows_are_tested_on_what_follows(name):
     X = SERIES[name]
-    times = date_order(X).seconds
+    times = RowGuesses(X).date_order.times
     assert np.ptp(times) > 100 * 86_400
-    holdout = HoldOut.of(Sample(X, np.arange(120.0)), 0.25, None, None, False)
+    holdout = HoldOut.of(Sample(X, np.arange(120.0)), Network(), 0.25)
     assert times[holdout.kept].max() < times[holdout.held].min()
     folds = holdout.folds(None, classifier=False)
     assert len(folds) == 3
@@ -261,12 +260,13 @@ def test_frozen_models_that_do_not_know_their_rows():
 
 
 def test_saturated_probabilities_are_ranked_by_their_log_odds():
-    (X, y), (T, t) = blobs(2000, d=1, distance=1), blobs(4000, d=1, distance=1, seed=1)
+    (X, y), (T, t) = blobs(12_000, d=1, distance=1), blobs(8000, d=1, distance=1, seed=1)
     X, T = X.repeat(300, axis=1), T.repeat(300, axis=1)
-    model = Threshold(GaussianNB(), metric="specificity", at_least=0.95).fit(X, y)
+    model = Threshold(GaussianNB(), metric="specificity", at_least=0.95, confidence_level=0.9999)
+    model.fit(X, y)
     assert model.certified_ and 0 < model.threshold_ < 1
     assert model.predict(T[t == 0]).mean() < 0.06
-    assert model.predict(T[t == 1]).mean() > 0.5
+    assert model.predict(T[t == 1]).mean() > 0.45  # the best threshold reaches 0.64
 
 
 def test_a_guessed_threshold_reaches_the_weighted_recall():

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import read_table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from slt_estimators._tables.encoder import TableEncoder
 from slt_estimators._tables.table import Table
 from slt_estimators._tables.timestamps import EPOCH
 
@@ -26,7 +26,7 @@ def one(cells):
 
 
 def encoder_of(cells):
-    return TableEncoder(Table.of(one(cells)))
+    return read_table(one(cells)).encoded.encoder
 
 
 def values(encoder, cells):
@@ -34,7 +34,8 @@ def values(encoder, cells):
 
 
 def said(encoder, cells, of_training=False):
-    return " ".join(map(str, encoder.read(one(cells)).warnings(of_training)))
+    found = read_table(one(cells)).warnings if of_training else encoder.read(one(cells)).warnings()
+    return " ".join(map(str, found))
 
 
 def seconds(timestamps):

@@ -9,11 +9,11 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from helpers import read_table
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from slt_estimators._tables.encoder import TableEncoder
 from slt_estimators._tables.spelling import as_number
 from slt_estimators._tables.table import Table
 
@@ -107,7 +107,7 @@ IN_NUMBERS = ("day first", "month first", "dots")
 
 
 def encoder_of(X, **kinds):
-    return TableEncoder(Table.of(X), given_kinds=kinds)
+    return read_table(X, **kinds).encoded.encoder
 
 
 def warnings_of(encoder, X):
@@ -263,9 +263,7 @@ def test_the_order_of_day_and_month_is_remembered_or_asked_for():
     found = warnings_of(encoder_of(one(days)), one(["03/04/2021"]))
     assert "'odd' holds '03/04/2021'" in found and "read as 2021-03-04" in found
     unsettled = Table.of(one(["03/04/2021", "05/04/2021"]))
-    assert "read as 2021-03-04" in str(
-        TableEncoder(unsettled).read(unsettled).warnings(of_training=True)[0]
-    )
+    assert "read as 2021-03-04" in str(read_table(unsettled).warnings[0])
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from slt_estimators import CertifiedThresholdClassifier as Certified
 from slt_estimators import KernelSVC, SRMSearchCV
-from slt_estimators._meta.row_keys import RowKeys
+from slt_estimators._guesses.rows import RowGuesses
 from slt_estimators._thresholds.promises import PROMISES, Scored
 
 
@@ -91,7 +91,7 @@ def test_a_frozen_model_is_kept_and_every_row_is_held_out():
 
 
 def test_a_precomputed_kernel_gives_the_same_threshold(monkeypatch):
-    monkeypatch.setattr(RowKeys, "seed", lambda *_: 0)  # X and its Gram matrix hash differently
+    monkeypatch.setattr(RowGuesses, "seed", lambda *_: 0)  # X and its Gram matrix hash differently
     X, y = loans(400)
     named = Certified(KernelSVC(gamma=0.5, tol=1e-8), random_state=0).fit(X, y)
     given = Certified(KernelSVC(kernel="precomputed", tol=1e-8), random_state=0)

@@ -102,12 +102,8 @@ class Certifier:
         if self.held_out is not None:  # or a lucky draw would make a constant model informative
             to_beat = min(to_beat, _constant_risk(as_columns(self.held_out.y), bound.tolerance))
         informative = bool(bound.certified and bound.upper < to_beat)
-        unit = fit.sample.units.kind.value
-        return replace(
-            certificate,
-            bound=replace(bound, informative=informative, constant_risk=to_beat, unit=unit),
-            class_bounds={c: replace(b, unit=unit) for c, b in certificate.class_bounds.items()},
-        )
+        bound = replace(bound, informative=informative, constant_risk=to_beat)
+        return replace(certificate, bound=bound)
 
     def covers_intervals(self, certificate: Certificate) -> bool:
         """Split conformal needs what the hold-out bound does, and a winner chosen on other rows."""

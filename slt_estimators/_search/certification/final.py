@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from ..._conformal.bands import Bands
 from ..._conformal.scores import DEFAULT_COVERAGE, fewest_rows
 from ..._conformal.sets import Sets
 from ..._meta.holdout import HoldOut
+from ..._runtime.stop import Stopped
 from ..fitting.ladder import Ladder
 from ..records.outcome import Outcome
 from ..schedule import Ranking, Schedule
@@ -72,6 +74,12 @@ def finish(
         conformal = calibrator.for_model(model.estimator, held)
     if isinstance(conformal, Sets):
         is_certified &= conformal.of_all.reach >= DEFAULT_COVERAGE
+    if holdout.whole.units.is_guessed_series and len(holdout.held) and not rung:
+        # No certificate is at stake, and the latest rows are the ones that a forecast needs most.
+        whole = replace(holdout.whole, learner=holdout.training.learner)
+        with suppress(Stopped):  # the earlier fit is worth keeping
+            model = refit_and_certify(candidate, whole, certifier)
+            holdout = replace(holdout, training=whole)
     return Final(
         model, holdout, seconds, conformal, is_certified and not isinstance(conformal, str)
     )

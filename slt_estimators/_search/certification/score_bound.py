@@ -36,8 +36,9 @@ def score_bound(
             ).upper
         )
 
-    is_default = scoring is None and type(fit.layers.model).score is ClassifierMixin.score
-    if is_default or scoring == "accuracy":
+    own_score = getattr(type(fit.layers.model), "score", None)
+    scores_accuracy = fit.layers.predicts_as_solved or own_score is ClassifierMixin.score
+    if (scoring is None and scores_accuracy) or scoring == "accuracy":
         return least_share(np.ones(len(y), dtype=bool))
     classes = np.unique(np.concatenate([as_columns(fit.sample.y)[:, 0], y]))
     if scoring in ("balanced_accuracy", "recall_macro"):

@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..._certificates.premises import Case, Fact
+from ..._guesses.rows import RowGuesses
 from ..._lazy import cached_property
 from ..._meta.holdout import HoldOut
-from ..._meta.row_keys import RowKeys
 from ..._meta.sample import as_columns
 
 #: Each rung has this share of the rows of the one above.
@@ -38,8 +38,8 @@ class Ladder:
         """A shuffle of the rows that have weight, and the same with some of each class in front."""
         training = self.holdout.training
         # One fixed draw would be in step with sorted rows. Their values are not needed for that.
-        of_targets = RowKeys.of(as_columns(training.y), None) if training.y is not None else None
-        random = np.random.default_rng(0 if of_targets is None else of_targets.seed())
+        seed = 0 if training.y is None else RowGuesses(as_columns(training.y)).seed()
+        random = np.random.default_rng(seed)
         shuffled = random.permutation(np.flatnonzero(training.weight))
         if not self._has_classes:
             return shuffled, shuffled

@@ -87,7 +87,7 @@ def _run_pilot(plan: Plan) -> None:
         rows = training.units.one_row_each(rows)
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_PILOT_ROWS])
     few = training.subset(rows, rows)
-    holdout = replace(plan.holdout, training=few, validation=None)
+    holdout = replace(plan.holdout, training=few, validation=None, kept=plan.holdout.kept[rows])
     pilot = replace(plan, holdout=holdout, structure=plan.make_structure(few))
     # Its warnings would be about these few rows.
     with warnings.catch_warnings(action="ignore"), _jobs(pilot) as jobs:

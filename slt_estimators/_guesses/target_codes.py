@@ -1,6 +1,7 @@
 """Tell a code for a missing target, or a slip of the keyboard, from a real heavy tail.
 
-A tail thins out step by step. A code stands beyond a gap that the values before it do not explain.
+A tail thins out step by step. A code stands beyond a gap that the values before it do not explain,
+and the columns of X do not foretell it.
 """
 
 from __future__ import annotations
@@ -9,9 +10,12 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.stats import ks_2samp
 
 from .._fences import Fences
 from .._problems.rows.training import TrainingSet
+from .._typing import Rows
 
 #: The usual codes, such as 99, -999, 9998 and 999.9.
 _NINES = re.compile(r"-?9{2,}8?(\.9+)?")
@@ -27,6 +31,12 @@ _TAIL_LENGTH = 20
 _SHORTEST_TAIL = 3
 #: If more than this share of the targets are outliers, they are a long tail and get no warning.
 _FEW_OUTLIERS = 0.05
+#: At most this many rows with a value, and as many without, show whether the features foretell it.
+_COMPARED_ROWS = 1000
+#: A feature bears on a value if chance sets its rows so far apart, in any feature, this seldom.
+_CHANCE_FOR_FEATURES = 0.01
+#: A row's neighbourhood reaches as far as this many other rows with its value.
+_N_NEIGHBOURS = 5
 
 
 def _codes_on_one_side(values: np.ndarray, distances: np.ndarray, fence: float) -> np.ndarray:
@@ -56,14 +66,36 @@ def _codes(y: np.ndarray, median: float, fence: float) -> Iterator[float]:
                 yield code
 
 
-def without_codes(Y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, list[Warning]]:
+def _is_foretold(features: Rows, own: np.ndarray, others: np.ndarray) -> bool:
+    """Whether most of the rows ``own``, which share a value of y, have mostly each other nearby.
+
+    Distances are in the features that set those rows apart, by Kolmogorov and Smirnov's test.
+    """
+    if len(own) < 2 or not features.shape[1]:
+        return False
+    A, B = (features[rows[:: len(rows) // _COMPARED_ROWS + 1]] for rows in (own, others))
+    bears_on_it = ks_2samp(A, B, method="asymp").pvalue < _CHANCE_FOR_FEATURES / A.shape[1]
+    if not bears_on_it.any():
+        return False
+    to_own, to_others = (cdist(A[:, bears_on_it], each[:, bears_on_it]) for each in (A, B))
+    radius = np.sort(to_own)[:, [min(_N_NEIGHBOURS, len(A) - 1)]]
+    n_own = (to_own <= radius).mean(axis=1) * len(own) - len(own) / len(A)  # less the row itself
+    n_others = (to_others <= radius).mean(axis=1) * len(others)
+    return bool(np.mean(n_own > n_others) > 0.5)
+
+
+def without_codes(
+    Y: np.ndarray, weight: np.ndarray, features: Rows
+) -> tuple[np.ndarray, list[Warning]]:
     """Return the weights with 0 for each row whose target is a code, and a warning of those."""
     rows = np.flatnonzero(weight)
     fences = Fences.around(Y[rows], np.ones(len(rows)))
     is_code = np.zeros(Y.shape, dtype=bool)
     for t in np.flatnonzero(fences.is_outside(Y[rows]).any(axis=0)):
-        codes = list(_codes(Y[rows, t], fences.median[t], fences.distance[t]))
-        is_code[rows, t] = np.isin(Y[rows, t], codes)
+        y = Y[rows, t]
+        for code in _codes(y, fences.median[t], fences.distance[t]):
+            own = rows[y == code]
+            is_code[own, t] = not _is_foretold(features, own, rows[y != code])
     if not is_code.any():
         return weight, []
     coded = np.flatnonzero(is_code.any(axis=1))

@@ -1,4 +1,4 @@
-"""Every rule that tells a copied row from an honest repeat, and an ID from a measurement.
+"""Tell a copied row from an honest repeat.
 
 A *copy* is a row that was entered again, as by a join or by oversampling. It is no new evidence. A
 *repeat* is a separate observation that came out the same, as rows of a few categories often do.
@@ -7,16 +7,13 @@ A *copy* is a row that was entered again, as by a join or by oversampling. It is
 from __future__ import annotations
 
 import itertools
-import re
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
-from scipy.stats import rankdata
+
+from .ids import FEW_VALUES
 
 ReadRows = Callable[[np.ndarray], np.ndarray]
-
-#: A column with at most this many distinct values can be a category, whatever they look like.
-FEW_VALUES = 32
 
 #: Equal rows are copies if their pairs outnumber what chance predicts by this factor. Real columns
 #: are correlated, so honest repeats come out somewhat more often than predicted.
@@ -47,28 +44,6 @@ _CONFLICTING_SHARE = 0.02
 #: Copies flatter a candidate that interpolates, which typically doubles the error on the other
 #: rows. So they cannot tip a choice of model until they are about this share of a class.
 _HARMLESS_SHARE = 0.1
-
-#: In this many rows or fewer, whole numbers may well all differ without being IDs.
-_FEW_ROWS = 20
-#: Whole numbers that all differ count the rows, if measurements in their range would be expected
-#: to repeat this many times.
-_EXPECTED_REPEATS = 5
-#: Words are IDs if this share of the rows have a word of their own.
-_DISTINCT_WORDS = 0.98
-#: Of two adjacent steps in a sorted sample, one is at least twice the other two times in three.
-#: Values in which that happens in more than this share of the pairs look sorted.
-_UNEVEN_SHARE = 0.5
-#: A correlation of this many standard errors is no chance, even among many columns.
-_CLEAR_CORRELATION = 4.0
-#: Names that say what a counter measures.
-_TIME_OR_DOSE_NAME = re.compile(
-    r"(?i)(^|[\W_])(t|time|year|month|week|day|hour|minute|second|period|step|age|dose)s?($|[\W_])"
-)
-#: Names such as "id", "user_id", "rowNumber", and those that pandas gives an index that it saves.
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(u?u?id|key|idx|row|row[_ ]?(id|num|number)))$|[a-z](Id|ID)$"
-    r"|^(index|Unnamed: \d+|__index_level_\d+__|)$"
-)
 
 
 def mix_keys(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -125,14 +100,17 @@ def _has_few_values(rows: np.ndarray) -> bool:
     return rows.shape[1] == 1 or most_values <= max(len(rows) / 2, 4)
 
 
+def is_within_chance(n_pairs: float, expected: float, factor: float = _EXCESS_FACTOR) -> bool:
+    """Whether a number of equal pairs is no more than independent rows might give."""
+    return n_pairs <= factor * expected + _EXCESS_DEVIATIONS * expected**0.5
+
+
 def _may_be_chance(rows: np.ndarray, counts: np.ndarray) -> bool:
     """Whether independent draws explain these counts. ``rows`` go with the first counts."""
     n_equal_pairs = counts @ (counts - 1) / 2
     scale = (len(counts) / len(rows)) ** 2
-    return any(
-        n_equal_pairs <= _EXCESS_FACTOR * scale * n + _EXCESS_DEVIATIONS * (scale * n) ** 0.5
-        for n in _pairs_by_chance(rows, counts[: len(rows)].astype(float))
-    )
+    predictions = _pairs_by_chance(rows, counts[: len(rows)].astype(float))
+    return any(is_within_chance(n_equal_pairs, scale * each) for each in predictions)
 
 
 def _pairs_by_chance(rows: np.ndarray, counts: np.ndarray) -> Iterator[float]:
@@ -218,74 +196,3 @@ def inputs_recur(keys: np.ndarray, weight: np.ndarray) -> bool:
     n_conflicts = len(keys) - len(np.unique(keys))
     enough = max(_FEWEST_CONFLICTS, _CONFLICTING_SHARE * len(keys))
     return _are_counts(weight) and n_conflicts >= enough
-
-
-def _are_distinct_integers(numbers: np.ndarray) -> bool:
-    is_whole = np.isfinite(numbers).all() and not (numbers % 1).any()
-    return bool(is_whole and len(np.unique(numbers)) == len(numbers))
-
-
-def may_be_id(numbers: np.ndarray) -> bool:
-    """Whether a column could be all that tells copies apart. Hashed words count too."""
-    if len(numbers) <= _FEW_ROWS or len(np.unique(numbers[:_FEW_ROWS])) < _FEW_ROWS:
-        return False
-    return _are_distinct_integers(numbers)
-
-
-def counts_rows(numbers: np.ndarray) -> bool:
-    """Whether these are whole numbers that never repeat, where measurements would."""
-    n = len(numbers)
-    if n <= FEW_VALUES or not _are_distinct_integers(numbers):
-        return False
-    return bool(n * n / 2 > _EXPECTED_REPEATS * np.ptp(numbers.astype(float)))
-
-
-def mirrors_sort(
-    name: Hashable, counter: np.ndarray, y: np.ndarray, others: Iterable[np.ndarray]
-) -> bool:
-    """Whether a counter was given to rows that had been sorted by y, and says nothing else.
-
-    y holds class numbers, or targets in columns. ``others`` are the table's other columns.
-    """
-    if isinstance(name, str) and _TIME_OR_DOSE_NAME.search(name):
-        return False
-    order = counter.argsort()
-    if y.ndim == 2:
-        return any(_is_sorted_sample(target) for target in y[order].T)
-    if np.count_nonzero(np.diff(y[order])) >= len(np.unique(y)):  # some class has several runs
-        return False
-    if len(np.unique(np.sign(np.diff(counter)))) == 1:
-        return True
-    # The file was shuffled since. Then other columns follow the counter only from class to class,
-    # whereas those that go with a dose follow it within each class too.
-    ranks = rankdata(counter)
-    pairs = [(rankdata(np.nan_to_num(other)), ranks) for other in others]
-    overall = max(_z_score(*pair, 0 * y) for pair in pairs)
-    return overall > _CLEAR_CORRELATION > max(_z_score(*pair, y) for pair in pairs)
-
-
-def _is_sorted_sample(values: np.ndarray) -> bool:
-    """Sorted draws rise by very uneven steps. A curve in time rises more smoothly."""
-    steps = np.diff(values) * np.sign(values[-1] - values[0])
-    if (steps < 0).any() or not steps.any():
-        return False
-    smaller, larger = np.sort([steps[1:], steps[:-1]], axis=0)
-    return bool(np.mean(2 * smaller <= larger) > _UNEVEN_SHARE)
-
-
-def _z_score(first: np.ndarray, second: np.ndarray, labels: np.ndarray) -> float:
-    """Return the size of their correlation within the classes, in standard errors."""
-    sizes = np.bincount(labels).clip(1)
-    a, b = (each - (np.bincount(labels, each) / sizes)[labels] for each in (first, second))
-    return float(abs(a @ b) / (np.linalg.norm(a * b) or 1.0))
-
-
-def is_named_id(name: Hashable, numbers: np.ndarray) -> bool:
-    """A counter may be a time or a dose, so only its name can make it an ID for sure."""
-    has_the_name = isinstance(name, str) and _ID_NAME.search(name.strip()) is not None
-    return has_the_name and len(numbers) > FEW_VALUES and _are_distinct_integers(numbers)
-
-
-def are_id_words(distinct_share: float) -> bool:
-    """Whether a column of single words holds IDs, given its distinct cells over its rows."""
-    return distinct_share >= _DISTINCT_WORDS
