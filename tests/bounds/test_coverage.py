@@ -12,7 +12,8 @@ def test_held_out_bounds_fail_no_more_often_than_they_may(name):
     found = measure(CASES[name], 0.9, 60)
     assert found["certified"] == 60
     assert found["violations"] <= found["allowed"] <= 12
-    assert found["bound"] < found["risk"] + 0.05
+    n_held_units = CASES[name].n_rows / CASES[name].group_size / 2
+    assert found["bound"] < found["risk"] + max(0.05, 4.5 / n_held_units)  # few allow no tighter
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name not in HELD_OUT])

@@ -274,4 +274,5 @@ def test_a_guessed_threshold_reaches_the_weighted_recall():
     weight = np.exp(X[:, 0])
     model = Threshold(LogisticRegression()).fit(X, y, sample_weight=weight)
     held = model.validation_indices_[y[model.validation_indices_] == 1]
-    assert 0.9 <= np.average(model.predict(X[held]), weights=weight[held]) < 0.93
+    of_one_row = weight[held].max() / weight[held].sum()
+    assert 0.9 <= np.average(model.predict(X[held]), weights=weight[held]) < 0.9 + of_one_row
