@@ -63,10 +63,13 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
-@pytest.fixture(autouse=True)
-def no_remembered_kernels(monkeypatch):
-    """Two fits that a test compares must both learn."""
-    monkeypatch.setattr(learner, "_recently", learner._recently.__wrapped__)
+@pytest.fixture
+def learnings(monkeypatch):
+    """Forget the kernels that earlier tests learned, and list the examples of each new one."""
+    learner._recently.cache_clear()
+    calls, learn = [], learner.learn_kernel
+    monkeypatch.setattr(learner, "learn_kernel", lambda *a: calls.append(a[1]) or learn(*a))
+    return calls
 
 
 @pytest.fixture(autouse=True)

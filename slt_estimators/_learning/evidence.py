@@ -175,21 +175,8 @@ class Evidence:
             [np.sum(each, axis=0, dtype=float) for each in zip(*penalties, strict=True)],
         )
 
-    def signal_variance(self) -> float:
-        """Return the prior's variance of a row's value, around the mean of all."""
-        pairs = zip(self.terms, self._kernels, strict=True)
-        return sum(term.amplitude * (1 - float(values.mean())) for term, values in pairs)
-
     def slopes_of_mean(self, coef: np.ndarray) -> list[np.ndarray]:
         """Return the gradient of ``K @ coef`` at each row, in each term's mapped space."""
         return [
             term.gradients(values * coef, U, slice(None)) for term, U, values in self._by_term()
         ]
-
-
-def of_noise(seen: Observations) -> float:
-    """Return F for K = 0, where only the ratios of the precisions are known."""
-    residuals = seen.Y - np.average(seen.Y, axis=0, weights=seen.precision)
-    q = seen.precision @ (residuals**2).sum(axis=1)
-    log_dets = np.log(seen.precision.sum()) - np.log(seen.precision).sum()
-    return float((len(residuals) - 1) * np.log(q) + log_dets) / 2

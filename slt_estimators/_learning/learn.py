@@ -12,6 +12,7 @@ import numpy as np
 
 from .._problems.rows.targets import Amounts, Labels, Targets
 from .._progress import Progress
+from .._runtime.memory import require_result
 from .._runtime.stop import checkpoint
 from .._tables.categories import CODE_STEP
 from .._tables.encoder import TableEncoder
@@ -24,8 +25,8 @@ from .batches import RARE_SHARE, Batches
 from .evidence import Evidence, in_float32, make_workspace, n_matrices, suits_float32
 from .importances import column_effects
 from .parameters import Parameters
-from .pure_noise import shrinkage
 from .start import N_TERMS, ROUGH, is_wide, starts_for
+from .trends import find_trends
 
 #: The first steps change a log scale by about this. From halfway they shrink to nothing.
 _STEP_SIZE = 0.2
@@ -89,10 +90,14 @@ class Examples(NamedTuple):
 
 
 class Learned(NamedTuple):
-    """A kernel, and the standard deviation of the noise that it leaves in each target."""
+    """A kernel, and the standard deviation of the noise that it leaves in each target.
+
+    ``shrinkage`` is the factor that unseen rows have put on it. Its folds' kernels get the same.
+    """
 
     kernel: TableKernel
     noise: np.ndarray | None
+    shrinkage: float = 1.0
 
 
 class Pace:
@@ -122,20 +127,20 @@ class Pace:
             yield share_done
 
 
-def most_examples(width: int, budget: float, minority_share: float) -> int:
-    """Return how many rows to learn from. Their ``width`` features must fit in half the budget."""
+def most_examples(width: int, allowance: float, minority_share: float) -> int:
+    """Return how many rows to learn from. Their features must fit in half the allowance."""
     wanted = np.clip(_MINORITY_EXAMPLES / minority_share, _USUAL_EXAMPLES, _MOST_EXAMPLES)
-    return int(np.clip(budget / 2 / (8 * _COPIES * max(width, 1)), _FEWEST_ROWS, wanted))
+    return int(np.clip(allowance / 2 / (8 * _COPIES * max(width, 1)), _FEWEST_ROWS, wanted))
 
 
-def _most_in_batch(width: int, n_terms: int, budget: float) -> int:
-    by_memory = budget / 2 / (8 * n_matrices(n_terms))
+def _most_in_batch(width: int, n_terms: int, allowance: float) -> int:
+    by_memory = allowance / 2 / (8 * n_matrices(n_terms))
     by_time = _MOST_WORK / max(width, 1)
     return max(int(math.sqrt(min(by_memory, by_time))), _FEWEST_ROWS)
 
 
 def learn_kernel(
-    options: LearnedKernel, examples: Examples, seed: int, budget: float, pace: Pace
+    options: LearnedKernel, examples: Examples, seed: int, allowance: float, pace: Pace
 ) -> Learned:
     """Return the kernel, which is in units of the noise."""
     encoder = examples.encoder
@@ -149,16 +154,28 @@ def learn_kernel(
 
     likelihood, recipe = _model_of(examples)
     recipe = recipes.for_wide_table(recipe) if is_wide(features) else recipe
+    trends = []
+    if not isinstance(examples.targets, Labels):
+        trends = find_trends(encoder, features, *likelihood.for_least_squares())
     n_terms = N_TERMS + is_wide(features) + examples.rows_recur + (examples.groups is not None)
-    size = min(n, options.batch_size, _most_in_batch(width, n_terms, budget))
+    n_terms += len(trends)
+    size = min(n, options.batch_size, _most_in_batch(width, n_terms, allowance))
     starts = starts_for(
-        features, encoder.roles, likelihood.Y[:size], recipe, examples.groups, examples.rows_recur
+        features,
+        encoder.roles,
+        likelihood.Y[:size],
+        recipe,
+        examples.groups,
+        examples.rows_recur,
+        trends,
     )
     columns, roles = encoder.columns, encoder.roles
     if examples.groups is not None:  # they are one more category, which only their own term reads
         features = np.column_stack([features, examples.groups * CODE_STEP])
         columns, roles = np.append(columns, n_columns), np.append(roles, Role.CODE)
     parameters = Parameters(starts, columns, roles, recipe)
+    n_bytes = 8 * (n_matrices(len(starts)) * size**2 + _COPIES * features.size)
+    require_result(n_bytes, "Learning the kernel", "Lower cache_size, and it reads fewer rows.")
     vector = np.zeros(len(parameters.spreads))
     adam = Adam(parameters.spreads)
     workspace = make_workspace(len(starts), size)
@@ -198,13 +215,11 @@ def learn_kernel(
     rows = batches.at_random()
     evidence = evidence_on(rows, vector, may_round=False)
     effects = column_effects(evidence, columns, n_columns + 1)[:-1]
-    unit = likelihood.unit_of_kernel(rows) * examples.loss_scale * recipe.amplitude_factor
+    unit = likelihood.unit_of_kernel() * examples.loss_scale * recipe.amplitude_factor
     if isinstance(examples.targets, Labels):
         # Once the other classes are rare, more rows of the commonest add little.
         n_labels = min(n, likelihood.n_informative / RARE_SHARE)
         unit *= np.clip(math.sqrt(n_labels / _PLENTY_OF_LABELS), _MIN_SHRINKAGE, 1)
-    elif size == n:
-        unit *= shrinkage(evidence, likelihood.strength, parameters.prior_cost(vector))
     terms = list(evidence.terms)
     if examples.groups is not None:
         unit /= _design_effect(terms.pop().amplitude, examples.groups, evidence.seen.precision)
@@ -242,7 +257,7 @@ def _model_of(examples: Examples) -> tuple[likelihoods.Gaussian, recipes.Recipe]
     targets, weight = examples.targets, examples.weight
     y = targets.y
     if isinstance(targets, Amounts):
-        return likelihoods.QuasiTweedie(y, weight, targets.power), recipes.FOR_TARGETS
+        return likelihoods.QuasiTweedie(y, weight, targets.power), recipes.FOR_AMOUNTS
     if not isinstance(targets, Labels):
         return likelihoods.for_targets(y, weight), recipes.FOR_TARGETS
     classes = likelihoods.for_classes(y, weight)

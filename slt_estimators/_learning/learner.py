@@ -18,12 +18,14 @@ from .._problems.rows.merging import merge_rows
 from .._problems.rows.targets import Labels, Targets
 from .._problems.rows.training import TrainingSet
 from .._progress import Progress
+from .._tables.dates import DateReader
 from .._tables.encoder import EncodedTable
 from .._tables.table import Table
 from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._terms import ProjectedTerm
 from .learn import Examples, Learned, Pace, learn_kernel, most_examples
 from .reading import ReadTable, as_training_set, read_with
+from .start import N_TERMS
 
 #: A fold has this share of the rows. Its batches and its steps shrink alike, which more than halves
 #: its time.
@@ -96,13 +98,15 @@ class Learner:
             if not isinstance(targets, Labels):
                 kept, _ = without_codes(targets.y, weight, read.training.X)
                 read = read._replace(training=replace(read.training, weight=kept))
-            return read._replace(warnings=self.warnings, noise=self.pinned.noise)
+            _, noise, shrinkage = self.pinned
+            return read._replace(warnings=self.warnings, noise=noise, shrinkage=shrinkage)
         options = _for_a_fold(options) if self.is_for_folds else options
         pace = Pace(self.progress or Progress(), self.seconds)
         guesses = guess_columns_and_codes(table, targets, weight, options.column_kinds)
         encoded = guesses.encoded
         training = as_training_set(encoded, guesses.weight, spec)
-        kernel, noise = self._learn(options, encoded, training, targets, spec, loss_scale, pace)
+        kernel, noise, _ = self._learn(options, encoded, training, targets, spec, loss_scale, pace)
+        _extend_trends(kernel)
         warnings = [*guesses.warnings, *guesses.of_counters(kernel.importances)]
         return ReadTable(encoded, training, kernel, warnings, noise)
 
@@ -119,10 +123,10 @@ class Learner:
         options = _for_a_fold(options)
         pace = Pace(Progress(), _FOLD_TIME_SHARE * self.seconds)
         training = replace(read.training, weight=weight)
-        kernel, noise = self._learn(
+        kernel, noise, _ = self._learn(
             options, read.encoded, training, targets, spec, loss_scale, pace
         )
-        return ReadTable(read.encoded, training, kernel, (), noise)
+        return ReadTable(read.encoded, training, kernel, (), noise).shrunk(read.shrinkage)
 
     def _learn(
         self,
@@ -134,22 +138,34 @@ class Learner:
         loss_scale: float,
         pace: Pace,
     ) -> Learned:
-        seed, budget = spec.draw_seed(), spec.budget
-        examples = _choose_examples(table, training, targets, loss_scale, seed, budget, self.groups)
+        seed, allowance = spec.draw_seed(), spec.allowance
+        examples = _choose_examples(
+            table, training, targets, loss_scale, seed, allowance, self.groups
+        )
         encoder = examples.encoder
-        layout = len(encoder.names), encoder.columns, encoder.roles
+        of_dates = [each.unit if isinstance(each, DateReader) else 0 for each in encoder.readers]
+        layout = of_dates, encoder.columns, encoder.roles
         steps = options.n_steps, options.batch_size
-        key = joblib.hash((steps, layout, examples[1:], seed, budget))
+        key = joblib.hash((steps, layout, examples[1:], seed, allowance))
         remembered = _recently(key)
         if key in remembered:
             self.known.setdefault(key, remembered[key])
         if key not in self.known:
-            kernel, noise = learn_kernel(options, examples, seed, budget, pace)
+            kernel, noise, _ = learn_kernel(options, examples, seed, allowance, pace)
             self.known[key] = kernel.terms, kernel.importances, noise
             if not pace.is_cut_short:
                 remembered[key] = self.known[key]
         terms, importances, noise = self.known[key]
         return Learned(TableKernel(encoder, terms, importances), noise)
+
+
+def _extend_trends(kernel: TableKernel) -> None:
+    """Keep the reader from clipping a date that has a term to itself, which is its trend."""
+    for term in kernel.terms[N_TERMS:]:
+        (features,) = np.nonzero(term.projection)
+        readers = [kernel.encoder.readers[j] for j in kernel.encoder.columns[features]]
+        if len(readers) == 1 and isinstance(readers[0], DateReader):
+            readers[0].extend()
 
 
 def _for_a_fold(options: LearnedKernel) -> LearnedKernel:
@@ -185,7 +201,7 @@ def _choose_examples(
     targets: Targets,
     loss_scale: float,
     seed: int,
-    budget: float,
+    allowance: float,
     groups: np.ndarray | None,
 ) -> Examples:
     encoder = table.encoder
@@ -194,7 +210,7 @@ def _choose_examples(
     minority_share = 1.0
     if isinstance(targets, Labels):
         minority_share -= np.bincount(targets.y[merged.index]).max() / len(merged)
-    most = most_examples(max(len(encoder.roles), len(encoder.names)), budget, minority_share)
+    most = most_examples(max(len(encoder.roles), len(encoder.names)), allowance, minority_share)
     row_weight = targets.row_factors[merged.index]
     chosen = np.flatnonzero(row_weight)
     if not isinstance(targets, Labels):  # the order of the merged rows depends on the units of y
@@ -210,7 +226,8 @@ def _choose_examples(
     else:
         row_weight = row_weight * merged.weight
     features, weight = training.X[rows], row_weight[chosen]
-    examples = Examples(encoder, features, targets.take(rows), weight, loss_scale, recur)
+    as_given = replace(targets.take(rows), noise=None, is_shrunk=False)  # they are hashed
+    examples = Examples(encoder, features, as_given, weight, loss_scale, recur)
     if groups is not None:
         examples = examples._replace(groups=np.unique(groups[rows], return_inverse=True)[1])
     return examples

@@ -10,9 +10,11 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
+from scipy.optimize import nnls
 from scipy.special import expit, log_ndtr, softmax
 
 from .._fences import Fences
+from .._solvers.smooth.losses import Tweedie
 from .evidence import Evidence, Observations
 
 #: Weights act as precisions. Each is clipped to within this factor of their mean.
@@ -27,7 +29,7 @@ _MOST_SHRINKAGE = 0.95
 #: The variance of the normal noise on each class's function. With this, the largest wins about as
 #: often as the softmax says, so the kernel comes out in the units of a logistic machine.
 _CLASS_NOISE = 1.25**2
-#: Gauss-Hermite quadrature over the noise of a row's own class.
+#: Gauss-Hermite quadrature over a row's posterior, or over the noise of its own class.
 _NODES, _NODE_WEIGHTS = hermegauss(12)
 #: At most this many of the commonest classes get a function, so that memory does not grow with the
 #: rest.
@@ -38,12 +40,14 @@ _MOST_CLASSES = 128
 _MOST_CLASSES_WITH_SITES = 8
 #: The factor that turns a kernel from least squares, in units of the noise, into one for log odds.
 _LOG_ODDS_PER_NOISE = 10.0
-#: Residuals above the mean are cut to this multiple of the upper quartile of such residuals.
-_LARGEST_EXCESS = 3.0
-#: The variances of overdispersion that are tried, in units of the other variance at the mean.
-_OVERDISPERSIONS = (0.0, *np.geomspace(0.03, 30, 7))
-#: Counts are linearised no further than this from the logarithm of their mean.
-_WIDEST_LOG_RATE = 8.0
+#: Newton's steps to the mode of a row's posterior. Each moves it by 1 at most.
+_STEPS_TO_MODE = 8
+#: A log mean is taken to lie within this of the log of the mean of all.
+_WIDEST_LOG_RATE = 20.0
+#: Quadrature may find a posterior narrower than the curvature at its mode says, by this factor.
+_MOST_NARROWING = 10.0
+#: A row's noise is at least this share of what it was before any learning, to stay above 0.
+_LEAST_DISPERSION = 1e-6
 
 
 class Gaussian:
@@ -80,11 +84,15 @@ class Gaussian:
     def observations(self, rows: np.ndarray) -> Observations:
         return Observations(self.Y[rows], self.precision[rows])
 
+    def for_least_squares(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return targets in the units of Y, and their weights."""
+        return self.Y, self.precision
+
     def update(self, rows: np.ndarray, evidence: Evidence) -> None:
         """Take note of the posterior on a batch."""
 
-    def unit_of_kernel(self, rows: np.ndarray) -> float:
-        """Return `unit`, as far as these rows can tell."""
+    def unit_of_kernel(self) -> float:
+        """Return `unit`, as far as learning has told."""
         return self.unit
 
     def multiple(self, rows: np.ndarray) -> float:
@@ -197,73 +205,98 @@ def _hazard(z: np.ndarray) -> np.ndarray:
 
 
 class QuasiTweedie(Gaussian):
-    """Amounts whose variance is a multiple of ``mean^power``, plus one of ``mean^2``.
+    """Amounts, by expectation propagation on the Tweedie loss. The function is the log mean.
 
-    The function is the log of the mean. The second part of the variance is overdispersion, which
-    real counts have. A kernel would otherwise learn it as a signal that no two rows share.
+    A row's *information* is the mean curvature of its loss, ``c = exposure * mean^(2 - power)``.
+    The loss's slope then has the variance ``c * dispersion``, where the dispersion is
+    ``phi + kappa * c``. Its second part is overdispersion, which real counts have. A kernel would
+    otherwise learn that as a signal which no two rows share.
+
+    Each row's loss is divided by its dispersion. A row with little exposure has a nearly flat loss,
+    and so says next to nothing, either of the function or of the noise.
     """
 
     has_sites = True
 
     def __init__(self, Y: np.ndarray, weight: np.ndarray, power: float) -> None:
         mean = float(np.average(Y[:, 0], weights=weight))
-        super().__init__(Y / mean, weight)
-        self.unit /= mean ** (2 - power)
-        self._amounts = self.Y[:, 0]
+        self._amounts = Y / mean
         self._exposure = weight / weight.mean()
-        self._power = power
-        self._log_means = np.zeros(len(Y))
-        self._overdispersion = 0.0
-        self.Y = self._tamed(np.arange(len(Y)))[:, None]
+        self._loss = Tweedie(power)
+        slopes = self._exposure[:, None] * (self._amounts - 1)
+        super().__init__(slopes, weight)
+        self.unit /= mean ** (2 - power)
+        self._information = self._exposure.copy()
+        self._squared_slopes = slopes[:, 0] ** 2
+        self._least_phi = _LEAST_DISPERSION * float(self._squared_slopes.mean())
+        self._phi, self._kappa = float(self._squared_slopes.mean()), 0.0
+        n = len(Y)
+        self._site_precision, self._site_shift = self._sites(np.arange(n), np.zeros(n), np.ones(n))
 
-    def _curvature(self, rows: np.ndarray) -> np.ndarray:
-        """Return that of the machine's loss, on average over y."""
-        return self._exposure[rows] * np.exp((2 - self._power) * self._log_means[rows])
+    def for_least_squares(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._amounts, self._exposure
 
-    def _precision(self, rows: np.ndarray, overdispersion: float) -> np.ndarray:
-        return 1 / (1 / self._curvature(rows) + overdispersion)
+    def _dispersion(self, rows: np.ndarray) -> np.ndarray:
+        return self._phi + self._kappa * self._information[rows]
 
-    def _residuals(self, rows: np.ndarray) -> np.ndarray:
-        return self._amounts[rows] / np.exp(self._log_means[rows]) - 1
-
-    def _tamed(self, rows: np.ndarray) -> np.ndarray:
-        """Return the residuals, with the largest cut down so that no single row sets the noise."""
-        deviation = self._precision(rows, self._overdispersion) ** -0.5
-        standardised = self._residuals(rows) / deviation
-        excesses = standardised[standardised > 0]
-        ceiling = _LARGEST_EXCESS * np.quantile(excesses, 0.75) if len(excesses) else np.inf
-        return standardised.clip(max=ceiling) * deviation
+    def _sites(
+        self, rows: np.ndarray, mean: np.ndarray, variance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the precisions, and those times the means, that match the posteriors' moments."""
+        y = self._amounts[rows]
+        weight = (self._exposure[rows] / self._dispersion(rows))[:, None]
+        mean, variance = mean[:, None], variance.clip(_LEAST_PRECISION)[:, None]
+        mode = mean
+        for _ in range(_STEPS_TO_MODE):
+            slope, curvature = self._loss.derivatives(y, mode)
+            precision = weight * curvature.diagonal + 1 / variance
+            mode = mode - ((weight * slope + (mode - mean) / variance) / precision).clip(-1, 1)
+        f = mode + _NODES / np.sqrt(precision)
+        losses = self._loss.values(y.repeat(len(_NODES), axis=0), f.reshape(-1, 1)).reshape(f.shape)
+        log_density = _NODES**2 / 2 - weight * losses - (f - mean) ** 2 / (2 * variance)
+        shares = softmax(log_density + np.log(_NODE_WEIGHTS), axis=1)
+        centre = (shares * f).sum(axis=1, keepdims=True)
+        spread = (shares * (f - centre) ** 2).sum(axis=1, keepdims=True)
+        own = (1 / spread.clip(1 / (_MOST_NARROWING * precision)) - 1 / variance).clip(
+            _LEAST_PRECISION
+        )
+        return own[:, 0], (own * centre + (centre - mean) / variance)[:, 0]
 
     def observations(self, rows: np.ndarray) -> Observations:
-        linearised = self._log_means[rows] + self._tamed(rows)
-        return Observations(linearised[:, None], self._precision(rows, self._overdispersion))
+        precision = self._site_precision[rows]
+        return Observations((self._site_shift[rows] / precision)[:, None], precision, n_absolute=1)
 
     def update(self, rows: np.ndarray, evidence: Evidence) -> None:
-        """Linearise at the left-out mean. At the fitted one, zeros would seem to have no noise."""
-        precision = self._precision(rows, self._overdispersion)
-        cut = np.average(self._residuals(rows) - self._tamed(rows), weights=precision)
-        step = (evidence.left_out()[0][:, 0] + cut - self._log_means[rows]).clip(-1, 1)
-        moved = self._log_means[rows] + _DAMPING * step
-        self._log_means[rows] = moved.clip(-_WIDEST_LOG_RATE, _WIDEST_LOG_RATE)
-        squares = self._tamed(rows) ** 2
+        """Measure the noise around each row's leave-one-out posterior, and match its site there."""
+        log_mean, variance = evidence.left_out()
+        log_mean = log_mean[:, 0].clip(-_WIDEST_LOG_RATE, _WIDEST_LOG_RATE)
+        information = self._exposure[rows] * np.exp((2 - self._loss.power) * log_mean)
+        self._information[rows] = information
+        slopes = information * (self._amounts[rows, 0] / np.exp(log_mean) - 1)
+        # The rest of a squared slope comes from the doubt about the function.
+        noise_share = 1 / (1 + variance * information / self._dispersion(rows))
+        self._squared_slopes[rows] = noise_share * slopes**2
+        self._fit_dispersion()
+        precision, shift = self._sites(rows, log_mean, variance)
+        self._site_precision[rows] += _DAMPING * (precision - self._site_precision[rows])
+        self._site_shift[rows] += _DAMPING * (shift - self._site_shift[rows])
 
-        def misfit(overdispersion: float) -> float:
-            precision = self._precision(rows, overdispersion)
-            return math.log(precision @ squares or 1.0) - float(np.log(precision).mean())
+    def _fit_dispersion(self) -> None:
+        """Regress the squared slopes on their variance's two parts.
 
-        self._overdispersion = min(_OVERDISPERSIONS, key=misfit)
-
-    def unit_of_kernel(self, rows: np.ndarray) -> float:
-        """The machine takes its curvature for the precision, and sees the residuals uncut.
-
-        So the kernel is divided by the variance of the loss's gradient over that curvature.
+        Each is weighted by its own spread, which for a rare event is far above a normal one's.
         """
-        curvature = self._curvature(rows)
-        dispersion = (
-            curvature**2 @ (1 / self._precision(rows, self._overdispersion)) / curvature.sum()
-        )
-        uncut, cut = (curvature**2 @ each**2 for each in (self._residuals(rows), self._tamed(rows)))
-        return float(self.unit / dispersion * (cut / uncut if uncut else 1.0))
+        c = self._information
+        variance = c * (self._phi + self._kappa * c)
+        spread = np.sqrt(2 * variance**2 + self._phi**2 * variance)
+        parts = np.column_stack([c, c**2]) / spread[:, None]
+        (phi, self._kappa), _ = nnls(parts, self._squared_slopes / spread)
+        self._phi = max(phi, self._least_phi)
+
+    def unit_of_kernel(self) -> float:
+        """The machine divides no row's loss by its dispersion, so the kernel is, by their mean."""
+        everyone = np.arange(len(self.Y))
+        return self.unit / float(np.average(self._dispersion(everyone), weights=self._information))
 
 
 def within_fences(Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -142,13 +142,8 @@ class Parameters:
             for t, (start, amplitude, projection) in enumerate(parts)
         ]
 
-    def prior_cost(self, vector: np.ndarray) -> float:
-        """Return the negative log prior, which is 0 at the start and shaped like Student's t."""
-        squares = (vector / self.spreads) ** 2
-        tails = self.recipe.tails
-        return float((squares if np.isinf(tails) else tails * np.log1p(squares / tails)).sum() / 2)
-
     def prior_gradient(self, vector: np.ndarray) -> np.ndarray:
+        """Return that of the negative log prior, which is shaped like Student's t."""
         return vector / (self.spreads**2 + vector**2 / self.recipe.tails)
 
     def chain_rule(

@@ -26,7 +26,8 @@ _CODES_SHARE = 1 / 32
 class ReadTable(NamedTuple):
     """A table of training rows, and the kernel whose encoder has read it.
 
-    ``noise`` is `Targets.noise`, if the kernel was learned for this fit.
+    ``noise`` is `Targets.noise`, if the kernel was learned for this fit. ``shrinkage`` is the
+    factor that unseen rows have put on that kernel.
     """
 
     encoded: EncodedTable
@@ -34,6 +35,14 @@ class ReadTable(NamedTuple):
     kernel: TableKernel
     warnings: Sequence[Warning]
     noise: np.ndarray | None = None
+    shrinkage: float = 1.0
+
+    def shrunk(self, factor: float) -> ReadTable:
+        """Return the same with the kernel times a factor. Other fits may share the old terms."""
+        kernel = self.kernel
+        terms = [type(t)(factor * t.amplitude, t.projection, t.penalties) for t in kernel.terms]
+        shrunk = TableKernel(kernel.encoder, terms, kernel.importances)
+        return self._replace(kernel=shrunk, shrinkage=factor * self.shrinkage)
 
 
 def as_training_set(table: EncodedTable, weight: np.ndarray, spec: BasisSpec) -> TrainingSet:

@@ -81,6 +81,11 @@ FOR_TARGETS = Recipe(
     amplitude_factor=1.0,
 )
 
+#: The amplitudes are variances of the log mean. Real effects are mostly within a factor of two.
+FOR_AMOUNTS = replace(
+    FOR_TARGETS, largest_amplitude=100.0, rough_amplitude=0.1, first_amplitude=0.3
+)
+
 #: Labels often turn on a handful of columns, so the prior has heavy tails.
 #: Separable classes would drive the amplitudes up without end, at the cost of the scales.
 FOR_TWO_CLASSES = Recipe(

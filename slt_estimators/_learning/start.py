@@ -14,6 +14,7 @@ from .._tables.reader import Role
 from ..kernels._terms import GaussianTerm, LaplacianTerm
 from .parameters import Start
 from .recipes import Recipe
+from .trends import Trend
 
 #: The terms of a learned kernel: a smooth one, a rough one and an isotropic one.
 N_TERMS = 3
@@ -135,6 +136,7 @@ def starts_for(
     recipe: Recipe,
     groups: np.ndarray | None,
     rows_recur: bool,
+    trends: Sequence[Trend],
 ) -> list[Start]:
     """Return the terms. Y belongs to the first rows.
 
@@ -142,6 +144,8 @@ def starts_for(
     on standardised columns, so that the sum can fall back on that where scales do not help.
     """
     is_plain = (roles != Role.RANK) & (roles != Role.CODE)
+    for trend in trends:  # the other terms are for what it leaves
+        Y = Y - np.outer(features[: len(Y), trend.feature], trend.slopes)
     _, gamma, amplitude, group_variance = _best_rbf(features[: len(Y), is_plain], Y, groups)
     amplitude = min(recipe.first_amplitude * amplitude, recipe.largest_amplitude)
     isotropic = Start(GaussianTerm, amplitude / 2, is_plain * gamma**0.5, has_own_scales=False)
@@ -163,6 +167,12 @@ def starts_for(
     starts = [smooth, rough, isotropic]
     if is_wide(features):
         starts.append(_linear_start(features, is_plain, Y, recipe, groups))
+    for trend in trends:
+        # Such a term's slope has twice its amplitude times its squared scale as its variance.
+        over_noise = recipe.first_amplitude * (trend.slopes**2).sum() / (Y.var(axis=0).sum() or 1.0)
+        scales = (np.arange(len(roles)) == trend.feature) * _NEARLY_LINEAR**0.5
+        size = max(over_noise, 1) * (1 + amplitude) / (2 * _NEARLY_LINEAR)
+        starts.append(Start(GaussianTerm, size, scales, has_own_scales=False, is_linear=True))
     if rows_recur:  # a term that only equal rows share: what their columns leave unsaid about them
         short_range = np.full(len(roles), _SHORT_RANGE)
         starts.append(Start(LaplacianTerm, 1.0, short_range, has_own_scales=False))

@@ -33,7 +33,7 @@ from .._problems.rows.targets import Labels, Targets
 from .._problems.rows.training import TrainingSet, short_hashes
 from .._progress import Progress, track
 from .._runtime.cache import Cache, cache_of, drop_cache
-from .._runtime.memory import budget_of
+from .._runtime.memory import MB, budget_of
 from .._runtime.threads import thread_pool
 from .._state import VersionedEstimator
 from .._tables.table import Table
@@ -41,7 +41,7 @@ from .._typing import ArrayLike, KernelFunction, MatrixLike, Rows
 from ..kernels._base import Kernel
 from ..kernels._inner_product import LinearKernel
 from ..kernels._learned import LearnedKernel, TableKernel
-from ..kernels._registry import export_kernels, import_kernels
+from ..kernels._registry import kernel_class, saved_name
 from ..kernels._rows import as_rows, take_rows
 from .folds import deal, is_flattered
 from .inputs import check_rows, check_symmetric, check_table, check_weights
@@ -74,6 +74,13 @@ class FitData:
     @property
     def shape(self) -> tuple[int, ...]:
         return self.training.X.shape if self.table is None else self.table.encoded.table.shape
+
+    def with_kernel_of(self, read: ReadTable) -> FitData:
+        """Return the data of a fit on this table's rows, with its kernel and what goes with it."""
+        spec = replace(self.spec, kernel=read.kernel._on_features())
+        targets = self.targets.among(read.training.weight)
+        targets = replace(targets, noise=read.noise, is_shrunk=read.shrinkage < 1)
+        return replace(self, spec=spec, training=read.training, targets=targets, table=read)
 
     @cached_property
     def _hashes_of_all(self) -> np.ndarray:
@@ -261,34 +268,40 @@ class KernelMachine(
         if self._chases_outliers:
             found += of_gross_targets(read.training, targets.y)
         miscoded = read.training.weight != weight
-        spec = replace(spec, kernel=read.kernel._on_features())
-        targets = replace(targets, noise=read.noise)
-        return FitData(spec, read.training, targets, read, [*read.warnings, *found], miscoded)
+        data = FitData(spec, read.training, targets, read, [*read.warnings, *found], miscoded)
+        data = data.with_kernel_of(read)
+        return self._floored(data, learner) if kernel.is_learned and not learner.pinned else data
+
+    def _floored(self, data: FitData, learner: Learner) -> FitData:
+        """Return the data with its learned kernel no larger than unseen rows bear out."""
+        return data
 
     def _problem_with_folds(self, data: FitData, learner: Learner) -> Problem[Solved]:
         """Return the problem. With a learned kernel it gets folds, fitted only when used."""
         problem = self._sized_problem(data.spec, data.training, data.targets)
-        read = data.table
-        if read is None or not (kernel := self._kernel_argument()).is_learned:
-            return problem
-        relearns = learner.relearns and is_flattered(read, data.targets)
-        options = cast(LearnedKernel, kernel.resolve())
+        if data.table is not None and self._kernel_argument().is_learned:
+            relearns = learner.relearns and is_flattered(data.table, data.targets)
+            if relearns or self._needs_a_fold:
+                problem.folds = self._folds(data, learner, relearns)
+        return problem
+
+    def _folds(self, data: FitData, learner: Learner, relearns: bool) -> Folds | None:
+        """Return the folds of a learned kernel, or None if some fold could not be fitted."""
+        read = cast(ReadTable, data.table)
+        options = cast(LearnedKernel, self._kernel_argument().resolve())
 
         def state(share: np.ndarray) -> Problem[Solved]:
             weight = share * data.training.weight
             targets = data.targets.among(weight)
             if not relearns:
-                return self._sized_problem(
-                    data.spec, replace(data.training, weight=weight), targets
-                )
+                training = replace(data.training, weight=weight)
+                return self._sized_problem(data.spec, training, targets)
             own = learner.relearn(options, read, weight, targets, data.spec, self._loss_scale)
-            spec = replace(data.spec, kernel=own.kernel._on_features())
-            return self._state_problem(spec, own.training, replace(targets, noise=own.noise))
+            fold = data.with_kernel_of(own)
+            return self._state_problem(fold.spec, fold.training, fold.targets)
 
-        if relearns or self._needs_a_fold:
-            held = deal(read, data.targets, learner.groups, is_single=not relearns)
-            problem.folds = None if held is None else Folds(held, state, relearns)
-        return problem
+        held = deal(read, data.targets, learner.groups, is_single=not relearns)
+        return None if held is None else Folds(held, state, relearns)
 
     def _sized_problem(
         self, spec: BasisSpec, training: TrainingSet, targets: Targets
@@ -351,6 +364,7 @@ class KernelMachine(
             gamma=self.gamma,
             degree=self.degree,
             coef0=self.coef0,
+            allowance=self.cache_size * MB,
             budget=budget_of(self.cache_size),
             may_take_long=self.max_iter == -1,
         )
@@ -412,9 +426,13 @@ class KernelMachine(
 
     def __getstate__(self) -> dict[str, object]:
         """A registered kernel's class goes along, since another process has its own registry."""
-        own = {name: cls for name, cls in export_kernels().items() if name == str(self.kernel)}
-        return {**super().__getstate__(), "_registered": own}
+        state = super().__getstate__()
+        if not isinstance(self.kernel, str) or not self._kernel_argument().is_users_code:
+            return {**state, "_registered": {}}
+        name = str(self.kernel)
+        return {**state, "kernel": name, "_registered": {name: kernel_class(self.kernel)}}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         super().__setstate__(state)
-        import_kernels(self.__dict__.pop("_registered", {}))
+        for name, own_class in self.__dict__.pop("_registered", {}).items():
+            self.kernel = saved_name(name, own_class)

@@ -21,9 +21,6 @@ from .penalised import PenalisedMachine
 from .storage import Fitted
 from .targets import check_labels, read_y
 
-#: A fit holds about ten arrays of one number for each row and class.
-_BYTES_PER_ENTRY = 80
-
 
 def _wants_probability(machine: KernelClassifier) -> bool:
     if not machine._has_probabilities:
@@ -40,6 +37,8 @@ class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
     class_weight: ClassWeight
     #: A machine whose loss gives probabilities has no such parameter.
     probability: bool | str = True
+    #: A fit holds about this many arrays that have a number for each row and class.
+    _arrays_per_class = 10
     #: What a fit holds for each pair of classes.
     _bytes_per_pair = 0
     # With a `Link` as the rule, its attributes.
@@ -86,7 +85,9 @@ class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
     def _read_targets(self, y: ArrayLike | None, weight: np.ndarray) -> Labels:
         classes, labels = check_labels(self, y, len(weight))
         k = len(classes)
-        n_bytes = _BYTES_PER_ENTRY * k * len(weight) + self._bytes_per_pair * (k * (k - 1) // 2)
+        n_bytes = 8 * self._arrays_per_class * k * len(weight) + self._bytes_per_pair * (
+            k * (k - 1) // 2
+        )
         require_result(n_bytes, f"{k:,} classes", "If y is a quantity, use a regressor.")
         return Labels.of(classes, labels, weight, self.class_weight)
 

@@ -15,12 +15,12 @@ MOST_FLATTERED_ROWS = 3000
 #: With folds that lack a quarter of the rows, their error is close to that of the whole fit.
 _N_FOLDS = 4
 #: Fewer rows than this leave the folds nothing to learn from.
-_FEWEST_ROWS = 2 * _N_FOLDS
+_FEWEST_ROWS = _N_FOLDS + 1
 #: A larger table has a single fold, which holds out about this many rows.
 _HELD_OF_MANY = 1000
 
 
-def _observations(read: ReadTable, targets: Targets) -> tuple[MergedRows, np.ndarray]:
+def observations(read: ReadTable, targets: Targets) -> tuple[MergedRows, np.ndarray]:
     """Return the distinct rows, and how often each was observed. Copies count once."""
     merged = merge_rows(read.training, targets.y)
     are_repeats, _ = repeats_among(read.training, targets, merged.index, merged.weight)
@@ -31,7 +31,7 @@ def is_flattered(read: ReadTable, targets: Targets) -> bool:
     """Whether the rows are so few that a kernel which was learned from them flatters them."""
     if len(np.unique(read.training.keys[read.training.weight > 0])) > MOST_FLATTERED_ROWS:
         return False
-    return bool(_observations(read, targets)[1].sum() <= MOST_FLATTERED_ROWS)
+    return bool(observations(read, targets)[1].sum() <= MOST_FLATTERED_ROWS)
 
 
 def deal(
@@ -42,7 +42,7 @@ def deal(
     Rows are dealt in the order of y, so that each fold gets its share of every class and range.
     """
     training = read.training
-    merged, counts = _observations(read, targets)
+    merged, counts = observations(read, targets)
     n_folds = max(round(counts.sum() / _HELD_OF_MANY), _N_FOLDS) if is_single else _N_FOLDS
     n_wanted = 1 if is_single else n_folds
     if groups is not None:

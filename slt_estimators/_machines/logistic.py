@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from .._problems.bases.choice import BasisSpec
+from .._problems.functions.decisions import log_probabilities
 from .._problems.losses.logistic import LogisticProblem, LogisticSolution
 from .._problems.rows.targets import ClassWeight, Labels, Targets
 from .._problems.rows.training import TrainingSet
+from .._runtime.memory import TooLargeError
 from .._typing import ArrayLike, KernelFunction, Seed
 from ..kernels._base import Kernel
 from .classifier import KernelClassifier
@@ -16,6 +20,10 @@ from .penalised import Centers
 from .penalties import SMOOTH_C
 from .spec import ZERO_ONE, MachineSpec
 from .storage import EveryRow
+
+#: More classes than this are refused. Each has a function over every row, and a factor of its own
+#: in each Newton step, so 1,000 classes on a few thousand rows already take about a minute.
+_MOST_CLASSES = 1000
 
 
 @documented
@@ -36,7 +44,7 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution]):
     tol : float, default=1e-3
         Newton's method stops once a step moves f by no more than this at any training row.
     max_iter : int, default=100
-        The most Newton steps. -1 allows 1000.
+        The most Newton steps. -1 allows 1000, and lifts the limit of 1,000 classes.
     warm_start : bool, default=False
         Whether an exact fit on the same rows starts from the last one.
     <common parameters>
@@ -63,6 +71,7 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution]):
     _penalty = SMOOTH_C
     _trusts_learned_scale = True
     _stores_features = True
+    _arrays_per_class = 24
 
     def __init__(
         self,
@@ -87,11 +96,31 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution]):
     ) -> None:
         self._keep_arguments(locals())
 
+    def _read_targets(self, y: ArrayLike | None, weight: np.ndarray) -> Labels:
+        labels = super()._read_targets(y, weight)
+        if len(labels.classes) > _MOST_CLASSES and self.max_iter != -1:
+            raise TooLargeError(
+                f"y has {len(labels.classes):,} classes, and the limit is {_MOST_CLASSES:,}. If y "
+                "is a quantity, use a regressor. If not, use RegularizationNetworkClassifier, or "
+                "pass max_iter=-1 to lift the limit."
+            )
+        return labels
+
     def _state_problem(
         self, spec: BasisSpec, training: TrainingSet, targets: Targets
     ) -> LogisticProblem:
         assert isinstance(targets, Labels)
-        return LogisticProblem(spec, training, targets, self._kernel_argument().reads_tables)
+        may_temper = self._kernel_argument().reads_tables and not targets.is_shrunk
+        return LogisticProblem(spec, training, targets, may_temper)
+
+    def _losses_at(
+        self, solution: LogisticSolution, targets: Targets, rows: np.ndarray
+    ) -> np.ndarray:
+        """The log loss. A C below 1 stands for a shrunk kernel, whose fit is not tempered."""
+        link = solution.calibrate() if solution.C >= 1 else solution.plain_link
+        logs = log_probabilities(link.scores(solution.outputs_at(rows)))
+        is_known = link.is_live[targets.y[rows]]  # no factor helps a class that the fold lacks
+        return -logs[np.arange(len(rows)), targets.y[rows]] * is_known
 
     def _spec(self) -> MachineSpec:
         return replace(self._usual_spec(ZERO_ONE), leaves_out_scores=True)

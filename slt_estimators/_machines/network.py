@@ -178,7 +178,7 @@ class RegularizationNetworkRegressor(
             hashes = self._row_hashes
             if hashes is not None:
                 hashes = np.append(hashes, hashes_of(self.kernel_, X)[weight > 0])
-            fitted = Fitted(on_same_centres, None, math.nan, rows.shape, hashes)
+            fitted = Fitted(on_same_centres, None, math.nan, rows.shape, hashes, self._std_factor)
             self._store(solution, fitted._replace(background=self._background_with(X, weight)))
             return solution.warnings(type(self).__name__)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 from sklearn.base import is_regressor
@@ -13,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._certificates.premises import HARMLESS, Case, Fact
 from .._checks import check_flag, check_positive, invalid_parameter, is_integer
+from .._learning.learner import Learner
+from .._learning.reading import ReadTable
 from .._problems.bases.automatic import automatic_centres, leaf_rows
 from .._problems.bases.choice import BasisSpec
 from .._problems.functions.contributions import contributions_of
@@ -20,7 +22,7 @@ from .._problems.functions.expansion import Expansion
 from .._problems.losses.interface import Problem, Settings, SupervisedSolution
 from .._problems.losses.sized import SizedProblem
 from .._problems.rows.background import Background
-from .._problems.rows.targets import Targets
+from .._problems.rows.targets import Labels, Targets
 from .._problems.rows.training import TrainingSet
 from .._runtime.memory import MB, budget_of
 from .._runtime.threads import thread_pool
@@ -28,7 +30,8 @@ from .._solvers.ridge.reduction import reduction_bytes
 from .._typing import ArrayLike, MatrixLike, Seed
 from ..kernels._inner_product import PolynomialKernel, SigmoidKernel
 from ..kernels._learned import TableKernel
-from .base import KernelMachine
+from .base import FitData, KernelMachine
+from .floor import choose_shrinkage, leaves_doubt
 from .penalties import Penalty, is_hard_margin
 from .scales import Scales, target_spread
 from .spec import Axis, DataShape, Loss, MachineSpec, settled
@@ -122,6 +125,7 @@ class PenalisedMachine(KernelMachine[Solved]):
             self.gamma,
             self.degree,
             self.coef0,
+            allowance=self.cache_size * MB,
             budget=budget_of(self.cache_size),
             may_take_long=self.max_iter == -1,
             has_intercept=self.fit_intercept,
@@ -134,12 +138,38 @@ class PenalisedMachine(KernelMachine[Solved]):
         if kernel.is_precomputed or kernel.is_linear_in_few(n_features):
             return spec
         is_dense = self._storage.is_dense
-        n_bytes = self.cache_size * MB
-        count = automatic_centres(n_rows, n_bytes, is_dense, self._stores_features)
+        count = automatic_centres(n_rows, spec.allowance, is_dense, self._stores_features)
         if is_dense or count is None:
-            size = leaf_rows(n_rows, n_bytes, is_rough=kernel.reads_tables)
+            size = leaf_rows(n_rows, spec.allowance, is_rough=kernel.reads_tables)
             return replace(spec, n_centers=count, leaf_rows=size)
         return replace(spec, n_centers=count, may_sample=True)
+
+    def _floored(self, data: FitData, learner: Learner) -> FitData:
+        read, targets = cast(ReadTable, data.table), data.targets
+        if not leaves_doubt(read, targets) or not (folds := self._folds(data, learner, True)):
+            return data
+        folds.keeps_problems = True
+
+        def unseen_losses(factor: float) -> np.ndarray:
+            """A factor on the kernel is one on C. The kernel must suit every C, so C is 1."""
+            settings = Settings(factor**self._penalty.sign, None, None, self.tol, self.max_iter)
+            losses = np.zeros(data.training.n)
+            for fold in folds.fit(settings):
+                own = self._losses_at(cast(Solved, fold.solution), targets, fold.rows)
+                losses[fold.rows] += fold.share * own
+            return losses
+
+        read = read.shrunk(choose_shrinkage(unseen_losses, read, targets))
+        return data.with_kernel_of(read)
+
+    def _losses_at(self, solution: Solved, targets: Targets, rows: np.ndarray) -> np.ndarray:
+        """Return the loss of some rows, by which they judge a fit that has not seen them."""
+        y = targets.classes[targets.y] if isinstance(targets, Labels) else targets.y
+        y = y.reshape(len(y), -1)
+        loss = self._spec().loss
+        losses = loss.per_row(y[rows], solution.predictions_at(rows).reshape(len(rows), -1))
+        baselines = loss.baseline(y, solution.problem.training.weight)
+        return (losses / np.where(baselines > 0, baselines, np.inf)).mean(axis=1)
 
     def _sized_problem(
         self, spec: BasisSpec, training: TrainingSet, targets: Targets
@@ -211,7 +241,7 @@ class PenalisedMachine(KernelMachine[Solved]):
         has_features = self._kernel_argument().has_few_features(shape.n_rows, shape.n_features)
         if has_features or not self._is_exact_on(shape):
             return True
-        return reduction_bytes(shape.n_rows) <= budget_of(self.cache_size)
+        return reduction_bytes(shape.n_rows) <= self.cache_size * MB
 
     def _store(self, solution: Solved, fitted: Fitted) -> None:
         super()._store(solution, fitted)

@@ -10,7 +10,6 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.metrics import d2_pinball_score
 
 from .._checks import check_fraction
-from .._fences import quantiles
 from .._problems.bases.choice import BasisSpec
 from .._problems.losses.interface import drop_single
 from .._problems.losses.regression import RegressionProblem, RegressionSolution
@@ -21,18 +20,8 @@ from ..kernels._base import Kernel
 from .docstrings import documented
 from .penalised import Centers, PenalisedMachine
 from .penalties import SVM_C
-from .spec import Loss, MachineSpec, scaled_tol
+from .spec import MachineSpec, pinball, scaled_tol
 from .storage import SupportVectors
-
-
-def _pinball(quantile: float, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-    errors = y.astype(float) - predictions
-    return np.maximum(quantile * errors, (quantile - 1) * errors)
-
-
-def _pinball_of_best_constant(quantile: float, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    constant = quantiles(y.astype(float), weight[:, None], quantile)
-    return np.average(_pinball(quantile, y, constant), axis=0, weights=weight)
 
 
 @documented
@@ -105,9 +94,10 @@ class KernelQuantileRegressor(
         return RegressionProblem(spec, training, targets, self.quantile)
 
     def _spec(self) -> MachineSpec:
-        q = self.quantile
-        loss = Loss(partial(_pinball, q), partial(_pinball_of_best_constant, q), power=1)
-        return replace(self._usual_spec(loss), adjustments=partial(scaled_tol, self.tol))
+        return replace(
+            self._usual_spec(pinball(float(self.quantile))),
+            adjustments=partial(scaled_tol, self.tol),
+        )
 
     def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return D2: one minus the pinball loss over that of the best constant. 1 is perfect."""

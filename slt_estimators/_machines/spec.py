@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .._certificates.premises import Fact
 from .._certificates.theorems import Theorem
+from .._fences import quantiles
 from .scales import Scales
 
 #: For a target that spreads more widely than this, an unscaled tol would ask for needless digits.
@@ -60,6 +62,20 @@ def _variance(y: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return np.average(_squared_error(y, mean), axis=0, weights=weight) * (
         np.ptp(y.astype(float), axis=0) > 0
     )
+
+
+def _pinball(quantile: float, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    errors = y.astype(float) - predictions
+    return np.maximum(quantile * errors, (quantile - 1) * errors)
+
+
+def _pinball_of_best_constant(quantile: float, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    constant = quantiles(y.astype(float), weight[:, None], quantile)
+    return np.average(_pinball(quantile, y, constant), axis=0, weights=weight)
+
+
+def pinball(quantile: float) -> Loss:
+    return Loss(partial(_pinball, quantile), partial(_pinball_of_best_constant, quantile), power=1)
 
 
 ZERO_ONE = Loss(_is_wrong, _always_wrong, ("accuracy",))

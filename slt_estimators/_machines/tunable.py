@@ -102,7 +102,8 @@ class Tunable:
             data = copy.copy(self.estimator)._prepare(X, y, sample_weight, learner)
         read = data.table
         assert read is not None
-        pinned, relearns = Learned(read.kernel, read.noise), is_flattered(read, data.targets)
+        pinned = Learned(read.kernel, read.noise, read.shrinkage)
+        relearns = is_flattered(read, data.targets)
         return replace(learner, pinned=pinned, warnings=read.warnings, relearns=relearns)
 
     def fit(

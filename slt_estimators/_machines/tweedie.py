@@ -33,7 +33,7 @@ def _deviance(power: float, y: np.ndarray, predictions: np.ndarray) -> np.ndarra
 
 def _deviance_of_mean(power: float, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
     mean = np.average(y.astype(float), axis=0, weights=weight)
-    return np.average(_deviance(power, y, mean), axis=0, weights=weight)
+    return np.average(_deviance(power, y, mean), axis=0, weights=weight) if mean.all() else mean
 
 
 @documented

@@ -9,15 +9,16 @@ from typing import Self
 import numpy as np
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import accuracy_score, d2_pinball_score, make_scorer, r2_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._machines.spec import SQUARED, ZERO_ONE, Loss
+from .._checks import is_number
+from .._machines.spec import SQUARED, ZERO_ONE, Loss, pinball
 from .._state import VersionedEstimator
-from .._typing import ArrayLike, MatrixLike
+from .._typing import ArrayLike, MatrixLike, Scorer
 from .wrappers import share_params, take_apart
 
 #: This is added to every probability before its logarithm is taken. A forest gives probabilities of
@@ -144,14 +145,42 @@ def families_of(estimator: BaseEstimator) -> Sequence[BaseEstimator]:
     return estimator.estimators if isinstance(estimator, Blend) else [estimator]
 
 
+def _quantile_of(model: BaseEstimator) -> float | None:
+    """Return the quantile that a model predicts, in the words of scikit-learn and the boosters."""
+    params = model.get_params(deep=False)
+    loss = params.get("loss", params.get("objective", "quantile" * ("quantile" in params)))
+    if not (isinstance(loss, str) and "quantile" in loss):
+        return None
+    given = (params.get(name) for name in ("quantile", "quantile_alpha", "alpha"))
+    return next((float(each) for each in given if is_number(each)), None)
+
+
 def shared_loss(estimators: Sequence[BaseEstimator]) -> Loss | None:
-    """Return the loss behind all of their own scores, or None if those are not alike."""
+    """Return the loss that they are all fitted or scored by, or None if those are not alike."""
 
     def own_loss(estimator: BaseEstimator) -> Loss:
-        if (machine := take_apart(estimator).machine) is not None:
-            return machine.spec.loss
-        return ZERO_ONE if is_classifier(estimator) else SQUARED
+        layers = take_apart(estimator)
+        if layers.machine is not None:
+            return layers.machine.spec.loss
+        if is_classifier(estimator):
+            return ZERO_ONE
+        return SQUARED if (quantile := _quantile_of(layers.model)) is None else pinball(quantile)
 
     first, *others = map(own_loss, estimators)
     # Two partial functions are never equal, but those with the same arguments print alike.
     return first if all(repr(each) == repr(first) for each in others) else None
+
+
+def scoring_of_list(estimators: Sequence[BaseEstimator]) -> str | Scorer | None:
+    """Return the score by which a list competes, or None if their own scores serve."""
+    quantiles = {_quantile_of(take_apart(each).model) for each in estimators}
+    if len(quantiles) == 1 and None not in quantiles:
+        are_ours = all(take_apart(each).machine for each in estimators)
+        return None if are_ours else make_scorer(d2_pinball_score, alpha=quantiles.pop())
+    if quantiles - {None, 0.5}:  # R2 would choose whichever is nearest to the mean
+        found = ["the mean" if each is None else f"the {each:g} quantile" for each in quantiles]
+        raise ValueError(
+            f"These estimators predict {' and '.join(sorted(found))}, so they share no score. Pass "
+            "scoring, such as make_scorer(d2_pinball_score, alpha=...)."
+        )
+    return "r2" if shared_loss(estimators) is None else None

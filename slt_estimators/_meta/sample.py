@@ -107,6 +107,18 @@ class Sample:
     def has_one_target(self) -> bool:
         return self.y is not None and as_columns(self.y).shape[1] == 1
 
+    def strata(self, classifier: bool) -> np.ndarray:
+        """Return a number for each row, of which every fold and sample should get its share.
+
+        That is its class, or else whether y is an event among mostly zeros, as a claim is.
+        """
+        if not self.has_one_target:
+            return np.zeros(self.n, dtype=int)
+        y = as_columns(self.y)[:, 0]
+        if classifier:
+            return np.unique(y, return_inverse=True)[1]
+        return ((y != 0) & (2 * np.count_nonzero(y == 0) > len(y))).astype(int)
+
     @property
     def groups(self) -> np.ndarray | None:
         groups = self.split_params.get("groups")

@@ -63,14 +63,13 @@ def default_folds(
     if not sample.units.are_joined:
         return _folds_of_rows(n_folds, sample, classifier, shuffles, most)
     units = sample.units.numbered(sample.n)
-    labels = np.zeros(sample.n, dtype=int)
-    if classifier and sample.has_one_target:
-        labels = np.unique(as_columns(sample.y)[:, 0], return_inverse=True)[1]
+    labels = sample.strata(classifier)
     if sample.units.kind is UnitKind.GROUP:
         return _folds_of_groups(n_folds, units, labels)
     if sample.units.kind is UnitKind.TIME:
         folds = _forward_folds(n_folds or _N_FORWARD_FOLDS, units)
-        # A fold whose past has one class cannot be fitted. If all are so, time is left aside.
+        # A fold whose past has one class, or no event, cannot be fitted.
+        # If all are so, time is left aside.
         usable = [fold for fold in folds if np.ptp(labels[fold[0]]) or not labels.any()]
         return usable or _folds_of_rows(n_folds, sample, classifier, shuffles, most)
     firsts = np.unique(units, return_index=True)[1]
@@ -123,13 +122,13 @@ def _folds_of_rows(
     rows = np.arange(sample.n)
     if n_folds is not None:
         return list(check_cv(n_folds, sample.y, classifier=classifier).split(rows, sample.y))
-    class_sizes = np.ones(sample.n, dtype=int)
-    if classifier and sample.has_one_target:
-        class_sizes = np.unique(as_columns(sample.y), return_counts=True)[1]
-    stratify = bool(class_sizes.max() > 1)
-    n_folds = min(most, _most_folds(class_sizes))
-    kind = model_selection.StratifiedKFold if stratify else model_selection.KFold
-    splitter = kind(n_folds, shuffle=True, random_state=0) if shuffles else n_folds
+    strata = sample.strata(classifier)
+    sizes = np.bincount(strata)
+    is_stratified = 1 < len(sizes) < sample.n
+    kind = model_selection.StratifiedKFold if is_stratified else model_selection.KFold
+    splitter = kind(
+        min(most, _most_folds(sizes)), shuffle=shuffles, random_state=0 if shuffles else None
+    )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        return list(check_cv(splitter, sample.y, classifier=stratify).split(rows, sample.y))
+        return list(splitter.split(rows, strata))

@@ -31,8 +31,8 @@ from .operands import (
     routed_product,
 )
 
-#: Stands in for a curvature that is not positive.
-_TINY = 1e-100
+#: Stands in for a curvature that is not positive. It is not 0 in float32.
+_TINY = 1e-20
 #: As ``SLT_MOST_OVERSHOOT`` in smo.h.
 _MOST_OVERSHOOT = 0.6
 #: As ``SLT_MOST_EXACT_ROWS`` in smo.h.

@@ -67,8 +67,11 @@ def drop_cache(model: object) -> None:
 
 
 def _make_room(grown: Cache) -> None:
+    # Other threads add and drop caches meanwhile. Only ``keyrefs`` lists the keys in one step.
+    models = [model for reference in _caches.keyrefs() if (model := reference()) is not None]
+    pairs = [(model, cache) for model in models if (cache := _caches.get(model)) is not None]
     n_bytes = 0.0
-    for model, cache in sorted(_caches.copy().items(), key=lambda pair: -pair[1].last_used):
+    for model, cache in sorted(pairs, key=lambda pair: -pair[1].last_used):
         n_bytes += cache.n_bytes
         if n_bytes > cache.budget and cache is not grown:
             drop_cache(model)

@@ -18,14 +18,11 @@ from .._conformal.residuals import can_keep_predictions
 from .._fences import Fences
 from .._machines.spec import SQUARED
 from .._meta.holdout import HoldOut
-from .._meta.recorder import fit_steps
 from .._meta.sample import Sample, Split, as_columns
 from .._meta.splits import N_FOLDS, folds_for_classes
-from .._problems.bases.choice import MOST_EXACT_ROWS
 from .candidates.structure import Structure
 from .criteria.choice import CriterionChoice
 from .criteria.criteria import SPANS, criterion_for
-from .records.candidate import Candidate
 from .records.estimate import Context, Criterion
 from .records.options import Options
 from .scoring.metric import Metric, numeric_targets
@@ -74,7 +71,6 @@ def make_plan(
     training = holdout.training
     make_structure = partial(Structure, estimator, options.param_grid, options.autotune)
     structure = make_structure(training)
-    _require_size(structure.examples, training)
     context = _make_context(options, estimator, training, len(structure.examples))
     criterion = CriterionChoice(structure.examples, training, options.cv, context).choose(asked)
     plan = Plan(
@@ -160,11 +156,3 @@ def _make_context(
         wants_responses=options.blend,
         classes=np.unique(as_columns(training.y)) if has_classes else None,
     )
-
-
-def _require_size(candidates: list[Candidate], training: Sample) -> None:
-    """Folds may be just within the limit on rows, and so take hours before the refit is refused."""
-    machine = candidates[0].layers.machine
-    are_exact = all(each.layers.machine and each.layers.machine.is_exact for each in candidates)
-    if machine is not None and are_exact and training.n > MOST_EXACT_ROWS:
-        machine.state_problem(*fit_steps(candidates[0].estimator, training)[1], training.learner)

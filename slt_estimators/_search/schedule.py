@@ -23,13 +23,16 @@ from .._machines.folds import MOST_FLATTERED_ROWS
 from .._meta.blend import families_of
 from .._meta.holdout import HoldOut
 from .._meta.recorder import fit_steps
+from .._meta.sample import Sample
 from .._meta.wrappers import take_apart
+from .._problems.bases.choice import MOST_EXACT_ROWS
 from .._progress import Progress
 from .._runtime.memory import TooLargeError
 from .._runtime.stop import Stopped, StopSignal, checkpoint, signal_in_force, stopped_by
 from .fitting.ladder import Ladder
 from .fitting.rounds import run_rounds, unranked
 from .plan import Plan, make_plan
+from .records.candidate import Candidate
 from .records.estimate import Criterion
 from .records.options import Options
 from .records.outcome import Outcome
@@ -137,6 +140,8 @@ class Schedule:
 
         def rank_on(rung: int) -> Ranking:
             plan = make_plan(self._options, self._estimator, self._at(rung), keeps_partial=False)
+            if not self.has_limit:
+                _require_size(plan.structure.examples, ladder.holdout.training)
             progress.restart()
             return Ranking(plan, *run_rounds(plan, progress), rung)
 
@@ -268,3 +273,16 @@ class Schedule:
         return n_rows * max(
             time_factor ** (1 / _MOST_POWER), min(time_factor ** (1 / power), _LONGEST_STEP)
         )
+
+
+def _require_size(candidates: list[Candidate], training: Sample) -> None:
+    """Folds may be just within the limit on rows, and so take hours before the refit is refused."""
+    if training.n <= MOST_EXACT_ROWS:
+        return
+    of_each_family = {
+        each.family: (each.estimator, machine)
+        for each in reversed(candidates)
+        if (machine := each.layers.machine) is not None and machine.is_exact
+    }
+    for estimator, machine in of_each_family.values():
+        machine.state_problem(*fit_steps(estimator, training)[1], training.learner)

@@ -20,8 +20,13 @@ DAY = 86_400.0
 WEEK = 7 * DAY
 #: The mean Gregorian year, in seconds.
 _YEAR = 365.2425 * DAY
+#: The cycles that a date may have.
+PERIODS = (_YEAR, WEEK, DAY)
 #: A cycle is used if the training rows span this share of it. Over less, it only repeats the trend.
 _LEAST_SHARE_OF_CYCLE = 0.9
+#: A date with a trend is clipped this many times as far out. For evenly spread dates, the trend
+#: then runs straight for three times their span, and levels off after seven.
+_TREND_REACH = 4
 #: 1 January 1970 was a Thursday.
 FIRST_MONDAY = 4 * DAY
 #: The start of `REAL_YEARS`, in seconds.
@@ -61,11 +66,18 @@ class DateReader(QuantityReader):
         self._fit(column, is_ranked)
         self.periods = [
             period
-            for period in (_YEAR, WEEK, DAY)
+            for period in PERIODS
             if span >= _LEAST_SHARE_OF_CYCLE * period and _varies_within(period, seconds)
         ]
         self.has_weekdays = WEEK in self.periods
         self.roles += [Role.COORDINATE.value] * (2 * len(self.periods) + self.has_weekdays)
+
+    def extend(self) -> None:
+        """Leave later dates unclipped for several times the training span, so a trend goes on."""
+        span = np.ptp(self.limits) / 3  # the limits lie one span beyond each end
+        if span / self.unit <= 2 * self.linear_up_to * self.deviation:  # so none is an outlier
+            self.linear_up_to *= _TREND_REACH
+            self.saturation *= _TREND_REACH
 
     def _parse(self, column: Column) -> np.ndarray:
         spelling = self.spelling

@@ -80,8 +80,25 @@ def get_kernel(name: str, **params: object) -> Kernel:
     return kernel
 
 
+class _BoundName(str):
+    """A name that keeps a saved model's own class, though the registry gives it to another."""
+
+    kernel_class: type[Kernel]
+
+
+def saved_name(name: str, own_class: type[Kernel]) -> str:
+    """Return ``kernel=`` for a model that is being opened. Only a free name is registered."""
+    if _registered.setdefault(name, own_class) is own_class:
+        return name
+    bound = _BoundName(name)
+    bound.kernel_class = own_class
+    return bound
+
+
 def kernel_class(name: object) -> type[Kernel] | None:
     """Return the class that has this name, if there is one."""
+    if isinstance(name, _BoundName):
+        return name.kernel_class
     if not isinstance(name, str):
         return None
     return _BUILT_IN.get(name) or _ALIASES.get(name) or _registered.get(name)

@@ -7,10 +7,10 @@ from scipy.integrate import quad
 from scipy.linalg import null_space
 from scipy.spatial.distance import cdist
 from scipy.special import expit
-from scipy.stats import multivariate_normal, norm
+from scipy.stats import multivariate_normal, norm, t
 
-from slt_estimators._learning.evidence import Evidence, Observations, make_workspace, of_noise
-from slt_estimators._learning.likelihoods import for_classes
+from slt_estimators._learning.evidence import Evidence, Observations, make_workspace
+from slt_estimators._learning.likelihoods import QuasiTweedie, for_classes
 from slt_estimators._learning.parameters import Parameters, Start
 from slt_estimators._learning.recipes import FOR_TARGETS, FOR_TWO_CLASSES
 from slt_estimators._tables.reader import Role
@@ -78,14 +78,9 @@ def test_the_gradient_of_the_prior(recipe):
     starts = [Start(GaussianTerm, 1.0, np.ones(2))]
     parameters = Parameters(starts, np.arange(2), np.array([Role.VALUE, Role.RANK]), recipe)
     vector = np.random.default_rng(0).normal(size=len(parameters.spreads))
-    expected = differences(parameters.prior_cost, vector)
+    prior = t(recipe.tails - 1, scale=2**0.5) if recipe.tails == 2 else norm  # of the same density
+    expected = differences(lambda v: -prior.logpdf(v / parameters.spreads).sum(), vector)
     assert_allclose(parameters.prior_gradient(vector), expected, atol=1e-6)
-
-
-def test_the_evidence_of_noise_is_that_of_a_zero_kernel():
-    seen = observations(3)
-    zero = evidence_of([GaussianTerm(0, np.ones(3))], seen.Y, seen)
-    assert of_noise(seen) == pytest.approx(zero.value)
 
 
 @pytest.mark.parametrize("shape", FORMULAS)
@@ -131,3 +126,21 @@ def test_sites_rest_on_the_derivatives_of_a_rows_probability(k, chance, rtol):
         slope, curvature = likelihood.derivatives(Y, mean[None], np.array([1.5]))
         assert_allclose(slope[0], (up - down) / 0.1, rtol=rtol)
         assert curvature[0] == pytest.approx(bend, rel=rtol)
+
+
+@pytest.mark.parametrize("power", [1, 1.5])
+def test_a_tweedie_site_has_the_moments_of_the_true_posterior(power):
+    y, exposure = np.array([0, 0, 1.0, 3.0, 40.0]), np.array([1e-3, 1, 1, 2, 0.05])
+    likelihood = QuasiTweedie(y[:, None], exposure, power)
+    rows, mean, variance = np.arange(5), np.full(5, 0.2), np.full(5, 0.5)
+    precision, shift = likelihood._sites(rows, mean, variance)
+    weight = exposure / exposure.mean() / likelihood._dispersion(rows)
+    f = np.linspace(-8, 8, 4001)[:, None]
+    rate = y / np.average(y, weights=exposure)
+    of_y = f if power == 1 else np.exp((1 - power) * f) / (1 - power)
+    log_density = weight * (rate * of_y - np.exp((2 - power) * f) / (2 - power))
+    density = np.exp(log_density - (f - mean) ** 2 / (2 * variance))
+    centre = (f * density).sum(axis=0) / density.sum(axis=0)
+    spread = ((f - centre) ** 2 * density).sum(axis=0) / density.sum(axis=0)
+    assert_allclose(1 / (precision + 1 / variance), spread, rtol=1e-3)
+    assert_allclose((shift + mean / variance) / (precision + 1 / variance), centre, atol=1e-3)

@@ -35,7 +35,7 @@ def fitted():
 
 
 @pytest.fixture
-def lessons(monkeypatch):
+def lessons(monkeypatch, learnings):
     """The number of rows in each run of learning."""
     sizes = []
     original = learner.learn_kernel

@@ -14,7 +14,6 @@ from slt_estimators import (
     RegularizationNetworkClassifier,
     SRMSearchCV,
 )
-from slt_estimators._learning import learner
 from slt_estimators.kernels import LearnedKernel
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -76,13 +75,11 @@ def test_a_quantile(quantile):
     assert np.mean(below) == pytest.approx(quantile, abs=0.04)
 
 
-def test_a_quantile_of_many_rows_needs_one_kernel(monkeypatch):
+def test_a_quantile_of_many_rows_needs_one_kernel(learnings):
     ((X, y, T, t),) = samples(3200, 8, 1)
-    calls, learn = [], learner.learn_kernel
-    monkeypatch.setattr(learner, "learn_kernel", lambda *a: calls.append(1) or learn(*a))
     model = KernelQuantileRegressor(0.9, C=30, kernel=LearnedKernel(0)).fit(X, y)
     assert np.mean(t <= model.predict(T)) == pytest.approx(0.9, abs=0.03)
-    assert len(calls) == 1
+    assert len(learnings) == 1
 
 
 @pytest.mark.parametrize(
@@ -103,12 +100,10 @@ def test_linear_data_gets_the_linear_kernel():
     assert all(search.fit(X, y).best_params_["kernel"] == "linear" for X, y, *_ in samples())
 
 
-def test_a_winner_is_the_machines_own_fit_and_shares_the_searchs_folds(monkeypatch):
+def test_a_winner_is_the_machines_own_fit_and_shares_the_searchs_folds(learnings):
     ((X, y, T, _),) = samples(count=1)
-    calls, learn = [], learner.learn_kernel
-    monkeypatch.setattr(learner, "learn_kernel", lambda *a: calls.append(1) or learn(*a))
     search = SRMSearchCV(Network(kernel=KERNEL)).fit(X, y)
-    assert len(calls) == 1 + 4
+    assert len(learnings) == 1 + 4
     own = Network(kernel=KERNEL, **search.best_params_).fit(X, y)
     assert_allclose(search.best_estimator_.predict(T, True), own.predict(T, True))
 
@@ -121,3 +116,11 @@ def test_copies_stay_in_one_fold():
     assert_allclose(
         model.fit(X.repeat(weight, 0), y.repeat(weight)).predict(T), weighted, atol=1e-5
     )
+
+
+def test_partial_fit_keeps_the_size_of_the_error_bars():
+    ((X, y, T, t),) = samples(count=1)
+    model = Network(kernel=KERNEL, n_centers=40).fit(X, y)
+    before = model.predict(T, return_std=True)[1].mean()
+    after = model.partial_fit(T[:1], t[:1]).predict(T, return_std=True)[1].mean()
+    assert after == pytest.approx(before, rel=0.05)

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import pytest
 from helpers import Network, wave
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import RidgeCV
@@ -11,8 +10,6 @@ from sklearn.model_selection import GridSearchCV
 from slt_estimators import SRMSearchCV
 from slt_estimators._learning import evidence, learner
 from slt_estimators.kernels import LearnedKernel
-
-REMEMBERING = learner._recently
 
 
 def test_spectra_with_a_linear_target_are_fitted_as_well_as_by_ridge():
@@ -31,33 +28,21 @@ def test_float32_steps_learn_what_float64_steps_do(monkeypatch):
     model = Network(kernel=LearnedKernel(8))
     rounded = model.fit(X, y).predict(X)
     monkeypatch.setattr(evidence, "_FEWEST_FLOAT32_ROWS", np.inf)
+    learner._recently.cache_clear()
     assert 0 < abs(model.fit(X, y).predict(X) - rounded).max() < 1e-3
 
 
-@pytest.fixture
-def lessons(monkeypatch):
-    """Remember kernels as the library does, and list the rows that each one is learned from."""
-    REMEMBERING.cache_clear()
-    monkeypatch.setattr(learner, "_recently", REMEMBERING)
-    sizes = []
-    original = learner.learn_kernel
-    monkeypatch.setattr(
-        learner, "learn_kernel", lambda *a: sizes.append(len(a[1].weight)) or original(*a)
-    )
-    return sizes
-
-
-def test_a_tuner_learns_once_for_each_fold_and_only_from_its_training_rows(lessons):
+def test_a_tuner_learns_once_for_each_fold_and_only_from_its_training_rows(learnings):
     X, y = wave(60)
     model = Network(kernel=LearnedKernel(3))
     GridSearchCV(model, {"alpha": [1]}, cv=2, refit=False).fit(X, y)
-    for_one_value = list(lessons)
+    n_for_one_value = len(learnings)
     GridSearchCV(model, {"alpha": [0.1, 3, 9]}, cv=2, refit=False).fit(X, y)
-    assert lessons == for_one_value
-    assert max(lessons) == 30
+    assert len(learnings) == n_for_one_value
+    assert max(len(each.weight) for each in learnings) == 30
 
 
-def test_a_remembered_kernel_is_the_same_but_reads_the_new_tables_own_words(lessons):
+def test_a_remembered_kernel_is_the_same_but_reads_the_new_tables_own_words(learnings):
     X, y = wave(60)
     first = pd.DataFrame({"size": X[:, 0], "shop": np.where(X[:, 1] > 0, "a", "b")})
     second = first.replace({"a": "x", "b": "y"}).add_prefix("new_")
@@ -65,6 +50,6 @@ def test_a_remembered_kernel_is_the_same_but_reads_the_new_tables_own_words(less
     assert_allclose(model.fit(first, y).predict(first), model.fit(second, y).predict(second))
     search = SRMSearchCV(model).fit(second, y)
     assert_array_equal(search.feature_importances_, model.feature_importances_)
-    n_lessons = len(lessons)
+    n_learned = len(learnings)
     model.fit(first, y + (np.arange(60) == 0))
-    assert len(lessons) > n_lessons
+    assert len(learnings) > n_learned

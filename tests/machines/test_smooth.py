@@ -17,9 +17,9 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from slt_estimators import KernelLogisticRegression, SRMSearchCV
 from slt_estimators import KernelLogisticRegression as Logistic
 from slt_estimators import KernelPoissonRegressor as Poisson
-from slt_estimators import SRMSearchCV
 from slt_estimators._machines.penalised import PenalisedMachine
 from slt_estimators._machines.penalties import SMOOTH_C
 from slt_estimators._machines.spec import SQUARED, MachineSpec
@@ -206,3 +206,23 @@ def test_a_new_smooth_loss_is_a_problem_and_a_machine():
     search = SRMSearchCV(KernelGamma()).fit(X, np.exp(y))
     assert search.criterion_ == "loo"
     assert search.best_score_ > 0.8
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(("scale", "C"), [(1, 100), (10, 1), (100, 100)])
+def test_wide_rows_of_every_small_size_reach_the_optimum(n_classes, scale, C):
+    """At some sizes the preconditioner's rank is just below the number of rows."""
+    for n in range(6, 50):
+        random = np.random.default_rng(n)
+        X, y = scale * random.normal(size=(n + 30, 60)), random.permutation(n) % n_classes
+        ours = KernelLogisticRegression(C, kernel="linear").fit(X[:n], y)
+        exact = LogisticRegression(C=C, tol=1e-12, solver="newton-cholesky", max_iter=500)
+        rotated = X @ np.linalg.svd(X[:n], full_matrices=False)[2].T
+        with warnings.catch_warnings(action="ignore"):
+            expected = exact.fit(rotated[:n], y).predict_proba(rotated[n:])
+        assert_allclose(ours.predict_proba(X[n:]), expected, atol=0.02)
+
+
+def test_thousands_of_classes_are_refused_at_once():
+    with pytest.raises(ValueError, match="2,600 classes, and the limit is 1,000"):
+        KernelLogisticRegression().fit(np.arange(6000.0)[:, None], np.arange(6000) % 2600)

@@ -21,6 +21,8 @@ y = np.digitize(X[:, 0] - X[:, 1], [-0.1, 0.1])
 for make in (slt.KernelSVC, slt.EpsilonSVR, slt.RegularizationNetworkRegressor):
     for form, centres in ((np.asarray, None), (sp.csr_array, None), (np.asarray, 30)):
         print(np.sum(make(tol=1e-7, n_centers=centres).fit(form(X), y).objective_))
+X = np.random.default_rng(0).normal(size=(2500, 20))
+print(slt.KernelSVC().fit(X, X[:, 0] > X[:, 1] ** 2).objective_)  # the default tol allows float32
 """
 
 
@@ -28,4 +30,6 @@ def test_package_works_without_the_extension():
     runs = (
         subprocess.check_output([sys.executable, "-c", start + FITS]) for start in ("", FALLBACK)
     )
-    assert_allclose(*(np.array(text.split(), dtype=float) for text in runs), rtol=1e-6)
+    compiled, plain = (np.array(text.split(), dtype=float) for text in runs)
+    assert_allclose(plain[:-1], compiled[:-1], rtol=1e-6)
+    assert_allclose(plain[-1], compiled[-1], rtol=1e-3)

@@ -100,6 +100,7 @@ def fitted_models():
     table[0, 1] = None
     untidy, untidy_y = untidy_table()
     mixed, mixed_y = mixed_table(120)
+    days = np.datetime_as_string(np.arange(0, 800, 20).astype("M8[D]"))[:, None]
     composed = 2 * kernels.SigmoidKernel(0.01) * kernels.RBFKernel([1.0, 2.0])
     composed += sum(map(kernels.get_kernel, names[1:]), kernels.get_kernel(names[0]))
     cases = {
@@ -143,6 +144,7 @@ def fitted_models():
         "mercer": (Network(kernel=kernels.MercerKernel(np.cos, [1.0, 0.5])), X, y),
         "all_readers": (Network(kernel=kernels.LearnedKernel(5)), mixed, mixed_y),
         "all_readers_svc": (KernelSVC(kernel=kernels.LearnedKernel(5)), mixed, mixed_y > 1),
+        "trend": (Network(kernel=kernels.LearnedKernel(5)), days, np.arange(40) + y[:1]),
         **cases_with_leaves(),
     }
     return {name: (model.fit(rows, target), rows) for name, (model, rows, target) in cases.items()}

@@ -361,3 +361,10 @@ def test_an_arrow_table_from_polars_and_a_frame_with_one_more_column():
     numbered = TableTransformer().fit(pd.DataFrame(X))
     with pytest.raises(ValueError, match="4 features"):
         numbered.transform(pd.DataFrame(np.c_[y, X]))
+
+
+def test_a_reader_of_format_4_takes_its_unit_in_either_case():
+    reader = TableTransformer().fit({"c": [f"{i} MW" for i in range(60)]})
+    expected = reader.transform({"c": ["7 MW"]})
+    reader._encoder.readers[0].affix = "mw"
+    assert_array_equal(reader.transform({"c": ["7 MW"]}), expected)

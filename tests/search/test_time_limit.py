@@ -11,12 +11,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 
 from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV, bounds
-from slt_estimators._learning import learner
 from slt_estimators._machines import folds
 from slt_estimators._problems.bases import choice
 from slt_estimators._problems.losses.svm import SVMProblem
 from slt_estimators._runtime.stop import StopSignal, checkpoint
-from slt_estimators._search import plan, schedule
+from slt_estimators._search import schedule
 from slt_estimators._search.certification import final
 from slt_estimators.kernels import LearnedKernel
 
@@ -150,26 +149,25 @@ def test_another_librarys_fit_is_not_started_if_it_would_overrun(clock):
     assert search.n_samples_fit_ > 2000
 
 
-def test_a_learned_kernel_is_learned_once_and_ranked_on_fewer_rows(monkeypatch):
+def test_a_learned_kernel_is_learned_once_and_ranked_on_fewer_rows(monkeypatch, learnings):
     for module in (schedule, folds):
         monkeypatch.setattr(module, "MOST_FLATTERED_ROWS", 300)
     monkeypatch.setattr(schedule, "_RANKED_ROWS", 200)
-    calls = []
-    original = learner.learn_kernel
-    monkeypatch.setattr(learner, "learn_kernel", lambda *a: calls.append(1) or original(*a))
     X, y = wave(600)
     model = Network(kernel=LearnedKernel(10, 100))
     search = SRMSearchCV(model).fit(X, y)
-    assert (len(calls), search.n_samples_fit_) == (1, 600)
+    assert (len(learnings), search.n_samples_fit_) == (1, 600)
     assert search.cv_results_["n_rows"].max() <= 200
     assert_allclose(model.set_params(**search.best_params_).fit(X, y).predict(X), search.predict(X))
 
 
 def test_too_many_rows_are_refused_before_any_fold(clock, monkeypatch):
-    for module in (choice, plan):
+    for module in (choice, schedule):
         monkeypatch.setattr(module, "MOST_EXACT_ROWS", 900)
     with pytest.raises(ValueError, match="n_centers='auto'"):
         SRMSearchCV(cv=5).fit(*blobs(1000))
+    with pytest.raises(ValueError, match="n_centers='auto'"):
+        SRMSearchCV([KernelSVC(n_centers=20), KernelSVC()]).fit(*blobs(1000))
     assert clock.now == 0
 
 

@@ -24,7 +24,6 @@ from sklearn.tree import DecisionTreeClassifier
 from slt_estimators import CertifiedThresholdClassifier as Threshold
 from slt_estimators import KernelLogisticRegression, KernelSVC, SRMSearchCV, bounds
 from slt_estimators._guesses.rows import RowGuesses
-from slt_estimators._learning import learner
 from slt_estimators._meta.holdout import HoldOut
 from slt_estimators._meta.sample import Sample
 from slt_estimators.kernels import LearnedKernel
@@ -145,13 +144,11 @@ def test_a_kernel_learned_on_groups_does_not_learn_to_tell_them_apart():
     assert_allclose(Network(kernel=winner.kernel_).fit(X, y).predict(T), winner.predict(T))
 
 
-def test_a_thresholds_kernel_learns_of_the_groups_too(monkeypatch):
+def test_a_thresholds_kernel_learns_of_the_groups_too(learnings):
     X, y, groups = visits(60, 0)
-    seen, learn = [], learner.learn_kernel
-    monkeypatch.setattr(learner, "learn_kernel", lambda *a: seen.append(a[1].groups) or learn(*a))
     model = make_pipeline(StandardScaler(), KernelLogisticRegression(kernel=LearnedKernel(2)))
     threshold = Threshold(model, at_least=0.3).fit(X, y > 0, groups=groups)
-    assert [len(set(each)) for each in seen] == [42]
+    assert [len(set(each.groups)) for each in learnings] == [42]
     assert "a random row of a new group" in str(threshold)
 
 

@@ -35,8 +35,10 @@ class BasisSpec:
 
     Attributes
     ----------
+    allowance : float
+        ``cache_size``, in bytes. Any size that bears on the answer follows from this alone.
     budget : float
-        In bytes.
+        The same, or less if memory is short. It may only shrink a cache, or refuse the work.
     may_take_long : bool
         Whether an exact fit may have any number of rows.
     leaf_rows : int
@@ -49,6 +51,7 @@ class BasisSpec:
     gamma: str | ArrayLike | None
     degree: int
     coef0: float
+    allowance: float
     budget: float
     may_take_long: bool
     has_intercept: bool = True
@@ -109,7 +112,7 @@ class BasisSpec:
             support = support[labels[support].argsort(kind="stable")]
         centres = Centres.among(exact, support)
         if self.leaf_rows:
-            return LeavesBasis(exact, centres, self.leaf_rows)
+            return LeavesBasis(exact, centres, self.leaf_rows, self.allowance)
         return CentresBasis(exact, centres)
 
     def _require_time(self, exact: ExactBasis) -> None:

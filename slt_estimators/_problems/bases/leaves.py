@@ -23,6 +23,7 @@ from ..._gram.compiled import bind
 from ..._lazy import LazyRows, cached_property
 from ..._native import core
 from ..._runtime.linalg import inverse_diagonal, jittered_cholesky, solve_factored, solve_lower
+from ..._runtime.memory import require_result
 from ..._runtime.partition import slices
 from ..._runtime.stop import checkpoint
 from ..._runtime.threads import parallel_map, pool_size
@@ -79,13 +80,21 @@ class _Partition(NamedTuple):
 class LeavesBasis(CentresBasis):
     """Its `fit_leaves` follows a fit on the centres. A leaf has about ``leaf_rows`` rows."""
 
-    def __init__(self, exact: ExactBasis, centres: Centres, leaf_rows: int) -> None:
+    def __init__(
+        self, exact: ExactBasis, centres: Centres, leaf_rows: int, allowance: float
+    ) -> None:
         super().__init__(exact, centres)
         # A solver may still hold the first fit's features.
-        left = _MOST_LEAVES_SHARE * self.budget - 8 * len(self.index) * self.features.dim
-        self._leaves_bytes = max(left, _LEAST_LEAVES_SHARE * self.budget)
-        that_fit = math.sqrt(self._leaves_bytes / (8 * _MATRICES_PER_LEAF)) / _OVERFLOW
+        of_features = 8 * len(self.index) * self.features.dim
+
+        def left_of(n_bytes: float) -> float:
+            return max(_MOST_LEAVES_SHARE * n_bytes - of_features, _LEAST_LEAVES_SHARE * n_bytes)
+
+        self._leaves_bytes = left_of(self.budget)
+        that_fit = math.sqrt(left_of(allowance) / (8 * _MATRICES_PER_LEAF)) / _OVERFLOW
         self._leaf_rows = max(int(min(leaf_rows, that_fit)), 2)
+        of_one_leaf = 8 * _MATRICES_PER_LEAF * (_OVERFLOW * self._leaf_rows) ** 2
+        require_result(of_one_leaf, "A leaf", "Lower cache_size, which shrinks the leaves.")
 
     @cached_property
     def _gram_of_centres(self) -> np.ndarray:

@@ -33,13 +33,18 @@ class LogisticSolution(SmoothSolution):
     def calibrate(self) -> Link:
         return self._link
 
+    @property
+    def plain_link(self) -> Link:
+        """It takes f for the log odds."""
+        return Link(self.problem.targets.is_live, 1.0, np.zeros(1))
+
     @cached_property
     def _link(self) -> Link:
         """It draws the log odds towards those of the classes' shares, or away from them."""
         problem = self.problem
         is_live = problem.targets.is_live
         if not problem.is_tempered or self.interrupted:
-            return Link(is_live, 1.0, np.zeros(1))
+            return self.plain_link
         rows = CalibrationRows(problem.merged, problem.targets, keeps_class_weights=True)
         shift = self._shift_without(np.arange(len(rows.count)), ~rows.is_alone / rows.count)
         f = self.fit.outputs + shift
@@ -88,7 +93,7 @@ class LogisticProblem(SmoothProblem[LogisticSolution]):
         loss = Logistic() if are_two else Softmax()
         super().__init__(spec, training, loss, Y, targets.class_weight[targets.y], targets.y)
         n = len(self.merged)
-        is_cheap = Y.shape[1] * n**3 <= _MOST_TEMPERED_ROWS**3 and 16 * n**2 <= spec.budget
+        is_cheap = Y.shape[1] * n**3 <= _MOST_TEMPERED_ROWS**3 and 16 * n**2 <= spec.allowance
         self.is_tempered = may_temper and spec.n_centers is None and is_cheap
 
     def outputs_from(self, solved: np.ndarray) -> np.ndarray:

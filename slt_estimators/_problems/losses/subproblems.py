@@ -13,10 +13,12 @@ from ..._lazy import cached_property
 from ..._native.operands import Points, RowSource
 from ..._progress import Progress
 from ..._runtime import costs
+from ..._runtime.memory import require
 from ..._runtime.threads import parallel_map, pool_size
 from ..._solvers.stopping import Stopping
 from ..._solvers.svm.batch import BatchSolution, DualBatch
 from ..._solvers.svm.dual import DualSolution
+from ..._solvers.svm.free_set import budget_for
 from ..._solvers.svm.operator import KernelOperator
 from ..._solvers.svm.small import solve_small
 from ..._solvers.svm.tiny_spans import tiny_squared_spans
@@ -38,9 +40,14 @@ class Subproblems:
         Only its rows are read. Every other batch that is passed in must have the same ones.
     have_same_rows : bool
         If so, the problems share one operator, in turn.
+    allowance : float
+        As in `BasisSpec`.
     """
 
-    def __init__(self, basis: Basis, batch: DualBatch, have_same_rows: bool) -> None:
+    def __init__(
+        self, basis: Basis, batch: DualBatch, have_same_rows: bool, allowance: float
+    ) -> None:
+        self._allowance = allowance
         self._basis = basis
         self._batch = batch
         self._have_same_rows = have_same_rows
@@ -150,6 +157,11 @@ class Subproblems:
     ) -> np.ndarray:
         """Return each entry's squared span, or NaN throughout a problem that has none."""
 
+        # Folds would stand in for spans that do not fit, and give other answers.
+        if (needed := budget_for(int(solution.n_free.max()))) <= self._allowance:
+            require(
+                needed, self._basis.budget, "The spans", "Lower cache_size, and folds take over."
+            )
         are_tiny = len(self._batch) > 1 and self._batch.largest_size < costs.TINY_PROBLEM_ROWS
         if are_tiny and (source := self._source) is not None and source.matrix is not None:
             with suppress(np.linalg.LinAlgError):  # the problems are then taken singly

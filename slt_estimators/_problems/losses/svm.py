@@ -305,6 +305,7 @@ class SVMProblem(Problem[Solved]):
         """Y is as `merge_rows` takes it. Class numbers also group any centres."""
         self.training = training
         self.has_intercept = spec.has_intercept
+        self._allowance = spec.allowance
         self.merged = merge_rows(training, Y)
         labels = Y if Y.ndim == 1 else None
         self.basis = spec.make_basis(training, self.merged.index, self.merged.weight, labels)
@@ -320,7 +321,7 @@ class SVMProblem(Problem[Solved]):
         self.columns = columns[order]
         self.n_columns = n_columns
         self._places = unit.rows * n_columns + self.columns
-        self.subproblems = Subproblems(self.basis, unit, have_same_rows)
+        self.subproblems = Subproblems(self.basis, unit, have_same_rows, self._allowance)
 
     def table(self, values: np.ndarray, elsewhere: float = 0.0) -> np.ndarray:
         """Arrange one value for each entry as a table."""

@@ -22,10 +22,13 @@ class Targets:
     y : ndarray
     noise : ndarray of shape (n_targets,) or None
         The standard deviation of each target's noise, if the learning of a kernel has found it.
+    is_shrunk : bool
+        Whether unseen rows have shrunk that kernel, which a calibration must not undo.
     """
 
     y: np.ndarray
     noise: np.ndarray | None = field(default=None, kw_only=True)
+    is_shrunk: bool = field(default=False, kw_only=True)
 
     def can_be_fitted(self, weight: np.ndarray) -> bool:
         """Whether the rows that have this weight make a problem."""

@@ -16,7 +16,7 @@ from ..._meta.sample import as_columns
 
 #: Each rung has this share of the rows of the one above.
 _RUNG_RATIO = 2**-0.25
-#: Every rung has this many rows of each class, or all that there are, so that folds can be made.
+#: Every rung has this many rows of each stratum, or all that there are, so that folds can be made.
 _ROWS_PER_CLASS = 5
 
 
@@ -31,7 +31,11 @@ class Ladder:
 
     def __init__(self, holdout: HoldOut, has_classes: bool) -> None:
         self.holdout = holdout
-        self._has_classes = has_classes and holdout.training.has_one_target
+        self._has_classes = has_classes
+
+    @cached_property
+    def _strata(self) -> np.ndarray:
+        return self.holdout.training.strata(self._has_classes)
 
     @cached_property
     def _orders(self) -> tuple[np.ndarray, np.ndarray]:
@@ -41,9 +45,7 @@ class Ladder:
         seed = 0 if training.y is None else RowGuesses(as_columns(training.y)).seed()
         random = np.random.default_rng(seed)
         shuffled = random.permutation(np.flatnonzero(training.weight))
-        if not self._has_classes:
-            return shuffled, shuffled
-        labels = np.unique(as_columns(training.y)[shuffled, 0], return_inverse=True)[1]
+        labels = self._strata[shuffled]
         by_class = labels.argsort(kind="stable")
         place_in_class = np.empty(len(labels), dtype=np.intp)
         place_in_class[by_class] = np.arange(len(labels)) - np.searchsorted(
@@ -61,9 +63,7 @@ class Ladder:
     @property
     def fewest_rows(self) -> int:
         """What it takes for every class to be there."""
-        if not self._has_classes:
-            return 1
-        return 2 * _ROWS_PER_CLASS * len(np.unique(as_columns(self.holdout.training.y)))
+        return 2 * _ROWS_PER_CLASS * (int(self._strata.max()) + 1)
 
     def at(self, rung: int) -> HoldOut:
         if not rung:
@@ -81,7 +81,9 @@ class Ladder:
         if rung and self.holdout.training.units.are_copies:
             yield Fact(Case.UNLISTED, "a sample of the rows favours those that have copies")
         if rung and not np.isin(self._orders[1][:n_rows], self._orders[0][:n_rows]).all():
-            yield Fact(Case.UNLISTED, "the rows were drawn so as to hold every class")
+            yield Fact(
+                Case.UNLISTED, "the rows were drawn so as to hold every class or some events"
+            )
 
     @staticmethod
     def union_bound_factor(rung: int) -> int:

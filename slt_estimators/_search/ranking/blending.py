@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 
 from ..._conformal.residuals import Predicted
 from ..._machines.spec import SQUARED
-from ..._meta.blend import PROBABILITY_FLOOR, Blend, families_of
+from ..._meta.blend import PROBABILITY_FLOOR, Blend, families_of, shared_loss
 from ..._meta.sample import Sample, as_columns
 from ..._problems.losses.interface import drop_single
 from ..plan import Plan
@@ -84,7 +84,9 @@ def _row_losses(training: Sample, rows: np.ndarray, context: Context) -> RowLoss
         is_own = context.classes == Y
         return lambda logs: -log_softmax(logs, axis=1)[is_own]
     Y = Y.astype(float)
-    loss = context.metric.loss or SQUARED
+    own_loss = shared_loss(families_of(context.metric.estimator))
+    is_by_default = not isinstance(context.metric.main_scoring, str)
+    loss = context.metric.loss or (own_loss if is_by_default else None) or SQUARED
     fences = context.fences
 
     def losses(predictions: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import process_routing
 
 from ..._conformal.class_scores import for_all_classes
-from ..._meta.blend import Blend, shared_loss
+from ..._meta.blend import Blend, scoring_of_list
 from ..._meta.recorder import RESPONSE_METHODS
 from ..._meta.sample import Params, Sample, as_columns
 from ..._problems.functions.decisions import log_probabilities
@@ -107,9 +107,9 @@ def by_name(scoring: ScoringArgument) -> dict[str, str | Scorer | None]:
 
 
 def scoring_for(estimator: BaseEstimator, scoring: ScoringArgument) -> ScoringArgument:
-    """Regressors whose own scores are of different losses are compared by R2."""
-    are_unlike = isinstance(estimator, Blend) and shared_loss(estimator.estimators) is None
-    return "r2" if scoring is None and are_unlike else scoring
+    """Return the caller's, or else the one by which a list of estimators competes."""
+    is_list = isinstance(estimator, Blend)
+    return scoring_of_list(estimator.estimators) if scoring is None and is_list else scoring
 
 
 def lists_several(scoring: ScoringArgument) -> bool:

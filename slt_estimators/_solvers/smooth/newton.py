@@ -26,8 +26,13 @@ _LOOSEST_FORCING = 0.2
 _TIGHTEST_FORCING = 0.01
 #: If conjugate gradients took this many steps, the preconditioner is computed again.
 _STALE_STEPS = 6
+#: So it is if the curvature has fallen by this factor, as it does on separable classes. The old one
+#: then understates the residual within its span, and conjugate gradients stop after a few steps.
+_STALE_FALL = 10.0
 #: If they took this many, it also gets more pivots.
 _SLOW_STEPS = 40
+#: It also gets more after each run of this many Newton steps, which is twice the usual number.
+_SLOW_NEWTON_STEPS = 25
 #: Conjugate gradients stop after this many steps.
 _MOST_STEPS = 300
 #: The first stage has weights so light that no row's gradient exceeds this.
@@ -161,16 +166,19 @@ def _descend(objective: SmoothObjective, stopping: Stopping, fit: SmoothFit) -> 
     value = objective(fit)
     last_step = math.inf
     n_products = _STALE_STEPS
+    when_preconditioned = 0.0
     n_iter = fit.n_iter
     converged = False
     while n_iter < stopping.max_iter and not converged:
         gradient, curvature = objective.derivatives(fit)
-        if n_products >= _SLOW_STEPS:
+        if n_products >= _SLOW_STEPS or (n_iter + 1) % _SLOW_NEWTON_STEPS == 0:
             objective.space.widen()
-        if n_products >= _STALE_STEPS:
-            precondition = objective.space.preconditioner(
-                curvature.of_each_output(), objective.has_intercept
-            )
+            when_preconditioned = math.inf
+        of_outputs = curvature.of_each_output()
+        total_curvature = float(of_outputs.sum())
+        if n_products >= _STALE_STEPS or _STALE_FALL * total_curvature < when_preconditioned:
+            when_preconditioned = total_curvature
+            precondition = objective.space.preconditioner(of_outputs, objective.has_intercept)
         forcing = float(np.clip(last_step**0.5, _TIGHTEST_FORCING, _LOOSEST_FORCING))
         step = _newton_step(objective, fit, gradient, curvature, precondition, forcing)
         n_products = step.n_products

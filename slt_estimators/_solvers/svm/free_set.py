@@ -22,14 +22,18 @@ _LARGEST_BLOCK = 32 * MB
 _FEWEST_BLOCK_ROWS = 16
 
 
+def budget_for(n_free: int) -> float:
+    """Return the least budget in which the factor of this many free rows fits."""
+    return 8 * n_free**2 / _FACTOR_SHARE
+
+
 def factorise(
     gram: Gram, free: np.ndarray, ridge: float | np.ndarray, jitter: float
 ) -> np.ndarray | None:
     """Factorise ``K_FF + ridge``. Return None if it is indefinite or exceeds the budget."""
-    n_bytes = 8 * len(free) ** 2
-    if n_bytes > _FACTOR_SHARE * gram.budget:
+    if budget_for(len(free)) > gram.budget:
         return None
-    gram.make_room(_FACTOR_OVERHEAD * n_bytes)
+    gram.make_room(_FACTOR_OVERHEAD * 8 * len(free) ** 2)
     matrix = gram.square(free)
     np.fill_diagonal(matrix, matrix.diagonal() + ridge + jitter * gram.diagonal[free].mean())
     try:
