@@ -30,7 +30,7 @@ def test_little_free_memory_refuses_a_fit_or_leaves_its_answer(model, monkeypatc
     X, y = blobs(1100, d=6)
     expected = model.fit(X, y).predict(X)
     n_fitted = 0
-    for megabytes in (4, 8, 20):
+    for megabytes in (4, 8, 30):
         monkeypatch.setattr(memory, "_free_memory", lambda free=megabytes: free * 2**20)
         learner._recently.cache_clear()
         try:
