@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from slt_estimators._runtime import blas, linalg
 from slt_estimators._runtime.threads import parallel_map, thread_pool
-from slt_estimators._solvers.ridge.reduction import Band
+from slt_estimators._solvers.ridge.reduction import BandedForm
 from slt_estimators.kernels import RBFKernel
 
 Race = tuple[str, Callable[[], object], Callable[[], object]]
@@ -46,7 +46,7 @@ def matrix_races(n: int) -> Iterator[Race]:
     )
     yield "multiply", lambda: linalg.multiply(A, B), lambda: A @ B
     yield "add_outer", lambda: linalg.add_outer(A.copy(), B.T), lambda: A + B @ B.T
-    yield "Band", lambda: Band(A.copy()), lambda: np.linalg.eigh(A)
+    yield "BandedForm", lambda: BandedForm(A.copy()), lambda: np.linalg.eigh(A)
 
 
 def thread_races() -> Iterator[Race]:

@@ -1,6 +1,6 @@
 """Fast kernel machines and structural risk minimisation for scikit-learn."""
 
-from . import bounds, kernels, plot
+from . import _old_formats, bounds, kernels, plot  # noqa: F401 (the first registers itself)
 from ._families.models import table_models
 from ._families.transformer import TableTransformer
 from ._machines.logistic import KernelLogisticRegression

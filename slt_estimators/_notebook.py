@@ -11,13 +11,8 @@ from sklearn.utils import estimator_html_repr
 _CELL = "text-align: left; vertical-align: top; padding: 2px 12px 2px 0"
 #: A summary names at most this many columns of one kind, to stay a few lines long.
 _MOST_NAMES = 40
-_HEADINGS = {
-    "number": "Numbers",
-    "category": "Categories",
-    "date": "Dates",
-    "text": "Text",
-    "ignored": "Ignored",
-}
+#: The order in which kinds of column are shown. Any other kind follows, under its own name.
+_HEADINGS = {"number": "Numbers", "category": "Categories", "date": "Dates", "text": "Text"}
 
 
 class Summarised:
@@ -48,8 +43,8 @@ class Summarised:
 
 def summary_of_columns(column_kinds: Mapping[Hashable, str]) -> dict[str, str]:
     rows = {}
-    for kind, heading in _HEADINGS.items():
+    for kind in dict.fromkeys([*_HEADINGS, *column_kinds.values()]):
         if names := [str(name) for name, own in column_kinds.items() if own == kind]:
             rest = f", and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-            rows[heading] = ", ".join(names[:_MOST_NAMES]) + rest
+            rows[_HEADINGS.get(kind, kind.capitalize())] = ", ".join(names[:_MOST_NAMES]) + rest
     return rows

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, cast
 
 from sklearn.base import BaseEstimator
 
 from ._lazy import cached_property
-from ._old_formats.paths import keep_old_paths
 
 #: The format that this release writes.
 FORMAT_VERSION = 5
 #: The last format in which only estimators named their version.
 _UNNAMED_VERSION = 2
 
-keep_old_paths()
+#: Each brings an object up to date in place, given the format that it was saved in. `_old_formats`
+#: adds its own when the package is imported.
+MIGRATIONS: list[Callable[[Versioned, int], None]] = []
 
 
 class Versioned:
@@ -45,9 +46,7 @@ class Versioned:
                 f"slt_estimators reads formats up to {FORMAT_VERSION}. Upgrade slt_estimators."
             )
         self._restore(state)
-        if version < FORMAT_VERSION:
-            from ._old_formats.migrations import migrate  # it imports the classes that import this
-
+        for migrate in MIGRATIONS if version < FORMAT_VERSION else ():
             migrate(self, version)
 
     def _restore(self, state: dict[str, object]) -> None:

@@ -17,16 +17,19 @@ ROOT = Path(slt_estimators.__file__).parent
 #: its own part and from earlier ones.
 ORDERS = {
     "": """
-        _typing _lazy _checks _fences _state _callbacks _progress _notebook _native _runtime
+        _typing _lazy _checks _fences _state _progress _notebook _native _runtime
         _tables kernels _jobs _gram _solvers bounds _problems _guesses _learning _certificates
-        _machines _meta _families _conformal _thresholds _search _old_formats plot onnx __init__
+        _machines _samples _pipelines _families _meta _conformal _thresholds _search _old_formats
+        plot onnx __init__
     """,
     "_problems": "rows functions bases losses",
     "_search": """
-        scoring records candidates criteria plan fitting ranking schedule certification
-        spaces parameters summary delegation uncertainty search
+        scoring records candidates criteria parameters plan fitting ranking schedule certification
+        spaces delegation summary search
     """,
 }
+
+OF_THE_SEARCH = ("_search", "_meta", "_samples", "_pipelines")
 
 PUBLIC = {
     "": "CertifiedThresholdClassifier EpsilonSVR KernelLogisticRegression KernelOneClassSVM "
@@ -63,14 +66,6 @@ IMPORTS = [
 ]
 
 
-#: Old files hold classes of every layer. Two parts of the search name its class in annotations.
-UPWARD = {
-    "": {("_state", "_old_formats")},
-    "_problems": set(),
-    "_search": {("parameters", "search"), ("summary", "search")},
-}
-
-
 @pytest.mark.parametrize("folder", ORDERS)
 def test_imports_point_downwards(folder):
     order, prefix = ORDERS[folder].split(), f"slt_estimators.{folder}".rstrip(".") + "."
@@ -81,12 +76,12 @@ def test_imports_point_downwards(folder):
         if name.startswith(prefix) and (part := name.removeprefix(prefix).split(".")[0])
     }
     assert len(edges) > len(order)
-    assert {(a, b) for a, b in edges if order.index(a) < order.index(b)} == UPWARD[folder]
+    assert {(a, b) for a, b in edges if order.index(a) < order.index(b)} == set()
 
 
-def test_only_the_saved_state_knows_of_old_formats():
+def test_nothing_uses_the_old_formats():
     users = {layer for layer, name in IMPORTS if "_old_formats" in name}
-    assert users == {"_state", "_old_formats"}
+    assert users == {"__init__", "_old_formats"}
 
 
 def test_only_public_scikit_learn_is_used_and_none_of_its_kernel_machines():
@@ -115,9 +110,7 @@ def test_the_search_names_no_machine_but_its_default():
     own |= {"network_classifier", "one_vs_rest", "one_class", "novelty", "quantile"}
     own |= {"logistic", "tweedie", "smooth"}
     used = [
-        name
-        for layer, name in IMPORTS
-        if layer in ("_search", "_meta") and name[0] == "slt_estimators"
+        name for layer, name in IMPORTS if layer in OF_THE_SEARCH and name[0] == "slt_estimators"
     ]
     assert [name[-1] for name in used if own & set(name)] == ["KernelSVC"]
 
@@ -129,7 +122,7 @@ def test_the_search_reads_no_private_member_of_a_machine():
     read = {
         node.attr
         for path in ROOT.rglob("*.py")
-        if path.relative_to(ROOT).parts[0] in ("_search", "_meta", "_conformal")
+        if path.relative_to(ROOT).parts[0] in (*OF_THE_SEARCH, "_conformal")
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self"
     }

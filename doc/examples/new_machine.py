@@ -2,8 +2,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from slt_estimators._machines.penalised import PenalisedMachine
-from slt_estimators._machines.penalties import SVM_C
-from slt_estimators._machines.spec import Loss
+from slt_estimators._machines.spec import SVM_C, Loss
 from slt_estimators._machines.storage import SupportVectors
 from slt_estimators._problems.losses.regression import RegressionProblem
 

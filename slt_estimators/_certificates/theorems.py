@@ -16,8 +16,7 @@ from .._problems.losses.interface import Solution
 from .._problems.losses.regression import RegressionSolution
 from .._problems.losses.ridge import RidgeSolution
 from ..bounds import RiskBound
-from ..bounds._result import miss_rate, proved
-from ..bounds._tools import lattice_weight
+from ..bounds._result import lattice_weight, miss_rate, proved
 from ..kernels._radial import DistanceKernel
 from .premises import Kind
 
@@ -245,9 +244,24 @@ def _compression_regression(solution: RegressionSolution, terms: Terms) -> Proof
     return Proof(_withdrawn(bound, reason), needs_tighter_tol=would_fit)
 
 
-CLASSIFIER_COMPRESSION = Theorem("compression", Kind.COMPRESSION, _compression_classification)
-CLASSIFIER_PAC_BAYES = Theorem("pac_bayes", Kind.MARGIN, _pac_bayes_classification)
-CLASSIFIER_RADEMACHER = Theorem("rademacher", Kind.MARGIN, _rademacher_classification)
-TUBE_COMPRESSION = Theorem("compression", Kind.COMPRESSION, _compression_regression, ("epsilon",))
-RIDGE_PAC_BAYES = Theorem("pac_bayes", Kind.MARGIN, _pac_bayes_ridge)
-REGRESSOR_RADEMACHER = Theorem("rademacher", Kind.MARGIN, _rademacher_regression)
+#: What each bound is called, as a criterion and for a reader.
+DESCRIPTIONS = {
+    "compression": "the compression bound",
+    "pac_bayes": "the PAC-Bayes bound",
+    "rademacher": "the Rademacher bound",
+}
+
+# Each machine's bounds. A certificate comes from the first whose premises hold.
+OF_SVC = (
+    Theorem("compression", Kind.COMPRESSION, _compression_classification),
+    Theorem("pac_bayes", Kind.MARGIN, _pac_bayes_classification),
+    Theorem("rademacher", Kind.MARGIN, _rademacher_classification),
+)
+OF_SVR = (
+    Theorem("compression", Kind.COMPRESSION, _compression_regression, ("epsilon",)),
+    Theorem("rademacher", Kind.MARGIN, _rademacher_regression),
+)
+OF_NETWORK = (
+    Theorem("pac_bayes", Kind.MARGIN, _pac_bayes_ridge),
+    Theorem("rademacher", Kind.MARGIN, _rademacher_regression),
+)

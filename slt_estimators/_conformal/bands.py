@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._meta.sample import Sample, as_columns, take
-from .._meta.units import UnitKind
+from .._pipelines.wrappers import take_apart
 from .._runtime.threads import thread_pool
+from .._samples.sample import Sample, UnitKind, as_columns, take
 from .._state import Versioned
 from .._typing import MatrixLike
 from .band import Place, fit_band
 from .local_features import AdditiveRidge, LocalFeatures, input_of
-from .residuals import Predicted
-from .scores import ConformalScores
-from .target_space import TargetSpace
+from .scores import ConformalScores, Predicted
 
 #: A forecast's intervals are for the rows that lie this share of the series beyond its end. That is
 #: the middle of a stretch as long as one of the default folds.
@@ -49,7 +48,7 @@ class Bands(Versioned):
         rows = left_out.rows[is_usable]
         predictions = left_out.predictions[is_usable].astype(float)
         Y = as_columns(training.y)[rows].astype(float)
-        # Columns tell related rows' group or time, and so their errors, but not a new row's.
+        # With groups or time, a column can identify a row's neighbours, and so leak their errors.
         reads_columns = not (training.pairwise or training.units.are_related)
         table = input_of(model, take(training.X, rows)) if reads_columns else None
         is_forecast = training.units.kind is UnitKind.TIME
@@ -118,3 +117,28 @@ def _growth_to_come(scores: np.ndarray, held_out: Sample, n_training: int) -> np
     growth = ((ages * sizes).sum(axis=0) / max((ages**2).sum(), 1)).clip(0) / mean
     next_age = n / 2 + _HORIZON * (n + n_training)
     return (1 + growth * next_age) / np.maximum(1 + growth * ages, _LEAST_SIZE)
+
+
+class TargetSpace:
+    """All arrays have shape (n, n_targets). What a transformer cannot map becomes NaN."""
+
+    def __init__(self, fitted: BaseEstimator) -> None:
+        self._transformers = [each.transformer_ for each in take_apart(fitted).target_wrappers]
+
+    def forward(self, Y: np.ndarray) -> np.ndarray:
+        return self._through([each.transform for each in self._transformers], Y)
+
+    def back(self, Z: np.ndarray) -> np.ndarray:
+        return self._through([each.inverse_transform for each in self._transformers[::-1]], Z)
+
+    def _through(
+        self, steps: list[Callable[[np.ndarray], MatrixLike]], Y: np.ndarray
+    ) -> np.ndarray:
+        Y = np.array(as_columns(Y), dtype=float)
+        for step in steps:
+            rows = np.isfinite(Y).all(axis=1)
+            Y[~rows] = np.nan
+            if rows.any():
+                with np.errstate(all="ignore"):
+                    Y[rows] = as_columns(step(Y[rows]))
+        return Y

@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
-from .._meta.sample import Sample, as_columns
-from .._meta.wrappers import take_apart, with_model
+from .._pipelines.wrappers import take_apart, with_model
 from .._problems.functions.decisions import BELOW_ALL
+from .._samples.sample import Sample, as_columns
 from .._typing import MatrixLike
 
 

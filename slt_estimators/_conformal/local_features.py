@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
 from .._guesses.kinds import kind_of
-from .._meta.wrappers import take_apart
+from .._pipelines.wrappers import take_apart
 from .._state import Versioned
 from .._tables.encoder import TableEncoder
 from .._tables.reader import Role

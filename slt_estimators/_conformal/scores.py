@@ -1,17 +1,20 @@
-"""The scores of rows that a model did not see, and their conformal quantile."""
+"""The rows that a model did not see: their predictions, scores and conformal quantile."""
 
 from __future__ import annotations
 
 import math
 import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from .._samples.sample import Sample, as_columns
 from .._state import Versioned
 
 #: ``0.9 * 10`` may come out just above 9, which would ask for one more row.
 _ROUNDING = 1e-12
-#: That of ``predict_interval`` and ``predict_set``, for which a search says if it is certified.
+#: The default coverage of intervals and sets. A search says whether this one is certified.
 DEFAULT_COVERAGE = 0.9
 
 
@@ -63,3 +66,39 @@ class ConformalScores(Versioned):
                 stacklevel=4,
             )
         return self.quantile(coverage)
+
+
+#: About this many left-out rows are kept. They fix a coverage of 90% to within half a point.
+_MOST_ROWS = 5000
+#: All the candidates together keep at most this many predicted numbers, which is 80 MB.
+_MOST_KEPT = 10**7
+#: Its multiples spread evenly over [0, 1), and fall in step with no period in the rows.
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
+
+
+class Predicted(NamedTuple):
+    """Some of the training rows, and their predictions, of shape (n_rows, n_targets).
+
+    For a classifier, those are the scores of the rows' own classes.
+    """
+
+    rows: np.ndarray
+    predictions: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence[Predicted]) -> Predicted:
+        """Of a row that several folds left out, the first prediction counts."""
+        rows, first = np.unique(np.concatenate([each.rows for each in parts]), return_index=True)
+        return cls(rows, np.concatenate([each.predictions for each in parts])[first])
+
+
+def marks_kept_rows(rows: np.ndarray, n_left_out: int) -> np.ndarray:
+    """Mark the rows whose predictions are kept, given how many all the folds leave out."""
+    return rows * _GOLDEN_RATIO % 1 < _MOST_ROWS / n_left_out
+
+
+def can_keep_predictions(training: Sample, n_candidates: int) -> bool:
+    if training.y is None or not training.n:
+        return False
+    n_targets = as_columns(training.y).shape[1]
+    return min(training.n, _MOST_ROWS) * n_targets * n_candidates <= _MOST_KEPT

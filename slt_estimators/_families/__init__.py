@@ -1,1 +1,1 @@
-"""What lets other libraries' models compete with ours on a raw table."""
+"""What lets other libraries' models compete with ours on a raw table, and blends them."""

@@ -10,9 +10,8 @@ import numpy as np
 from .._native import core
 from .._native.operands import PANEL, Routing, routed_product
 from .._runtime import costs
-from .._runtime.partition import pieces, slices
 from .._runtime.stop import checkpoint
-from .._runtime.threads import parallel_map
+from .._runtime.threads import parallel_map, pieces, slices
 from .evaluators import KernelEvaluator, Prepared
 
 #: A symmetric block is computed in strips of this many columns.

@@ -29,8 +29,7 @@ from .._native.operands import (
     far_norm,
 )
 from .._runtime import costs
-from .._runtime.partition import pieces
-from .._runtime.threads import parallel_map
+from .._runtime.threads import parallel_map, pieces
 from .._typing import Rows
 from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import BuiltinKernel, Kernel, Term

@@ -15,8 +15,8 @@ import numpy as np
 from .._native import core
 from .._native.operands import Routing, RowSource, routed_product
 from .._runtime import costs
-from .._runtime.partition import slices
 from .._runtime.stop import checkpoint
+from .._runtime.threads import slices
 from .._typing import Rows
 from ..kernels._base import Kernel, is_builtin
 from ..kernels._rows import as_rows, count_rows, dense

@@ -13,9 +13,8 @@ import scipy.sparse as sp
 from .._runtime import costs
 from .._runtime.linalg import solve_lower
 from .._runtime.memory import MB
-from .._runtime.partition import pieces, slices
 from .._runtime.stop import checkpoint
-from .._runtime.threads import parallel_map
+from .._runtime.threads import parallel_map, pieces, slices
 from .._typing import Rows
 from ..kernels._rows import dense
 from . import blocks
@@ -28,7 +27,7 @@ _LARGEST_BLOCK = 48 * MB
 #: The most bytes in a block of X that is converted for the kernel.
 _LARGEST_INPUT_BLOCK = 8 * MB
 #: However small the budget, a block has this many rows, or Python's overhead would dominate.
-_FEWEST_BLOCK_ROWS = 16
+FEWEST_BLOCK_ROWS = 16
 #: However wide X is, a block of it has this many rows if the budget allows, since BLAS is slow on
 #: fewer.
 _FEWEST_INPUT_ROWS = 256
@@ -66,7 +65,7 @@ class Features(ABC):
     def parts(self, n_rows: int) -> list[slice]:
         """Cut rows into blocks that fit the budget with room to work on them."""
         block_bytes = min(_BLOCK_SHARE * self.budget, _LARGEST_BLOCK)
-        return slices(n_rows, max(block_bytes / (8 * self.dim), _FEWEST_BLOCK_ROWS))
+        return slices(n_rows, max(block_bytes / (8 * self.dim), FEWEST_BLOCK_ROWS))
 
     def stream(self, rows: np.ndarray | None = None) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield each block of ``Phi[rows]``, after its position in ``rows``."""
@@ -161,7 +160,7 @@ class CentreFeatures(Features):
         index = self.index if rows is None else self.index[rows]
         row_bytes = 8 * self.evaluator.entries_per_row(self.X)
         efficient = max(_LARGEST_INPUT_BLOCK / row_bytes, _FEWEST_INPUT_ROWS)
-        affordable = max(_BLOCK_SHARE * self.budget / row_bytes, _FEWEST_BLOCK_ROWS)
+        affordable = max(_BLOCK_SHARE * self.budget / row_bytes, FEWEST_BLOCK_ROWS)
         for part in slices(len(index), min(efficient, affordable)):
             yield part, self.evaluator.prepare(self.X, index[part])
 

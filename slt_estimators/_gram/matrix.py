@@ -11,8 +11,7 @@ from .._native import core
 from .._native.operands import PANEL, RowSource
 from .._runtime import costs
 from .._runtime.memory import aligned_bytes
-from .._runtime.partition import pieces, slices
-from .._runtime.threads import parallel_map
+from .._runtime.threads import parallel_map, pieces, slices
 from . import blocks
 from .evaluators import FLOAT32_RANGE, KernelEvaluator, Prepared
 

@@ -16,20 +16,24 @@ RARE_SHARE = 0.05
 
 
 class Batches:
-    """Random rows of a large table lie too far apart to show its fine scales. Neighbours do not."""
+    """Draws batches at random, or of neighbours.
+
+    Random rows of a large table lie too far apart to show its fine scales.
+    """
 
     def __init__(
         self, features: np.ndarray, likelihood: Gaussian, size: int, random: np.random.Generator
     ) -> None:
         self._features = features
         self._Y = likelihood.Y
-        self._reluctance = np.sqrt(np.minimum(likelihood.class_share / RARE_SHARE, 1))
+        # A row's place in a draw is multiplied by this, so that rare classes come earlier.
+        self._rank_factors = np.sqrt(np.minimum(likelihood.class_share / RARE_SHARE, 1))
         self._size = size
         self.are_local = likelihood.n_informative > size
         self._random = random
 
     def _shuffled(self) -> np.ndarray:
-        return np.argsort(self._random.exponential(self._reluctance))
+        return np.argsort(self._random.exponential(self._rank_factors))
 
     def at_random(self) -> np.ndarray:
         return self._varied(self._shuffled()[: self._size])
@@ -45,11 +49,11 @@ class Batches:
         is_taken = np.zeros(len(order), dtype=bool)
         for distances in cdist(points[centres], points, "cityblock"):
             # Further rows than these rank behind enough others, whatever their class.
-            n_contenders = math.ceil((n_near + is_taken.sum()) / self._reluctance.min())
+            n_contenders = math.ceil((n_near + is_taken.sum()) / self._rank_factors.min())
             last = min(n_contenders, len(order) - 1)
             near = np.flatnonzero(distances <= np.partition(distances, last)[last])
             near = near[distances[near].argsort(kind="stable")]
-            ranks = (np.arange(len(near)) + 0.5) * self._reluctance[near]
+            ranks = (np.arange(len(near)) + 0.5) * self._rank_factors[near]
             ranks[is_taken[near]] = np.inf
             is_taken[near[ranks.argsort(kind="stable")[:n_near]]] = True
         taken_first = order[np.argsort(~is_taken[order], kind="stable")]

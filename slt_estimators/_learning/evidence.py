@@ -21,8 +21,7 @@ from .._native import core
 from .._native.operands import Points
 from .._runtime import costs
 from .._runtime.linalg import cholesky, invert_factor, multiply, upper_times_transpose
-from .._runtime.partition import pieces
-from .._runtime.threads import parallel_map
+from .._runtime.threads import parallel_map, pieces
 from ..kernels._terms import ProjectedTerm, row_sums
 
 #: On fewer rows than this, a step's time goes to Python and not to arithmetic.

@@ -14,9 +14,8 @@ from .._guesses.columns import guess_columns_and_codes
 from .._guesses.copies import are_surely_repeats, inputs_recur
 from .._guesses.target_codes import without_codes
 from .._problems.bases.choice import BasisSpec
-from .._problems.rows.merging import merge_rows
 from .._problems.rows.targets import Labels, Targets
-from .._problems.rows.training import TrainingSet
+from .._problems.rows.training import TrainingSet, merge_rows
 from .._progress import Progress
 from .._tables.dates import DateReader
 from .._tables.encoder import EncodedTable
@@ -37,12 +36,12 @@ _FOLD_TIME_SHARE = 0.1
 _REMEMBERED = 64
 
 #: What was learned: the terms, the importances and the noise. It holds none of the table's cells.
-Lesson = tuple[Sequence[ProjectedTerm], np.ndarray, np.ndarray | None]
+KernelParts = tuple[Sequence[ProjectedTerm], np.ndarray, np.ndarray | None]
 
 
 @lru_cache(maxsize=_REMEMBERED)
-def _recently(key: str) -> dict[str, Lesson]:
-    """Return the place where any fit in this process keeps the lesson with this key.
+def _recently(key: str) -> dict[str, KernelParts]:
+    """Return the place where any fit in this process keeps the kernel with this key.
 
     So another library's tuner, which clones a machine for each value of C, learns once for each of
     its folds. The key covers every training row that is read, and no other row.
@@ -75,7 +74,7 @@ class Learner:
     """
 
     progress: Progress | None = None
-    known: dict[str, Lesson] = field(default_factory=dict)
+    known: dict[str, KernelParts] = field(default_factory=dict)
     seconds: float = math.inf
     pinned: Learned | None = None
     warnings: Sequence[Warning] = ()

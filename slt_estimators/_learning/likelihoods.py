@@ -14,7 +14,7 @@ from scipy.optimize import nnls
 from scipy.special import expit, log_ndtr, softmax
 
 from .._fences import Fences
-from .._solvers.smooth.losses import Tweedie
+from .._problems.losses.tweedie import Tweedie
 from .evidence import Evidence, Observations
 
 #: Weights act as precisions. Each is clipped to within this factor of their mean.

@@ -14,7 +14,6 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._callbacks import CallbackSupportMixin, with_callbacks
 from .._checks import check_flag, check_integer, check_jobs_and_verbosity, check_positive, is_number
 from .._gram.outputs import IsClear
 from .._guesses.target_codes import of_gross_targets
@@ -26,12 +25,11 @@ from .._problems.bases.choice import BasisSpec
 from .._problems.functions.decisions import DecisionRule
 from .._problems.functions.expansion import Expansion, Finish, as_is
 from .._problems.functions.leaves import Leaves
-from .._problems.losses.folds import Folds
-from .._problems.losses.interface import Problem, Settings, Solution
+from .._problems.losses.interface import Folds, Problem, Settings, Solution
 from .._problems.rows.background import Background, draw_background
 from .._problems.rows.targets import Labels, Targets
 from .._problems.rows.training import TrainingSet, short_hashes
-from .._progress import Progress, track
+from .._progress import CallbackSupportMixin, Progress, track, with_callbacks
 from .._runtime.cache import Cache, cache_of, drop_cache
 from .._runtime.memory import MB, budget_of
 from .._runtime.threads import thread_pool
@@ -44,11 +42,9 @@ from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._registry import kernel_class, saved_name
 from ..kernels._rows import as_rows, take_rows
 from .folds import deal, is_flattered
-from .inputs import check_rows, check_symmetric, check_table, check_weights
+from .inputs import check_rows, check_symmetric, check_table, check_weights, of_doubtful_classes
 from .kernel_argument import KernelArgument
-from .storage import Fitted, Storage
-from .tables import as_stored, on_features
-from .targets import of_doubtful_classes
+from .storage import Fitted, Storage, as_stored, on_features
 
 Solved = TypeVar("Solved", bound=Solution)
 

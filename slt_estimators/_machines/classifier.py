@@ -17,9 +17,9 @@ from .._problems.losses.one_vs_rest import OneVsRestSolution
 from .._problems.rows.targets import ClassWeight, Labels, check_class_weight
 from .._runtime.memory import require_result
 from .._typing import ArrayLike, MatrixLike, Rows
+from .inputs import check_labels, read_y
 from .penalised import PenalisedMachine
 from .storage import Fitted
-from .targets import check_labels, read_y
 
 
 def _wants_probability(machine: KernelClassifier) -> bool:

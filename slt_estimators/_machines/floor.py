@@ -7,8 +7,6 @@ smaller that is, the nearer the fit stays to the best constant.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from .._learning.reading import ReadTable
@@ -23,7 +21,7 @@ _FEW_ROWS = (400, 800)
 #: Fewer events than this leave doubt, as do fewer rows outside a classifier's commonest class.
 _FEW_EVENTS = 50
 #: The factors that are tried. The last leaves a constant, though its rows can still be ranked.
-_FACTORS = (1.0, 1 / 2, 1 / 4, 1 / 16, 1 / 64, 1e-4)
+FACTORS = (1.0, 1 / 2, 1 / 4, 1 / 16, 1 / 64, 1e-4)
 #: Each factor is charged this many standard errors of its gain over the constant.
 _CHARGE_FOR_LEAVING_CONSTANT = 0.5
 #: On fewer rows than this a standard error is itself in doubt, so that charge grows in proportion.
@@ -51,14 +49,12 @@ def leaves_doubt(read: ReadTable, targets: Targets) -> bool:
     return bool(counts.sum() < np.clip(_ROWS_PER_FEATURE * n_features, *_FEW_ROWS))
 
 
-def choose_shrinkage(
-    unseen_losses: Callable[[float], np.ndarray], read: ReadTable, targets: Targets
-) -> float:
-    """Return the factor on the kernel, given each row's out-of-fold loss at any factor."""
+def choose_shrinkage(unseen_losses: np.ndarray, read: ReadTable, targets: Targets) -> float:
+    """Return the factor on the kernel, given each row's out-of-fold loss at each of `FACTORS`."""
     merged, counts = observations(read, targets)
     shares = merged.weight * targets.row_factors[merged.index]
     shares /= shares.sum()
-    losses = np.array([unseen_losses(factor)[merged.index] for factor in _FACTORS])
+    losses = unseen_losses[:, merged.index]
 
     def standard_errors(rival: np.ndarray) -> np.ndarray:
         gains = rival - losses
@@ -68,4 +64,4 @@ def choose_shrinkage(
     charge = _CHARGE_FOR_LEAVING_CONSTANT * max(_ROWS_FOR_AN_ERROR / counts.sum(), 1)
     costs += charge * standard_errors(losses[-1])
     costs += _CHARGE_FOR_SHRINKING * standard_errors(losses[0])
-    return _FACTORS[int(costs.argmin())]
+    return FACTORS[int(costs.argmin())]

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._learning.learner import repeats_among
 from .._learning.reading import ReadTable
-from .._problems.rows.merging import MergedRows, deal_folds, merge_rows
 from .._problems.rows.targets import Targets
+from .._problems.rows.training import MergedRows, deal_folds, merge_rows
 
 #: A kernel flatters its rows if it has seen at most this many. On more, the error on rows that are
 #: left out singly was mostly within a tenth of that on new ones.

@@ -17,8 +17,7 @@ from ..kernels._base import Kernel
 from .classifier import KernelClassifier
 from .docstrings import documented
 from .penalised import Centers
-from .penalties import SMOOTH_C
-from .spec import ZERO_ONE, MachineSpec
+from .spec import SMOOTH_C, ZERO_ONE, MachineSpec
 from .storage import EveryRow
 
 #: More classes than this are refused. Each has a function over every row, and a factor of its own

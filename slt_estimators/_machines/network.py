@@ -31,13 +31,10 @@ from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import Kernel
 from ..kernels._rows import dense
 from .docstrings import documented
-from .inputs import check_weights
+from .inputs import check_targets, check_weights
 from .penalised import Centers, PenalisedMachine
-from .penalties import ALPHA
-from .spec import SQUARED, MachineSpec
-from .storage import EveryRow, Fitted
-from .tables import as_stored_rows, hashes_of
-from .targets import check_targets
+from .spec import ALPHA, SQUARED, MachineSpec
+from .storage import EveryRow, Fitted, as_stored_rows, hashes_of
 
 
 def _has_centres(network: RegularizationNetworkRegressor) -> bool:
@@ -142,7 +139,7 @@ class RegularizationNetworkRegressor(
         return replace(
             self._usual_spec(SQUARED),
             criteria=("gcv", "fpe", "mdl", "vc"),
-            bounds=(theorems.RIDGE_PAC_BAYES, theorems.REGRESSOR_RADEMACHER),
+            bounds=theorems.OF_NETWORK,
             certified_type=RegularizationNetworkRegressor,
             facts=self._common_facts,
         )

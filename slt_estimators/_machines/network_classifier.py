@@ -15,8 +15,7 @@ from ..kernels._base import Kernel
 from .classifier import KernelClassifier
 from .docstrings import documented
 from .penalised import Centers
-from .penalties import ALPHA
-from .spec import ZERO_ONE, MachineSpec
+from .spec import ALPHA, ZERO_ONE, MachineSpec
 from .storage import EveryRow
 
 

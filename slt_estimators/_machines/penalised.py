@@ -15,11 +15,10 @@ from .._certificates.premises import HARMLESS, Case, Fact
 from .._checks import check_flag, check_positive, invalid_parameter, is_integer
 from .._learning.learner import Learner
 from .._learning.reading import ReadTable
-from .._problems.bases.automatic import automatic_centres, leaf_rows
-from .._problems.bases.choice import BasisSpec
+from .._problems.bases.choice import BasisSpec, automatic_centres, leaf_rows
 from .._problems.functions.contributions import contributions_of
 from .._problems.functions.expansion import Expansion
-from .._problems.losses.interface import Problem, Settings, SupervisedSolution
+from .._problems.losses.interface import Folds, Problem, Settings, SupervisedSolution
 from .._problems.losses.sized import SizedProblem
 from .._problems.rows.background import Background
 from .._problems.rows.targets import Labels, Targets
@@ -31,12 +30,11 @@ from .._typing import ArrayLike, MatrixLike, Seed
 from ..kernels._inner_product import PolynomialKernel, SigmoidKernel
 from ..kernels._learned import TableKernel
 from .base import FitData, KernelMachine
-from .floor import choose_shrinkage, leaves_doubt
-from .penalties import Penalty, is_hard_margin
+from .floor import FACTORS, choose_shrinkage, leaves_doubt
+from .inputs import check_targets
 from .scales import Scales, target_spread
-from .spec import Axis, DataShape, Loss, MachineSpec, settled
+from .spec import Axis, DataShape, Loss, MachineSpec, Penalty, is_hard_margin, settled
 from .storage import Fitted, one_or_many
-from .targets import check_targets
 
 #: ``n_centers``: a count, row indices, a name or None.
 Centers = int | str | ArrayLike | None
@@ -120,14 +118,8 @@ class PenalisedMachine(KernelMachine[Solved]):
         """Here ``n_centers="auto"`` is worked out."""
         asked = self._centres_asked
         is_automatic = isinstance(asked, str)
-        spec = BasisSpec(
-            self.kernel,
-            self.gamma,
-            self.degree,
-            self.coef0,
-            allowance=self.cache_size * MB,
-            budget=budget_of(self.cache_size),
-            may_take_long=self.max_iter == -1,
+        spec = replace(
+            super()._basis_spec(n_rows, n_features),
             has_intercept=self.fit_intercept,
             n_centers=None if is_automatic else asked,
             random_state=self.random_state,
@@ -148,18 +140,16 @@ class PenalisedMachine(KernelMachine[Solved]):
         read, targets = cast(ReadTable, data.table), data.targets
         if not leaves_doubt(read, targets) or not (folds := self._folds(data, learner, True)):
             return data
-        folds.keeps_problems = True
-
-        def unseen_losses(factor: float) -> np.ndarray:
-            """A factor on the kernel is one on C. The kernel must suit every C, so C is 1."""
-            settings = Settings(factor**self._penalty.sign, None, None, self.tol, self.max_iter)
-            losses = np.zeros(data.training.n)
-            for fold in folds.fit(settings):
+        losses = np.zeros((len(FACTORS), data.training.n))
+        for share in folds.held:  # one at a time, so that only one fold's problem is in memory
+            single = Folds(share[None], folds.state, relearns=True, keeps_problems=True)
+            for of_factor, factor in zip(losses, FACTORS, strict=True):
+                # A factor on the kernel is one on C. The kernel must suit every C, so C is 1.
+                settings = Settings(factor**self._penalty.sign, None, None, self.tol, self.max_iter)
+                (fold,) = single.fit(settings)
                 own = self._losses_at(cast(Solved, fold.solution), targets, fold.rows)
-                losses[fold.rows] += fold.share * own
-            return losses
-
-        read = read.shrunk(choose_shrinkage(unseen_losses, read, targets))
+                of_factor[fold.rows] += fold.share * own
+        read = read.shrunk(choose_shrinkage(losses, read, targets))
         return data.with_kernel_of(read)
 
     def _losses_at(self, solution: Solved, targets: Targets, rows: np.ndarray) -> np.ndarray:

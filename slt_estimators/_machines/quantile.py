@@ -19,8 +19,7 @@ from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
 from .docstrings import documented
 from .penalised import Centers, PenalisedMachine
-from .penalties import SVM_C
-from .spec import MachineSpec, pinball, scaled_tol
+from .spec import SVM_C, MachineSpec, pinball, scaled_tol
 from .storage import SupportVectors
 
 

@@ -27,8 +27,7 @@ from ..kernels._base import Kernel
 from .classifier import KernelClassifier
 from .docstrings import documented
 from .penalised import Centers
-from .penalties import SVM_C
-from .spec import ZERO_ONE, DataShape, MachineSpec
+from .spec import SVM_C, ZERO_ONE, DataShape, MachineSpec
 from .storage import Fitted, SupportVectors, one_or_many
 
 
@@ -155,11 +154,7 @@ class KernelSVC(KernelClassifier[ClassificationSolution]):
         return replace(
             self._usual_spec(ZERO_ONE),
             criteria=("vc",),
-            bounds=(
-                theorems.CLASSIFIER_COMPRESSION,
-                theorems.CLASSIFIER_PAC_BAYES,
-                theorems.CLASSIFIER_RADEMACHER,
-            ),
+            bounds=theorems.OF_SVC,
             certified_type=KernelSVC,
             facts=self._facts,
         )

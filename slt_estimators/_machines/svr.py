@@ -20,9 +20,8 @@ from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
 from .docstrings import documented
 from .penalised import Centers, PenalisedMachine
-from .penalties import SVM_C
 from .scales import Scales
-from .spec import SQUARED, Axis, MachineSpec, doublings, exponent, scaled_tol
+from .spec import SQUARED, SVM_C, Axis, MachineSpec, doublings, exponent, scaled_tol
 from .storage import SupportVectors
 
 #: A typical half-width of the tube, as a share of y's standard deviation.
@@ -123,7 +122,7 @@ class EpsilonSVR(MultiOutputMixin, RegressorMixin, PenalisedMachine[RegressionSo
             path={"epsilon": -1, **SVM_C.path},
             adjustments=partial(scaled_tol, self.tol),
             criteria=("gcv", "fpe", "mdl", "vc"),
-            bounds=(theorems.TUBE_COMPRESSION, theorems.REGRESSOR_RADEMACHER),
+            bounds=theorems.OF_SVR,
             certified_type=EpsilonSVR,
             facts=lambda: self._common_facts() | {"epsilon": HARMLESS},
         )

@@ -11,18 +11,16 @@ from sklearn.utils import Tags, column_or_1d
 
 from .._checks import invalid_parameter, is_number
 from .._problems.bases.choice import BasisSpec
-from .._problems.losses.tweedie import TweedieProblem, TweedieSolution, mean_of
+from .._problems.losses.tweedie import Tweedie, TweedieProblem, TweedieSolution, mean_of
 from .._problems.rows.targets import Amounts, Targets
 from .._problems.rows.training import TrainingSet
-from .._solvers.smooth.losses import Tweedie
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
 from .docstrings import documented
+from .inputs import check_targets
 from .penalised import Centers, PenalisedMachine
-from .penalties import SMOOTH_C
-from .spec import Loss, MachineSpec
+from .spec import SMOOTH_C, Loss, MachineSpec
 from .storage import EveryRow
-from .targets import check_targets
 
 _NEGATED_SCORERS = {1.0: "neg_mean_poisson_deviance", 2.0: "neg_mean_gamma_deviance"}
 

@@ -1,5 +1,4 @@
-"""What the search and the certified threshold share.
+"""How the search and the certified threshold begin a fit.
 
-That is the caller's rows and metadata, their division into folds and held-out rows, and the way to
-the model inside a pipeline.
+They share out its arguments, and hold out some rows.
 """

@@ -14,16 +14,15 @@ from sklearn.model_selection import check_cv
 
 from .._certificates.premises import WEIGHTED, Case, Fact
 from .._checks import is_integer
+from .._families.blend import families_of
 from .._guesses.rows import RowGuesses
+from .._pipelines.frozen import ASSUMPTION, CURE, unseen_rows
+from .._pipelines.wrappers import given_column_kinds
+from .._samples.dependence import find_units
+from .._samples.sample import Sample, Split, UnitKind
+from .._samples.splits import CV, N_FOLDS, default_folds, draw_holdout
 from .._typing import Seed
 from ..bounds import RiskBound
-from .blend import families_of
-from .dependence import find_units
-from .frozen import ASSUMPTION, CURE, unseen_rows
-from .sample import Sample, Split
-from .splits import CV, N_FOLDS, default_folds, draw_holdout
-from .units import UnitKind
-from .wrappers import given_column_kinds
 
 _SAME_PERIOD = "It holds over the same period as these rows, and says nothing of later ones."
 

@@ -13,16 +13,21 @@ from sklearn.model_selection import GroupKFold
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from .._machines.inputs import check_weights
-from .._machines.targets import check_labels, check_targets, of_doubtful_classes, read_y
+from .._families.blend import Blend, families_of
+from .._machines.inputs import (
+    check_labels,
+    check_targets,
+    check_weights,
+    of_doubtful_classes,
+    read_y,
+)
+from .._pipelines.wrappers import take_apart
+from .._samples.groups import read_groups
+from .._samples.sample import Params, Sample
+from .._samples.splits import CV
 from .._tables.table import Table, as_frame
 from .._typing import MatrixLike
 from ..kernels._rows import count_rows
-from .blend import Blend, families_of
-from .groups import read_groups
-from .sample import Params, Sample
-from .splits import CV
-from .wrappers import take_apart
 
 
 def is_routing() -> bool:

@@ -192,7 +192,7 @@ class Points:
 
     @cached_property
     def largest_norm(self) -> float:
-        """It is not finite unless they all are."""
+        """The largest norm, which is finite only if all the norms are."""
         return float(self.norms.max(initial=0))
 
     def in_float32(self) -> Points:

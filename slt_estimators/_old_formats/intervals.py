@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from .._conformal.bands import TargetSpace
 from .._conformal.local_features import LocalFeatures
 from .._conformal.scores import ConformalScores
-from .._conformal.target_space import TargetSpace
 from .._state import Versioned
 from .._tables.table import Table
 from .._typing import MatrixLike

@@ -20,7 +20,7 @@ _caches: WeakKeyDictionary[object, Cache] = WeakKeyDictionary()
 
 @dataclass
 class Cache:
-    """That of one fit. Threads may share it: at worst, two of them make the same value.
+    """The cache of one fit. Threads may share it: at worst, two of them make the same value.
 
     Attributes
     ----------

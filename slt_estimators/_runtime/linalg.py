@@ -13,9 +13,8 @@ import scipy.sparse as sp
 
 from .._native import core
 from . import costs
-from .partition import pieces, slices
 from .stop import checkpoint
-from .threads import parallel_map
+from .threads import parallel_map, pieces, slices
 
 EPS = float(np.finfo(float).eps)
 

@@ -1,6 +1,6 @@
 """`SRMSearchCV`. Each of these imports only those before it.
 
-Two folders hold what every stage reads:
+Two modules hold what every stage reads:
 
 - `scoring`: the caller's scorers, and the risk that they stand for.
 - `records`: a candidate, its fit, and its outcome.

@@ -3,59 +3,64 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
-from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier, is_regressor
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._checks import check_flag, check_fraction
+from .._conformal.bands import Bands
 from .._conformal.class_scores import for_all_classes
-from .._machines.svc import KernelSVC
-from .._meta.blend import Blend, families_of
-from .._meta.explaining import contributions_through
-from .._meta.sample import take_columns
-from .._meta.wrappers import take_apart
+from .._conformal.scores import DEFAULT_COVERAGE
+from .._conformal.sets import Sets
+from .._families.blend import families_of
+from .._pipelines.wrappers import contributions_through, take_apart
+from .._samples.sample import take_columns
 from .._state import VersionedEstimator
 from .._typing import MatrixLike
+from ..bounds import RiskBound
+from .parameters import Options
 
 
-def _winner_has(name: str) -> Callable[[Delegate], bool]:
+def _refits(method: str, is_of_kind: Callable[[Delegate], bool] = bool) -> Callable[..., bool]:
+    """Return the condition of a method that the search adds to its winner's own."""
+
     def check(search: Delegate) -> bool:
         if not search.refit:
-            raise AttributeError(f"{name} is available only after refitting; got `refit=False`.")
-        # Before a fit, any family may still win.
-        winner = getattr(search, "best_estimator_", None)
-        for each in families_of(search._base()) if winner is None else [winner]:
-            getattr(each, name)
-        return True
+            raise AttributeError(f"{method} is available only after refitting; got `refit=False`.")
+        return is_of_kind(search)
 
     return check
 
 
-def _explains(search: Delegate) -> bool:
-    if not search.refit:
-        raise AttributeError("contributions is available only after refitting; got `refit=False`.")
-    return True
+def _winner_has(method: str) -> Callable[..., bool]:
+    def has_method(search: Delegate) -> bool:
+        # Before a fit, any family may still win.
+        winner = getattr(search, "best_estimator_", None)
+        models = families_of(search._base()) if winner is None else [winner]
+        return all(getattr(each, method) for each in models)
+
+    return _refits(method, has_method)
 
 
-class Delegate(MetaEstimatorMixin, VersionedEstimator):
+class Delegate(MetaEstimatorMixin, VersionedEstimator, Options):
     """Takes its tags from ``estimator``, and its predictions from ``best_estimator_``."""
 
-    estimator: BaseEstimator | Sequence[BaseEstimator] | None
-    refit: bool | str | Callable[..., int]
     best_estimator_: BaseEstimator
     #: With a precomputed kernel and held-out rows, the columns that the winner was fitted on.
     _columns: np.ndarray | None
     #: The classes of y, if the winner lacks some.
     _classes: np.ndarray | None = None
-
-    def _base(self) -> BaseEstimator:
-        """Return the estimator, or one that stands for a whole list of them."""
-        if isinstance(self.estimator, list | tuple):
-            return Blend(self.estimator) if self.estimator else KernelSVC()
-        return KernelSVC() if self.estimator is None else self.estimator
+    #: These two hold the reason as a string, where they could not be calibrated.
+    _intervals: Bands | str
+    _sets: Sets | str
+    risk_bound_: RiskBound
+    score_bound_: float | None
+    interval_is_certified_: bool
+    set_is_certified_: bool
 
     def _for_winner(self, X: MatrixLike) -> MatrixLike:
         check_is_fitted(self, "best_estimator_")
@@ -109,15 +114,77 @@ class Delegate(MetaEstimatorMixin, VersionedEstimator):
         check_is_fitted(self, "best_estimator_")
         return self.best_estimator_.inverse_transform(X)
 
-    @available_if(_explains)
+    @available_if(_refits("contributions"))
     def contributions(self, X: MatrixLike) -> np.ndarray:
         """Call the winner's ``contributions``. In a pipeline, only scalers may come before it."""
         X = self._for_winner(X)
         return contributions_through(self.best_estimator_, X)
 
+    def _calibrated_on(self, is_certified: bool) -> str:
+        """A theorem counts one row of each group, and an estimate all of them."""
+        return "groups" if is_certified and self.risk_bound_.unit == "group" else "rows"
+
+    @available_if(_refits("predict_interval", is_regressor))
+    def predict_interval(self, X: MatrixLike, coverage: float = DEFAULT_COVERAGE) -> np.ndarray:
+        """Return, for each row, a range that holds its y with this probability.
+
+        The probability is an average over new rows and training samples, and promises nothing for
+        one x. It is a theorem if ``interval_is_certified_``, and otherwise an estimate.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        coverage : float, default=0.9
+            It takes at least ``coverage / (1 - coverage)`` rows that the model did not see. With
+            fewer, the ends are infinite, and a warning says so.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2), or (n_samples, n_targets, 2) for several targets
+            The lower and the upper ends. Each target is covered on its own. The ends are whole
+            numbers, or never negative, if y always was. Within that, they hold the prediction.
+        """
+        check_fraction("coverage", coverage)
+        predictions = self._call("predict", X)
+        if isinstance(self._intervals, str):
+            raise ValueError(f"This search has no prediction intervals: {self._intervals}")
+        units = self._calibrated_on(self.interval_is_certified_)
+        ends = self._intervals.around(predictions, X, self.best_estimator_, coverage, units)
+        return ends[:, 0] if ends.shape[1] == 1 else ends
+
+    @available_if(_refits("predict_set", is_classifier))
+    def predict_set(
+        self, X: MatrixLike, coverage: float = DEFAULT_COVERAGE, per_class: bool = True
+    ) -> np.ndarray:
+        """Return, for each row, a set of classes that holds its own with this probability.
+
+        The terms are those of `predict_interval`, with ``set_is_certified_``. A set may be empty.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        coverage : float, default=0.9
+        per_class : bool, default=True
+            Whether the probability holds among the rows of each class, however rare. A class with
+            too few rows that the model did not see is then in every set, and a warning says so.
+            False covers the rows as a whole, with smaller sets that may always miss a rare class.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
+        check_fraction("coverage", coverage)
+        check_flag("per_class", per_class)
+        X = self._for_winner(X)
+        if isinstance(self._sets, str):
+            raise ValueError(f"This search has no prediction sets: {self._sets}")
+        units = self._calibrated_on(self.set_is_certified_)
+        return self._sets.of(self.best_estimator_, X, self.classes_, coverage, per_class, units)
+
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Those of the winner, if it has any. In a pipeline, they are of its last step's inputs."""
+        """The winner's importances. In a pipeline, they are of its last step's inputs."""
         check_is_fitted(self, "best_estimator_")
         return take_apart(self.best_estimator_).model.feature_importances_
 

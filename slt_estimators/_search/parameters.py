@@ -1,10 +1,9 @@
-"""Checks of a search's own parameters."""
+"""A search's own parameters, and their checks."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from numbers import Real
-from typing import TYPE_CHECKING
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -21,16 +20,48 @@ from .._checks import (
     invalid_parameter,
     is_integer,
 )
-from .._meta.blend import families_of
-from .._meta.wrappers import take_apart
+from .._families.blend import Blend, families_of
+from .._machines.svc import KernelSVC
+from .._pipelines.wrappers import take_apart
+from .._samples.splits import CV
+from .._typing import ScoringArgument, Seed
+from .candidates.structure import ParamGrid
 from .criteria.criteria import CRITERIA
-from .scoring.scorers import by_name, lists_several
-
-if TYPE_CHECKING:
-    from .search import SRMSearchCV
+from .records import CriterionArgument
+from .scoring import by_name, lists_several
 
 
-def check_parameters(search: SRMSearchCV) -> None:
+class Options:
+    """A base of `SRMSearchCV`, which documents each of these."""
+
+    estimator: BaseEstimator | Sequence[BaseEstimator] | None
+    param_grid: ParamGrid | None
+    autotune: bool
+    criterion: CriterionArgument
+    confidence_level: float
+    error_tolerance: float | None
+    capacity: Callable[[BaseEstimator], float] | None
+    cv: CV
+    scoring: ScoringArgument
+    n_jobs: int | None
+    pre_dispatch: int | str
+    refit: bool | str | Callable[..., int]
+    return_train_score: bool
+    error_score: float | str
+    validation_fraction: float | None
+    random_state: Seed
+    verbose: int
+    time_limit: float | None
+    blend: bool
+
+    def _base(self) -> BaseEstimator:
+        """Return the estimator, or one that stands for a whole list of them."""
+        if isinstance(self.estimator, list | tuple):
+            return Blend(self.estimator) if self.estimator else KernelSVC()
+        return KernelSVC() if self.estimator is None else self.estimator
+
+
+def check_parameters(search: Options) -> None:
     families = families_of(search._base())
     are_objects = all(hasattr(each, "fit") and not isinstance(each, type) for each in families)
     if not are_objects or search.estimator in ([], ()):
@@ -72,7 +103,7 @@ def check_parameters(search: SRMSearchCV) -> None:
         check_flag("refit", search.refit)
 
 
-def _check_families(search: SRMSearchCV, families: Sequence[BaseEstimator]) -> None:
+def _check_families(search: Options, families: Sequence[BaseEstimator]) -> None:
     names = [type(take_apart(each).model).__name__ for each in families]
     tags = [get_tags(each) for each in families]
     kinds = [each.estimator_type for each in tags]
@@ -100,7 +131,7 @@ def _check_families(search: SRMSearchCV, families: Sequence[BaseEstimator]) -> N
             )
 
 
-def check_refit(search: SRMSearchCV, metrics: Collection[str]) -> None:
+def check_refit(search: Options, metrics: Collection[str]) -> None:
     if not (search.refit is False or callable(search.refit) or search.refit in metrics):
         raise ValueError(
             "For multi-metric scoring, the parameter refit must be set to a scorer key, a "

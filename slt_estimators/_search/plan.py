@@ -14,19 +14,18 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from .._certificates.theorems import Terms
-from .._conformal.residuals import can_keep_predictions
+from .._conformal.scores import can_keep_predictions
 from .._fences import Fences
 from .._machines.spec import SQUARED
 from .._meta.holdout import HoldOut
-from .._meta.sample import Sample, Split, as_columns
-from .._meta.splits import N_FOLDS, folds_for_classes
+from .._samples.sample import Sample, Split, as_columns
+from .._samples.splits import N_FOLDS, folds_for_classes
 from .candidates.structure import Structure
 from .criteria.choice import CriterionChoice
 from .criteria.criteria import SPANS, criterion_for
-from .records.estimate import Context, Criterion
-from .records.options import Options
-from .scoring.metric import Metric, numeric_targets
-from .scoring.scorers import Scorers, scoring_for
+from .parameters import Options
+from .records import Context, Criterion
+from .scoring import Metric, Scorers, numeric_targets, scoring_for
 
 #: Families are compared on about this many rows that none of them saw. A few models that differ
 #: widely need fewer rows than fine tuning does, and each fold fits every family again.

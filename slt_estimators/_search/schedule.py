@@ -1,6 +1,6 @@
 """On how many rows a search ranks and refits: all, but for a time limit or a learned kernel.
 
-Under a limit, each of the two climbs a ladder of samples for as long as the next one is likely to
+Under a limit, each of the two moves to ever larger samples for as long as the next one is likely to
 end in time, and keeps the last that did. If not even the first does, the ranking falls back on the
 likeliest candidate, and the refit on fewer rows. So there is always a model.
 """
@@ -18,24 +18,22 @@ from typing import NamedTuple, TypeVar
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import ParameterGrid
 
+from .._families.blend import families_of
 from .._learning.learner import Learner
 from .._machines.folds import MOST_FLATTERED_ROWS
-from .._meta.blend import families_of
 from .._meta.holdout import HoldOut
-from .._meta.recorder import fit_steps
-from .._meta.sample import Sample
-from .._meta.wrappers import take_apart
+from .._pipelines.recorder import fit_steps
+from .._pipelines.wrappers import take_apart
 from .._problems.bases.choice import MOST_EXACT_ROWS
 from .._progress import Progress
 from .._runtime.memory import TooLargeError
 from .._runtime.stop import Stopped, StopSignal, checkpoint, signal_in_force, stopped_by
-from .fitting.ladder import Ladder
+from .._samples.sample import Sample
+from .fitting.nested_samples import NestedSamples
 from .fitting.rounds import run_rounds, unranked
+from .parameters import Options
 from .plan import Plan, make_plan
-from .records.candidate import Candidate
-from .records.estimate import Criterion
-from .records.options import Options
-from .records.outcome import Outcome
+from .records import Candidate, Criterion, Outcome
 
 Result = TypeVar("Result")
 
@@ -87,12 +85,12 @@ _COMPARED_ROWS = 8000
 
 
 class Ranking(NamedTuple):
-    """Every candidate's outcome on one rung, and the criterion that was used in the end."""
+    """Every candidate's outcome on one level, and the criterion that was used in the end."""
 
     plan: Plan
     outcomes: list[Outcome]
     criterion: Criterion
-    rung: int
+    level: int
 
 
 class Schedule:
@@ -107,7 +105,7 @@ class Schedule:
         self._limit = options.time_limit or math.inf
         n_families = len(families_of(estimator))
         self._learner = Learner(seconds=_RELEARNING_SHARE * self._limit / n_families)
-        self.ladder = Ladder(holdout, is_classifier(estimator))
+        self.samples = NestedSamples(holdout, is_classifier(estimator))
 
     @property
     def has_limit(self) -> bool:
@@ -124,30 +122,30 @@ class Schedule:
         """Folds that leave no time for a refit on more rows are not worth their intervals."""
         return self._until(self._deadline(_CALIBRATION_SHARE) if is_from_folds else math.inf)
 
-    def _at(self, rung: int) -> HoldOut:
-        holdout = self.ladder.at(rung)
+    def _at(self, level: int) -> HoldOut:
+        holdout = self.samples.at(level)
         return replace(holdout, training=replace(holdout.training, learner=self._learner))
 
     def rank(self, progress: Progress) -> Ranking:
-        ladder = self.ladder
+        samples = self.samples
         top = 0
-        is_large = ladder.n_rows(0) > MOST_FLATTERED_ROWS
+        is_large = samples.n_rows(0) > MOST_FLATTERED_ROWS
         if (is_large or self.has_limit) and self._pin_kernel() and is_large:
-            top = ladder.rung_within(max(_RANKED_ROWS, ladder.fewest_rows))
+            top = samples.level_within(max(_RANKED_ROWS, samples.fewest_rows))
         elif self._compares_with_learned_kernel():
-            top = ladder.rung_within(max(_COMPARED_ROWS, ladder.fewest_rows))
+            top = samples.level_within(max(_COMPARED_ROWS, samples.fewest_rows))
             self._learner = replace(self._learner, is_for_folds=True)
 
-        def rank_on(rung: int) -> Ranking:
-            plan = make_plan(self._options, self._estimator, self._at(rung), keeps_partial=False)
+        def rank_on(level: int) -> Ranking:
+            plan = make_plan(self._options, self._estimator, self._at(level), keeps_partial=False)
             if not self.has_limit:
-                _require_size(plan.structure.examples, ladder.holdout.training)
+                _require_size(plan.structure.examples, samples.holdout.training)
             progress.restart()
-            return Ranking(plan, *run_rounds(plan, progress), rung)
+            return Ranking(plan, *run_rounds(plan, progress), level)
 
         if not self.has_limit:
             return rank_on(top)
-        first = max(ladder.rung_within(max(_FIRST_ROWS, ladder.fewest_rows)), top)
+        first = max(samples.level_within(max(_FIRST_ROWS, samples.fewest_rows)), top)
         plan = make_plan(self._options, self._estimator, self._at(first), keeps_partial=True)
 
         def on_first() -> Ranking:
@@ -160,23 +158,23 @@ class Schedule:
         return self._climb(rank_on, ranking, first, began, top, _RANKING_SHARE, progress)
 
     def refit(self, ranking: Ranking, refit_on: Callable[[HoldOut, int], Result]) -> Result:
-        def attempt(rung: int) -> Result:
-            return refit_on(self._at(rung), rung)
+        def attempt(level: int) -> Result:
+            return refit_on(self._at(level), level)
 
         if self._learner.pinned is None:
             seconds = _RELEARNING_SHARE * self._limit
             self._learner = replace(self._learner, seconds=seconds, is_for_folds=False)
         if not self.has_limit:
             return attempt(0)
-        ladder = self.ladder
-        rung = ranking.rung
-        last = ladder.rung_within(max(_LAST_ROWS, ladder.fewest_rows / 2))
+        samples = self.samples
+        level = ranking.level
+        last = samples.level_within(max(_LAST_ROWS, samples.fewest_rows / 2))
         while True:
             began = time.time()
-            deadline = (began + self._deadline(_GRACE)) / 2 if rung < last else math.inf
-            if (result := self._by(deadline, partial(attempt, rung))) is not None:
-                return self._climb(attempt, result, rung, began, 0, 1.0, Progress())
-            rung = min(ladder.rung_within(_RETREAT * ladder.n_rows(rung)), last)
+            deadline = (began + self._deadline(_GRACE)) / 2 if level < last else math.inf
+            if (result := self._by(deadline, partial(attempt, level))) is not None:
+                return self._climb(attempt, result, level, began, 0, 1.0, Progress())
+            level = min(samples.level_within(_RETREAT * samples.n_rows(level)), last)
 
     def _by(self, deadline: float, action: Callable[[], Result]) -> Result | None:
         """Return the result, or None if the action has not ended in time."""
@@ -190,7 +188,7 @@ class Schedule:
 
     def _compares_with_learned_kernel(self) -> bool:
         """Whether a list of families has one, and the way to rank them is left to the search."""
-        training = self.ladder.holdout.training
+        training = self.samples.holdout.training
         machines = (take_apart(each).machine for each in families_of(self._estimator))
         is_free = self._options.criterion == "auto" and self._options.cv is None
         has_learned = any(each is not None and each.kernel.is_learned for each in machines)
@@ -207,7 +205,7 @@ class Schedule:
             return False
         grids = [] if options.param_grid is None else ParameterGrid(options.param_grid).param_grid
         varies_kernel = any(grid.keys() - machine.spec.path.keys() for grid in grids)
-        training = self.ladder.holdout.training
+        training = self.samples.holdout.training
         if (
             varies_kernel
             or options.criterion != "auto"
@@ -217,9 +215,9 @@ class Schedule:
             return False
         if self.has_limit:
             affordable = max(
-                _ROWS_READ_PER_SECOND * self._limit, _FIRST_ROWS, self.ladder.fewest_rows
+                _ROWS_READ_PER_SECOND * self._limit, _FIRST_ROWS, self.samples.fewest_rows
             )
-            training = self.ladder.at(self.ladder.rung_within(affordable)).training
+            training = self.samples.at(self.samples.level_within(affordable)).training
         machine.check_parameters()
         learner = Learner(seconds=_LEARNING_SHARE * self._limit)
         data = fit_steps(self._estimator, training)[1]
@@ -233,27 +231,27 @@ class Schedule:
         self,
         attempt: Callable[[int], Result],
         result: Result,
-        rung: int,
+        level: int,
         began: float,
         top: int,
         share: float,
         progress: Progress,
     ) -> Result:
-        """Return the result on the highest rung that ends by this share of the limit.
+        """Return the result on the largest sample that ends by this share of the limit.
 
-        The climb starts from a ``result`` on ``rung``, whose work ``began`` at that time.
+        It starts from a ``result`` on ``level``, whose work ``began`` at that time.
         """
         deadline = self._deadline(share)
         timings: list[tuple[int, float]] = []
         while True:
-            timings.append((self.ladder.n_rows(rung), max(time.time() - began, 1e-6)))
+            timings.append((self.samples.n_rows(level), max(time.time() - began, 1e-6)))
             affordable = self._affordable_rows(timings, deadline - time.time())
-            higher = max(self.ladder.rung_within(affordable), top)
-            if higher >= rung or progress.stopped:
+            higher = max(self.samples.level_within(affordable), top)
+            if higher >= level or progress.stopped:
                 return result
-            rung, began = higher, time.time()
+            level, began = higher, time.time()
             try:
-                better = self._by(deadline, partial(attempt, rung))
+                better = self._by(deadline, partial(attempt, level))
             except TooLargeError:
                 return result
             if better is None:

@@ -14,42 +14,38 @@ from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
-from .._callbacks import CallbackSupportMixin, with_callbacks
 from .._conformal.bands import Bands
 from .._conformal.class_scores import all_classes
 from .._conformal.sets import Sets
-from .._machines.targets import read_y
-from .._meta.blend import families_of
+from .._families.blend import families_of
+from .._machines.inputs import read_y
 from .._meta.holdout import HoldOut
 from .._meta.routing import holds_machine, is_routing, make_router, make_sample
-from .._meta.sample import Params, Sample
-from .._meta.splits import CV
 from .._notebook import Summarised
-from .._progress import track
+from .._progress import CallbackSupportMixin, track, with_callbacks
+from .._samples.sample import Params, Sample
+from .._samples.splits import CV
 from .._typing import MatrixLike, Scorer, ScoringArgument, Seed
+from .candidates.structure import ParamGrid
 from .certification.calibration import Calibrator
 from .certification.certifier import uncertified
-from .certification.final import finish
+from .certification.refit import refit_winner
 from .criteria.criteria import HELD_OUT
+from .delegation import Delegate
 from .parameters import check_parameters, check_refit, checked_index
-from .plan import Plan
 from .ranking import diagnosis
 from .ranking.blending import blend_of
-from .ranking.results import Results, metric_names, tabulate
-from .ranking.winner import best_index, rank
-from .records.estimate import CriterionArgument
-from .records.options import Options, ParamGrid
-from .records.outcome import Outcome
+from .ranking.results import Results, best_index, metric_names, rank, tabulate
+from .records import CriterionArgument, Outcome
 from .schedule import Ranking, Schedule
-from .scoring.scorers import SINGLE, Scorers, by_name, lists_several, scoring_for
+from .scoring import SINGLE, Scorers, by_name, lists_several, scoring_for
 from .summary import summary_of_search
-from .uncertainty import Conformal
 
 #: The share of the rows that ``criterion="holdout"`` takes, as in ``train_test_split``.
 _DEFAULT_HOLDOUT = 0.25
 
 
-class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
+class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
     """Choose a model by structural risk minimisation, and bound the winner's error.
 
     It reads like :class:`~sklearn.model_selection.GridSearchCV`, but needs one fit for each
@@ -208,27 +204,19 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
         schedule = Schedule(self, self._base(), holdout, began)
         self.validation_indices_ = holdout.held
         self._columns = None
-        found = list(holdout.warnings)
+        self.score_bound_ = None
         with track(self, X, y, params.get("sample_weight")) as progress:
             ranking = schedule.rank(progress)
-            plan, outcomes, criterion, _ = ranking
-            self.criterion_ = criterion.argument
-            found += diagnosis.of_failures(outcomes)
-            if not plan.structure.is_automatic:  # that probes extreme points on purpose
-                found += diagnosis.of_convergence(outcomes)
-            found += diagnosis.of_risks(outcomes, is_classifier(self))
-            if self.blend and not outcomes[0].trials[0].is_late:
-                outcomes = [*outcomes, blend_of(outcomes, plan)]
-            winner = self._choose(outcomes, plan)
+            found = [*holdout.warnings, *diagnosis.of_ranking(ranking.outcomes, ranking.plan)]
+            winner = self._choose(ranking)
             if winner is not None and not callable(self.refit):
-                found += diagnosis.of_edges(outcomes, winner, plan.context.metric)
-            self.score_bound_: float | None = None
-            if winner is None or not self.refit:
-                reason = "refit=False returns no model."
-                bound = uncertified(self._base(), plan.context.terms, reason)
-                self.risk_bound_ = holdout.with_scope(bound)
-            else:
-                found += self._refit(winner, ranking, schedule)
+                found += diagnosis.of_edges(ranking.outcomes, winner, ranking.plan.context.metric)
+            if winner is not None and self.refit:
+                return found + self._refit(winner, ranking, schedule)
+        bound = uncertified(
+            self._base(), ranking.plan.context.terms, "refit=False returns no model."
+        )
+        self.risk_bound_ = holdout.with_scope(bound)
         return found
 
     def _hold_out(self, whole: Sample) -> HoldOut:
@@ -239,15 +227,19 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
             whole, self._base(), fraction, self.random_state, self.cv, self.param_grid
         )
 
-    def _choose(self, outcomes: list[Outcome], plan: Plan) -> Outcome | None:
+    def _choose(self, ranking: Ranking) -> Outcome | None:
         """Set the table and the ``best_*`` attributes. Several metrics may leave no winner."""
+        plan, outcomes = ranking.plan, ranking.outcomes
+        self.criterion_ = ranking.criterion.argument
+        if self.blend and not outcomes[0].estimates[0].is_late:
+            outcomes = [*outcomes, blend_of(outcomes, plan)]
         metrics = metric_names(outcomes, self.scoring)
         self.multimetric_ = lists_several(self.scoring) or metrics != [SINGLE]
         if self.multimetric_:
             check_refit(self, metrics)
         ranks = rank(outcomes, plan.prefers_simpler)
         self.cv_results_ = tabulate(outcomes, ranks, plan.context, plan.holdout.training.n)
-        self.n_splits_ = len(outcomes[0].trials)
+        self.n_splits_ = len(outcomes[0].estimates)
         if self.multimetric_ and not self.refit:
             return None
         if callable(self.refit):
@@ -264,11 +256,11 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
 
     def _refit(self, winner: Outcome, ranking: Ranking, schedule: Schedule) -> list[Warning]:
         calibrator = Calibrator(winner, ranking.plan.holdout, self.cv)
-        refit_on = partial(finish, winner, ranking, schedule, calibrator)
-        final = schedule.refit(ranking, refit_on)
-        model = final.model
-        holdout = final.holdout
-        self.refit_time_ = final.seconds
+        model = schedule.refit(
+            ranking, partial(refit_winner, winner, ranking, schedule, calibrator)
+        )
+        holdout = model.holdout
+        self.refit_time_ = model.seconds
         self.n_samples_fit_: int | None = holdout.training.n
         self.best_estimator_ = model.estimator
         self.best_params_ = model.params
@@ -282,15 +274,15 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Conformal, Options):
         if holdout.whole.pairwise and len(holdout.kept) < holdout.whole.n:
             self._columns = holdout.kept
         if is_regressor(self):
-            self._intervals = cast(Bands | str, final.conformal)
-            self.interval_is_certified_ = final.is_certified
+            self._intervals = cast(Bands | str, model.conformal)
+            self.interval_is_certified_ = model.is_certified
         elif is_classifier(self):
             if holdout.whole.has_one_target and hasattr(model.estimator, "classes_"):
                 classes = all_classes(model.estimator, holdout.whole)
                 if len(classes) > len(model.estimator.classes_):
                     self._classes = classes
-            self._sets = cast(Sets | str, final.conformal)
-            self.set_is_certified_ = final.is_certified
+            self._sets = cast(Sets | str, model.conformal)
+            self.set_is_certified_ = model.is_certified
         units = holdout.whole.units
         if units.is_guessed_series and self.validation_fraction:
             return [*model.warnings, UserWarning(f"Nothing is certified: {units.obstacle}")]

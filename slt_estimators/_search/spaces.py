@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator
 
 from .._checks import check_option
 from .._machines.scales import Scales
-from .._meta.recorder import data_reaching
-from .._meta.sample import Sample
-from .._meta.wrappers import find_machine
+from .._pipelines.recorder import data_reaching
+from .._pipelines.wrappers import find_machine
+from .._samples.sample import Sample
 from .._typing import ArrayLike, MatrixLike
 
 

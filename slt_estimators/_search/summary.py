@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from .._checks import is_number
-from .._meta.wrappers import take_apart
 from .._notebook import summary_of_columns
+from .._pipelines.wrappers import take_apart
 from .criteria.criteria import criterion_for
-
-if TYPE_CHECKING:
-    from .search import SRMSearchCV
+from .delegation import Delegate
 
 #: A parameter may be a whole estimator or an array, so its text is cut to this many characters.
 _LONGEST_VALUE = 120
@@ -21,7 +17,7 @@ def _value(value: object) -> str:
     return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 3] + "..."
 
 
-def summary_of_search(search: SRMSearchCV) -> dict[str, str]:
+def summary_of_search(search: Delegate) -> dict[str, str]:
     rows = {}
     winner = take_apart(getattr(search, "best_estimator_", None)).model
     columns = getattr(getattr(winner, "kernel_", None), "column_kinds", {})

@@ -8,6 +8,8 @@ from typing import TypeVar
 
 Fit = TypeVar("Fit")
 
+#: The search for a norm raises C by at most this factor, and then takes the constraint to be slack.
+RANGE_OF_C = 1e7
 #: False position takes about ten trials, so this limit is met only where the norm jumps.
 _MOST_TRIALS = 80
 #: Until the radius is passed, each trial raises ln C by at least this, which doubles C.

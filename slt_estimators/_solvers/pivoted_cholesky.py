@@ -10,8 +10,7 @@ from scipy.linalg.lapack import dpstrf
 from .._gram.matrix import Gram
 from .._runtime import costs
 from .._runtime.linalg import solve_lower
-from .._runtime.partition import pieces
-from .._runtime.threads import parallel_map
+from .._runtime.threads import parallel_map, pieces
 
 #: A row counts as spanned once this share of its squared length is left: about 1,000 roundings.
 _SPANNED = 2e-13

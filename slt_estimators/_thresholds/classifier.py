@@ -16,19 +16,17 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._callbacks import CallbackSupportMixin, callbacks_of, with_callbacks
 from .._certificates.premises import Kind, obstacle
 from .._checks import check_fraction, check_option, invalid_parameter
 from .._conformal.class_scores import all_classes, for_all_classes, scoring_model, unsaturated
-from .._machines.targets import check_labels, read_y
-from .._meta.explaining import contributions_through
+from .._machines.inputs import check_labels, read_y
 from .._meta.holdout import HoldOut
-from .._meta.recorder import fit_on
 from .._meta.routing import make_router, make_sample
-from .._meta.sample import Params, Sample, as_columns, take_columns
-from .._meta.units import UnitKind
 from .._notebook import Summarised
-from .._progress import Progress
+from .._pipelines.recorder import fit_on
+from .._pipelines.wrappers import contributions_through
+from .._progress import CallbackSupportMixin, Progress, callbacks_of, with_callbacks
+from .._samples.sample import Params, Sample, UnitKind, as_columns, take_columns
 from .._state import VersionedEstimator
 from .._typing import ArrayLike, MatrixLike, Seed
 from ..bounds._result import SCOPES, assumption

@@ -7,8 +7,7 @@ import math
 from scipy.special import betainccinv, betaincinv
 
 from .._checks import check_integer, check_option, check_positive
-from ._result import RiskBound, proved
-from ._tools import check_share, failure_probability, kl_inverse
+from ._result import RiskBound, check_share, failure_probability, kl_inverse, proved
 
 
 def holdout_bound(

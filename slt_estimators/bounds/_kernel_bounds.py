@@ -14,8 +14,16 @@ from scipy.special import betainc, betaln, log_ndtr, ndtr
 
 from .._checks import check_integer, check_option, check_positive
 from .._typing import ArrayLike
-from ._result import RiskBound, miss_rate, proved
-from ._tools import check_share, failure_probability, kl_inverse, last_true, lattice_weight
+from ._result import (
+    RiskBound,
+    check_share,
+    failure_probability,
+    kl_inverse,
+    last_true,
+    lattice_weight,
+    miss_rate,
+    proved,
+)
 
 
 def _per_row(name: str, values: ArrayLike, ndim: int = 1) -> np.ndarray:

@@ -7,8 +7,7 @@ import math
 from scipy.special import xlogy
 
 from .._checks import check_integer, check_positive, invalid_parameter
-from ._result import RiskBound, proved
-from ._tools import check_share, failure_probability
+from ._result import RiskBound, check_share, failure_probability, proved
 
 
 def log_growth_of(vc_dimension: float, n_samples: int) -> float:

@@ -123,7 +123,7 @@ class BuiltinKernel(Kernel):
         return None
 
     def _factors(self, width: int) -> list[Factor]:
-        """Those whose product is the kernel, on embedded rows of this width."""
+        """The factors whose product is the kernel, on embedded rows of this width."""
         factor = self._factor()
         assert factor is not None
         return [factor._replace(width=width)]

@@ -22,10 +22,10 @@ from sklearn.utils.validation import check_is_fitted
 
 import slt_estimators
 
+from .._families.blend import Blend
 from .._machines.base import KernelMachine
 from .._machines.classifier import KernelClassifier
-from .._meta.blend import Blend
-from .._meta.wrappers import take_apart
+from .._pipelines.wrappers import take_apart
 from .._search.search import SRMSearchCV
 from ..kernels._learned import TableKernel
 from ._decisions import by_rule

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._conformal.class_scores import scoring_model
 from .._machines.classifier import KernelClassifier
-from .._meta.wrappers import Layers, take_apart
+from .._pipelines.wrappers import Layers, take_apart
 from .._thresholds.classifier import CertifiedThresholdClassifier
 from ._decisions import by_rule
 from ._graph import Graph, NotExportable

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
 from .._checks import check_integer, invalid_parameter
-from .._meta.wrappers import take_apart
+from .._pipelines.wrappers import take_apart
 from .._typing import MatrixLike
 from ._axes import axes_or_new, plain
 from ._slices import Slicer

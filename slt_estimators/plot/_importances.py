@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_integer
-from .._meta.wrappers import take_apart
+from .._pipelines.wrappers import take_apart
 from .._typing import ArrayLike
 from ._axes import axes_or_new, plain
 

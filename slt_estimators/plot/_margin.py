@@ -12,12 +12,12 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_integer, invalid_parameter
+from .._conformal.bands import TargetSpace
 from .._conformal.class_scores import class_scores
-from .._conformal.target_space import TargetSpace
 from .._machines.base import KernelMachine
 from .._machines.svc import KernelSVC
-from .._meta.sample import take
-from .._meta.wrappers import take_apart, with_model
+from .._pipelines.wrappers import take_apart, with_model
+from .._samples.sample import take
 from .._search.search import SRMSearchCV
 from .._typing import ArrayLike, MatrixLike
 from ._axes import axes_or_new, legend_above, marker_area, plain

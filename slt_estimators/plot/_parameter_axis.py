@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 
 from .._checks import is_number
 from .._machines.spec import SQUARED
-from .._meta.wrappers import take_apart
+from .._pipelines.wrappers import take_apart
 from .._search.criteria.criteria import CRITERIA
 from .._search.search import SRMSearchCV
 from ._axes import plain

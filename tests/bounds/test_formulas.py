@@ -11,7 +11,7 @@ from scipy.stats import binom
 from slt_estimators import KernelSVC, bounds
 from slt_estimators._search.criteria.criteria import FACTORS
 from slt_estimators.bounds import _kernel_bounds as parts
-from slt_estimators.bounds._tools import kl_inverse, lattice_weight
+from slt_estimators.bounds._result import kl_inverse, lattice_weight
 
 TREE, RELU = bounds.tree_log_growth(4, 10, 1000), bounds.relu_log_growth([4, 3, 1], 10_000)
 RAMP = np.r_[np.zeros(100), np.ones(900)]

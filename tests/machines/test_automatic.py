@@ -21,8 +21,8 @@ from slt_estimators import (
     RegularizationNetworkClassifier,
     SRMSearchCV,
 )
-from slt_estimators._problems.bases import automatic
-from slt_estimators._problems.losses import smooth
+from slt_estimators._problems.bases import choice
+from slt_estimators._problems.losses import sized, smooth
 from slt_estimators.kernels import LearnedKernel
 
 DENSE = {
@@ -36,8 +36,9 @@ DENSE = {
 
 @pytest.fixture(autouse=True)
 def few_centres(monkeypatch):
-    monkeypatch.setattr(automatic, "_CENTRES", 60)
-    monkeypatch.setattr(automatic, "MOST_SVM_ROWS", 1000)
+    monkeypatch.setattr(choice, "_CENTRES", 60)
+    for module in (choice, sized):
+        monkeypatch.setattr(module, "MOST_SVM_ROWS", 1000)
 
 
 def rugged(name, n, seed=0):
@@ -68,7 +69,8 @@ def test_it_is_exact_while_that_is_affordable(make):
 
 
 def test_beyond_that_no_machine_is_exact_but_with_a_linear_kernel(make, monkeypatch):
-    monkeypatch.setattr(automatic, "MOST_SVM_ROWS", 300)
+    for module in (choice, sized):
+        monkeypatch.setattr(module, "MOST_SVM_ROWS", 300)
     X, y = data_for(make, 1500)
     model = make(n_centers="auto", cache_size=16).fit(X, y)
     exact = make().fit(X, y)

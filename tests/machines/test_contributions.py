@@ -26,7 +26,7 @@ from slt_estimators import (
 )
 from slt_estimators._problems.functions import contributions
 from slt_estimators._problems.functions.leaves import Closest
-from slt_estimators._problems.functions.shares import Effort, MixedTerm, Stage
+from slt_estimators._problems.functions.shares import Effort, MixedShares, ShareInputs
 from slt_estimators.kernels._terms import GaussianTerm
 
 COMPOSED = 2 * kernels.RBFKernel([1.0, 0.2, 0.5]) * kernels.LaplacianKernel(0.3) + 1
@@ -108,8 +108,10 @@ def test_a_mixed_term_gets_its_integrated_gradient():
     rows = np.c_[random.normal(size=(12, 3)), random.integers(3, size=12)]
     x, anchors, background = rows[0], rows[1:8], rows[8:]
     matrix = random.normal(size=(3, 3)) / 3
-    stage = Stage(anchors, background, np.arange(4), 4, lambda values: values)
-    found, _ = MixedTerm(GaussianTerm(1.0, matrix, [0.7]), stage).shares(x, Effort(12, np.float64))
+    stage = ShareInputs(anchors, background, np.arange(4), 4, lambda values: values)
+    found, _ = MixedShares(GaussianTerm(1.0, matrix, [0.7]), stage).shares(
+        x, Effort(12, np.float64)
+    )
 
     def value(start, t):
         mapped = (start[:3] + t[:3] * (x - start)[:3] - anchors[:, :3]) @ matrix

@@ -21,8 +21,7 @@ from slt_estimators import KernelLogisticRegression, SRMSearchCV
 from slt_estimators import KernelLogisticRegression as Logistic
 from slt_estimators import KernelPoissonRegressor as Poisson
 from slt_estimators._machines.penalised import PenalisedMachine
-from slt_estimators._machines.penalties import SMOOTH_C
-from slt_estimators._machines.spec import SQUARED, MachineSpec
+from slt_estimators._machines.spec import SMOOTH_C, SQUARED, MachineSpec
 from slt_estimators._machines.storage import EveryRow
 from slt_estimators._problems.losses.smooth import SmoothProblem
 from slt_estimators._problems.losses.tweedie import TweedieSolution

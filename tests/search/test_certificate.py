@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV, bounds, kernels
 from slt_estimators._guesses.rows import RowGuesses
-from slt_estimators.bounds._tools import lattice_weight
+from slt_estimators.bounds._result import lattice_weight
 
 
 def svc(**options):

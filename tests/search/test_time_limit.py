@@ -16,7 +16,7 @@ from slt_estimators._problems.bases import choice
 from slt_estimators._problems.losses.svm import SVMProblem
 from slt_estimators._runtime.stop import StopSignal, checkpoint
 from slt_estimators._search import schedule
-from slt_estimators._search.certification import final
+from slt_estimators._search.certification import refit
 from slt_estimators.kernels import LearnedKernel
 
 
@@ -113,15 +113,15 @@ def test_with_no_time_to_rank_the_likeliest_candidate_is_fitted_on_few_rows(cloc
 
 
 def test_a_refit_that_runs_late_retreats_to_fewer_rows(clock, monkeypatch):
-    original = final.refit_and_certify
+    original = refit._fit_and_certify
 
-    def slowly(candidate, training, certifier):
-        for _ in range(training.n):
+    def slowly(candidate, holdout, certifier):
+        for _ in range(holdout.training.n):
             checkpoint()
             clock.now += 0.02
-        return original(candidate, training, certifier)
+        return original(candidate, holdout, certifier)
 
-    monkeypatch.setattr(final, "refit_and_certify", slowly)
+    monkeypatch.setattr(refit, "_fit_and_certify", slowly)
     search = SRMSearchCV(KernelSVC(), {"C": [1, 2]}, time_limit=10).fit(*blobs(3000))
     assert clock.now <= 12
     assert search.n_samples_fit_ < search.cv_results_["n_rows"][0]

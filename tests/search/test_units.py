@@ -25,7 +25,7 @@ from slt_estimators import CertifiedThresholdClassifier as Threshold
 from slt_estimators import KernelLogisticRegression, KernelSVC, SRMSearchCV, bounds
 from slt_estimators._guesses.rows import RowGuesses
 from slt_estimators._meta.holdout import HoldOut
-from slt_estimators._meta.sample import Sample
+from slt_estimators._samples.sample import Sample
 from slt_estimators.kernels import LearnedKernel
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -11,10 +11,8 @@ from sklearn.preprocessing import StandardScaler
 
 from slt_estimators import EpsilonSVR, SRMSearchCV
 from slt_estimators._search.criteria.criteria import LEAVE_ONE_OUT
-from slt_estimators._search.ranking.winner import rank
-from slt_estimators._search.records.candidate import Candidate
-from slt_estimators._search.records.estimate import Estimate
-from slt_estimators._search.records.outcome import Outcome, Trial
+from slt_estimators._search.ranking.results import rank
+from slt_estimators._search.records import Candidate, Estimate, Outcome
 
 NOISY = wave(150, 4, noise=0.4)
 FRESH = wave(1500, 4, noise=0.4, seed=1)
@@ -94,7 +92,7 @@ def test_a_simpler_candidate_wins_only_within_the_noise(extra, winner):
         Outcome(
             Candidate({}, EpsilonSVR(), 1),
             LEAVE_ONE_OUT,
-            [Trial(Estimate(t.sum(), {}, batch_risks=t), amplitude=amplitude)],
+            [Estimate(t.sum(), {}, batch_risks=t, amplitude=amplitude)],
         )
         for t, amplitude in zip(terms, (100.0, 1.0), strict=True)
     ]

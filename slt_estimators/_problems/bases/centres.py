@@ -15,8 +15,7 @@ from ..._gram.evaluators import KernelEvaluator
 from ..._gram.features import CentreFeatures
 from ..._gram.matrix import Gram
 from ..._jobs import Jobs, dask_client
-from ..._runtime.partition import slices
-from ..._runtime.threads import thread_pool
+from ..._runtime.threads import slices, thread_pool
 from ..._solvers.pivoted_cholesky import pivoted_cholesky
 from ..._solvers.ridge.interface import Posterior, RidgeSolver
 from ..._solvers.ridge.moments import Moments, gather_centre_moments, gather_moments

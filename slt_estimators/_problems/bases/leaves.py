@@ -24,15 +24,13 @@ from ..._lazy import LazyRows, cached_property
 from ..._native import core
 from ..._runtime.linalg import inverse_diagonal, jittered_cholesky, solve_factored, solve_lower
 from ..._runtime.memory import require_result
-from ..._runtime.partition import slices
 from ..._runtime.stop import checkpoint
-from ..._runtime.threads import parallel_map, pool_size
+from ..._runtime.threads import parallel_map, pool_size, slices
 from ..functions.expansion import Expansion
 from ..functions.leaves import Closest, Leaves, centre_offsets, from_centres, joined, members
 from .centres import Centres, CentresBasis
 from .exact import ExactBasis
-from .interface import Functions
-from .sweep import LeafFit, LeafLoss, Sweep, left_out_shift
+from .interface import Functions, LeafFit, LeafLoss, Sweep, left_out_shift
 
 Result = TypeVar("Result")
 

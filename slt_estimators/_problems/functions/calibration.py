@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, log_expit, logit, softmax
 
-from ..rows.merging import MergedRows
 from ..rows.targets import Labels
+from ..rows.training import MergedRows
 
 #: The log odds rise by at least this much for each standard deviation of the values, so that
 #: calibration never reverses their order.

@@ -19,7 +19,7 @@ from ...kernels._rows import as_rows, dense
 from ...kernels._terms import GaussianTerm
 from ..rows.background import N_QUANTILES, Background, at_quantiles
 from .expansion import Expansion
-from .shares import Effort, MixedTerm, ProductTerm, Stage, Term
+from .shares import Effort, MixedShares, ProductShares, ShareInputs, TermShares
 
 #: A term is divided with each of these in turn, until its shares add up. On a table of up to 47
 #: columns the last gives exact Shapley values, and on a wider one it leaves only rounding.
@@ -49,15 +49,15 @@ class NotDefinedError(ValueError):
         )
 
 
-def _terms_of(kernel: Kernel, stage: Stage) -> Iterator[tuple[float, Term]]:
+def _terms_of(kernel: Kernel, inputs: ShareInputs) -> Iterator[tuple[float, TermShares]]:
     for weight, parts in kernel._terms() or []:
-        factors = [factor for part in parts for factor in part._factors(len(stage.columns))]
+        factors = [factor for part in parts for factor in part._factors(len(inputs.columns))]
         if any(f.shape != EXP or f.metric not in (SQUARED, ABSOLUTE, UNEQUAL) for f in factors):
             raise NotDefinedError(f"for the kernel {kernel!r}")
         if parts and isinstance(parts[0], GaussianTerm) and parts[0].projection.ndim == 2:
-            yield weight, MixedTerm(parts[0], stage)
+            yield weight, MixedShares(parts[0], inputs)
         elif parts:
-            yield weight, ProductTerm(parts, stage)
+            yield weight, ProductShares(parts, inputs)
 
 
 def _hypercube(features: np.ndarray, weight: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -76,7 +76,7 @@ def _hypercube(features: np.ndarray, weight: np.ndarray, columns: np.ndarray) ->
     return cube
 
 
-def _adding_up(term: Term, x: np.ndarray, efforts: tuple[Effort, ...]) -> np.ndarray:
+def _adding_up(term: TermShares, x: np.ndarray, efforts: tuple[Effort, ...]) -> np.ndarray:
     """Return a term's shares. What they still miss is spread over them, by their sizes."""
     for effort in efforts:
         shares, total = term.shares(x, effort)
@@ -128,8 +128,8 @@ def contributions_of(
     def of_function(function: Expansion, rows: Rows) -> np.ndarray:
         require_memory(function)
         anchors = dense(as_rows(function.vectors))
-        stage = Stage(anchors, cube, columns, n_columns, partial(_to_outputs, function))
-        terms = list(_terms_of(kernel, stage))
+        inputs = ShareInputs(anchors, cube, columns, n_columns, partial(_to_outputs, function))
+        terms = list(_terms_of(kernel, inputs))
         efforts = _EFFORTS[-1:] if anchors.size <= _FEW_ENTRIES else _EFFORTS
 
         def explain(x: np.ndarray) -> np.ndarray:

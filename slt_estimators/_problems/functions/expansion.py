@@ -16,8 +16,7 @@ from ..._native.operands import PANEL, Routing, routed_product
 from ..._runtime import costs
 from ..._runtime.cache import Cache
 from ..._runtime.memory import MB
-from ..._runtime.partition import pieces, slices
-from ..._runtime.threads import parallel_map, thread_pool
+from ..._runtime.threads import parallel_map, pieces, slices, thread_pool
 from ..._typing import Rows
 from ...kernels._adapters import PrecomputedKernel
 from ...kernels._base import BuiltinKernel, Kernel, is_builtin

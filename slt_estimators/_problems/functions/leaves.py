@@ -19,8 +19,7 @@ import scipy.sparse as sp
 from ..._gram import blocks
 from ..._gram.evaluators import KernelEvaluator, Prepared
 from ..._runtime.memory import MB
-from ..._runtime.partition import slices
-from ..._runtime.threads import parallel_map
+from ..._runtime.threads import parallel_map, slices
 from ..._state import Versioned
 from ..._typing import Rows
 

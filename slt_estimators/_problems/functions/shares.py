@@ -33,7 +33,7 @@ class Effort(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Stage:
+class ShareInputs:
     """What all the terms of one function share.
 
     Attributes
@@ -89,28 +89,28 @@ class Cells(NamedTuple):
     feature: np.ndarray
 
 
-class Term(ABC):
+class TermShares(ABC):
     @abstractmethod
     def shares(self, x: np.ndarray, effort: Effort) -> tuple[np.ndarray, np.ndarray]:
         """Return the shares, of shape (n_columns, n_outputs), and what they should sum to."""
 
 
-class ProductTerm(Term):
+class ProductShares(TermShares):
     """``exp(-D)``, where each feature adds its own part to D."""
 
-    def __init__(self, parts: Sequence[BuiltinKernel], stage: Stage) -> None:
-        self._stage = stage
-        cells = stage.cells
+    def __init__(self, parts: Sequence[BuiltinKernel], inputs: ShareInputs) -> None:
+        self._inputs = inputs
+        cells = inputs.cells
         self._parts = []
         for part in parts:
             by_metric: dict[int, np.ndarray] = {}
-            for factor in part._factors(len(stage.columns)):
-                rates = by_metric.setdefault(factor.metric, np.zeros(len(stage.columns)))
+            for factor in part._factors(len(inputs.columns)):
+                rates = by_metric.setdefault(factor.metric, np.zeros(len(inputs.columns)))
                 own = slice(factor.first, factor.first + factor.width)
                 rates[own] += factor.penalties if factor.metric == UNEQUAL else factor.gamma
-            values = part._embed(stage.anchors)[cells.anchor, cells.feature]
+            values = part._embed(inputs.anchors)[cells.anchor, cells.feature]
             self._parts.append((part, values, {m: r[cells.feature] for m, r in by_metric.items()}))
-        of_cells = sum(map(self._factors, stage.background)) / len(stage.background)
+        of_cells = sum(map(self._factors, inputs.background)) / len(inputs.background)
         self._cell_means = np.asarray(of_cells)
         means = self._cell_means[cells.of_anchor]
         self._mean = means.prod(axis=0)
@@ -118,7 +118,7 @@ class ProductTerm(Term):
 
     def _factors(self, x: np.ndarray) -> np.ndarray:
         """Return the term's factor between x and each distinct cell."""
-        cells = self._stage.cells
+        cells = self._inputs.cells
         distances = np.zeros(len(cells.cell))
         for part, values, by_metric in self._parts:
             differences = abs(values - part._embed(x[None])[0].take(cells.feature))
@@ -128,10 +128,10 @@ class ProductTerm(Term):
         return np.exp(-np.bincount(cells.cell, distances))
 
     def shares(self, x: np.ndarray, effort: Effort) -> tuple[np.ndarray, np.ndarray]:
-        stage = self._stage
+        inputs = self._inputs
         means = self._means[effort.dtype]
         factors = self._factors(x) + np.finfo(effort.dtype).tiny ** 0.5  # they are divided by
-        change = (factors - self._cell_means).astype(effort.dtype).take(stage.cells.of_anchor)
+        change = (factors - self._cell_means).astype(effort.dtype).take(inputs.cells.of_anchor)
         integral = np.zeros_like(change)
         blend = np.empty_like(change)
         exact_nodes = len(change) // 2 + 1  # the integrand is a polynomial
@@ -140,28 +140,28 @@ class ProductTerm(Term):
             blend += means
             integral += np.divide(weight * blend.prod(axis=0), blend, out=blend)
         integral *= change
-        total = factors.take(stage.cells.of_anchor).prod(axis=0) - self._mean
-        return stage.to_outputs(integral), stage.to_outputs(total[None])
+        total = factors.take(inputs.cells.of_anchor).prod(axis=0) - self._mean
+        return inputs.to_outputs(integral), inputs.to_outputs(total[None])
 
 
-class MixedTerm(Term):
+class MixedShares(TermShares):
     """A Gaussian term whose matrix mixes the features. A code's penalty is linear on a path."""
 
-    def __init__(self, term: GaussianTerm, stage: Stage) -> None:
-        self._stage = stage
+    def __init__(self, term: GaussianTerm, inputs: ShareInputs) -> None:
+        self._inputs = inputs
         self._term = term
         self._penalties = np.array(term.penalties)
-        self._anchors, self._codes = term._split(term._embed(stage.anchors))
+        self._anchors, self._codes = term._split(term._embed(inputs.anchors))
         self._anchors = np.ascontiguousarray(self._anchors)
         self._norms = (self._anchors**2).sum(axis=1)
-        self._background, background_codes = term._split(stage.background)
+        self._background, background_codes = term._split(inputs.background)
         self._same_codes = [
             (own[:, None] == stored).nonzero()
             for own, stored in zip(background_codes.T, self._codes.T, strict=True)
         ]
         pulled_back = term.projection @ self._anchors.T
         self._pulled_back = {np.float64: pulled_back, np.float32: pulled_back.astype(np.float32)}
-        self._starts = self._exponents(stage.background)
+        self._starts = self._exponents(inputs.background)
         self._mean = np.exp(-self._starts).mean(axis=0)
         self._of_starts: dict[Effort, np.ndarray] = {}
 
@@ -176,7 +176,7 @@ class MixedTerm(Term):
         So the term is a product of three parts, of which only the first has an entry for each
         background row and stored row. That one is the same for every x.
         """
-        stage, dtype = self._stage, effort.dtype
+        inputs, dtype = self._inputs, effort.dtype
         t, weight = np.array(_nodes(effort.n_nodes)).T[:, :, None]
         if effort not in self._of_starts:
             self._of_starts[effort] = np.exp((t[:, None] - 1) * self._starts).astype(dtype)
@@ -196,7 +196,7 @@ class MixedTerm(Term):
 
         towards = scaled_moves.T.astype(dtype) @ flat
         towards *= self._pulled_back[dtype]
-        away = (scaled_moves * places.reshape(scaled_moves.shape)).T @ stage.to_outputs(flat)
+        away = (scaled_moves * places.reshape(scaled_moves.shape)).T @ inputs.to_outputs(flat)
         of_codes = np.zeros(self._codes.shape[::-1])
         mean = factors.ravel().astype(dtype) @ flat if len(of_codes) else 0.0
         for j, (rows, stored) in enumerate(self._same_codes):
@@ -204,9 +204,9 @@ class MixedTerm(Term):
             was_same = np.bincount(stored, of_pairs, len(ends))
             is_same = (own_codes[0, j] == self._codes[:, j]) * mean
             of_codes[j] = self._penalties[j] * (is_same - was_same)
-        of_mapped = 2 * (stage.to_outputs(towards) - away)
-        shares = stage.by_column @ np.vstack([of_mapped, stage.to_outputs(of_codes)])
-        return shares, stage.to_outputs((np.exp(-ends) - self._mean)[None])
+        of_mapped = 2 * (inputs.to_outputs(towards) - away)
+        shares = inputs.by_column @ np.vstack([of_mapped, inputs.to_outputs(of_codes)])
+        return shares, inputs.to_outputs((np.exp(-ends) - self._mean)[None])
 
 
 @cache

@@ -16,8 +16,7 @@ from ..._gram.evaluators import KernelEvaluator, Prepared, check_finite
 from ..._gram.outputs import Screen
 from ..._native import core
 from ..._runtime import costs
-from ..._runtime.partition import pieces, slices
-from ..._runtime.threads import parallel_map
+from ..._runtime.threads import parallel_map, pieces, slices
 from ..._typing import Rows
 from ...kernels._inner_product import LinearKernel
 from .expansion import CHUNK_SHARE, Expansion

@@ -19,7 +19,8 @@ from ..rows.targets import Labels
 from ..rows.training import TrainingSet, row_blocks
 from .interface import LeftOut
 from .spans import Removal, drop_in_f
-from .svm import SupervisedSVMSolution, SVMProblem
+from .svm import SVMProblem
+from .svm_solution import SupervisedSVMSolution
 
 #: The regularisation of the spans that rank candidates. Calibration does best with none.
 _RANKING_KAPPA = 0.1

@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, log_expit, logit, logsumexp, softmax
 
 from ..._lazy import cached_property
-from ..._solvers.smooth.losses import Logistic, Softmax
+from ..._runtime.linalg import EPS
+from ..._solvers.smooth.losses import Curvature, SmoothLoss
 from ..bases.choice import BasisSpec
 from ..functions.calibration import CalibrationRows
 from ..functions.decisions import Link, of_own_classes
@@ -16,6 +18,38 @@ from ..rows.training import TrainingSet
 from .interface import LeftOut
 from .smooth import SmoothProblem
 from .smooth_solution import SmoothSolution
+
+
+class Logistic(SmoothLoss):
+    """``ln(1 + e^f) - y f``, for y of 0 or 1."""
+
+    def values(self, Y: np.ndarray, f: np.ndarray) -> np.ndarray:
+        return -log_expit((2 * Y - 1) * f)[:, 0]
+
+    def derivatives(self, Y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Curvature]:
+        sign = 2 * Y - 1
+        miss = expit(-sign * f)
+        return -sign * miss, Curvature(miss * expit(sign * f))
+
+    def best_constant(self, mean: np.ndarray) -> np.ndarray:
+        return logit(mean.clip(EPS, 1 - EPS))
+
+
+class Softmax(SmoothLoss):
+    """``ln sum(e^f) - y'f``, for y that marks one class."""
+
+    def values(self, Y: np.ndarray, f: np.ndarray) -> np.ndarray:
+        leads = f - (Y * f).sum(axis=1, keepdims=True)
+        return np.logaddexp(0, logsumexp(np.where(Y > 0, -np.inf, leads), axis=1))
+
+    def derivatives(self, Y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Curvature]:
+        p = softmax(f, axis=1)
+        of_others = p * (1 - Y)
+        return of_others - Y * of_others.sum(axis=1, keepdims=True), Curvature(p, p)
+
+    def best_constant(self, mean: np.ndarray) -> np.ndarray:
+        return np.log(mean) - np.log(mean).mean()
+
 
 #: On few rows, the penalised fit can give log odds that are far too small. A learned kernel needs
 #: no search, so its log odds are rescaled on leave-one-out values. That is done up to this many
@@ -35,12 +69,12 @@ class LogisticSolution(SmoothSolution):
 
     @property
     def plain_link(self) -> Link:
-        """It takes f for the log odds."""
+        """The link that takes f itself for the log odds."""
         return Link(self.problem.targets.is_live, 1.0, np.zeros(1))
 
     @cached_property
     def _link(self) -> Link:
-        """It draws the log odds towards those of the classes' shares, or away from them."""
+        """The link that rescales the log odds, around those of the classes' shares."""
         problem = self.problem
         is_live = problem.targets.is_live
         if not problem.is_tempered or self.interrupted:
@@ -78,7 +112,7 @@ class LogisticSolution(SmoothSolution):
 
 
 class LogisticProblem(SmoothProblem[LogisticSolution]):
-    """It is solved among the classes that have weight, as if the others were not there."""
+    """The problem among the classes that have weight, as if the others were not there."""
 
     solution_type = LogisticSolution
     probabilities_decide = True

@@ -19,7 +19,8 @@ from ..bases.exact import ExactBasis
 from ..bases.interface import RowCoefficients
 from ..functions.expansion import Expansion
 from ..rows.training import TrainingSet
-from .svm import SVMProblem, SVMSolution
+from .svm import SVMProblem
+from .svm_solution import SVMSolution
 
 #: For the starting point, each row's density is estimated from its kernel values with this many
 #: rows.

@@ -8,22 +8,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._lazy import cached_property
-from ..._solvers.ridge.interface import RidgeSolver
+from ..._solvers.ridge.interface import LEAST_UNEXPLAINED, RidgeSolver
 from ..._solvers.stopping import Report
 from ..bases.choice import BasisSpec
 from ..functions.calibration import CalibrationRows
 from ..functions.decisions import Link, of_own_classes
-from ..rows.merging import MergedRows, merge_rows
 from ..rows.targets import Labels
-from ..rows.training import TrainingSet
+from ..rows.training import MergedRows, TrainingSet, merge_rows
 from .interface import LeftOut, Settings
 from .ridge import RidgeSolution, SquaredLossProblem
 
 #: Left-out margins are scaled to this root mean square. Their own size falls as alpha grows, even
 #: where the same rows come out right.
 _TYPICAL_MARGIN = 2.0
-#: ``1 - leverage`` is known no better than this.
-_LEAST_UNEXPLAINED = 1e-15
 
 
 @dataclass(frozen=True)
@@ -91,7 +88,7 @@ class OneVsRestSolution(RidgeSolution):
         )
         left_out_share = ~rows.is_alone / (merged.share[merged.index] * rows.count)
         of_one_unit = leverages[merged.index] * left_out_share[:, None]
-        return Y - residuals / np.maximum(1 - of_one_unit, _LEAST_UNEXPLAINED)
+        return Y - residuals / np.maximum(1 - of_one_unit, LEAST_UNEXPLAINED)
 
     def _calibrated(self) -> Link:
         problem = self.problem

@@ -18,7 +18,8 @@ from ..rows.targets import Targets
 from ..rows.training import TrainingSet
 from .interface import LeftOut, drop_single
 from .spans import Removal, drop_in_f
-from .svm import SupervisedSVMSolution, SVMProblem
+from .svm import SVMProblem
+from .svm_solution import SupervisedSVMSolution
 
 #: tol is in y's units, and shrinks in proportion for a target of less than this standard deviation.
 _SMALL_SPREAD = 0.5

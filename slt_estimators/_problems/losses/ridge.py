@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar, cast
+from typing import TypeVar, cast
 
 import numpy as np
 from scipy.linalg import LinAlgWarning
@@ -19,8 +19,8 @@ from ..._solvers.stopping import Report, silent
 from ..bases.interface import Basis, RowCoefficients, SavedSystem
 from ..functions.expansion import Expansion
 from ..rows.training import TrainingSet
-from .folds import ENOUGH_ROWS
 from .interface import (
+    ENOUGH_ROWS,
     LeftOut,
     Objective,
     Problem,
@@ -39,23 +39,15 @@ _NORM_ACCURACY = 1e-8
 _RANGE_OF_ALPHA = 1e9
 
 
-class _Part(NamedTuple):
-    """The fit of some targets, the alpha that was asked for, and whether a ball binds."""
-
-    whole: TargetsFit
-    alpha_asked: float
-    binds: bool = True
-
-
 @dataclass(frozen=True)
 class RidgeSolution(SupervisedSolution):
     problem: SquaredLossProblem
     solver: RidgeSolver
-    parts: tuple[_Part, ...]
+    parts: tuple[TargetsFit, ...]
 
     @cached_property
     def _fits(self) -> list[RidgeFit]:
-        return [part.whole.first for part in self.parts]
+        return [part.first for part in self.parts]
 
     def _by_target(self, values: Iterable[np.ndarray]) -> np.ndarray:
         """Join one array for each fit, whose last axis has that fit's targets."""
@@ -90,7 +82,7 @@ class RidgeSolution(SupervisedSolution):
         return self._by_target(map(weights_of, self._fits))
 
     def on_leaves(self) -> tuple[np.ndarray, np.ndarray]:
-        sweeps = [part.whole.sweep for part in self.parts if part.whole.sweep is not None]
+        sweeps = [part.sweep for part in self.parts if part.sweep is not None]
         coef = self._by_target(each.coef for each in sweeps)
         return coef, self._by_target(each.near_coef for each in sweeps)
 
@@ -113,9 +105,9 @@ class RidgeSolution(SupervisedSolution):
     def objective(self) -> Objective:
         total_weight = self.problem.total_weight
         return Objective(
-            empirical_risk=self._by_target(part.whole.loss for part in self.parts) / total_weight,
+            empirical_risk=self._by_target(part.loss for part in self.parts) / total_weight,
             lam=self.alpha / total_weight,
-            norm=self._by_target(part.whole.squared_norm for part in self.parts) ** 0.5,
+            norm=self._by_target(part.squared_norm for part in self.parts) ** 0.5,
         )
 
     @property
@@ -125,10 +117,10 @@ class RidgeSolution(SupervisedSolution):
     def warnings(self, machine_name: str) -> list[Warning]:
         return [warning for part in self.parts for warning in self._warnings_of(part)]
 
-    def _warnings_of(self, part: _Part) -> Iterable[Warning]:
-        fit = part.whole.first
+    def _warnings_of(self, part: TargetsFit) -> Iterable[Warning]:
+        fit = part.first
         if not part.binds:
-            yield slack_ball_warning(self.settings.max_norm, part.whole.squared_norm.item() ** 0.5)
+            yield slack_ball_warning(self.settings.max_norm, part.squared_norm.item() ** 0.5)
         if fit.indefinite:
             yield LinAlgWarning(
                 f"The kernel {self.problem.basis.kernel!r} is indefinite on these rows, so the fit "
@@ -155,14 +147,14 @@ class RidgeSolution(SupervisedSolution):
 
     def residuals(self) -> np.ndarray:
         """Return ``y - f``, of shape (n, n_targets)."""
-        return self._on_callers_rows(part.whole.residuals for part in self.parts)
+        return self._on_callers_rows(part.residuals for part in self.parts)
 
     def predictions(self) -> np.ndarray:
         return drop_single(self.problem.Y - self.residuals())
 
     @property
     def _left_out(self) -> list[LeaveOneOut]:
-        return [part.whole.left_out for part in self.parts]
+        return [part.left_out for part in self.parts]
 
     def leave_one_out(self) -> LeftOut:
         if (f := self.out_of_fold) is not None:
@@ -256,12 +248,12 @@ class SquaredLossProblem(Problem[Solved]):
 
         def fit(alpha: float, targets: np.ndarray) -> TargetsFit:
             first = solver.solve(alpha, targets, stopping)
-            return TargetsFit(self.basis, solver, first, weight, self._wants_leverages)
+            return TargetsFit(self.basis, solver, first, alpha, weight, self._wants_leverages)
 
         if settings.max_norm is None:
             alphas = self._alphas(settings)
             parts = [
-                _Part(fit(alpha, (alphas == alpha).nonzero()[0]), alpha)
+                fit(alpha, (alphas == alpha).nonzero()[0])
                 for alpha in dict.fromkeys(alphas.tolist())
             ]
         else:
@@ -295,11 +287,14 @@ class RidgeProblem(SquaredLossProblem[RidgeSolution]):
     solution_type = RegressorSolution
 
 
-def _solve_in_ball(fit: Callable[[float], TargetsFit], loss_at_zero: float, radius: float) -> _Part:
+def _solve_in_ball(
+    fit: Callable[[float], TargetsFit], loss_at_zero: float, radius: float
+) -> TargetsFit:
     def solve(inverse_alpha: float) -> tuple[TargetsFit, float]:
         found = fit(1 / inverse_alpha)
         return found, found.squared_norm.item() ** 0.5
 
     least = 4 * radius**2 / (loss_at_zero or 1.0)  # always inside the ball
     found, binds = fit_in_ball(solve, radius, least, _RANGE_OF_ALPHA * least, _NORM_ACCURACY)
-    return _Part(found, found.first.alpha, binds)
+    found.alpha_asked, found.binds = found.first.alpha, binds
+    return found

@@ -7,8 +7,7 @@ import numpy as np
 from ..._lazy import cached_property
 from ..._runtime.linalg import EPS, jittered_cholesky, solve_factored
 from ..._solvers.ridge.interface import LeaveOneOut, RidgeFit, RidgeSolver
-from ..bases.interface import Basis
-from ..bases.sweep import LeafFit
+from ..bases.interface import Basis, LeafFit
 
 #: Stands in for an alpha of 0 in a leaf, as a share of ``K(x, x)``.
 _LEAST_ALPHA = 1e-12
@@ -21,6 +20,10 @@ class TargetsFit:
     ----------
     first : RidgeFit
         The solution of the basis's linear system.
+    alpha_asked : float
+        The solver may have had to raise it.
+    binds : bool
+        False if ``max_norm`` is set, but the loss is least inside that ball.
     sweep : Sweep or None
     loss, squared_norm : ndarray of shape (n_targets,)
         Those of both stages together.
@@ -31,10 +34,13 @@ class TargetsFit:
         basis: Basis,
         solver: RidgeSolver,
         first: RidgeFit,
+        alpha_asked: float,
         weight: np.ndarray,
         wants_leverages: bool,
     ) -> None:
         self.first = first
+        self.alpha_asked = alpha_asked
+        self.binds = True
         self.n_outputs = len(first.targets)
         self.loss = first.loss
         self.squared_norm = first.squared_norm
@@ -56,7 +62,7 @@ class TargetsFit:
 
     @cached_property
     def left_out(self) -> LeaveOneOut:
-        """It is exact without leaves, and an estimate with them."""
+        """Leave-one-out values, which are exact without leaves, and estimates with them."""
         of_first = self._solver.leave_one_out(self.first)
         if self.sweep is None:
             return of_first

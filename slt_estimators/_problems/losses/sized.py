@@ -16,8 +16,7 @@ import numpy as np
 
 from ..._lazy import cached_property
 from ..._progress import Progress
-from ..bases import automatic
-from ..bases.choice import MOST_EXACT_ROWS, BasisSpec
+from ..bases.choice import MOST_EXACT_ROWS, MOST_SVM_ROWS, BasisSpec
 from ..functions.expansion import Expansion
 from ..rows.targets import Labels, Targets
 from ..rows.training import TrainingSet
@@ -72,7 +71,7 @@ class SizedProblem(Problem[Solved]):
         if not isinstance(self._targets, Labels):
             return rows
         sizes = np.bincount(self._targets.y[rows])
-        is_common = sizes > _PILOT_SHARE * automatic.MOST_SVM_ROWS / (2 * len(sizes))
+        is_common = sizes > _PILOT_SHARE * MOST_SVM_ROWS / (2 * len(sizes))
         return rows[is_common[self._targets.y[rows]].argsort(kind="stable")]
 
     def plan(self, path: Sequence[Settings], leave_one_out: bool) -> None:
@@ -89,9 +88,9 @@ class SizedProblem(Problem[Solved]):
 
     def _affordable_rows(self, settings: Settings) -> int:
         """An exact fit's time goes as the rows times the support vectors."""
-        n_tried = math.ceil(_PILOT_SHARE * automatic.MOST_SVM_ROWS)
+        n_tried = math.ceil(_PILOT_SHARE * MOST_SVM_ROWS)
         n_support = len(self._exact(n_tried, settings, Progress()).expansion.support)
-        affordable = automatic.MOST_SVM_ROWS * math.sqrt(n_tried / max(n_support, 1))
+        affordable = MOST_SVM_ROWS * math.sqrt(n_tried / max(n_support, 1))
         return int(min(affordable, MOST_EXACT_ROWS / 2))
 
     def _risk(self, solution: Solved, rows: np.ndarray) -> float:
@@ -105,7 +104,7 @@ class SizedProblem(Problem[Solved]):
         self, settings: Settings, progress: Progress, start: Solved | Expansion | None = None
     ) -> Solved:
         n_rows = self._affordable_rows(settings)
-        n_compared = math.ceil(_COMPARED_SHARE * automatic.MOST_SVM_ROWS)
+        n_compared = math.ceil(_COMPARED_SHARE * MOST_SVM_ROWS)
         if n_rows + n_compared > len(self._order):
             return self._exact(len(self._order), settings, progress)
         exact = self._exact(n_rows, settings, progress)

@@ -11,24 +11,20 @@ import numpy as np
 from ..._progress import Progress
 from ..._runtime.linalg import jittered_cholesky
 from ..._runtime.memory import require
-from ..._solvers.norm_constraint import fit_in_ball
+from ..._solvers.norm_constraint import RANGE_OF_C, fit_in_ball
 from ..._solvers.smooth.losses import SmoothLoss
 from ..._solvers.smooth.newton import SmoothFit, SmoothObjective, minimise
 from ..._solvers.smooth.spaces import RowSpace, space_of
 from ..._solvers.stopping import Stopping, silent
 from ..bases.choice import BasisSpec
-from ..bases.sweep import LeafFit
+from ..bases.interface import LeafFit
 from ..functions.expansion import Expansion
-from ..rows.merging import merge_rows
-from ..rows.training import TrainingSet
+from ..rows.training import TrainingSet, merge_rows
 from .interface import Problem, Settings
 from .smooth_solution import SmoothSolution, floored
 
 #: The relative accuracy to which ``max_norm`` is met.
 _NORM_ACCURACY = 1e-4
-#: The search for that norm raises C by at most this factor, and then takes the constraint to be
-#: slack.
-_RANGE_OF_C = 1e7
 #: Even with ``max_iter=-1``, Newton's method ends after this many steps. It usually takes ten.
 _MOST_STEPS = 1000
 
@@ -110,7 +106,7 @@ class SmoothProblem(Problem[Solved]):
         else:
             unit = self.objective_at(1.0)
             least = settings.max_norm**2 / (2 * (unit(unit.best_constant()) or 1.0))  # is inside
-            ball = settings.max_norm, least, _RANGE_OF_C * least, _NORM_ACCURACY
+            ball = settings.max_norm, least, RANGE_OF_C * least, _NORM_ACCURACY
             (fit, C), binds = fit_in_ball(solve, *ball)
         sweep = None
         if settings.max_norm is None and not progress.stopped:

@@ -15,8 +15,7 @@ from ..._solvers.smooth.losses import Curvature
 from ..._solvers.smooth.newton import SmoothFit, SmoothObjective
 from ..._solvers.smooth.spaces import RowSpace
 from ..._solvers.stopping import silent
-from ..bases.interface import RowCoefficients
-from ..bases.sweep import Sweep, left_out_shift
+from ..bases.interface import RowCoefficients, Sweep, left_out_shift
 from ..functions.expansion import Expansion
 from .interface import LeftOut, Objective, SupervisedSolution, slack_ball_warning
 
@@ -150,7 +149,7 @@ class SmoothSolution(SupervisedSolution):
 
     @cached_property
     def _leverages(self) -> tuple[np.ndarray, np.ndarray]:
-        """Those of the ridge problem that a Newton step is, and its weights, for each output."""
+        """A Newton step is a weighted ridge fit. These are its leverages and its weights."""
         problem = self.problem
         curvature = floored(self._objective.derivatives(self._whole)[1])
         if isinstance(problem.space, RowSpace):

@@ -16,17 +16,17 @@ from ..._gram.evaluators import KernelEvaluator
 from ..._gram.matrix import Gram
 from ..._runtime.linalg import solve_factored
 from ..._runtime.memory import require_result
-from ..._runtime.partition import slices
+from ..._runtime.threads import slices
+from ..._solvers.ridge.inverses import Inverse
 from ..._solvers.ridge.on_features import FeatureSolver, NormalEquations
 from ..._solvers.ridge.on_gram import GramSolver
-from ..._solvers.ridge.queries import QueryWeights
 from ..._solvers.stopping import Stopping, silent
 from ..._typing import Rows
 from ...kernels._rows import dense
 from ..bases.centres import restore_centres
 from ..bases.exact import ExactBasis
 from ..bases.interface import SavedSystem
-from ..functions.expansion import Expansion
+from ..functions.expansion import CHUNK_SHARE, Expansion
 from ..rows.training import TrainingSet
 
 #: The results for each chunk of queries, after its rows.
@@ -34,9 +34,8 @@ Chunks = Iterator[tuple[slice, np.ndarray]]
 #: A factorised system. It takes queries, their chunks, and whether variances are wanted.
 _Prepared = Callable[[Rows, list[slice], bool], Chunks]
 
-#: The work on a chunk of queries takes this share of the budget. The factor takes most of the rest.
-_CHUNK_SHARE = 1 / 16
-#: That work holds this many arrays, each with a number for every query and training row.
+#: The work on a chunk of queries holds this many arrays, each with a number for every query and
+#: training row.
 _ARRAYS_PER_CHUNK = 8
 #: However small the budget, a chunk has this many queries, or Python's overhead would dominate.
 _FEWEST_CHUNK_ROWS = 8
@@ -119,7 +118,7 @@ class _Exact(Smoother):
         return self._chunks(X, alpha, wants_variances=True)
 
     def _chunks(self, X: Rows, alpha: float, wants_variances: bool) -> Chunks:
-        chunk_rows = _CHUNK_SHARE * self._basis.budget / (_ARRAYS_PER_CHUNK * 8 * self.n_rows)
+        chunk_rows = CHUNK_SHARE * self._basis.budget / (_ARRAYS_PER_CHUNK * 8 * self.n_rows)
         parts = slices(X.shape[0], max(chunk_rows, _FEWEST_CHUNK_ROWS))
         if (prepared := self._kept.get(alpha)) is None:
             self._kept = {}  # frees another alpha's factor first
@@ -135,7 +134,8 @@ class _Exact(Smoother):
             return partial(_by_features, evaluator, solver, solver.equations.factor(alpha), alpha)
         assert isinstance(solver, GramSolver)
         inverse = solver.inverse(alpha, self._stopping, self.system["indefinite"])
-        return partial(_by_gram, solver.system.gram, QueryWeights(inverse, solver))
+        u = inverse.solve(np.ones((self.n_rows, 1))).x[:, 0] if solver.has_intercept else None
+        return partial(_by_gram, solver.system.gram, inverse, u)
 
 
 def _by_features(
@@ -159,15 +159,22 @@ def _by_features(
 
 
 def _by_gram(
-    gram: Gram, queries: QueryWeights, X: Rows, parts: list[slice], variances: bool
+    gram: Gram, inverse: Inverse, u: np.ndarray | None, X: Rows, parts: list[slice], variances: bool
 ) -> Chunks:
+    """With ``k = K(rows, x)``, the targets' weights in f(x) are ``P k + u / sum(u)``.
+
+    P and u are as in `GramSolver`, and u is None without an intercept.
+    """
     for part in parts:
         chunk = gram.evaluator.prepare(X[part])
-        columns = blocks.block(gram.evaluator, gram.points, chunk)
+        k = blocks.block(gram.evaluator, gram.points, chunk)
         if variances:
-            yield part, gram.evaluator.diagonal(chunk) - queries.explained(columns)
+            of_intercept = 0.0 if u is None else (1 - u @ k) ** 2 / u.sum()
+            yield part, gram.evaluator.diagonal(chunk) - inverse.quadratic(k) + of_intercept
         else:
-            yield part, queries.weights(columns).T
+            weights = inverse.solve(k).x
+            of_intercept = 0.0 if u is None else np.outer(u, (1 - weights.sum(axis=0)) / u.sum())
+            yield part, (weights + of_intercept).T
 
 
 class _OnCentres(Smoother):

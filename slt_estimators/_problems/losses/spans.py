@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._solvers.svm.operator import KernelOperator
-from ..rows.merging import deal_folds
-from .svm import SVMSolution
+from ..rows.training import deal_folds
+from .svm_solution import SVMSolution
 
 #: The folds that stand in for spans, as in LIBSVM's calibration.
 _N_FOLDS = 5

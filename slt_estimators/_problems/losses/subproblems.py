@@ -18,10 +18,9 @@ from ..._runtime.threads import parallel_map, pool_size
 from ..._solvers.stopping import Stopping
 from ..._solvers.svm.batch import BatchSolution, DualBatch
 from ..._solvers.svm.dual import DualSolution
-from ..._solvers.svm.free_set import budget_for
+from ..._solvers.svm.free_set import budget_for, tiny_squared_spans
 from ..._solvers.svm.operator import KernelOperator
 from ..._solvers.svm.small import solve_small
-from ..._solvers.svm.tiny_spans import tiny_squared_spans
 from ..bases.interface import Basis
 
 Result = TypeVar("Result")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import exprel
 
 from ..._progress import Progress
-from ..._solvers.smooth.losses import LARGEST_LOG_MEAN, Tweedie
+from ..._solvers.smooth.losses import Curvature, SmoothLoss
 from ..bases.choice import BasisSpec
 from ..functions.expansion import Expansion
 from ..rows.targets import Amounts
@@ -15,6 +16,38 @@ from ..rows.training import TrainingSet
 from .interface import Settings
 from .smooth import SmoothProblem
 from .smooth_solution import SmoothSolution
+
+#: The logarithm of a mean is clipped to plus or minus this, so that the mean is positive and
+#: finite.
+LARGEST_LOG_MEAN = 700.0
+
+
+@dataclass(frozen=True)
+class Tweedie(SmoothLoss):
+    """Half the deviance of the mean ``e^f``, where the variance grows as this power of the mean.
+
+    Power 1 is the Poisson loss, and power 2 the gamma loss.
+    """
+
+    power: float
+
+    def values(self, Y: np.ndarray, f: np.ndarray) -> np.ndarray:
+        """Uses ``r = f - ln y``, since the usual formula loses its digits where y is large."""
+        is_positive = Y > 0
+        r = (f - np.log(np.where(is_positive, Y, 1))).clip(-LARGEST_LOG_MEAN, LARGEST_LOG_MEAN)
+        rising, falling = 2 - self.power, 1 - self.power
+        of_positive = Y**rising * r * (exprel(rising * r) - exprel(falling * r))
+        of_zero = np.exp(rising * r) / (rising or 1.0)  # power 2 allows no zero
+        return np.where(is_positive, of_positive, of_zero)[:, 0]
+
+    def derivatives(self, Y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Curvature]:
+        f = f.clip(-LARGEST_LOG_MEAN, LARGEST_LOG_MEAN)
+        rising, falling = 2 - self.power, 1 - self.power
+        of_mean, of_y = np.exp(rising * f), Y * np.exp(falling * f)
+        return of_mean - of_y, Curvature(rising * of_mean - falling * of_y)
+
+    def best_constant(self, mean: np.ndarray) -> np.ndarray:
+        return np.log(mean)
 
 
 def mean_of(f: np.ndarray) -> np.ndarray:

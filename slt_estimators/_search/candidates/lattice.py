@@ -11,12 +11,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ..._machines.spec import Axis
-from ..._meta.recorder import data_reaching
-from ..._meta.sample import Params, Sample
-from ..._meta.wrappers import configure, find_machine
-from ...bounds._tools import lattice_weight
-from ..records.candidate import Candidate
-from ..records.estimate import Criterion
+from ..._pipelines.recorder import data_reaching
+from ..._pipelines.wrappers import configure, find_machine
+from ..._samples.sample import Params, Sample
+from ...bounds._result import lattice_weight
+from ..records import Candidate, Criterion
 
 #: The exponent of 2 on each axis.
 Point = tuple[int, ...]

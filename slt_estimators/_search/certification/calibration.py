@@ -12,21 +12,20 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from ..._conformal.bands import Bands
 from ..._conformal.class_scores import all_classes, scores_of_own_classes
-from ..._conformal.residuals import Predicted
+from ..._conformal.scores import Predicted, marks_kept_rows
 from ..._conformal.sets import Sets
 from ..._learning.learn import Learned
 from ..._learning.learner import Learner
 from ..._machines.folds import MOST_FLATTERED_ROWS
 from ..._meta.holdout import HoldOut
-from ..._meta.sample import Sample, as_columns
-from ..._meta.splits import CV
-from ..._meta.wrappers import take_apart
+from ..._pipelines.wrappers import take_apart
 from ..._runtime.stop import Stopped
+from ..._samples.sample import Sample, as_columns
+from ..._samples.splits import CV
 from ...kernels._learned import TableKernel
 from ..fitting.paths import fit_path
-from ..records.fit import Fit
-from ..records.outcome import Outcome
-from ..scoring.metric import numeric_targets
+from ..records import Fit, Outcome
+from ..scoring import numeric_targets
 
 Respond = Callable[[BaseEstimator, Sample], np.ndarray]
 
@@ -124,7 +123,8 @@ def _by_folds(winner: Outcome, holdout: HoldOut, cv: CV, respond: Respond) -> li
             (found,) = fit_path([winner.candidate], seen, partial(_respond, respond, unseen))
         if isinstance(found, Exception):
             raise ValueError(f"A fit on a fold failed: {found}")
-        parts.append(Predicted.some_of(fold[1], found, len(fold[1])))
+        is_kept = marks_kept_rows(fold[1], len(fold[1]))
+        parts.append(Predicted(fold[1][is_kept], as_columns(found)[is_kept]))
         if sum(len(part.rows) for part in parts) >= _ENOUGH_ROWS:
             break
     return parts

@@ -7,26 +7,28 @@ union bound has to cover only the choice of the candidate.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
 
 from ... import bounds
-from ..._certificates.premises import Fact, Kind, obstacle
+from ..._certificates.premises import WEIGHTED, Case, Fact, Kind, obstacle
 from ..._certificates.theorems import Terms, Theorem, round_up, worst_target
-from ..._meta.sample import Sample, as_columns
+from ..._pipelines.wrappers import Layers
 from ..._runtime.memory import TooLargeError
+from ..._samples.sample import Sample, as_columns
 from ..._typing import MatrixLike
 from ...bounds import RiskBound
 from ...bounds._result import ERROR_RATE, miss_rate
-from ..criteria.capacity import proved_capacity, training_error
+from ..criteria.capacity import is_fixed, proved_capacity, training_error
 from ..criteria.criteria import VC
-from ..records.estimate import Criterion
-from ..records.fit import Fit
-from ..scoring.metric import Metric, numeric_targets
-from .facts import facts_of_model, facts_of_weights
+from ..records import Criterion, Fit
+from ..scoring import Metric, numeric_targets
 from .score_bound import score_bound
 
 _HOLD_OUT = "set validation_fraction to certify it on held-out rows."
@@ -206,3 +208,34 @@ def _constant_risk(Y: np.ndarray, tolerance: float | None) -> float:
         starts = np.arange(len(Y))
         n_right = [(c.searchsorted(c + 2 * tolerance, "right") - starts).max() for c in columns]
     return float(1 - min(n_right) / len(Y))
+
+
+def facts_of_weights(fit: Fit) -> Iterator[Fact]:
+    """Whatever they were called on the way, these are the weights that reached the machine."""
+    if fit.is_weighted:
+        yield WEIGHTED
+    elif fit.solution is not None and not fit.solution.problem.training.weight.all():
+        yield Fact(Case.UNLISTED, "the machine left some of the rows out of its fit")
+
+
+def facts_of_model(layers: Layers) -> Iterator[Fact]:
+    def not_covered(estimator: BaseEstimator) -> str:
+        return f"no bound from the training rows covers this use of {type(estimator).__name__}"
+
+    machine = layers.machine
+    if machine is None:
+        yield Fact(Case.OTHER_MODEL, not_covered(layers.model))
+    for container in layers.containers:
+        if type(container) not in (Pipeline, TransformedTargetRegressor):
+            yield Fact(Case.UNLISTED, not_covered(container))
+    for step in [*layers.target_wrappers, *layers.steps]:
+        if not is_fixed(step):
+            reason = f"{type(step).__name__} was fitted on the same rows as the model"
+            yield Fact(Case.FITTED_STEP, reason)
+    if machine is not None:
+        spec = machine.spec
+        facts = spec.facts()
+        has_unlisted_parameter = not facts.keys() >= layers.model.get_params(deep=False).keys()
+        if type(layers.model) is not spec.certified_type or has_unlisted_parameter:
+            yield Fact(Case.UNLISTED, not_covered(layers.model))
+        yield from facts.values()

@@ -1,21 +1,26 @@
-"""Fit the winner on the training rows, and certify it."""
+"""Refit the winner, and give it its certificate and its intervals or sets."""
 
 from __future__ import annotations
 
 import math
+import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from sklearn.base import BaseEstimator
 
 from ..._certificates.theorems import Terms
-from ..._meta.sample import Sample
-from ..._meta.wrappers import configure
+from ..._conformal.bands import Bands
+from ..._conformal.scores import DEFAULT_COVERAGE, fewest_rows
+from ..._conformal.sets import Sets
+from ..._meta.holdout import HoldOut
+from ..._pipelines.wrappers import configure
 from ..._runtime.stop import Stopped
+from ..fitting.nested_samples import NestedSamples
 from ..fitting.paths import fit_one
-from ..records.candidate import Candidate
-from ..records.estimate import Context
-from ..records.fit import Fit
-from ..records.outcome import Outcome
+from ..records import Candidate, Context, Fit, Outcome
+from ..schedule import Ranking, Schedule
+from .calibration import Calibrator
 from .certifier import Certificate, Certifier, uncertified
 
 #: A fit that is too inexact for its bound is repeated with tol divided by this.
@@ -25,16 +30,32 @@ _MOST_TIGHTENINGS = 3
 
 
 @dataclass(frozen=True)
-class FinalFit:
-    """The model that a search returns. Fitting with ``params`` gives exactly this model again."""
+class Refit:
+    """The model that a search returns. Fitting with ``params`` gives exactly this model again.
+
+    Attributes
+    ----------
+    holdout : HoldOut
+        Its training rows are those that the model was fitted on.
+    seconds : float
+        What the fit and its certificate took.
+    conformal : Bands, Sets, str or None
+        The intervals or the sets, or the reason that there are none.
+    is_certified : bool
+        Whether a theorem covers those too.
+    """
 
     params: dict[str, object]
     estimator: BaseEstimator
     certificate: Certificate
     warnings: list[Warning]
+    holdout: HoldOut
+    seconds: float
+    conformal: Bands | Sets | str | None = None
+    is_certified: bool = False
 
 
-def terms_for(winner: Outcome, context: Context) -> Terms:
+def _terms_for(winner: Outcome, context: Context) -> Terms:
     """Put a regressor's default tolerance at twice its estimated error.
 
     Neither a risk from the held-out rows nor a bound may set it.
@@ -58,11 +79,13 @@ def _certify(certifier: Certifier, fit: Fit) -> Certificate:
         return Certificate(uncertified(fit.estimator, certifier.terms, reason))
 
 
-def refit_and_certify(candidate: Candidate, training: Sample, certifier: Certifier) -> FinalFit:
-    def finish(fit: Fit) -> FinalFit:
-        return FinalFit(
-            fit.candidate.shown_params, fit.estimator, _certify(certifier, fit), fit.warnings()
-        )
+def _fit_and_certify(candidate: Candidate, holdout: HoldOut, certifier: Certifier) -> Refit:
+    began = time.perf_counter()
+    training = holdout.training
+
+    def finish(fit: Fit) -> Refit:
+        model = fit.candidate.shown_params, fit.estimator, _certify(certifier, fit), fit.warnings()
+        return Refit(*model, holdout, time.perf_counter() - began)
 
     final = fit_one(candidate, training, finish, is_final=True)
     for _ in range(_MOST_TIGHTENINGS):
@@ -74,3 +97,42 @@ def refit_and_certify(candidate: Candidate, training: Sample, certifier: Certifi
         candidate = replace(candidate, params=params, estimator=estimator)
         final = fit_one(candidate, training, finish, is_final=True)
     return final
+
+
+def refit_winner(
+    winner: Outcome,
+    ranking: Ranking,
+    schedule: Schedule,
+    calibrator: Calibrator,
+    holdout: HoldOut,
+    level: int,
+) -> Refit:
+    context = ranking.plan.context
+    facts = [*holdout.facts(), *schedule.samples.facts(level)]
+    certifier = Certifier(
+        _terms_for(winner, context),
+        ranking.criterion,
+        context.metric,
+        holdout.fresh_rows(True),
+        facts,
+    )
+    candidate = winner.candidate
+    if schedule.has_limit:
+        n_ways = candidate.union_bound_factor * NestedSamples.union_bound_factor(level)
+        candidate = replace(candidate, union_bound_factor=n_ways)
+    model = _fit_and_certify(candidate, holdout, certifier)
+    # A few groups would give infinite intervals. An estimate from all their rows is of more use.
+    is_too_few = len(holdout.counted) < min(fewest_rows(DEFAULT_COVERAGE), len(holdout.held))
+    is_certified = certifier.covers_intervals(model.certificate) and not is_too_few
+    held = holdout.fresh_rows(is_certified)
+    with schedule.calibrating(calibrator.needs_folds(model.estimator, held)):
+        conformal = calibrator.for_model(model.estimator, held)
+    if isinstance(conformal, Sets):
+        is_certified &= conformal.of_all.reach >= DEFAULT_COVERAGE
+    if holdout.whole.units.is_guessed_series and len(holdout.held) and not level:
+        # No certificate is at stake, and the latest rows are the ones that a forecast needs most.
+        whole = replace(holdout.whole, learner=holdout.training.learner)
+        with suppress(Stopped):  # the earlier fit is worth keeping
+            model = _fit_and_certify(candidate, replace(holdout, training=whole), certifier)
+    is_certified &= not isinstance(conformal, str)
+    return replace(model, conformal=conformal, is_certified=is_certified)

@@ -10,9 +10,9 @@ from sklearn.metrics import get_scorer
 
 from ... import bounds
 from ..._certificates.theorems import Terms
-from ..._meta.sample import Sample, as_columns
-from ...bounds._tools import failure_probability
-from ..records.fit import Fit
+from ..._samples.sample import Sample, as_columns
+from ...bounds._result import failure_probability
+from ..records import Fit
 
 
 def score_bound(

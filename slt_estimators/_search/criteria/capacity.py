@@ -19,12 +19,12 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTre
 from ... import bounds
 from ..._certificates.theorems import Terms
 from ..._machines.penalised import PenalisedMachine
-from ..._meta.sample import as_columns
-from ..._meta.wrappers import Layers
+from ..._pipelines.wrappers import Layers
+from ..._samples.sample import as_columns
 from ...bounds._vc import log_growth_of
 from ...kernels._base import is_builtin
 from ...kernels._inner_product import LinearKernel, PolynomialKernel
-from ..records.fit import Fit
+from ..records import Fit
 
 _LINEAR = (svm.LinearSVC, svm.LinearSVR, LinearDiscriminantAnalysis)
 _TREES = (DecisionTreeClassifier, ExtraTreeClassifier, DecisionTreeRegressor)

@@ -8,12 +8,11 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from ..._machines.spec import DataShape
-from ..._meta.sample import Sample, as_columns
-from ..._meta.splits import CV
-from ..._meta.wrappers import learns_from_y
-from ..candidates.paths import group_into_paths
-from ..records.candidate import Candidate
-from ..records.estimate import Context, Criterion
+from ..._pipelines.wrappers import learns_from_y
+from ..._samples.sample import Sample, as_columns
+from ..._samples.splits import CV
+from ..candidates.structure import group_into_paths
+from ..records import Candidate, Context, Criterion
 from .capacity import is_known
 from .criteria import CRITERIA, FOLDS, LEAVE_ONE_OUT, SPANS, VC, CallersCriterion
 

@@ -10,30 +10,22 @@ import numpy as np
 from scipy.special import expit
 from sklearn.base import is_classifier, is_regressor
 
+from ..._certificates.theorems import DESCRIPTIONS
 from ..._conformal.class_scores import for_all_classes, scores_of_own_classes
 from ..._machines.spec import ZERO_ONE
-from ..._meta.sample import Sample, as_columns
 from ..._problems.functions.decisions import log_probabilities
 from ..._problems.losses.interface import LeftOut
+from ..._samples.sample import Sample, as_columns
+from ...bounds._result import RiskBound
 from ...bounds._vc import log_growth_of, regression_factor
-from ..records.estimate import Context, Criterion, CriterionArgument, Estimate
-from ..records.fit import Fit
-from ..scoring.metric import Metric
-from ..scoring.scorers import Responses
+from ..records import Context, Criterion, CriterionArgument, Estimate, Fit
+from ..scoring import SINGLE, Metric, Responses
 from .capacity import (
     Capacity,
     degrees_of_freedom,
     estimated_capacity,
     margin_capacity,
     training_error,
-)
-from .estimates import (
-    free_capacity,
-    from_bound,
-    from_training_rows,
-    ranked_by,
-    with_losses,
-    with_risk,
 )
 
 #: The slope of the sigmoid that turns a left-out margin into a smooth count of errors.
@@ -215,9 +207,7 @@ CRITERIA: dict[str, Criterion] = {
         _Factor("fpe", "Akaike's final prediction error"),
         _Factor("mdl", "minimum description length"),
         VC,
-        _Bound("compression", "the compression bound"),
-        _Bound("pac_bayes", "the PAC-Bayes bound"),
-        _Bound("rademacher", "the Rademacher bound"),
+        *(_Bound(name, text) for name, text in DESCRIPTIONS.items()),
         HELD_OUT,
         FOLDS,
     )
@@ -229,3 +219,66 @@ def criterion_for(argument: CriterionArgument) -> Criterion | None:
     if callable(argument):
         return CallersCriterion("callable", "your function", argument)
     return CRITERIA.get(argument)
+
+
+#: The rows' losses are kept as this many sums, which give a standard error to within 5%.
+_N_BATCHES = 256
+
+
+def from_training_rows(fit: Fit, context: Context) -> Estimate:
+    """Return the parts of an estimate that do not depend on the criterion."""
+    metric = context.metric
+    may_read_solution = metric.are_all_named and not context.wants_training_scores
+    if context.scores_predictions:
+        scores = metric.scores_of(Responses(fit.training_predictions), fit.sample)
+    elif may_read_solution and (responses := fit.training_responses()) is not None:
+        scores = metric.scores_of(responses, fit.sample)
+    else:
+        scores = metric.scorers(fit.estimator, fit.sample)
+    risk = metric.risk_of(metric.main_score(scores))
+    if context.scores_predictions and metric.is_plain:
+        risk = metric.risk_of_predictions(fit.training_predictions, fit.sample)
+        if context.wants_training_scores:  # a fold's R2 has that fold's own variance
+            scores = metric.scorers(fit.estimator, fit.sample)
+    return Estimate(math.nan, {}, risk, free_capacity(fit, context), scores)
+
+
+def free_capacity(fit: Fit, context: Context) -> float:
+    """A measure of capacity that costs nothing: the caller's, or a machine's norm."""
+    if context.capacity is not None:
+        return float(context.capacity(fit.estimator))
+    if fit.solution is None:
+        return math.nan
+    return float(np.linalg.norm(fit.solution.objective.norm))
+
+
+def with_risk(estimate: Estimate, risk: float, context: Context) -> Estimate:
+    return replace(estimate, risk=risk, scores={SINGLE: context.metric.score_of(risk)})
+
+
+def with_losses(estimate: Estimate, losses: np.ndarray, sample: Sample) -> Estimate:
+    share = sample.weight / sample.weight.sum()
+    rows = sample.units.numbered(sample.n) if sample.units.are_joined else np.arange(sample.n)
+    batch_risks = np.bincount(rows % _N_BATCHES, share * losses)
+    return replace(estimate, risk=float(share @ losses), batch_risks=batch_risks)
+
+
+def ranked_by(
+    predictions: np.ndarray, estimate: Estimate, sample: Sample, context: Context
+) -> Estimate:
+    """Set the risk from predictions. One outlier in y would otherwise decide it alone."""
+    if context.fences is not None:
+        Y = as_columns(sample.y).astype(float)
+        predictions = context.fences.cap_misses(Y, as_columns(predictions)).reshape(
+            predictions.shape
+        )
+    if context.metric.is_plain:
+        return with_losses(estimate, context.metric.losses(predictions, sample), sample)
+    return replace(estimate, risk=context.metric.risk_of_predictions(predictions, sample))
+
+
+def from_bound(bound: RiskBound, capacity: float, fit: Fit, context: Context) -> Estimate:
+    estimate = Estimate(bound.upper, {SINGLE: 1 - bound.upper}, bound.empirical_risk, capacity)
+    if not context.wants_training_scores:
+        return estimate
+    return replace(estimate, training_scores=context.metric.scorers(fit.estimator, fit.sample))

@@ -4,25 +4,21 @@ from __future__ import annotations
 
 import itertools
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..._conformal.residuals import Predicted
+from ..._conformal.scores import marks_kept_rows
 from ..._jobs import Failure, Jobs
 from ..._lazy import cached_property
-from ..._meta.sample import Sample, Split
 from ..._progress import Progress
 from ..._runtime.stop import Stopped
-from ..candidates.paths import group_into_paths, likeliest_first
+from ..._samples.sample import Sample, Split, as_columns
+from ..candidates.structure import group_into_paths, likeliest_first
 from ..criteria.criteria import FOLDS
-from ..records.candidate import Candidate
-from ..records.estimate import Context, Criterion, Estimate
-from ..records.fit import Fit
-from ..records.outcome import Outcome, Trial
-from .paths import fit_path
-from .sharing import SharedKernel, has_one_kernel
+from ..plan import Plan
+from ..records import Candidate, Context, Criterion, Estimate, Fit, Outcome
+from .paths import SharedKernel, fit_path, has_one_kernel
 
 
 @dataclass(frozen=True)
@@ -61,42 +57,47 @@ class _Job:
     ticker: _Ticker = field(default_factory=_Ticker)
 
 
-def _run_job(inputs: JobInputs, job: _Job) -> list[Trial]:
+def _run_job(inputs: JobInputs, job: _Job) -> list[Estimate]:
     training = inputs.training
     test = inputs.validation
     if job.fold is not None:
         training, test = training.divide(job.fold)
     context = inputs.context
+    rows = np.arange(training.n) if job.fold is None else job.fold[1]
+    is_kept = marks_kept_rows(rows, job.n_left_out or training.n)
 
-    def some_of(values: np.ndarray) -> Predicted:
-        rows = np.arange(training.n) if job.fold is None else job.fold[1]
-        return Predicted.some_of(rows, values, job.n_left_out or training.n)
+    kept_rows = rows[is_kept]
 
-    def visit(fit: Fit) -> Trial:
+    def kept(values: np.ndarray | None, is_wanted: bool = True) -> np.ndarray | None:
+        return as_columns(values)[is_kept] if values is not None and is_wanted else None
+
+    def visit(fit: Fit) -> Estimate:
         began = time.perf_counter()
         found = job.criterion.estimate(fit, context, test)
-        estimate = replace(found, predictions=None, responses=None)
-        trial = Trial(estimate, fit.seconds, time.perf_counter() - began)
-        is_kept = context.wants_predictions and job.criterion.leaves_rows_out
-        if is_kept and found.predictions is not None:
-            trial = replace(trial, left_out=(some_of(found.predictions),))
-        if found.responses is not None:
-            trial = replace(trial, responses=some_of(found.responses))
+        wants_predictions = context.wants_predictions and job.criterion.leaves_rows_out
+        found = replace(
+            found,
+            predictions=kept(found.predictions, wants_predictions),
+            responses=kept(found.responses),
+            rows=kept_rows,
+            fit_seconds=fit.seconds,
+            score_seconds=time.perf_counter() - began,
+        )
         job.ticker.tick()
         if fit.solution is None:
-            return trial
-        return replace(trial, converged=fit.solution.converged, amplitude=fit.solution.amplitude)
+            return found
+        return replace(found, converged=fit.solution.converged, amplitude=fit.solution.amplitude)
 
     origin = (job.kernel, job.fold[0]) if job.kernel and job.fold else None
     results = fit_path(job.path, training, visit, job.criterion.reads_leave_one_out, origin)
     return [_failed(each, context) if isinstance(each, Exception) else each for each in results]
 
 
-def _failed(error: Exception, context: Context) -> Trial:
+def _failed(error: Exception, context: Context) -> Estimate:
     error_score = context.metric.scorers.error_score
     if isinstance(error_score, str):
         raise error
-    return Trial(Estimate(context.metric.risk_of(error_score), {}), failure=Failure.of(error))
+    return Estimate(context.metric.risk_of(error_score), {}, failure=Failure.of(error))
 
 
 @dataclass
@@ -104,20 +105,13 @@ class CandidateRunner:
     """Runs rounds of candidates on the workers."""
 
     jobs: Jobs[JobInputs]
-    training: Sample
-    make_folds: Callable[[], list[Split]]
+    plan: Plan
     progress: Progress
-    keeps_partial: bool = False
     n_proposed: int = 0
 
     @cached_property
     def folds(self) -> list[Split]:
-        return self.make_folds()
-
-    def _shared_kernel(self, candidate: Candidate, n_folds: int) -> SharedKernel | None:
-        if n_folds > 1 and has_one_kernel(candidate.layers, self.training):
-            return SharedKernel(self.training, n_folds)
-        return None
+        return self.plan.make_folds()
 
     def evaluate(
         self, candidates: list[Candidate], criterion: Criterion, which_folds: slice = slice(None)
@@ -127,9 +121,10 @@ class CandidateRunner:
         self.progress.set_total(self.n_proposed)
         folds: list[Split | None] = [*self.folds[which_folds]] if criterion.uses_folds else [None]
         n_tested = sum(len(test) for _, test in self.folds) if criterion.uses_folds else 0
-        n_left_out = min(n_tested, self.training.n)
+        training = self.plan.holdout.training
+        n_left_out = min(n_tested, training.n)
         paths = group_into_paths(candidates)
-        if self.keeps_partial:
+        if self.plan.keeps_partial:
             paths = likeliest_first(paths, candidates)
         elif self.jobs.in_parallel and self.progress.callbacks is None:
             paths.reverse()  # later kernels tend to take longer, and should not wait
@@ -137,7 +132,8 @@ class CandidateRunner:
         jobs = []
         for positions, ticker in zip(paths, tickers, strict=True):
             path = [candidates[i] for i in positions]
-            kernel = self._shared_kernel(path[0], len(folds))
+            is_shared = len(folds) > 1 and has_one_kernel(path[0].layers, training)
+            kernel = SharedKernel(training, len(folds)) if is_shared else None
             jobs += [_Job(path, criterion, fold, kernel, n_left_out) for fold in folds[:-1]]
             jobs.append(_Job(path, criterion, folds[-1], kernel, n_left_out, ticker))
 
@@ -147,13 +143,13 @@ class CandidateRunner:
             try:
                 by_fold = list(itertools.islice(results, len(folds)))
             except Stopped:
-                if not self.keeps_partial:
+                if not self.plan.keeps_partial:
                     raise
                 self.progress.stopped = True
                 break
-            for position, trials in zip(positions, zip(*by_fold, strict=True), strict=True):
-                used = FOLDS if trials[0].estimate.by_folds else criterion
-                outcomes[position] = Outcome(candidates[position], used, list(trials))
+            for position, estimates in zip(positions, zip(*by_fold, strict=True), strict=True):
+                used = FOLDS if estimates[0].by_folds else criterion
+                outcomes[position] = Outcome(candidates[position], used, list(estimates))
             while ticker.count < len(positions):
                 ticker.tick()
             if self.progress.stopped:

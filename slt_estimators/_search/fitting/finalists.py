@@ -11,8 +11,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..._conformal.scores import Predicted
 from ..criteria.criteria import FOLDS
-from ..records.outcome import Outcome
+from ..records import Outcome
 from .evaluation import CandidateRunner
 
 #: A candidate's *optimistic risk* is the geometric mean of its training risk and its estimated
@@ -52,7 +53,7 @@ def check(outcomes: list[Outcome], runner: CandidateRunner) -> None:
     finals = runner.evaluate([outcomes[i].candidate for i in finalists], FOLDS, slice(1, None))
     have_spans_failed = False
     for i, rest in zip(finalists, finals, strict=False):
-        by_folds = replace(rest, trials=first[i].trials + rest.trials)
+        by_folds = replace(rest, estimates=first[i].estimates + rest.estimates)
         have_spans_failed |= outcomes[i].risk > _OVERSTATEMENT * by_folds.risk
         outcomes[i] = as_finalist(outcomes[i], by_folds)
     if (have_spans_failed or not is_reliable) and not runner.progress.stopped:
@@ -65,7 +66,7 @@ def _check_the_rest(outcomes: list[Outcome], runner: CandidateRunner) -> None:
     rest = [
         i
         for i, each in enumerate(outcomes)
-        if not each.is_finalist and each.trials[0].estimate.empirical_risk < least
+        if not each.is_finalist and each.estimates[0].empirical_risk < least
     ]
     rest = sorted(rest, key=lambda i: outcomes[i].risk)[:_MOST_EXTRA_FINALISTS]
     checked = runner.evaluate([outcomes[i].candidate for i in rest], FOLDS) if rest else []
@@ -83,7 +84,7 @@ def _is_behind(rival: Outcome, leader: Outcome) -> bool:
 def _contenders(outcomes: list[Outcome]) -> list[int]:
     """Return the positions of the best candidate and of its rivals; none, if it has no rival."""
     risks = np.array([each.risk if each.risk >= 0 else math.inf for each in outcomes])
-    training = np.array([each.trials[0].estimate.empirical_risk for each in outcomes])
+    training = np.array([each.estimates[0].empirical_risk for each in outcomes])
     with np.errstate(invalid="ignore"):
         optimistic = np.sqrt(training * risks)
     rivals = np.flatnonzero(optimistic < _OPTIMISTIC_SHARE * risks.min())
@@ -102,16 +103,19 @@ def as_finalist(by_spans: Outcome, by_folds: Outcome) -> Outcome:
     """Return the outcome with the folds' mean scores in place of the spans'."""
     if by_folds.failures or not math.isfinite(by_folds.risk):
         return by_spans
-    (trial,) = by_spans.trials
+    (spans,) = by_spans.estimates
 
     def mean_score(name: str) -> float:
-        return by_folds.mean(lambda each: each.estimate.scores[name])
+        return by_folds.mean(lambda each: each.scores[name])
 
+    left_out = by_folds.left_out
+    rows, predictions = Predicted.joined(left_out) if left_out else (None, None)
     estimate = replace(
-        trial.estimate,
+        spans,
         risk=by_folds.risk,
-        scores={name: mean_score(name) for name in trial.estimate.scores},
+        scores={name: mean_score(name) for name in spans.scores},
         batch_risks=by_folds.batch_risks,
+        rows=rows,
+        predictions=predictions,
     )
-    trial = replace(trial, estimate=estimate, left_out=tuple(by_folds.left_out))
-    return Outcome(by_spans.candidate, FOLDS, [trial], is_finalist=True)
+    return Outcome(by_spans.candidate, FOLDS, [estimate], is_finalist=True)

@@ -10,11 +10,10 @@ import numpy as np
 
 from ..._jobs import Jobs
 from ..._progress import Progress
-from ..candidates.paths import likeliest_first
+from ..candidates.structure import likeliest_first
 from ..criteria.criteria import FOLDS, LEAVE_ONE_OUT
 from ..plan import Plan
-from ..records.estimate import Criterion, Estimate
-from ..records.outcome import Outcome, Trial, comparable_risks
+from ..records import Criterion, Estimate, Outcome, comparable_risks
 from . import finalists
 from .evaluation import CandidateRunner, JobInputs
 
@@ -30,9 +29,7 @@ def run_rounds(plan: Plan, progress: Progress) -> tuple[list[Outcome], Criterion
     if _needs_pilot(plan):
         _run_pilot(plan)
     with _jobs(plan) as jobs:
-        runner = CandidateRunner(
-            jobs, plan.holdout.training, plan.make_folds, progress, plan.keeps_partial
-        )
+        runner = CandidateRunner(jobs, plan, progress)
         outcomes, criterion = _exhaust(plan, runner)
         if plan.checks_finalists and not (criterion.uses_folds or progress.stopped):
             finalists.check(outcomes, runner)
@@ -43,7 +40,7 @@ def unranked(plan: Plan) -> Outcome:
     """Return the likeliest candidate, without a score, for a search that had no time to rank."""
     candidates = plan.structure.examples
     (first, *_), *_ = likeliest_first([[i] for i in range(len(candidates))], candidates)
-    return Outcome(candidates[first], plan.criterion, [Trial(Estimate(math.nan, {}), is_late=True)])
+    return Outcome(candidates[first], plan.criterion, [Estimate(math.nan, {}, is_late=True)])
 
 
 def _jobs(plan: Plan) -> Jobs[JobInputs]:
@@ -88,10 +85,10 @@ def _run_pilot(plan: Plan) -> None:
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_PILOT_ROWS])
     few = training.subset(rows, rows)
     holdout = replace(plan.holdout, training=few, validation=None, kept=plan.holdout.kept[rows])
-    pilot = replace(plan, holdout=holdout, structure=plan.make_structure(few))
+    pilot = replace(plan, holdout=holdout, structure=plan.make_structure(few), keeps_partial=False)
     # Its warnings would be about these few rows.
     with warnings.catch_warnings(action="ignore"), _jobs(pilot) as jobs:
-        outcomes, _ = _exhaust(pilot, CandidateRunner(jobs, few, list, Progress()))
+        outcomes, _ = _exhaust(pilot, CandidateRunner(jobs, pilot, Progress()))
     risks = comparable_risks(outcomes)
     if np.isfinite(risks).any():
         plan.structure.follow(pilot.structure, risks)

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from ..._conformal.residuals import Predicted
+from ..._families.blend import PROBABILITY_FLOOR, Blend, families_of, shared_loss
 from ..._machines.spec import SQUARED
-from ..._meta.blend import PROBABILITY_FLOOR, Blend, families_of, shared_loss
-from ..._meta.sample import Sample, as_columns
 from ..._problems.losses.interface import drop_single
+from ..._samples.sample import Sample, as_columns
 from ..plan import Plan
-from ..records.candidate import Candidate
-from ..records.estimate import Context, Estimate
-from ..records.outcome import Outcome, Trial
-from ..scoring.scorers import Responses
-from .winner import best_index, rank
+from ..records import Candidate, Context, Estimate, Outcome
+from ..scoring import Responses
+from .results import best_index, rank
 
 #: The weights are drawn towards equal ones, as by a Dirichlet prior that counts each family this
 #: many times. Weights that are fitted freely to a few hundred rows lose to the best single model.
@@ -46,22 +44,27 @@ def blend_of(outcomes: list[Outcome], plan: Plan) -> Outcome:
     for family, outcome in best.items():
         estimators[family] = outcome.candidate.estimator
     members = list(best.values())
-    folds = [_mixable(trials, context) for trials in zip(*(o.trials for o in members), strict=True)]
+    folds = [
+        _mixable(estimates, context)
+        for estimates in zip(*(o.estimates for o in members), strict=True)
+    ]
     rows = np.concatenate([rows for rows, _ in folds])
     responses = np.concatenate([each for _, each in folds], axis=1)
     own = fit_weights(responses, _row_losses(training, rows, context), training.weight[rows])
     weights = np.zeros(len(estimators))
     weights[list(best)] = own
-    trials = [_trial(rows, np.tensordot(own, each, 1), training, context) for rows, each in folds]
+    estimates = [
+        _estimate(rows, np.tensordot(own, each, 1), training, context) for rows, each in folds
+    ]
     candidate = Candidate({}, Blend(estimators, weights), math.inf, family=len(estimators))
-    return Outcome(candidate, members[0].criterion, trials)
+    return Outcome(candidate, members[0].criterion, estimates)
 
 
 def _best_of_each(outcomes: list[Outcome], prefers_simpler: bool) -> dict[int, Outcome]:
     by_family: dict[int, list[Outcome]] = {}
     for outcome in outcomes:
-        responses = [trial.responses for trial in outcome.trials]
-        if all(each is not None and np.isfinite(each.predictions).all() for each in responses):
+        responses = [estimate.responses for estimate in outcome.estimates]
+        if all(each is not None and np.isfinite(each).all() for each in responses):
             by_family.setdefault(outcome.candidate.family or 0, []).append(outcome)
     return {
         family: own[best_index(own, rank(own, prefers_simpler))]
@@ -69,12 +72,12 @@ def _best_of_each(outcomes: list[Outcome], prefers_simpler: bool) -> dict[int, O
     }
 
 
-def _mixable(trials: tuple[Trial, ...], context: Context) -> tuple[np.ndarray, np.ndarray]:
+def _mixable(estimates: tuple[Estimate, ...], context: Context) -> tuple[np.ndarray, np.ndarray]:
     """Return one fold's rows, and each family's predictions or log probabilities for them."""
-    found = [trial.responses for trial in trials if trial.responses is not None]
-    responses = np.array([each.predictions for each in found], dtype=float)
+    responses = np.array([each.responses for each in estimates], dtype=float)
     are_probabilities = context.classes is not None
-    return found[0].rows, np.log(responses + PROBABILITY_FLOOR) if are_probabilities else responses
+    rows = cast(np.ndarray, estimates[0].rows)
+    return rows, np.log(responses + PROBABILITY_FLOOR) if are_probabilities else responses
 
 
 def _row_losses(training: Sample, rows: np.ndarray, context: Context) -> RowLosses:
@@ -115,7 +118,7 @@ def fit_weights(responses: np.ndarray, losses: RowLosses, weight: np.ndarray) ->
     return shares / shares.sum()
 
 
-def _trial(rows: np.ndarray, mixed: np.ndarray, training: Sample, context: Context) -> Trial:
+def _estimate(rows: np.ndarray, mixed: np.ndarray, training: Sample, context: Context) -> Estimate:
     """Score the blend on one fold."""
     metric = context.metric
     test = training.subset(rows, rows)
@@ -129,5 +132,5 @@ def _trial(rows: np.ndarray, mixed: np.ndarray, training: Sample, context: Conte
         responses = Responses(classes[logs.argmax(axis=1)], decisions, True, classes)
         left_out = np.exp(logs[classes == as_columns(test.y)])[:, None]
     scores = metric.scores_of(responses, test)
-    estimate = Estimate(metric.risk_of(metric.main_score(scores)), scores)
-    return Trial(estimate, left_out=(Predicted(rows, left_out),))
+    risk = metric.risk_of(metric.main_score(scores))
+    return Estimate(risk, scores, predictions=left_out, rows=rows)

@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from ..._checks import is_number
 from ..._machines.scales import Scales
-from ..records.outcome import Outcome, Trial, comparable_risks
-from ..scoring.metric import Metric
+from ..plan import Plan
+from ..records import Estimate, Outcome, comparable_risks
+from ..scoring import Metric
 
 #: A warning about failed fits shows at most this many different tracebacks.
 _CAUSES_SHOWN = 5
@@ -24,11 +26,18 @@ _EDGE_SCORE_GAIN = 0.002
 _FEWEST_VALUES = 3
 
 
-def of_failures(outcomes: list[Outcome]) -> Iterator[Warning]:
-    """Raises the first error if nothing could be fitted."""
-    if all(len(each.failures) == len(each.trials) for each in outcomes):
+def of_ranking(outcomes: list[Outcome], plan: Plan) -> Iterator[Warning]:
+    """Yield what went wrong among the candidates. If all of them failed, raise the first error."""
+    yield from _of_failures(outcomes)
+    if not plan.structure.is_automatic:  # an automatic one probes extreme points on purpose
+        yield from _of_convergence(outcomes)
+    yield from _of_risks(outcomes, is_classifier(plan.context.metric.estimator))
+
+
+def _of_failures(outcomes: list[Outcome]) -> Iterator[Warning]:
+    if all(each.has_failed for each in outcomes):
         error = outcomes[0].failures[0].error
-        error.add_note(f"All the {sum(len(each.trials) for each in outcomes)} fits failed.")
+        error.add_note(f"All the {sum(len(each.estimates) for each in outcomes)} fits failed.")
         raise error
     failures = [each.failures[0] for each in outcomes if each.failures]
     if failures:
@@ -39,11 +48,11 @@ def of_failures(outcomes: list[Outcome]) -> Iterator[Warning]:
         )
 
 
-def of_convergence(outcomes: list[Outcome]) -> Iterator[Warning]:
+def _of_convergence(outcomes: list[Outcome]) -> Iterator[Warning]:
     slow = [
         each.candidate.shown_params
         for each in outcomes
-        if not all(t.converged for t in each.trials)
+        if not all(t.converged for t in each.estimates)
     ]
     if slow:
         yield ConvergenceWarning(
@@ -52,10 +61,10 @@ def of_convergence(outcomes: list[Outcome]) -> Iterator[Warning]:
         )
 
 
-def of_risks(outcomes: list[Outcome], classifier: bool) -> Iterator[Warning]:
+def _of_risks(outcomes: list[Outcome], classifier: bool) -> Iterator[Warning]:
     criterion = outcomes[0].criterion
     risks = comparable_risks(outcomes)
-    if outcomes[0].trials[0].is_late:
+    if outcomes[0].estimates[0].is_late:
         yield UserWarning(
             "time_limit left no time to rank the candidates, so the likeliest one was taken."
         )
@@ -75,8 +84,8 @@ def of_risks(outcomes: list[Outcome], classifier: bool) -> Iterator[Warning]:
         yield UserWarning(f"One or more of the test scores are non-finite: {scores}")
 
 
-def _first_score(trial: Trial) -> float:
-    return next(iter(trial.estimate.scores.values()), np.nan)
+def _first_score(estimate: Estimate) -> float:
+    return next(iter(estimate.scores.values()), np.nan)
 
 
 def of_edges(outcomes: list[Outcome], winner: Outcome, metric: Metric) -> Iterator[Warning]:

@@ -10,6 +10,9 @@ import numpy as np
 
 from ..stopping import Stopping
 
+#: ``1 - leverage`` is known no better than this.
+LEAST_UNEXPLAINED = 1e-15
+
 
 @dataclass(frozen=True)
 class RidgeFit:

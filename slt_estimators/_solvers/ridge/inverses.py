@@ -22,11 +22,11 @@ from ..._runtime.linalg import (
     solve_lower,
 )
 from ..._runtime.memory import require
-from ..._runtime.partition import slices
+from ..._runtime.threads import slices
 from ..pivoted_cholesky import LowRank, pivoted_cholesky
 from ..stopping import Stopping
 from .conjugate_gradients import LinearMap, LinearSolution, conjugate_gradients
-from .reduction import Reduction, Shifted, Spectrum, reduce_matrix, reduction_bytes
+from .reduction import Reduction, Spectrum, reduce_matrix, reduction_bytes
 
 #: The limit on steps of preconditioned conjugate gradients. A solve that takes more will not
 #: converge.
@@ -92,16 +92,16 @@ class _Reduced(DirectInverse):
     """``Z^-1 = S Q (T + alpha I)^-1 Q' S``, for ``S K S = Q T Q'`` and the weights in ``S^2``."""
 
     reduction: Reduction
-    shifted: Shifted
+    alpha: float
     root_weight: np.ndarray
 
     def solve(self, B: np.ndarray) -> LinearSolution:
         S = self.root_weight[:, None]
-        rotated = self.shifted.solve(self.reduction.rotate(S * B))
+        rotated = self.reduction.solve(self.alpha, self.reduction.rotate(S * B))
         return LinearSolution(S * multiply(self.reduction.Q, rotated))
 
     def diagonal(self) -> np.ndarray:
-        return self.root_weight**2 * self.shifted.quadratic(self.reduction.Q)
+        return self.root_weight**2 * self.reduction.quadratic(self.alpha, self.reduction.Q)
 
 
 @dataclass(frozen=True)
@@ -208,11 +208,11 @@ class RidgeSystem:
 
     def reduced(self, alpha: float) -> DirectInverse:
         """One reduction for all alphas."""
-        return _Reduced(self._reduction, self._reduction.shifted(alpha), self._root_weight)
+        return _Reduced(self._reduction, alpha, self._root_weight)
 
     def indefinite(self, alpha: float) -> DirectInverse:
         """The eigendecomposition, which does not need Z to be positive definite."""
-        return _Reduced(self._spectrum, self._spectrum.shifted(alpha), self._root_weight)
+        return _Reduced(self._spectrum, alpha, self._root_weight)
 
     @cached_property
     def _low_rank(self) -> LowRank:

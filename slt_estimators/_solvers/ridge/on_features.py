@@ -16,7 +16,7 @@ from ..._runtime.linalg import (
     solve_lower,
 )
 from ..stopping import Stopping
-from .interface import LeaveOneOut, Posterior, RidgeFit, RidgeSolver
+from .interface import LEAST_UNEXPLAINED, LeaveOneOut, Posterior, RidgeFit, RidgeSolver
 from .moments import Moments
 from .reduction import reduce_matrix
 
@@ -24,8 +24,6 @@ from .reduction import reduce_matrix
 _LEVERAGES_SHARE = 1 / 4
 #: An alpha below this share of the trace would be lost in the rounding error of a reduction.
 _LEAST_REDUCED_ALPHA = 1e-11
-#: ``1 - leverage`` is known no better than this.
-_LEAST_UNEXPLAINED = 1e-15
 
 
 class NormalEquations:
@@ -120,7 +118,7 @@ class FeatureSolver(RidgeSolver):
         if fit.alpha not in self._leverages:
             self._find_leverages(fit.alpha)
         hat_diagonal = self.weight * self._leverages[fit.alpha]
-        unexplained = np.maximum(1 - hat_diagonal, _LEAST_UNEXPLAINED)
+        unexplained = np.maximum(1 - hat_diagonal, LEAST_UNEXPLAINED)
         return LeaveOneOut(self.residuals(fit) / unexplained[:, None], hat_diagonal)
 
     def _find_leverages(self, alpha: float) -> None:
@@ -136,15 +134,15 @@ class FeatureSolver(RidgeSolver):
             self._alphas_to_come = later
             return
         reduction = reduce_matrix(equations.sums.xx.copy())
-        systems = {each: reduction.shifted(each) for each in together if each > floor}
+        alphas = [each for each in together if each > floor]
 
         def leverages(block: np.ndarray) -> np.ndarray:
             rotated = multiply(block - equations.origin, reduction.Q)
-            return np.column_stack([system.quadratic(rotated) for system in systems.values()])
+            return np.column_stack([reduction.quadratic(each, rotated) for each in alphas])
 
         table = self._over_rows(leverages)
         table += equations.intercept_leverage
-        self._leverages = dict(zip(systems, table.T, strict=True))
+        self._leverages = dict(zip(alphas, table.T, strict=True))
         self._alphas_to_come = later[n_that_fit:]
 
     def posterior(self, alpha: float, diagonal: np.ndarray, shift: np.ndarray | float) -> Posterior:

@@ -7,7 +7,6 @@ as well, takes less time, and can be interrupted. ``benchmarks/plumbing.py`` tim
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_solve_banded, cholesky_banded
@@ -16,8 +15,7 @@ from scipy.linalg.lapack import dgeqrt
 from ..._native import core
 from ..._runtime import costs
 from ..._runtime.linalg import EPS, multiply
-from ..._runtime.partition import pieces, slices
-from ..._runtime.threads import parallel_map
+from ..._runtime.threads import parallel_map, pieces, slices
 
 #: T's diagonals below the main one. A wider band is reached sooner, but makes each alpha slower.
 _BAND = 48
@@ -29,18 +27,6 @@ _TILE = 4 * _BAND
 
 #: V and T of the block reflector ``H = I - V T V'``.
 Reflector = tuple[np.ndarray, np.ndarray]
-
-
-class Shifted(ABC):
-    """``T + alpha I``, factorised. Its arguments are in the basis Q."""
-
-    @abstractmethod
-    def solve(self, B: np.ndarray) -> np.ndarray:
-        """Return ``(T + alpha I)^-1 B`` for a matrix B."""
-
-    @abstractmethod
-    def quadratic(self, rows: np.ndarray) -> np.ndarray:
-        """Return ``r' (T + alpha I)^-1 r`` for each row r."""
 
 
 class Reduction(ABC):
@@ -57,19 +43,12 @@ class Reduction(ABC):
         return self._last_rotation[1]
 
     @abstractmethod
-    def shifted(self, alpha: float) -> Shifted:
-        """Factorise ``T + alpha I``, or raise ``LinAlgError``."""
+    def solve(self, alpha: float, B: np.ndarray) -> np.ndarray:
+        """Return ``(T + alpha I)^-1 B`` for a matrix B in the basis Q, or raise ``LinAlgError``."""
 
-
-@dataclass(frozen=True)
-class _ShiftedDiagonal(Shifted):
-    inverse: np.ndarray
-
-    def solve(self, B: np.ndarray) -> np.ndarray:
-        return self.inverse[:, None] * B
-
-    def quadratic(self, rows: np.ndarray) -> np.ndarray:
-        return np.einsum("ij,ij,j->i", rows, rows, self.inverse)
+    @abstractmethod
+    def quadratic(self, alpha: float, rows: np.ndarray) -> np.ndarray:
+        """Return ``r' (T + alpha I)^-1 r`` for each row r in the basis Q."""
 
 
 class Spectrum(Reduction):
@@ -82,29 +61,17 @@ class Spectrum(Reduction):
         rounding = len(A) * EPS * abs(self.values).max(initial=0)
         self.values[(self.values < 0) & (self.values > -rounding)] = 0
 
-    def shifted(self, alpha: float) -> Shifted:
+    def solve(self, alpha: float, B: np.ndarray) -> np.ndarray:
         values = self.values + alpha
         if not values.all():
             raise np.linalg.LinAlgError("Singular matrix.")
-        return _ShiftedDiagonal(1 / values)
+        return B / values[:, None]
+
+    def quadratic(self, alpha: float, rows: np.ndarray) -> np.ndarray:
+        return np.einsum("ij,ij,j->i", rows, rows, 1 / (self.values + alpha))
 
 
-@dataclass(frozen=True)
-class _ShiftedBand(Shifted):
-    """A Cholesky factor, laid out like `Band`'s rows."""
-
-    factor: np.ndarray
-
-    def solve(self, B: np.ndarray) -> np.ndarray:
-        return cho_solve_banded((self.factor.T, False), B, check_finite=False)
-
-    def quadratic(self, rows: np.ndarray) -> np.ndarray:
-        parts = pieces(len(rows), 2 * costs.FLOP * self.factor.size, costs.FACTOR_BLOCK)
-        norms = parallel_map(lambda i: core.banded_norms(self.factor, rows[i]), parts)
-        return np.concatenate(norms)
-
-
-class Band(Reduction):
+class BandedForm(Reduction):
     """The reduction to a banded T by Householder panels. It overwrites A.
 
     Attributes
@@ -137,15 +104,23 @@ class Band(Reduction):
             V, T = _combine(reflectors[group])
             _reflect_from_left(self.Q[-len(V) :, -len(V) :], V, T)
 
-    def shifted(self, alpha: float) -> Shifted:
+    def _factor(self, alpha: float) -> np.ndarray:
+        """Return the Cholesky factor of ``T + alpha I``, laid out like ``rows``."""
         rows = self.rows.copy()
         rows[:, -1] += alpha
-        factor = cholesky_banded(rows.T, overwrite_ab=True, check_finite=False)
-        return _ShiftedBand(factor.T)
+        return cholesky_banded(rows.T, overwrite_ab=True, check_finite=False).T
+
+    def solve(self, alpha: float, B: np.ndarray) -> np.ndarray:
+        return cho_solve_banded((self._factor(alpha).T, False), B, check_finite=False)
+
+    def quadratic(self, alpha: float, rows: np.ndarray) -> np.ndarray:
+        factor = self._factor(alpha)
+        parts = pieces(len(rows), 2 * costs.FLOP * factor.size, costs.FACTOR_BLOCK)
+        return np.concatenate(parallel_map(lambda i: core.banded_norms(factor, rows[i]), parts))
 
 
 def _band_of(link: np.ndarray, corner: np.ndarray) -> np.ndarray:
-    """Return `Band`'s rows for a block on T's diagonal, and the triangle to the left of it."""
+    """Return `BandedForm.rows` for a block on T's diagonal, and the triangle to the left of it."""
     rows = np.arange(len(corner))[:, None]
     return np.hstack([link, corner])[rows, rows + np.arange(_BAND + 1)]
 
@@ -198,8 +173,8 @@ def _reflect_from_left(Q: np.ndarray, V: np.ndarray, T: np.ndarray) -> None:
     parallel_map(update, pieces(len(Q) - width, 4 * costs.FLOP * V.size, 2 * _TILE))
 
 
-def _reduction_for(n: int) -> type[Spectrum] | type[Band]:
-    return Spectrum if n <= costs.DIAGONALISED_ROWS else Band
+def _reduction_for(n: int) -> type[Spectrum] | type[BandedForm]:
+    return Spectrum if n <= costs.DIAGONALISED_ROWS else BandedForm
 
 
 def reduce_matrix(A: np.ndarray) -> Reduction:

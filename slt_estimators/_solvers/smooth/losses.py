@@ -6,13 +6,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, exprel, log_expit, logit, logsumexp, softmax
 
 from ..._runtime.linalg import EPS
-
-#: The logarithm of a mean is clipped to plus or minus this, so that the mean is positive and
-#: finite.
-LARGEST_LOG_MEAN = 700.0
 
 
 @dataclass(frozen=True)
@@ -62,62 +57,3 @@ class SmoothLoss(ABC):
     @abstractmethod
     def best_constant(self, mean: np.ndarray) -> np.ndarray:
         """Return the constant f that suits targets of this mean."""
-
-
-class Logistic(SmoothLoss):
-    """``ln(1 + e^f) - y f``, for y of 0 or 1."""
-
-    def values(self, Y: np.ndarray, f: np.ndarray) -> np.ndarray:
-        return -log_expit((2 * Y - 1) * f)[:, 0]
-
-    def derivatives(self, Y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Curvature]:
-        sign = 2 * Y - 1
-        miss = expit(-sign * f)
-        return -sign * miss, Curvature(miss * expit(sign * f))
-
-    def best_constant(self, mean: np.ndarray) -> np.ndarray:
-        return logit(mean.clip(EPS, 1 - EPS))
-
-
-class Softmax(SmoothLoss):
-    """``ln sum(e^f) - y'f``, for y that marks one class."""
-
-    def values(self, Y: np.ndarray, f: np.ndarray) -> np.ndarray:
-        leads = f - (Y * f).sum(axis=1, keepdims=True)
-        return np.logaddexp(0, logsumexp(np.where(Y > 0, -np.inf, leads), axis=1))
-
-    def derivatives(self, Y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Curvature]:
-        p = softmax(f, axis=1)
-        of_others = p * (1 - Y)
-        return of_others - Y * of_others.sum(axis=1, keepdims=True), Curvature(p, p)
-
-    def best_constant(self, mean: np.ndarray) -> np.ndarray:
-        return np.log(mean) - np.log(mean).mean()
-
-
-@dataclass(frozen=True)
-class Tweedie(SmoothLoss):
-    """Half the deviance of the mean ``e^f``, where the variance grows as this power of the mean.
-
-    Power 1 is the Poisson loss, and power 2 the gamma loss.
-    """
-
-    power: float
-
-    def values(self, Y: np.ndarray, f: np.ndarray) -> np.ndarray:
-        """It is written in ``r = f - ln y``. The usual terms would cancel where y is large."""
-        is_positive = Y > 0
-        r = (f - np.log(np.where(is_positive, Y, 1))).clip(-LARGEST_LOG_MEAN, LARGEST_LOG_MEAN)
-        rising, falling = 2 - self.power, 1 - self.power
-        of_positive = Y**rising * r * (exprel(rising * r) - exprel(falling * r))
-        of_zero = np.exp(rising * r) / (rising or 1.0)  # power 2 allows no zero
-        return np.where(is_positive, of_positive, of_zero)[:, 0]
-
-    def derivatives(self, Y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Curvature]:
-        f = f.clip(-LARGEST_LOG_MEAN, LARGEST_LOG_MEAN)
-        rising, falling = 2 - self.power, 1 - self.power
-        of_mean, of_y = np.exp(rising * f), Y * np.exp(falling * f)
-        return of_mean - of_y, Curvature(rising * of_mean - falling * of_y)
-
-    def best_constant(self, mean: np.ndarray) -> np.ndarray:
-        return np.log(mean)

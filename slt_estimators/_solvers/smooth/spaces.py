@@ -129,7 +129,7 @@ class FeatureSpace(Space):
         return _invert_on_features(self._features, curvature, has_intercept)
 
     def widen(self) -> None:
-        """It has all the features already."""
+        """The preconditioner has all the features already."""
 
 
 class RowSpace(Space):

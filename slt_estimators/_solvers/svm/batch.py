@@ -60,9 +60,7 @@ class DualBatch:
 
     def with_penalty(self, C: np.ndarray, epsilon: float) -> DualBatch:
         """Return the batch with this tube, and each problem's box multiplied by its C."""
-        unit, factor = self.joined, self.per_entry(C)
-        box = unit.lower * factor, unit.upper * factor
-        joined = DualProblem(unit.target, *box, epsilon, unit.has_intercept)
+        joined = self.joined.scaled(self.per_entry(C), epsilon)
         return DualBatch(joined, self.rows, self.starts)
 
     def nearest_feasible(self, coef: np.ndarray) -> np.ndarray:

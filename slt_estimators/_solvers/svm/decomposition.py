@@ -17,7 +17,7 @@ from ..._native.operands import PANEL
 from ..._runtime import costs
 from ..._runtime.stop import checkpoint
 from ..stopping import Stopping
-from .iterate import Iterate
+from .dual import Iterate
 from .newton import NewtonSchedule
 
 #: A problem that is larger than its working set by at most this factor is solved as one block.
@@ -32,8 +32,9 @@ _ROWS_PER_MOVABLE_ROW = 1.1
 _ROWS_PER_CHANGED_ROW = 2
 #: The most of a working set that goes to free rows. The rest goes to the worst violators.
 _FREE_SHARE = 0.5
-#: A block is solved to this share of tol, so that its updates do not at once push it back above.
-_BELOW_TOL = 0.9
+#: A working set, or a descent in float32, is solved to this share of tol. The update of the other
+#: rows, or the check in float64, then rarely finds more to do.
+BELOW_TOL = 0.9
 #: A block is solved only to a share of the whole violation: the square of its rows over this
 #: number. Precision in a large block is expensive, and soon undone.
 _UNSOLVED_BLOCK_ROWS = 1800
@@ -101,7 +102,7 @@ def descend(point: Iterate, tol: float, counter: StepCounter) -> None:
             looseness = min((size / _UNSOLVED_BLOCK_ROWS) ** 2, _LOOSEST_BLOCK)
             if n_movable <= size:
                 looseness *= _SETTLED_BLOCK
-            block_tol = max(_BELOW_TOL * tol, looseness * violation)
+            block_tol = max(BELOW_TOL * tol, looseness * violation)
             n_changed = _descend_on_block(point, rows, block_tol, counter, newton, n_free)
         if counter.n_steps == steps_before:
             return

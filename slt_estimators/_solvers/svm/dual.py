@@ -16,6 +16,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._gram.matrix import Gram
 from ..._lazy import cached_property
 from ..._native import core
 from ..._native.operands import is_free, losses
@@ -53,11 +54,11 @@ class DualProblem:
             self.target[rows], self.lower[rows], self.upper[rows], self.epsilon, self.has_intercept
         )
 
-    def scaled(self, factor: float | np.ndarray) -> DualProblem:
-        """Return the problem with its box, that is C, multiplied by ``factor``."""
-        return DualProblem(
-            self.target, self.lower * factor, self.upper * factor, self.epsilon, self.has_intercept
-        )
+    def scaled(self, factor: float | np.ndarray, epsilon: float | None = None) -> DualProblem:
+        """Return the problem with its box, that is C, times ``factor``, and perhaps a new tube."""
+        tube = self.epsilon if epsilon is None else epsilon
+        box = self.lower * factor, self.upper * factor
+        return DualProblem(self.target, *box, tube, self.has_intercept)
 
     def is_free(self, coef: np.ndarray) -> np.ndarray:
         """Mark the support vectors that are strictly inside the box."""
@@ -196,3 +197,37 @@ class DualSolution:
 def start_factor(growth: Count, n_bounded: Count, n_free: Count) -> np.ndarray:
     """Where a fair share of the support vectors are at their bounds, a start follows the box."""
     return np.where((growth < 1) | (n_bounded > n_free / 4), growth, 1.0)
+
+
+@dataclass
+class Iterate:
+    """A feasible point, which is improved in place.
+
+    Attributes
+    ----------
+    coef, residual : ndarray of shape (n,)
+        c, and ``target - K c``.
+    rounds_blocks : bool
+        Whether SMO may work on float32 copies of its working sets' blocks. The residual is updated
+        from the Gram matrix itself, and so keeps its precision.
+    """
+
+    gram: Gram
+    problem: DualProblem
+    coef: np.ndarray
+    residual: np.ndarray
+    rounds_blocks: bool = False
+
+    def refresh(self) -> None:
+        """Compute the residual afresh, without the rounding errors of its updates."""
+        self.residual = self.problem.target - self.gram.times(self.coef)
+
+    def subset(self, rows: np.ndarray) -> Iterate:
+        """Return a copy of some rows, with the others held fixed. It takes over the budget."""
+        return Iterate(
+            self.gram.subset(rows),
+            self.problem.subset(rows),
+            self.coef[rows],
+            self.residual[rows],
+            self.rounds_blocks,
+        )

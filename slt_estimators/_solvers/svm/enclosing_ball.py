@@ -7,8 +7,7 @@ import numpy as np
 from ..._gram.matrix import Gram
 from ..stopping import Stopping
 from .decomposition import StepCounter, descend
-from .dual import DualProblem
-from .iterate import Iterate
+from .dual import DualProblem, Iterate
 
 #: The accuracy of the radius. It only enters estimates, which need no more digits.
 _RELATIVE_TOL = 1e-7

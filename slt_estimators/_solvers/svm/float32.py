@@ -13,9 +13,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..._native import core
-from .decomposition import StepCounter, descend
-from .dual import DualProblem
-from .iterate import Iterate
+from .decomposition import BELOW_TOL, StepCounter, descend
+from .dual import DualProblem, Iterate
 
 _EPS = float(np.finfo(np.float32).eps)
 #: float32 is tried only if tol is at least this many times its rounding error in the targets.
@@ -24,8 +23,6 @@ _ROOM_OVER_TARGETS = 50
 _ROOM_OVER_BOX = 5
 #: The targets' size must be within this factor of 1, so that float32 can safely square it.
 _RANGE = 1e9
-#: The descent aims at this share of tol, so that the check rarely finds more to do.
-BELOW_TOL = 0.9
 #: A row is checked unless its slack exceeds the support vectors' worst error by this factor.
 SAFETY = 100
 #: Each check corrects the residual, and the descent goes on from there. This is the limit on

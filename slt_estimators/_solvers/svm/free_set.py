@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..._gram.features import FEWEST_BLOCK_ROWS
 from ..._gram.matrix import Gram
+from ..._native.operands import RowSource
 from ..._runtime.linalg import cholesky, inverse_diagonal, solve_lower
 from ..._runtime.memory import MB
-from ..._runtime.partition import slices
+from ..._runtime.threads import parallel_map, slices
+from .batch import BatchSolution
 from .dual import DualProblem
 
 #: The factor takes at most this share of the budget.
@@ -15,11 +18,9 @@ _FACTOR_SHARE = 0.6
 #: Making it takes this multiple of its own size.
 _FACTOR_OVERHEAD = 1.5
 #: The share of the mean ``K(x, x)`` that is added to the diagonal, for copies and low ranks.
-SPAN_JITTER = 1e-10
+_SPAN_JITTER = 1e-10
 #: The spans of bounded rows are found in blocks of at most this many bytes.
 _LARGEST_BLOCK = 32 * MB
-#: However small the budget, a block has this many rows.
-_FEWEST_BLOCK_ROWS = 16
 
 
 def budget_for(n_free: int) -> float:
@@ -65,7 +66,7 @@ def squared_spans(
     if not len(free):
         return None if problem.has_intercept and len(bounded) else spans
     ridge = kappa / abs(coef[free])
-    factor = factorise(gram, free, ridge, SPAN_JITTER)
+    factor = factorise(gram, free, ridge, _SPAN_JITTER)
     if factor is None:
         return None
 
@@ -81,10 +82,69 @@ def squared_spans(
             spans[free] = 1 / np.maximum(q_diagonal, 0) - ridge
 
     block_rows = min(gram.budget / 8, _LARGEST_BLOCK) / (8 * len(free))
-    for part in slices(len(bounded), max(block_rows, _FEWEST_BLOCK_ROWS)):
+    for part in slices(len(bounded), max(block_rows, FEWEST_BLOCK_ROWS)):
         rows = bounded[part]
         z = solve_lower(factor, gram.block(rows, free))
         spans[rows] -= np.einsum("ij,ij->i", z, z)
         if problem.has_intercept:
             spans[rows] += (1 - z @ border) ** 2 / border_norm
     return spans.clip(min=0)
+
+
+#: Spans are found for stacks of Gram matrices that have at most this many entries in all.
+_STACKED_ENTRIES = 2**16
+
+
+def tiny_squared_spans(source: RowSource, solution: BatchSolution, kappa: float) -> np.ndarray:
+    """`free_set.squared_spans` for each entry, from a stored matrix, with NaN for None.
+
+    One call for each pair of classes would spend its time in Python. With this, probabilities for
+    40 classes of 10 rows are fitted 4.3 times as fast, and for 10 classes of 30 rows 1.4 times.
+
+    Raises ``LinAlgError`` if the kernel is indefinite on any problem's free rows.
+    """
+    batch = solution.batch
+    places = np.arange(batch.sizes.max())
+    exists = places < batch.sizes[:, None]
+    entries = np.where(exists, batch.starts[:-1, None] + places, 0)
+    is_free = batch.joined.is_free(solution.coef)[entries] & exists
+    rows = source.positions[batch.rows[entries]]
+
+    def spans_of(part: slice) -> np.ndarray:
+        assert source.matrix is not None
+        K = source.matrix[rows[part, :, None], rows[part, None, :]]
+        coef = solution.coef[entries[part]] * exists[part]
+        return _stacked_spans(K, coef, is_free[part], kappa, batch.joined.has_intercept)
+
+    parts = slices(len(batch), _STACKED_ENTRIES / len(places) ** 2)
+    return np.concatenate(parallel_map(spans_of, parts))[exists]
+
+
+def _stacked_spans(
+    K: np.ndarray, coef: np.ndarray, is_free: np.ndarray, kappa: float, has_intercept: bool
+) -> np.ndarray:
+    """Rows that are not free stay in the system, as rows of the identity."""
+    own = np.arange(K.shape[1])
+    diagonal = K[:, own, own]
+    n_free = is_free.sum(axis=1, keepdims=True)
+    ridge = kappa / np.where(is_free, abs(coef), 1)
+    jitter = _SPAN_JITTER * (diagonal * is_free).sum(axis=1, keepdims=True) / n_free.clip(min=1)
+    columns = K * is_free[:, :, None]
+    system = columns * is_free[:, None, :]
+    system[:, own, own] = np.where(is_free, diagonal + ridge + jitter, 1)
+    whitening = np.linalg.inv(np.linalg.cholesky(system))
+
+    z = whitening @ columns
+    q_diagonal = (whitening**2).sum(axis=1)
+    bounded = diagonal - (z**2).sum(axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if has_intercept:
+            border = whitening @ is_free[:, :, None]
+            border_norm = (border**2).sum(axis=1)
+            q_diagonal -= (whitening * border).sum(axis=1) ** 2 / border_norm
+            q_diagonal *= n_free > 1  # the affine hull of no rows is empty
+            bounded += (1 - (z * border).sum(axis=1)) ** 2 / border_norm
+        spans = np.where(is_free, 1 / np.maximum(q_diagonal, 0) - ridge, bounded)
+    spans = np.where(coef != 0, spans.clip(min=0), 0)
+    has_none = has_intercept & (n_free == 0) & coef.any(axis=1, keepdims=True)
+    return np.where(has_none, np.nan, np.where(np.isnan(spans), np.inf, spans))

@@ -102,22 +102,23 @@ class _Parts:
         """Return the map from the products wanted of distances and multipliers to the step."""
         gradient = self.gradient(at.distances[0], at.intercept)
         excess = self.sign @ at.distances[0]
-        ease = 1 / ((at.multipliers / at.distances).sum(axis=0) + _DAMPING * self.scale)
-        row_ease = np.maximum(self.per_row(ease), 1e-100)  # a row may have no part
+        # One over the curvature that the barrier adds at each part.
+        compliance = 1 / ((at.multipliers / at.distances).sum(axis=0) + _DAMPING * self.scale)
+        row_compliance = np.maximum(self.per_row(compliance), 1e-100)  # a row may have no part
         self._factor[...] = self.K
-        np.fill_diagonal(self._factor, self.K.diagonal() + 1 / row_ease)
+        np.fill_diagonal(self._factor, self.K.diagonal() + 1 / row_compliance)
         factor = cholesky(self._factor)
         response = solve_factored(factor, np.ones(len(self.K)))
 
         def step_for(products: np.ndarray) -> _Variables:
             pushes = products / at.distances
             force = pushes[0] - pushes[1] - gradient
-            row_force = self.per_row(self.sign * force * ease) / row_ease
+            row_force = self.per_row(self.sign * force * compliance) / row_compliance
             change = solve_factored(factor, row_force)
             intercept = (change.sum() + excess) / response.sum() * self.problem.has_intercept
             change -= intercept * response
-            change_in_f = row_force - change / row_ease
-            step = (force - self.sign * change_in_f[self.row]) * ease
+            change_in_f = row_force - change / row_compliance
+            step = (force - self.sign * change_in_f[self.row]) * compliance
             distances = np.array([step, -step])
             multipliers = pushes - at.multipliers * (1 + distances / at.distances)
             return _Variables(distances, multipliers, intercept)

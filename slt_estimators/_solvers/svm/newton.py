@@ -10,8 +10,8 @@ import numpy as np
 from ..._gram.matrix import Gram
 from ..._runtime import costs
 from ..._runtime.linalg import solve_factored
+from .dual import Iterate
 from .free_set import factorise
-from .iterate import Iterate
 
 #: The least damping at which a Gram matrix with copies, or of low rank, has a factor in float64.
 _FLOAT64_DAMPING = 1e-13

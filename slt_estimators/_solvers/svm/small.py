@@ -11,12 +11,12 @@ from ..._native import core
 from ..._native.operands import Points, RowSource
 from ..._runtime import costs
 from ..._runtime.linalg import EPS
-from ..._runtime.partition import pieces, slices
 from ..._runtime.stop import checkpoint
-from ..._runtime.threads import parallel_map
+from ..._runtime.threads import parallel_map, pieces, slices
 from ..stopping import Stopping, StopReason
 from .batch import BatchSolution, DualBatch
-from .float32 import BELOW_TOL, SAFETY, suits_float32
+from .decomposition import BELOW_TOL
+from .float32 import SAFETY, suits_float32
 from .solve import FIRST_STAGE_STEPS, FIRST_STAGE_STEPS_PER_ROW, JUST_BELOW_TOL, TRUSTED_ERROR
 
 #: The nanoseconds that a typical problem takes for each entry of its Gram matrix.
@@ -29,7 +29,8 @@ _WORST_CASE = 3
 #: A batch of at most this many entries is one piece of work, however it is divided.
 _ONE_PIECE_ENTRIES = 400
 #: A lone problem on at least this share of a stored matrix's rows, such as a fold, is solved on
-#: them all. Its steps are then longer, but no Gram row has to be copied.
+#: them all. Its steps are then longer, but no Gram row has to be copied. A search on five
+#: folds of 3,500 rows is 1.15 to 1.2 times as fast.
 _IN_PLACE_SHARE = 0.7
 #: That pays from this many rows on, where the copies no longer stay in the CPU's cache.
 _FEWEST_IN_PLACE_ROWS = 500

@@ -20,10 +20,9 @@ from ..._runtime.linalg import EPS
 from ..pivoted_cholesky import pivoted_cholesky
 from ..stopping import Stopping, StopReason
 from .decomposition import StepCounter, descend
-from .dual import DualProblem, DualSolution
+from .dual import DualProblem, DualSolution, Iterate
 from .float32 import descend_in_float32
 from .interior_point import N_MATRICES, TYPICAL_STEPS, interior_point
-from .iterate import Iterate
 from .multipliers import solve_on_features
 from .newton import newton_step
 

@@ -7,26 +7,21 @@ from slt_estimators._gram.compiled import bind
 from slt_estimators._gram.matrix import Gram
 from slt_estimators._solvers.pivoted_cholesky import pivoted_cholesky
 from slt_estimators._solvers.ridge.inverses import RidgeSystem
-from slt_estimators._solvers.ridge.reduction import Band, Spectrum
+from slt_estimators._solvers.ridge.reduction import BandedForm, Spectrum
 from slt_estimators.kernels import PolynomialKernel, RBFKernel
 
 
-@pytest.mark.parametrize("reduction", [Band, Spectrum])
+@pytest.mark.parametrize("reduction", [BandedForm, Spectrum])
 @pytest.mark.parametrize("n", [3, 97, 450])
 def test_one_reduction_serves_every_alpha(reduction, n):
     X, y = wave(n)
     K = gaussian(X, X)
     reduced = reduction(K.copy())
     for alpha in (1e-4, 3.0):
-        inverse, shifted, Q = (
-            np.linalg.inv(K + alpha * np.eye(n)),
-            reduced.shifted(alpha),
-            reduced.Q,
-        )
-        assert_allclose(
-            Q @ shifted.solve(Q.T @ y[:, None])[:, 0], inverse @ y, rtol=1e-6, atol=1e-6
-        )
-        assert_allclose(shifted.quadratic(Q), np.diag(inverse), rtol=1e-7)
+        inverse, Q = np.linalg.inv(K + alpha * np.eye(n)), reduced.Q
+        solved = Q @ reduced.solve(alpha, Q.T @ y[:, None])[:, 0]
+        assert_allclose(solved, inverse @ y, rtol=1e-6, atol=1e-6)
+        assert_allclose(reduced.quadratic(alpha, Q), np.diag(inverse), rtol=1e-7)
 
 
 def test_float32_factor_is_refined_to_float64():

@@ -12,16 +12,16 @@ from ..._certificates.premises import Case, Fact
 from ..._guesses.rows import RowGuesses
 from ..._lazy import cached_property
 from ..._meta.holdout import HoldOut
-from ..._meta.sample import as_columns
+from ..._samples.sample import as_columns
 
-#: Each rung has this share of the rows of the one above.
-_RUNG_RATIO = 2**-0.25
-#: Every rung has this many rows of each stratum, or all that there are, so that folds can be made.
+#: Each level has this share of the rows of the one before.
+_LEVEL_RATIO = 2**-0.25
+#: Every level has this many rows of each stratum, or all that there are, so that folds can be made.
 _ROWS_PER_CLASS = 5
 
 
-class Ladder:
-    """Rung 0 is all the training rows, and rung j the first of them in one random order.
+class NestedSamples:
+    """Level 0 is all the training rows, and level j the first of them in one random order.
 
     Parameters
     ----------
@@ -53,39 +53,39 @@ class Ladder:
         )
         return shuffled, shuffled[(place_in_class >= _ROWS_PER_CLASS).argsort(kind="stable")]
 
-    def n_rows(self, rung: int) -> int:
-        return math.ceil(np.count_nonzero(self.holdout.training.weight) * _RUNG_RATIO**rung)
+    def n_rows(self, level: int) -> int:
+        return math.ceil(np.count_nonzero(self.holdout.training.weight) * _LEVEL_RATIO**level)
 
-    def rung_within(self, n_rows: float) -> int:
-        """Return the highest rung that has at most about ``n_rows`` rows."""
-        return max(math.ceil(math.log(n_rows / self.n_rows(0), _RUNG_RATIO)), 0)
+    def level_within(self, n_rows: float) -> int:
+        """Return the level of the largest sample that has at most about ``n_rows`` rows."""
+        return max(math.ceil(math.log(n_rows / self.n_rows(0), _LEVEL_RATIO)), 0)
 
     @property
     def fewest_rows(self) -> int:
         """What it takes for every class to be there."""
         return 2 * _ROWS_PER_CLASS * (int(self._strata.max()) + 1)
 
-    def at(self, rung: int) -> HoldOut:
-        if not rung:
+    def at(self, level: int) -> HoldOut:
+        if not level:
             return self.holdout
         holdout = self.holdout
-        kept = holdout.kept[np.sort(self._orders[1][: self.n_rows(rung)])]
+        kept = holdout.kept[np.sort(self._orders[1][: self.n_rows(level)])]
         validation = holdout.validation
         if validation is not None and holdout.whole.pairwise:
             validation = holdout.whole.subset(holdout.held, kept)
         training = holdout.whole.subset(kept, kept)
         return replace(holdout, training=training, validation=validation, kept=kept)
 
-    def facts(self, rung: int) -> Iterator[Fact]:
-        n_rows = self.n_rows(rung)
-        if rung and self.holdout.training.units.are_copies:
+    def facts(self, level: int) -> Iterator[Fact]:
+        n_rows = self.n_rows(level)
+        if level and self.holdout.training.units.are_copies:
             yield Fact(Case.UNLISTED, "a sample of the rows favours those that have copies")
-        if rung and not np.isin(self._orders[1][:n_rows], self._orders[0][:n_rows]).all():
+        if level and not np.isin(self._orders[1][:n_rows], self._orders[0][:n_rows]).all():
             yield Fact(
                 Case.UNLISTED, "the rows were drawn so as to hold every class or some events"
             )
 
     @staticmethod
-    def union_bound_factor(rung: int) -> int:
-        """One over a prior on the rungs, which sums to 1. The clock may choose any of them."""
-        return (rung + 1) * (rung + 2)
+    def union_bound_factor(level: int) -> int:
+        """One over a prior on the levels, which sums to 1. The clock may choose any of them."""
+        return (level + 1) * (level + 2)

@@ -17,9 +17,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import is_number
 from .._machines.spec import SQUARED, ZERO_ONE, Loss, pinball
+from .._pipelines.wrappers import share_params, take_apart
 from .._state import VersionedEstimator
 from .._typing import ArrayLike, MatrixLike, Scorer
-from .wrappers import share_params, take_apart
 
 #: This is added to every probability before its logarithm is taken. A forest gives probabilities of
 #: exactly 0, with which it would overrule all the other models.
@@ -129,7 +129,7 @@ class Blend(MetaEstimatorMixin, VersionedEstimator):
         return router
 
     def __sklearn_tags__(self) -> Tags:
-        """It takes the X that any takes: a search drops the rest."""
+        """A list takes any X that one of its families takes. A search drops the others."""
         tags = copy.deepcopy(get_tags(self.estimators[0]))
         for other in map(get_tags, self.estimators[1:]):
             for name in ("sparse", "allow_nan", "string"):

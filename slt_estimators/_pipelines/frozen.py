@@ -19,10 +19,10 @@ from sklearn.pipeline import Pipeline
 
 from .._guesses.copies import is_within_chance
 from .._machines.base import KernelMachine
-from .._machines.tables import hash_rows
+from .._machines.storage import hash_rows
+from .._samples.sample import Sample
 from .._typing import MatrixLike
 from ..kernels._learned import TableKernel
-from .sample import Sample
 
 #: Rows that equal training rows by chance number at most this multiple of what the new rows' own
 #: repeats predict.

@@ -8,9 +8,8 @@ from sklearn import model_selection
 from .._checks import is_integer
 from .._guesses.copies import has_many_copies, shift_class_shares
 from .._guesses.rows import RowGuesses
-from .sample import Sample
+from .sample import Sample, UnitKind, Units
 from .splits import CV
-from .units import UnitKind, Units
 
 #: The splitters that treat all rows alike, by which a caller says that the rows are independent.
 _OF_ROWS = (

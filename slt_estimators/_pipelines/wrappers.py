@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn import get_config
+from sklearn import get_config, preprocessing
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
@@ -20,7 +20,9 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from .._machines.base import KernelMachine
 from .._machines.penalised import PenalisedMachine
 from .._machines.tunable import Tunable
-from .sample import Params, Sample
+from .._problems.functions.contributions import NotDefinedError
+from .._samples.sample import Params, Sample
+from .._typing import MatrixLike
 
 #: Modules whose steps ignore y, unless their tags require it.
 _UNSUPERVISED = re.compile(
@@ -198,3 +200,27 @@ def fit_params_for(estimator: BaseEstimator, sample: Sample) -> Params:
     if sample.is_for_families:
         return share_params(estimator, sample.fit_params)
     return sample.fit_params
+
+
+#: Each of their outputs is a function of the same column of their input alone.
+_SCALERS = (
+    preprocessing.MaxAbsScaler,
+    preprocessing.MinMaxScaler,
+    preprocessing.PowerTransformer,
+    preprocessing.QuantileTransformer,
+    preprocessing.RobustScaler,
+    preprocessing.StandardScaler,
+)
+
+
+def contributions_through(model: BaseEstimator, X: MatrixLike) -> np.ndarray:
+    """In a pipeline, only scalers may come before the machine."""
+    layers = take_apart(model)
+    others = [step for step in layers.steps if not isinstance(step, _SCALERS)]
+    others += [each for each in layers.containers if not isinstance(each, Pipeline)]
+    others += [] if hasattr(layers.model, "contributions") else [layers.model]
+    if others := others + layers.target_wrappers:
+        raise NotDefinedError(f"through {type(others[0]).__name__}")
+    for step in layers.steps:
+        X = step.transform(X)
+    return layers.model.contributions(X)

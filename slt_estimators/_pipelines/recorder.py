@@ -9,8 +9,8 @@ import joblib
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags, get_tags
 
+from .._samples.sample import Sample
 from .._typing import ArrayLike, MatrixLike
-from .sample import Sample
 from .wrappers import find_machine, fit_params_for, take_apart, with_model
 
 #: The arguments of a machine's ``fit``: X, y and ``sample_weight``.

@@ -12,8 +12,7 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.model_selection import BaseCrossValidator, check_cv
 
-from .sample import Sample, Split, as_columns, take
-from .units import UnitKind
+from .sample import Sample, Split, UnitKind, as_columns, take
 
 CV: TypeAlias = int | BaseCrossValidator | Iterable[Split] | None
 

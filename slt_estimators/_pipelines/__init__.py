@@ -1,0 +1,1 @@
+"""The way to the model inside pipelines and other wrappers."""

@@ -1,0 +1,1 @@
+"""The caller's rows: what is drawn independently among them, and how they are split."""

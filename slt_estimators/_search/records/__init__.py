@@ -1,1 +1,0 @@
-"""What the stages of a search hand to each other."""

@@ -1,1 +1,0 @@
-"""The caller's ``scoring``, and the risk that a search derives from it."""
