@@ -22,6 +22,10 @@ _FEW_ROWS = (400, 800)
 _FEW_EVENTS = 50
 #: The factors that are tried. The last leaves a constant, though its rows can still be ranked.
 FACTORS = (1.0, 1 / 2, 1 / 4, 1 / 16, 1 / 64, 1e-4)
+#: A regressor whose whole kernel has less than this share of a constant's loss on unseen rows needs
+#: no floor. In about 100 such fits on few rows, a smaller factor only followed the odd outlier, and
+#: raised the squared error by 4 to 18%.
+_BEYOND_DOUBT = 1 / 3
 #: Each factor is charged this many standard errors of its gain over the constant.
 _CHARGE_FOR_LEAVING_CONSTANT = 0.5
 #: On fewer rows than this a standard error is itself in doubt, so that charge grows in proportion.
@@ -54,11 +58,16 @@ def leaves_doubt(read: ReadTable, targets: Targets) -> bool:
 
 
 def choose_shrinkage(unseen_losses: np.ndarray, read: ReadTable, targets: Targets) -> float:
-    """Return the factor on the kernel, given each row's out-of-fold loss at each of `FACTORS`."""
+    """Return the factor on the kernel, given each row's out-of-fold loss at each of `FACTORS`.
+
+    A regressor's losses are in units of the best constant's.
+    """
     merged, counts = observations(read, targets)
     shares = merged.weight * targets.row_factors[merged.index]
     shares /= shares.sum()
     losses = unseen_losses[:, merged.index]
+    if not isinstance(targets, Labels) and losses[0] @ shares < _BEYOND_DOUBT:
+        return 1.0
 
     def standard_errors(rival: np.ndarray) -> np.ndarray:
         gains = rival - losses

@@ -16,6 +16,7 @@ from slt_estimators import (
     KernelQuantileRegressor,
     KernelTweedieRegressor,
 )
+from slt_estimators._machines import penalised
 from slt_estimators.kernels import LearnedKernel
 
 QUICK = LearnedKernel(30, 300)
@@ -31,6 +32,16 @@ def test_few_rows_of_pure_noise_give_about_the_best_constant(machine):
         predictions = machine(kernel=QUICK).fit(X[:40], y[:40]).predict(X[40:])
         ratios.append(loss(y[40:], predictions) / loss(y[40:], np.full(2000, best(y[:40]))))
     assert np.mean(ratios) < 1.08
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_floor_leaves_a_clear_signal_alone(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(50, 6))
+    y = X[:, 0] + 0.5 * X[:, 1] + 0.1 * random.standard_t(3, 50)
+    with_floor = Network(kernel=QUICK).fit(X, y).predict(X)
+    monkeypatch.setattr(penalised, "leaves_doubt", lambda *data: False)
+    assert_allclose(with_floor, Network(kernel=QUICK).fit(X, y).predict(X))
 
 
 @pytest.mark.parametrize("seed", range(4))
