@@ -42,7 +42,8 @@ def holds(search, X, y, coverage=0.9):
 )
 def test_they_cover_and_widen_with_the_noise(search):
     T, t = fan(4000, 1)
-    inside = holds(search.fit(*fan(700)), T, t)
+    n_rows = 3000 if search.validation_fraction else 700  # any draw is then within 4 errors
+    inside = holds(search.fit(*fan(n_rows)), T, t)
     assert inside.mean() == pytest.approx(0.9, abs=0.04)
     assert min(inside[T[:, 1] < 1].mean(), inside[T[:, 1] > 3].mean()) > 0.82
     assert search.interval_is_certified_ == (search.validation_fraction is not None)
