@@ -152,6 +152,11 @@ def _of_lost_column(column: Column) -> str:
     )
 
 
+def _keys_of(y: np.ndarray) -> np.ndarray:
+    """Return a hash of each row's class number, or of its targets."""
+    return row_keys(y.reshape(len(y), -1).astype(float))
+
+
 def _ids_of_copies(columns: Mapping[int, Column], y: np.ndarray, counters: list[int]) -> list[int]:
     """Return the columns without which many of these distinct rows are copies.
 
@@ -162,7 +167,7 @@ def _ids_of_copies(columns: Mapping[int, Column], y: np.ndarray, counters: list[
         return []
     X = np.column_stack([each.codes() for each in columns.values()])
     has_classes = y.ndim == 1
-    of_targets = row_keys(y.reshape(len(y), -1).astype(float))
+    of_targets = _keys_of(y)
     labels = y if has_classes else np.zeros(len(y), dtype=int)
     for ids, first_copy in readings_of_copies(X, of_targets, has_classes):
         if has_many_copies(first_copy, labels):
@@ -175,7 +180,7 @@ def _ids_of_copies(columns: Mapping[int, Column], y: np.ndarray, counters: list[
 
 def _distinct_rows(columns: Sequence[Column], y: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """A row that was observed again is returned twice, so that its categories get indicators."""
-    keys = row_keys(y.reshape(len(y), -1).astype(float))
+    keys = _keys_of(y)
     for column in columns:
         keys = mix_keys(keys, row_keys(column.codes()[:, None]))
     counted = np.flatnonzero(weight)

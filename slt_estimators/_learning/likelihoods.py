@@ -236,7 +236,7 @@ class QuasiTweedie(Gaussian):
     def for_least_squares(self) -> tuple[np.ndarray, np.ndarray]:
         return self._amounts, self._exposure
 
-    def _dispersion(self, rows: np.ndarray) -> np.ndarray:
+    def _dispersion(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         return self._phi + self._kappa * self._information[rows]
 
     def _sites(
@@ -287,7 +287,7 @@ class QuasiTweedie(Gaussian):
         Each is weighted by its own spread, which for a rare event is far above a normal one's.
         """
         c = self._information
-        variance = c * (self._phi + self._kappa * c)
+        variance = c * self._dispersion()
         spread = np.sqrt(2 * variance**2 + self._phi**2 * variance)
         parts = np.column_stack([c, c**2]) / spread[:, None]
         (phi, self._kappa), _ = nnls(parts, self._squared_slopes / spread)
@@ -295,8 +295,7 @@ class QuasiTweedie(Gaussian):
 
     def unit_of_kernel(self) -> float:
         """The machine divides no row's loss by its dispersion, so the kernel is, by their mean."""
-        everyone = np.arange(len(self.Y))
-        return self.unit / float(np.average(self._dispersion(everyone), weights=self._information))
+        return self.unit / float(np.average(self._dispersion(), weights=self._information))
 
 
 def within_fences(Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
