@@ -12,25 +12,13 @@ import scipy.sparse as sp
 
 from .._runtime import costs
 from .._runtime.linalg import solve_lower
-from .._runtime.memory import MB
+from .._runtime.memory import rows_per_block
 from .._runtime.stop import checkpoint
 from .._runtime.threads import parallel_map, pieces, slices
 from .._typing import Rows
 from ..kernels._rows import dense
 from . import blocks
 from .evaluators import WIDEST_LINEAR, KernelEvaluator, Prepared, check_finite
-
-#: A block takes this share of the budget, since several arrays of its size are made from it.
-_BLOCK_SHARE = 1 / 8
-#: The most bytes in a block of features. BLAS is no faster on larger ones.
-_LARGEST_BLOCK = 48 * MB
-#: The most bytes in a block of X that is converted for the kernel.
-_LARGEST_INPUT_BLOCK = 8 * MB
-#: However small the budget, a block has this many rows, or Python's overhead would dominate.
-FEWEST_BLOCK_ROWS = 16
-#: However wide X is, a block of it has this many rows if the budget allows, since BLAS is slow on
-#: fewer.
-_FEWEST_INPUT_ROWS = 256
 
 
 class Features(ABC):
@@ -64,8 +52,7 @@ class Features(ABC):
 
     def parts(self, n_rows: int) -> list[slice]:
         """Cut rows into blocks that fit the budget with room to work on them."""
-        block_bytes = min(_BLOCK_SHARE * self.budget, _LARGEST_BLOCK)
-        return slices(n_rows, max(block_bytes / (8 * self.dim), FEWEST_BLOCK_ROWS))
+        return slices(n_rows, rows_per_block(self.dim, self.budget))
 
     def stream(self, rows: np.ndarray | None = None) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield each block of ``Phi[rows]``, after its position in ``rows``."""
@@ -158,10 +145,8 @@ class CentreFeatures(Features):
 
     def _prepared(self, rows: np.ndarray | None) -> Iterator[tuple[slice, Prepared]]:
         index = self.index if rows is None else self.index[rows]
-        row_bytes = 8 * self.evaluator.entries_per_row(self.X)
-        efficient = max(_LARGEST_INPUT_BLOCK / row_bytes, _FEWEST_INPUT_ROWS)
-        affordable = max(_BLOCK_SHARE * self.budget / row_bytes, FEWEST_BLOCK_ROWS)
-        for part in slices(len(index), min(efficient, affordable)):
+        n_rows = rows_per_block(self.evaluator.entries_per_row(self.X), self.budget)
+        for part in slices(len(index), n_rows):
             yield part, self.evaluator.prepare(self.X, index[part])
 
     def centre_coef(self, weights: np.ndarray) -> np.ndarray:

@@ -10,24 +10,15 @@ from .._lazy import cached_property
 from .._native import core
 from .._native.operands import PANEL, RowSource
 from .._runtime import costs
-from .._runtime.memory import aligned_bytes
+from .._runtime.memory import MAIN_SHARE, WORKING_SHARE, aligned_bytes, rows_per_block
 from .._runtime.threads import parallel_map, pieces, slices
 from . import blocks
-from .evaluators import FLOAT32_RANGE, KernelEvaluator, Prepared
-
-#: The share of the budget for the row cache.
-_CACHE_SHARE = 0.75
-#: The share of the budget for the Gram matrix of a working set.
-BLOCK_SHARE = 0.15
-#: What is left of the budget for temporary arrays.
-_TEMPORARY_SHARE = 1 - _CACHE_SHARE - BLOCK_SHARE
+from .evaluators import KernelEvaluator, Prepared
 
 #: Cached rows are summed this many at a time.
 _ROWS_PER_SUM = 4096
 #: A thread sums at least this many columns of each, since memory is fast only on long runs.
 _FEWEST_SUMMED_COLUMNS = 1024
-#: Copying a row's features takes about as long as computing this many of its kernel values.
-_ENTRIES_PER_COPY = 48
 
 _NOTHING = np.empty(0)
 
@@ -77,11 +68,6 @@ class Gram:
         return float(abs(self.diagonal).max())
 
     @property
-    def is_in_float32_range(self) -> bool:
-        """Whether its values can be rounded to float32, with room to spare."""
-        return 1 / FLOAT32_RANGE < self.largest < FLOAT32_RANGE
-
-    @property
     def holds_all(self) -> bool:
         """Whether every row asked for so far is still at hand."""
         return False
@@ -89,7 +75,7 @@ class Gram:
     @property
     def fits_whole(self) -> bool:
         """Whether a working block may have all the rows. It then takes the cache's place."""
-        return self.dtype.itemsize * (self.n + PANEL) ** 2 <= _CACHE_SHARE * self.budget
+        return self.dtype.itemsize * (self.n + PANEL) ** 2 <= MAIN_SHARE * self.budget
 
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Return ``K[rows][:, columns]``."""
@@ -101,20 +87,17 @@ class Gram:
         out = np.empty((len(rows), len(rows)), self.dtype) if out is None else out
         return blocks.symmetric_block(self.evaluator, self.points[rows], out)
 
-    def working_block(self, rows: np.ndarray, is_rounded: bool = False) -> np.ndarray:
-        """Return `square` padded for the SMO core, in a buffer that the next call reuses.
-
-        If ``is_rounded``, it is in float32 whatever the matrix is in.
-        """
-        dtype = np.dtype(np.float32) if is_rounded else self.dtype
+    def working_block(self, rows: np.ndarray) -> np.ndarray:
+        """Return `square` padded for the SMO core, in a buffer that the next call reuses."""
+        dtype = self.dtype
         n = len(rows)
         width = PANEL * math.ceil(n / PANEL)
         n_bytes = n * width * dtype.itemsize
         if self._scratch.nbytes < n_bytes:
             room_to_grow = min(2 * width, self.n) ** 2 // 2 * dtype.itemsize
-            room_to_grow = min(room_to_grow, int(BLOCK_SHARE * self.budget))
+            room_to_grow = min(room_to_grow, int(WORKING_SHARE * self.budget))
             self._scratch = _NOTHING  # frees the old buffer first
-            self.make_room(n_bytes / (1 - _TEMPORARY_SHARE))
+            self.make_room(n_bytes / (1 - WORKING_SHARE))
             self._scratch = aligned_bytes(max(n_bytes, room_to_grow))
         out = self._scratch[:n_bytes].view(dtype).reshape(n, width)
         out[:, n:] = 0
@@ -179,7 +162,7 @@ class CachedGram(Gram):
 
     @cached_property
     def _capacity(self) -> int:
-        return min(self.n, int(_CACHE_SHARE * self.budget / self._row_bytes))
+        return min(self.n, int(MAIN_SHARE * self.budget / self._row_bytes))
 
     def in_float32(self) -> Gram | None:
         """Rows that are kept for good are not worth computing twice, unless they are cheap."""
@@ -217,38 +200,18 @@ class CachedGram(Gram):
             self._row_in_slot = np.arange(self.n)
             self._n_written = self.n
 
-    def _gather(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> np.ndarray:
-        """Copy the rows that are kept to ``out``, and return the positions of the others."""
-        slots = self._slot_of_row[rows]
-        missing = np.flatnonzero(slots < 0)
-        if len(missing) < len(rows):
-            slots[missing] = slots.max()
-            _gather(self._store, slots, columns, out)
-        return missing
-
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        if not self._n_written:
+        if (self._slot_of_row[rows] < 0).any():
             return super().block(rows, columns)
         out = np.empty((len(rows), len(columns)), self.dtype)
-        missing = self._gather(rows, columns, out)
-        out[missing] = super().block(rows[missing], columns)
+        _gather(self._store, self._slot_of_row[rows], columns, out)
         return out
 
     def square(self, rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        share_missing = np.count_nonzero(self._slot_of_row[rows] < 0) / len(rows)
-        relative_cost = self.evaluator.cost / (3 * costs.CHEAP_KERNEL)
-        repays_gathering = share_missing <= min(relative_cost, 0.9)
-        n_temporary_bytes = share_missing * len(rows) ** 2 * self.dtype.itemsize
-        if not repays_gathering or n_temporary_bytes > BLOCK_SHARE * self.budget:
+        if (self._slot_of_row[rows] < 0).any():
             return super().square(rows, out)
         out = np.empty((len(rows), len(rows)), self.dtype) if out is None else out
-        missing = self._gather(rows, rows, out)
-        if len(missing) and relative_cost > 1:
-            for i in slices(len(rows), PANEL):  # a transpose is quick only within the cache
-                out[missing, i] = out[i].take(missing, axis=1).T
-            out[np.ix_(missing, missing)] = super().square(rows[missing])
-        elif len(missing):
-            out[missing] = super().block(rows[missing], rows)
+        _gather(self._store, self._slot_of_row[rows], rows, out)
         return out
 
     def product(
@@ -271,7 +234,7 @@ class CachedGram(Gram):
 
     def _admit(self, rows: np.ndarray) -> np.ndarray:
         """Store as many of the rows as fit before the end of the ring, and return their slots."""
-        if self._scratch.nbytes > max(self.n * self._row_bytes / 2, BLOCK_SHARE * self.budget):
+        if self._scratch.nbytes > max(self.n * self._row_bytes / 2, WORKING_SHARE * self.budget):
             self._scratch = _NOTHING
         start = self._n_written % self._capacity
         slots = np.arange(start, min(start + len(rows), self._capacity))
@@ -279,23 +242,13 @@ class CachedGram(Gram):
         dropped = self._row_in_slot[slots]
         self._slot_of_row[dropped[dropped >= 0]] = -1
         self._row_in_slot[slots] = -1
-        self._compute(rows, self._store[start:][: len(rows)])
+        blocks.block(
+            self.evaluator, self.points[rows], self.points, self._store[start:][: len(rows)]
+        )
         self._slot_of_row[rows] = slots
         self._row_in_slot[slots] = rows
         self._n_written += len(slots)
         return slots
-
-    def _compute(self, rows: np.ndarray, out: np.ndarray) -> None:
-        """Write whole rows to ``out``. For an expensive kernel, kept rows give their columns."""
-        kept = np.flatnonzero(self._slot_of_row >= 0)
-        others = np.flatnonzero(self._slot_of_row < 0)
-        is_expensive = self.evaluator.cost > costs.EXPENSIVE_KERNEL
-        repays_copy = len(rows) * len(kept) > _ENTRIES_PER_COPY * len(others)
-        if is_expensive and repays_copy and out.nbytes <= _TEMPORARY_SHARE * self.budget:
-            out[:, kept] = self.block(kept, rows).T
-            out[:, others] = super().block(rows, others)
-        else:
-            blocks.block(self.evaluator, self.points[rows], self.points, out)
 
 
 def _gather(store: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
@@ -331,11 +284,8 @@ class StoredGram(Gram):
         return True
 
     def in_float32(self) -> Gram | None:
-        """Its values are computed already. The solver can still round their blocks."""
+        """Its values are computed already."""
         return None
-
-    def times_on_support(self, support: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        return self.product(support, coef, support)
 
     def block(
         self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None
@@ -353,7 +303,7 @@ class StoredGram(Gram):
         queries = self._index if at is None else self._index[at]
         if len(queries) * costs.GATHERED_ENTRY < len(self._matrix) * costs.STREAMED_ENTRY:
             columns = np.arange(self.n) if at is None else at
-            parts = slices(len(rows), _TEMPORARY_SHARE * self.budget / (8 * max(len(columns), 1)))
+            parts = slices(len(rows), rows_per_block(max(len(columns), 1), self.budget))
             return sum(
                 (coef[i] @ self.block(rows[i], columns) for i in parts), np.zeros(len(columns))
             )
@@ -384,7 +334,7 @@ def open_gram(
     dtype: type = float,
 ) -> Gram:
     """Return a `Gram`, with a row cache where that pays."""
-    rows_that_fit = _CACHE_SHARE * budget / (np.dtype(dtype).itemsize * len(points))
+    rows_that_fit = MAIN_SHARE * budget / (np.dtype(dtype).itemsize * len(points))
     if not _is_worth_caching(len(points), evaluator, rows_that_fit, reused):
         return Gram(evaluator, points, budget, reused, dtype)
     gram = CachedGram(evaluator, points, budget, reused, dtype)

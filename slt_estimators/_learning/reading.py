@@ -9,7 +9,7 @@ import numpy as np
 
 from .._problems.bases.choice import BasisSpec
 from .._problems.rows.training import TrainingSet
-from .._runtime.memory import require_result
+from .._runtime.memory import BLOCK_SHARE, require_result
 from .._tables.encoder import EncodedTable
 from .._tables.table import Table
 from ..kernels._learned import TableKernel
@@ -17,10 +17,6 @@ from ..kernels._learned import TableKernel
 #: An exact fit holds the features about this many times: once for each term of the kernel, and
 #: those again joined and shifted.
 _COPIES_OF_FEATURES = 12
-
-#: The cells' codes are kept if they take at most this share of the budget. A fit reads them a dozen
-#: times, and each reading visits every column in Python.
-_CODES_SHARE = 1 / 32
 
 
 class ReadTable(NamedTuple):
@@ -53,7 +49,8 @@ def as_training_set(table: EncodedTable, weight: np.ndarray, spec: BasisSpec) ->
         what = f"An exact fit on the {width:,} features of {n_rows:,} rows"
         advice = "Set n_centers='auto', or drop or ignore some columns."
         require_result(_COPIES_OF_FEATURES * 8 * X.size, what, advice)
-    are_few = 8 * table.codes.size <= _CODES_SHARE * spec.budget
+    # A fit reads the codes a dozen times, and each reading visits every column in Python.
+    are_few = 8 * table.codes.size <= BLOCK_SHARE * spec.budget
     training = TrainingSet(X, weight, codes=table.codes[:] if are_few else table.codes)
     spec.require_memory(training)
     return training

@@ -59,8 +59,6 @@ CHEAP_KERNEL = 4.0
 REUSED_KERNEL = 3.0
 #: From this cost, half of a symmetric block is copied and not computed. Swept on "medium".
 MIRRORED_KERNEL = 2.5
-#: A kernel that costs more is worth the copying that its symmetry takes. Swept on "wide".
-EXPENSIVE_KERNEL = 20.0
 #: A row cache up to this order is recycled by the allocator, and always pays. Swept on "medium".
 RECYCLED_CACHE_ROWS = 2000
 #: Up to this order, a Gram matrix is computed whole and solved as one block. Swept on "small".

@@ -9,7 +9,6 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._native import core
 from . import costs
@@ -42,18 +41,6 @@ def multiply(A: np.ndarray, B: np.ndarray) -> np.ndarray:
     out = np.empty((len(A), *B.shape[1:]), dtype=A.dtype)
     row_cost = max(2 * costs.FLOP * B.size, costs.STREAMED_ENTRY * len(B))
     parallel_map(lambda i: np.matmul(A[i], B, out=out[i]), pieces(len(A), row_cost))
-    return out
-
-
-def sparse_product(A: sp.csr_array, B: np.ndarray) -> np.ndarray:
-    """Return ``A @ B``. SciPy's own product has neither threads nor wide vectors."""
-    out = np.zeros((A.shape[0], B.shape[1]))
-    columns, starts = A.indices.astype(np.intp), A.indptr.astype(np.intp)
-
-    def add(i: slice) -> None:
-        core.sum_rows(B, columns, A.data, starts[i.start : i.stop + 1], out[i])
-
-    parallel_map(add, pieces(len(out), costs.STREAMED_ENTRY * A.nnz * B.shape[1] / len(out)))
     return out
 
 
@@ -185,25 +172,25 @@ def solve_factored(factor: np.ndarray, B: np.ndarray) -> np.ndarray:
     return rows.T.astype(float, copy=False)
 
 
+def _inverse_rows(factor: np.ndarray, j: slice) -> np.ndarray:
+    """Return the rows j of the upper triangular ``L'^-1``, from the diagonal onwards."""
+    rows = np.eye(j.stop - j.start, len(factor) - j.start, dtype=factor.dtype)
+    _substitute(factor[j.start :, j.start :], rows, False)
+    return rows
+
+
 def inverse_diagonal(factor: np.ndarray) -> np.ndarray:
-    """Return the diagonal of ``(L L')^-1``: the squared column norms of ``L^-1``."""
-    n = len(factor)
-
-    def squared_norms(j: slice) -> np.ndarray:
-        columns = np.eye(j.stop - j.start, n - j.start)
-        _substitute(factor[j.start :, j.start :], columns, False)
-        return np.einsum("ij,ij->i", columns, columns)
-
-    return np.concatenate(parallel_map(squared_norms, _panels(n)))
+    """Return the diagonal of ``(L L')^-1``, without holding a second matrix."""
+    parts = _panels(len(factor))
+    return np.concatenate(parallel_map(lambda j: (_inverse_rows(factor, j) ** 2).sum(1), parts))
 
 
 def invert_factor(factor: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """Write the upper triangular ``L'^-1`` to ``out``, and return it."""
+    """Write ``L'^-1`` to ``out``, and return it."""
 
     def invert(j: slice) -> None:
-        out[j] = 0
-        np.fill_diagonal(out[j, j], 1)
-        _substitute(factor[j.start :, j.start :], out[j, j.start :], False)
+        out[j, : j.start] = 0
+        out[j, j.start :] = _inverse_rows(factor, j)
 
     parallel_map(invert, _panels(len(out)))
     return out

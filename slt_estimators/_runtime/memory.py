@@ -1,4 +1,10 @@
-"""The memory budget: ``cache_size``, or what the machine has free if that is less."""
+"""The memory budget: ``cache_size``, or what the machine has free if that is less.
+
+One rule divides it. A solver holds one *main* array, such as a Gram matrix, its row cache, a factor
+or stored features. Beside that there is room for one array that is *kept* because it saves time.
+While a solver is at work, its *working* matrices take that room. Everything else is computed in
+*blocks* of rows.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +23,19 @@ import numpy as np
 MB = 2**20
 #: In bytes, on the usual CPUs.
 _CACHE_LINE = 64
+
+#: The share of the budget for the main array.
+MAIN_SHARE = 3 / 4
+#: The share for what is kept beside it.
+KEPT_SHARE = 1 - MAIN_SHARE
+#: The share for a working matrix, such as a Hessian or a working set. Two may be held at once.
+WORKING_SHARE = KEPT_SHARE / 2
+#: The share for a block of rows, from which several arrays of its size are made.
+BLOCK_SHARE = 1 / 16
+#: The most bytes in a block, however large the budget. Larger ones are no faster.
+_LARGEST_BLOCK = 16 * MB
+#: However small the budget, a block has this many rows, or Python's overhead would dominate.
+_FEWEST_BLOCK_ROWS = 8
 
 #: The budget is at most this share of the free memory. The rest is left to the data, the results
 #: and other programs.
@@ -91,6 +110,12 @@ def _free_memory() -> float:
 def budget_of(cache_size: float) -> float:
     """Return the working memory in bytes for a ``cache_size`` in MB."""
     return min(cache_size * MB, _SHARE_OF_FREE * _free_memory())
+
+
+def rows_per_block(row_size: float, budget: float) -> int:
+    """Return how many rows of this many float64 numbers make a block."""
+    n_bytes = min(BLOCK_SHARE * budget, _LARGEST_BLOCK)
+    return max(int(n_bytes / (8 * row_size)), _FEWEST_BLOCK_ROWS)
 
 
 def require(size: float, budget: float, what: str, advice: str) -> None:

@@ -13,9 +13,8 @@ from sklearn.utils import check_random_state
 
 from ..._checks import invalid_parameter, is_integer
 from ..._gram.features import linear_features
-from ..._runtime.memory import TooLargeError, require, require_result
+from ..._runtime.memory import MAIN_SHARE, TooLargeError, require, require_result
 from ..._solvers.ridge.moments import Moments
-from ..._solvers.smooth.spaces import STORED_SHARE
 from ..._typing import ArrayLike, KernelFunction, Seed
 from ...kernels._base import Kernel
 from ...kernels._registry import resolve_kernel, takes_gamma
@@ -34,8 +33,6 @@ MOST_SVM_ROWS = 50_000
 _CENTRES = 1000
 #: It uses fewer, down to this many, if that lets their features be stored in memory.
 _FEWEST_CENTRES = 500
-#: The matrices of centres take at most this share of ``cache_size``.
-_CENTRES_SHARE = 1 / 2
 #: A fit on m centres holds this many matrices of m by m.
 MATRICES_OF_CENTRES = 6
 
@@ -55,7 +52,7 @@ def leaf_rows(n_rows: int, n_bytes: float, is_rough: bool) -> int:
     """
     if is_rough:
         return _FEWEST_LEAF_ROWS
-    most_exact = min(_MOST_DENSE_ROWS, math.sqrt(STORED_SHARE * n_bytes / 8))
+    most_exact = min(_MOST_DENSE_ROWS, math.sqrt(MAIN_SHARE * n_bytes / 8))
     return max(int(_FIRST_LEAF_SHARE * most_exact**2 / n_rows), _FEWEST_LEAF_ROWS)
 
 
@@ -74,11 +71,11 @@ def automatic_centres(
     stores_features : bool
         Whether the solver passes over the rows many times, and is far faster if they are stored.
     """
-    that_fit = STORED_SHARE * n_bytes / (8 * n_rows)
+    that_fit = MAIN_SHARE * n_bytes / (8 * n_rows)
     if n_rows <= (min(_MOST_DENSE_ROWS, that_fit) if is_dense else MOST_SVM_ROWS):
         return None
     wanted = that_fit if stores_features and _FEWEST_CENTRES <= that_fit < _CENTRES else _CENTRES
-    affordable = (_CENTRES_SHARE * n_bytes / (8 * MATRICES_OF_CENTRES)) ** 0.5
+    affordable = (MAIN_SHARE * n_bytes / (8 * MATRICES_OF_CENTRES)) ** 0.5
     return max(int(min(wanted, affordable)), 1)
 
 

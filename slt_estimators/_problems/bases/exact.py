@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..._gram import blocks
 from ..._gram.compiled import bind
@@ -13,7 +12,7 @@ from ..._gram.matrix import Gram, StoredGram, open_gram
 from ..._lazy import cached_property
 from ..._native.operands import PANEL, RowSource, routed_product
 from ..._runtime import costs
-from ..._runtime.linalg import sparse_product
+from ..._runtime.memory import KEPT_SHARE, MAIN_SHARE, WORKING_SHARE, rows_per_block
 from ..._runtime.threads import pool_size
 from ..._solvers.ridge.interface import Posterior, RidgeSolver
 from ..._solvers.ridge.moments import gather_moments
@@ -31,18 +30,9 @@ from ..functions.expansion import Expansion
 from ..rows.training import TrainingSet, row_blocks
 from .interface import Basis, Functions, SavedSystem
 
-#: A Gram matrix that all operators share takes at most this share of the budget.
-_WHOLE_GRAM_SHARE = 1 / 4
-#: Small problems, one on each thread, hold their Gram rows in at most this share.
-_SMALL_PROBLEMS_SHARE = 1 / 2
 #: The bytes that a small problem holds for each entry of its Gram matrix: 8 for the entry, and a
 #: quarter more for a copy of the rows that can still move.
 _SMALL_PROBLEM_BYTES = 10
-#: A linear kernel's functions are also held as weights, if those take at most this share.
-_WEIGHTS_SHARE = 1 / 8
-#: The outputs at some training rows are computed at once if they take at most this share. A vote
-#: with probabilities holds about sixteen times as much.
-_OUTPUTS_SHARE = 1 / 256
 
 
 class ExactBasis(Basis):
@@ -123,7 +113,7 @@ class ExactBasis(Basis):
 
     def store(self, least_cost: float) -> bool:
         """A linear kernel's origin moves with the rows, and so is not the same for a borrower."""
-        fits = 8 * len(self.index) ** 2 <= _WHOLE_GRAM_SHARE * self.budget
+        fits = 8 * len(self.index) ** 2 <= KEPT_SHARE * self.budget
         is_costly = self.evaluator.cost > least_cost
         if fits and is_costly and not self.evaluator.linear:
             self._store_whole_gram()
@@ -137,7 +127,7 @@ class ExactBasis(Basis):
         largest = max(sizes.tolist())
         n_bytes = min(pool_size(), len(sizes)) * _SMALL_PROBLEM_BYTES * (largest + PANEL) ** 2
         most_rows = costs.SMALL_PROBLEM_ROWS if self._stored is None else costs.STORED_PROBLEM_ROWS
-        if largest > most_rows or n_bytes > _SMALL_PROBLEMS_SHARE * self.budget:
+        if largest > most_rows or n_bytes > MAIN_SHARE * self.budget:
             return None
         if self._stored or self._is_worth_storing(len(sizes), largest):
             return self._store_whole_gram()
@@ -146,7 +136,7 @@ class ExactBasis(Basis):
     def _is_worth_storing(self, n_problems: int, largest: int) -> bool:
         """Whether small problems had best share the whole Gram matrix."""
         n = len(self.index)
-        if 8 * n * n > _WHOLE_GRAM_SHARE * self.budget:
+        if 8 * n * n > KEPT_SHARE * self.budget:
             return False
         if self._own_source is not None:
             return largest < costs.TINY_PROBLEM_ROWS
@@ -157,13 +147,13 @@ class ExactBasis(Basis):
 
     def operator(self, rows: np.ndarray, budget: float, reused: bool) -> KernelOperator:
         n = len(self.index)
-        is_small = n <= costs.WHOLE_GRAM_ROWS and 8 * n * n <= _WHOLE_GRAM_SHARE * budget
+        is_small = n <= costs.WHOLE_GRAM_ROWS and 8 * n * n <= KEPT_SHARE * budget
         source = self._store_whole_gram() if is_small else self._stored or self._own_source
         features = None
         if self.evaluator.linear:
             features = linear_features(self.evaluator, self._points_of(rows), budget)
         if source is not None and source.matrix is not None:
-            rest = (1 - _WHOLE_GRAM_SHARE) * budget
+            rest = MAIN_SHARE * budget
             return GramOperator(StoredGram(self.evaluator, source, rows, rest), features)
         return GramOperator(
             open_gram(self.evaluator, self._points_of(rows), budget, reused), features
@@ -179,8 +169,10 @@ class ExactBasis(Basis):
         self, rows: np.ndarray, expansion: Expansion, support: np.ndarray
     ) -> np.ndarray | None:
         """The rows are prepared already. But a linear kernel's have another origin."""
-        n_bytes = 8 * len(rows) * len(expansion.intercept)
-        if self.evaluator.linear or n_bytes > _OUTPUTS_SHARE * self.budget:
+        # A vote with probabilities holds about sixteen numbers for each output.
+        if self.evaluator.linear or len(rows) > rows_per_block(
+            16 * len(expansion.intercept), self.budget
+        ):
             return None
         between = self.evaluator, self.points[rows], self.points[support]
         return blocks.product(*between, expansion.coef, expansion.routing) + expansion.intercept
@@ -215,10 +207,7 @@ class ExactBasis(Basis):
         return {"sample_weight": self.training.weight}
 
     def feature_weights(self, coef: Rows) -> np.ndarray:
-        features = self.evaluator.features(self.points)
-        if isinstance(coef, sp.csc_array) and isinstance(features, np.ndarray):
-            return sparse_product(coef.T, features).T
-        return dense(coef.T @ features).T
+        return dense(coef.T @ self.evaluator.features(self.points)).T
 
     def expansion(self, functions: Functions, intercept: np.ndarray) -> Expansion:
         support, coef, routing = functions.on_rows()
@@ -227,7 +216,7 @@ class ExactBasis(Basis):
         if self.evaluator.linear:
             n_features = self.evaluator.features(self.points).shape[1]
             if (
-                8 * n_features * len(intercept) <= _WEIGHTS_SHARE * self.budget
+                8 * n_features * len(intercept) <= WORKING_SHARE * self.budget
                 or len(intercept) == 1
             ):
                 weights = functions.on_features()

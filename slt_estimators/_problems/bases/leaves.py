@@ -23,7 +23,7 @@ from ..._gram.compiled import bind
 from ..._lazy import LazyRows, cached_property
 from ..._native import core
 from ..._runtime.linalg import inverse_diagonal, jittered_cholesky, solve_factored, solve_lower
-from ..._runtime.memory import require_result
+from ..._runtime.memory import MAIN_SHARE, WORKING_SHARE, require_result
 from ..._runtime.stop import checkpoint
 from ..._runtime.threads import parallel_map, pool_size, slices
 from ..functions.expansion import Expansion
@@ -41,11 +41,7 @@ _OVERFLOW = 1.2
 _NEAR_CENTRES = 400
 #: The fit of a leaf of n rows holds about this many matrices of n by n.
 _MATRICES_PER_LEAF = 2
-#: Those matrices and the first fit's features together take at most this share of the budget.
-_MOST_LEAVES_SHARE = 0.72
 
-#: The matrices may take this share in any case. Features that left less would not be stored.
-_LEAST_LEAVES_SHARE = 0.15
 
 #: Leaves with about this many rows in all are fitted first, to see whether leaves help at all.
 #: There are at least two, since one may lie in a part of the table that has only noise.
@@ -86,7 +82,7 @@ class LeavesBasis(CentresBasis):
         of_features = 8 * len(self.index) * self.features.dim
 
         def left_of(n_bytes: float) -> float:
-            return max(_MOST_LEAVES_SHARE * n_bytes - of_features, _LEAST_LEAVES_SHARE * n_bytes)
+            return max(MAIN_SHARE * n_bytes - of_features, WORKING_SHARE * n_bytes)
 
         self._leaves_bytes = left_of(self.budget)
         that_fit = math.sqrt(left_of(allowance) / (8 * _MATRICES_PER_LEAF)) / _OVERFLOW

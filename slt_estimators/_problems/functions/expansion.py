@@ -15,7 +15,7 @@ from ..._gram.outputs import IsClear, Outputs
 from ..._native.operands import PANEL, Routing, routed_product
 from ..._runtime import costs
 from ..._runtime.cache import Cache
-from ..._runtime.memory import MB
+from ..._runtime.memory import BLOCK_SHARE, KEPT_SHARE, rows_per_block
 from ..._runtime.threads import parallel_map, pieces, slices, thread_pool
 from ..._typing import Rows
 from ...kernels._adapters import PrecomputedKernel
@@ -27,17 +27,12 @@ from .leaves import Closest, Leaves, from_centres, joined, members
 #: ``finish(f, rows)`` makes the result for ``X[rows]`` from f, which has a column for each output.
 Finish = Callable[[np.ndarray, slice], np.ndarray]
 
-#: A chunk of queries takes at most this share of the budget.
-CHUNK_SHARE = 1 / 16
-#: The most bytes in a chunk, however large the budget. Larger ones are no faster.
-_LARGEST_CHUNK = 12 * MB
 #: Up to this many queries may skip the preparation of the anchors, and call the kernel directly.
+#: Three rows are then predicted three times as fast.
 _FEW_QUERIES = 16
 #: They do so if the queries times the anchors' entries are below this, where preparing would take
 #: longer than the kernel itself.
 _LITTLE_WORK = 200_000
-#: Prepared rows are cached within this share of the budget.
-_CACHED_SHARE = 1 / 4
 
 
 def anchors_of(kernel: Kernel, support: np.ndarray, vectors: Rows) -> Rows:
@@ -104,7 +99,7 @@ class Expansion:
         make = partial(bind, self.kernel, self.anchors)
         if self.cache is None:
             return make()
-        return self.cache.get(("prepared", self.leaf), make, size_of, _CACHED_SHARE)
+        return self.cache.get(("prepared", self.leaf), make, size_of, KEPT_SHARE)
 
     def _from_block(self, K: np.ndarray) -> np.ndarray:
         """Return f, given the kernel's values between some rows and the x_i."""
@@ -112,7 +107,10 @@ class Expansion:
         return blocks.times_few_rows(K, self.coef, self.routing) + self.intercept
 
     def _at_one_row(self, leaves: Leaves, row: Rows) -> np.ndarray:
-        """Return f with its leaves. The row's values at the centres also tell which those are."""
+        """Return f with its leaves, twice as fast as `by_leaf` would for a single row.
+
+        The row's kernel values at the centres also tell which leaves it is in.
+        """
         K = self._block(row)
         f = self._from_block(K)
         closest = Closest.of(K + leaves.offsets, leaves.of_centre)
@@ -169,9 +167,8 @@ class Expansion:
             centres = replace(self, leaves=None)
             return centres.evaluate(X, budget, n_jobs, lambda f, i: finish(f + local[i], i), width)
         width = max(width, len(self.intercept))
-        chunk_size = min(CHUNK_SHARE * budget, _LARGEST_CHUNK) / 8
         if self._is_best_as_weights(budget):
-            return self._by_weights(X, finish, max(chunk_size / (X.size / X.shape[0] + width), 1))
+            return self._by_weights(X, finish, rows_per_block(X.size / X.shape[0] + width, budget))
 
         if self._is_best_as_product(X):
             weights = np.zeros((X.shape[1], self.coef.shape[1]))
@@ -184,7 +181,7 @@ class Expansion:
         if is_small and is_builtin(self.kernel):
             return finish(self._from_block(self._block(X)), slice(0, n))
         with thread_pool(n_jobs):
-            return self._by_kernel(self._outputs(), X, finish, chunk_size, width, is_clear)
+            return self._by_kernel(self._outputs(), X, finish, budget, width, is_clear)
 
     def by_leaf(self, X: Rows, budget: float) -> Iterator[tuple[np.ndarray, np.ndarray, Expansion]]:
         """Yield the rows of X that each leaf has a share in, those shares, and its function."""
@@ -204,11 +201,11 @@ class Expansion:
 
         if self.cache is None:
             return make()
-        found = self.cache.get(("leaf", leaf), make, lambda f: 8 * f.vectors.size, _CACHED_SHARE)
+        found = self.cache.get(("leaf", leaf), make, lambda f: 8 * f.vectors.size, KEPT_SHARE)
         return replace(found, cache=self.cache)
 
     def _is_best_as_product(self, X: Rows) -> bool:
-        """Whether X is a precomputed block that is read faster whole than by columns."""
+        """Whether X is a precomputed block that is best read whole, which is twice as fast."""
         is_block = isinstance(self.kernel, PrecomputedKernel) and isinstance(X, np.ndarray)
         if not (is_block and X.dtype == float and len(self.intercept) == 1):
             return False
@@ -218,7 +215,7 @@ class Expansion:
         if self.weights is not None:
             return True
         n_bytes = 8 * sum(self.vectors.shape) * len(self.intercept)
-        return type(self.kernel) is LinearKernel and n_bytes <= CHUNK_SHARE * budget
+        return type(self.kernel) is LinearKernel and n_bytes <= BLOCK_SHARE * budget
 
     def _by_weights(self, X: Rows, finish: Finish, chunk_rows: float) -> np.ndarray:
         assert isinstance(self.kernel, BuiltinKernel)
@@ -241,7 +238,7 @@ class Expansion:
         outputs: Outputs,
         X: Rows,
         finish: Finish,
-        chunk_size: float,
+        budget: float,
         width: int,
         is_clear: IsClear | None,
     ) -> np.ndarray:
@@ -257,7 +254,7 @@ class Expansion:
         entries_per_row = evaluator.entries_per_row(X) + width
         row_cost = entries_per_row * costs.GATHERED_ENTRY
         parts = pieces(X.shape[0], row_cost, 2 * PANEL, multiple=PANEL)
-        chunk_rows = max(chunk_size / entries_per_row, 1)
+        chunk_rows = rows_per_block(entries_per_row, budget)
         if parts[0].stop > chunk_rows:
             parts = slices(X.shape[0], chunk_rows // PANEL * PANEL or chunk_rows)
         results = np.concatenate(parallel_map(work, parts, evaluator.parallel))
@@ -265,5 +262,5 @@ class Expansion:
         unclear = np.flatnonzero(~is_settled)
         for part in slices(len(unclear), chunk_rows):
             rows = unclear[part]
-            results[rows] = self._by_kernel(outputs, X[rows], finish, chunk_size, width, None)
+            results[rows] = self._by_kernel(outputs, X[rows], finish, budget, width, None)
         return results

@@ -18,7 +18,7 @@ import scipy.sparse as sp
 
 from ..._gram import blocks
 from ..._gram.evaluators import KernelEvaluator, Prepared
-from ..._runtime.memory import MB
+from ..._runtime.memory import rows_per_block
 from ..._runtime.threads import parallel_map, slices
 from ..._state import Versioned
 from ..._typing import Rows
@@ -35,10 +35,6 @@ LEAST_SHARE = 1e-100
 #: Each centre gets a small bonus of its own, up to this share of ``K(z, z)``. Then a row between
 #: two centres gets the same leaf however its kernel values are rounded.
 _TIE_BREAK = 1e-9
-#: A block of kernel values between rows and centres takes at most this share of the budget.
-_BLOCK_SHARE = 1 / 16
-#: The most bytes in such a block, however large the budget.
-_LARGEST_BLOCK = 16 * MB
 
 
 def centre_offsets(diagonal: np.ndarray) -> np.ndarray:
@@ -85,8 +81,8 @@ def from_centres(
     budget: float,
 ) -> list[Result]:
     """Call ``read`` on ``K(X[index], centres) + offsets``, one block of rows at a time."""
-    row_bytes = 8 * (2 * len(points) + evaluator.entries_per_row(X))
-    parts = slices(len(index), max(min(_BLOCK_SHARE * budget, _LARGEST_BLOCK) / row_bytes, 1))
+    row_size = 2 * len(points) + evaluator.entries_per_row(X)
+    parts = slices(len(index), rows_per_block(row_size, budget))
 
     def of_part(part: slice) -> Result:
         values = blocks.block(evaluator, evaluator.prepare(X, index[part]), points)

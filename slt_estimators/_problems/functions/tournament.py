@@ -16,10 +16,11 @@ from ..._gram.evaluators import KernelEvaluator, Prepared, check_finite
 from ..._gram.outputs import Screen
 from ..._native import core
 from ..._runtime import costs
+from ..._runtime.memory import BLOCK_SHARE
 from ..._runtime.threads import parallel_map, pieces, slices
 from ..._typing import Rows
 from ...kernels._inner_product import LinearKernel
-from .expansion import CHUNK_SHARE, Expansion
+from .expansion import Expansion
 
 #: A pair is won only by a lead of more than this share of the margin. The full vote adds its terms
 #: in another order, and rounding must not make the two disagree.
@@ -53,7 +54,7 @@ def unbeaten_classes(functions: Expansion, n_classes: int, X: Rows, budget: floa
         is_parallel = evaluator.parallel
     else:
         return np.full(n, -1)
-    most_rows = min(_LARGEST_BLOCK, CHUNK_SHARE * budget) / (4 * width)
+    most_rows = min(_LARGEST_BLOCK, BLOCK_SHARE * budget) / (4 * width)
     parts = slices(n, min(pieces(n, row_cost)[0].stop, most_rows))
     return np.concatenate(parallel_map(lambda rows: judge(X[rows]), parts, is_parallel))
 

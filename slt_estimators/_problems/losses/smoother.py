@@ -15,7 +15,7 @@ from ..._gram import blocks
 from ..._gram.evaluators import KernelEvaluator
 from ..._gram.matrix import Gram
 from ..._runtime.linalg import solve_factored
-from ..._runtime.memory import require_result
+from ..._runtime.memory import require_result, rows_per_block
 from ..._runtime.threads import slices
 from ..._solvers.ridge.inverses import Inverse
 from ..._solvers.ridge.on_features import FeatureSolver, NormalEquations
@@ -26,7 +26,7 @@ from ...kernels._rows import dense
 from ..bases.centres import restore_centres
 from ..bases.exact import ExactBasis
 from ..bases.interface import SavedSystem
-from ..functions.expansion import CHUNK_SHARE, Expansion
+from ..functions.expansion import Expansion
 from ..rows.training import TrainingSet
 
 #: The results for each chunk of queries, after its rows.
@@ -37,8 +37,6 @@ _Prepared = Callable[[Rows, list[slice], bool], Chunks]
 #: The work on a chunk of queries holds this many arrays, each with a number for every query and
 #: training row.
 _ARRAYS_PER_CHUNK = 8
-#: However small the budget, a chunk has this many queries, or Python's overhead would dominate.
-_FEWEST_CHUNK_ROWS = 8
 #: Stands in for an alpha of 0, by which variances are divided.
 _LEAST_ALPHA = 1e-100
 
@@ -118,8 +116,8 @@ class _Exact(Smoother):
         return self._chunks(X, alpha, wants_variances=True)
 
     def _chunks(self, X: Rows, alpha: float, wants_variances: bool) -> Chunks:
-        chunk_rows = CHUNK_SHARE * self._basis.budget / (_ARRAYS_PER_CHUNK * 8 * self.n_rows)
-        parts = slices(X.shape[0], max(chunk_rows, _FEWEST_CHUNK_ROWS))
+        row_size = _ARRAYS_PER_CHUNK * self.n_rows
+        parts = slices(X.shape[0], rows_per_block(row_size, self._basis.budget))
         if (prepared := self._kept.get(alpha)) is None:
             self._kept = {}  # frees another alpha's factor first
             prepared = self._prepare(alpha)

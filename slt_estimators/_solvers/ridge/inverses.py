@@ -21,7 +21,7 @@ from ..._runtime.linalg import (
     solve_factored,
     solve_lower,
 )
-from ..._runtime.memory import require
+from ..._runtime.memory import MAIN_SHARE, WORKING_SHARE, require
 from ..._runtime.threads import slices
 from ..pivoted_cholesky import LowRank, pivoted_cholesky
 from ..stopping import Stopping
@@ -46,10 +46,6 @@ _REFINEMENT = Stopping(tol=1e-11, max_iter=20)
 #: Refinement is accepted at this relative residual, which is typical of a float64 factor.
 _REFINED_ENOUGH = 1e-9
 
-#: The preconditioner's low-rank factor takes at most this share of the budget.
-_FACTOR_SHARE = 0.6
-#: Each of its matrices of rank by rank takes at most this share.
-_CORE_SHARE = 1 / 8
 #: A rank beyond this multiple of ``sqrt(n)`` costs more than the iterations that it saves.
 _RANK_PER_ROOT_ROW = 12
 #: The part of K that the factor leaves out is replaced by this share of its mean diagonal.
@@ -97,7 +93,7 @@ class _Reduced(DirectInverse):
 
     def solve(self, B: np.ndarray) -> LinearSolution:
         S = self.root_weight[:, None]
-        rotated = self.reduction.solve(self.alpha, self.reduction.rotate(S * B))
+        rotated = self.reduction.solve(self.alpha, multiply(self.reduction.Q.T, S * B))
         return LinearSolution(S * multiply(self.reduction.Q, rotated))
 
     def diagonal(self) -> np.ndarray:
@@ -217,8 +213,8 @@ class RidgeSystem:
     @cached_property
     def _low_rank(self) -> LowRank:
         n = self.gram.n
-        by_factor = _FACTOR_SHARE * self.gram.budget / (8 * n)
-        by_core = math.sqrt(_CORE_SHARE * self.gram.budget / 8)
+        by_factor = (MAIN_SHARE - WORKING_SHARE) * self.gram.budget / (8 * n)
+        by_core = math.sqrt(WORKING_SHARE * self.gram.budget / 8)
         by_time = min(_RANK_PER_ROOT_ROW * math.sqrt(n), n / 2)
         return pivoted_cholesky(self.gram, max(int(min(by_factor, by_core, by_time)), 1))
 

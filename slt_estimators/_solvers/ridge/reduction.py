@@ -14,7 +14,7 @@ from scipy.linalg.lapack import dgeqrt
 
 from ..._native import core
 from ..._runtime import costs
-from ..._runtime.linalg import EPS, multiply
+from ..._runtime.linalg import EPS
 from ..._runtime.threads import parallel_map, pieces, slices
 
 #: T's diagonals below the main one. A wider band is reached sooner, but makes each alpha slower.
@@ -34,13 +34,6 @@ class Reduction(ABC):
 
     N_MATRICES: int
     Q: np.ndarray
-    _last_rotation: tuple[np.ndarray, np.ndarray] | None = None
-
-    def rotate(self, B: np.ndarray) -> np.ndarray:
-        """Return ``Q'B``. Every alpha of a path asks for the same one, so the last is kept."""
-        if self._last_rotation is None or not np.array_equal(B, self._last_rotation[0]):
-            self._last_rotation = (B, multiply(self.Q.T, B))
-        return self._last_rotation[1]
 
     @abstractmethod
     def solve(self, alpha: float, B: np.ndarray) -> np.ndarray:

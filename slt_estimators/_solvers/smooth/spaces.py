@@ -20,6 +20,7 @@ from ..._gram.matrix import Gram, StoredGram
 from ..._lazy import cached_property
 from ..._native.operands import RowSource
 from ..._runtime.linalg import multiply, solve_factored, solve_lower
+from ..._runtime.memory import BLOCK_SHARE, MAIN_SHARE, WORKING_SHARE
 from ..._runtime.threads import parallel_map
 from ...kernels._adapters import PrecomputedKernel
 from ..pivoted_cholesky import LowRank, pivoted_cholesky
@@ -28,12 +29,6 @@ from ..ridge.on_features import NormalEquations
 
 Preconditioner = Callable[[np.ndarray], np.ndarray]
 
-#: The share of the budget for a Gram matrix or features that are stored.
-STORED_SHARE = 0.78
-#: The share of the budget for the low-rank factor.
-_LOW_RANK_SHARE = 0.08
-#: The share of the budget for the preconditioner's Cholesky factors.
-_FACTORS_SHARE = 0.08
 #: A preconditioner sums over this many rows for each of its features. More hardly save a step. The
 #: rows are copied, so a small budget allows fewer, down to two for each feature.
 _ROWS_PER_FEATURE = 8
@@ -74,11 +69,11 @@ def _invert_on_features(
 ) -> Preconditioner:
     """Factorise ``I + Phi' D Phi`` for each output, or where that is too much, for their mean."""
     n_outputs = curvature.shape[1]
-    if n_outputs * 8 * features.dim**2 > _FACTORS_SHARE * features.budget:
+    if n_outputs * 8 * features.dim**2 > BLOCK_SHARE * features.budget:
         curvature = curvature.mean(axis=1, keepdims=True)
 
     wanted = max(_ROWS_PER_FEATURE * features.dim, _FEWEST_SUMMED_ROWS)
-    that_fit = _FACTORS_SHARE * features.budget / (8 * max(features.dim, 1))
+    that_fit = BLOCK_SHARE * features.budget / (8 * max(features.dim, 1))
     n_summed = min(wanted, max(int(that_fit), 2 * features.dim))
 
     def factor_for(weight: np.ndarray) -> np.ndarray:
@@ -107,7 +102,7 @@ class FeatureSpace(Space):
     """Features that would be computed on each pass are stored, if they fit."""
 
     def __init__(self, features: Features) -> None:
-        fits = 8 * features.n * features.dim <= STORED_SHARE * features.budget
+        fits = 8 * features.n * features.dim <= MAIN_SHARE * features.budget
         if fits and not isinstance(features, MatrixFeatures):
             matrix = np.empty((features.n, features.dim))
             for part, block in features.stream():
@@ -158,7 +153,7 @@ class RowSpace(Space):
     @cached_property
     def _matrix(self) -> np.ndarray | None:
         gram = self._gram
-        fits = 8 * gram.n**2 <= STORED_SHARE * gram.budget
+        fits = 8 * gram.n**2 <= MAIN_SHARE * gram.budget
         return blocks.symmetric_block(gram.evaluator, gram.points) if fits else None
 
     def release(self, n_bytes: float) -> None:
@@ -184,7 +179,7 @@ class RowSpace(Space):
     @property
     def _most_rank(self) -> float:
         is_stored = self._matrix is not None
-        left = self._gram.budget * (_LOW_RANK_SHARE + STORED_SHARE) - is_stored * 8 * self.size**2
+        left = self._gram.budget * (WORKING_SHARE + MAIN_SHARE) - is_stored * 8 * self.size**2
         return min(self.size, left / (4 * 8 * self.size))
 
     def confine(self) -> None:

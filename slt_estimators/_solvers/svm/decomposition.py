@@ -11,10 +11,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._gram.matrix import BLOCK_SHARE, Gram
+from ..._gram.matrix import Gram
 from ..._native import core
 from ..._native.operands import PANEL
 from ..._runtime import costs
+from ..._runtime.memory import WORKING_SHARE
 from ..._runtime.stop import checkpoint
 from ..stopping import Stopping
 from .dual import Iterate
@@ -128,7 +129,7 @@ def _is_solved_whole(gram: Gram, size: int, n_free: int) -> bool:
 
 
 def _largest_working_set(gram: Gram) -> int:
-    that_fits = math.sqrt(BLOCK_SHARE * gram.budget / gram.dtype.itemsize)
+    that_fits = math.sqrt(WORKING_SHARE * gram.budget / gram.dtype.itemsize)
     return int(min(costs.LARGEST_WORKING_SET, max(that_fits, PANEL)))
 
 
@@ -151,7 +152,7 @@ def _descend_on_block(
     n_free: int,
 ) -> int:
     """Optimise a working set until a Newton step is due, and return how many rows changed."""
-    block = point.gram.working_block(rows, point.rounds_blocks)
+    block = point.gram.working_block(rows)
     steps_before = counter.n_steps
     changed, change = _run_smo(point, block, rows, tol, counter, newton.time_between_steps(n_free))
     newton.smo_time += (counter.n_steps - steps_before) * _step_time(block)

@@ -207,16 +207,12 @@ class Iterate:
     ----------
     coef, residual : ndarray of shape (n,)
         c, and ``target - K c``.
-    rounds_blocks : bool
-        Whether SMO may work on float32 copies of its working sets' blocks. The residual is updated
-        from the Gram matrix itself, and so keeps its precision.
     """
 
     gram: Gram
     problem: DualProblem
     coef: np.ndarray
     residual: np.ndarray
-    rounds_blocks: bool = False
 
     def refresh(self) -> None:
         """Compute the residual afresh, without the rounding errors of its updates."""
@@ -229,5 +225,4 @@ class Iterate:
             self.problem.subset(rows),
             self.coef[rows],
             self.residual[rows],
-            self.rounds_blocks,
         )

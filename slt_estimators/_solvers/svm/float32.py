@@ -8,7 +8,6 @@ every support vector, and for every other row that is anywhere near to violating
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -43,11 +42,9 @@ def descend_in_float32(point: Iterate, tol: float, counter: StepCounter) -> bool
     Only then is ``point.residual`` valid. It is right to float64 except at rows with no coefficient
     and ample slack, which have no part in the intercept, the loss or the duality gap.
     """
-    if not suits_float32(point.problem, point.gram.largest, tol):
+    is_precise = suits_float32(point.problem, point.gram.largest, tol)
+    if not is_precise or (gram := point.gram.in_float32()) is None:
         return False
-    gram = point.gram.in_float32()
-    if gram is None:
-        return _descend_on_rounded_blocks(point, tol, counter)
     rough = Iterate(gram, point.problem, point.coef, point.residual)
     rough.refresh()
     point.residual = rough.residual
@@ -61,15 +58,6 @@ def descend_in_float32(point: Iterate, tol: float, counter: StepCounter) -> bool
             return math.isfinite(check.error)
     point.gram.drop_float32()
     return False
-
-
-def _descend_on_rounded_blocks(point: Iterate, tol: float, counter: StepCounter) -> bool:
-    """Where float32 cannot compute the kernel, as with outliers, it can still hold its values."""
-    if not point.gram.is_in_float32_range:
-        return False
-    point.refresh()
-    descend(replace(point, rounds_blocks=True), BELOW_TOL * tol, counter)
-    return core.kkt_status(point.problem, point.coef, point.residual)[0] <= tol
 
 
 class _Check:

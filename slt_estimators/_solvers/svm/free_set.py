@@ -4,28 +4,23 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._gram.features import FEWEST_BLOCK_ROWS
 from ..._gram.matrix import Gram
 from ..._native.operands import RowSource
 from ..._runtime.linalg import cholesky, inverse_diagonal, solve_lower
-from ..._runtime.memory import MB
+from ..._runtime.memory import rows_per_block
 from ..._runtime.threads import parallel_map, slices
 from .batch import BatchSolution
 from .dual import DualProblem
 
-#: The factor takes at most this share of the budget.
-_FACTOR_SHARE = 0.6
-#: Making it takes this multiple of its own size.
+#: Making the factor takes this multiple of its own size.
 _FACTOR_OVERHEAD = 1.5
 #: The share of the mean ``K(x, x)`` that is added to the diagonal, for copies and low ranks.
 _SPAN_JITTER = 1e-10
-#: The spans of bounded rows are found in blocks of at most this many bytes.
-_LARGEST_BLOCK = 32 * MB
 
 
 def budget_for(n_free: int) -> float:
     """Return the least budget in which the factor of this many free rows fits."""
-    return 8 * n_free**2 / _FACTOR_SHARE
+    return _FACTOR_OVERHEAD * 8 * n_free**2
 
 
 def factorise(
@@ -34,7 +29,7 @@ def factorise(
     """Factorise ``K_FF + ridge``. Return None if it is indefinite or exceeds the budget."""
     if budget_for(len(free)) > gram.budget:
         return None
-    gram.make_room(_FACTOR_OVERHEAD * 8 * len(free) ** 2)
+    gram.make_room(budget_for(len(free)))
     matrix = gram.square(free)
     np.fill_diagonal(matrix, matrix.diagonal() + ridge + jitter * gram.diagonal[free].mean())
     try:
@@ -81,8 +76,7 @@ def squared_spans(
         with np.errstate(divide="ignore"):
             spans[free] = 1 / np.maximum(q_diagonal, 0) - ridge
 
-    block_rows = min(gram.budget / 8, _LARGEST_BLOCK) / (8 * len(free))
-    for part in slices(len(bounded), max(block_rows, FEWEST_BLOCK_ROWS)):
+    for part in slices(len(bounded), rows_per_block(len(free), gram.budget)):
         rows = bounded[part]
         z = solve_lower(factor, gram.block(rows, free))
         spans[rows] -= np.einsum("ij,ij->i", z, z)

@@ -34,12 +34,6 @@ _DAMPING = 1e-13
 _PATIENCE = 6
 #: It also ends once the complementarity is this share of its first value.
 _FINISHED = 1e-36
-#: The most centrality corrections in one step. Each costs two triangular solves.
-_MOST_CORRECTIONS = 3
-#: A correction aims to lengthen the step by this share of a full one.
-_LENGTH_SOUGHT = 0.35
-#: Products within this factor of the central path's need no correction.
-_CENTRAL = 10
 
 
 class _Variables(NamedTuple):
@@ -136,30 +130,6 @@ class _Parts:
         return self.problem.nearest_feasible(self.per_row(self.sign * parts))
 
 
-def _centred(
-    at: _Variables,
-    step_for: Callable[[np.ndarray], _Variables],
-    products: np.ndarray,
-    centre: float,
-) -> _Variables:
-    """Return the step for these products, with Gondzio's (1996) corrections while they lengthen it.
-
-    Each pulls back the products that a longer step would leave far from the centre.
-    """
-    step = step_for(products)
-    for _ in range(_MOST_CORRECTIONS):
-        length = at.longest_step(step)
-        further = at.moved(step, min(length + _LENGTH_SOUGHT, 1))
-        reached = further.distances * further.multipliers
-        correction = reached.clip(centre / _CENTRAL, centre * _CENTRAL) - reached
-        products = products + np.maximum(correction, -centre * _CENTRAL)
-        corrected = step_for(products)
-        if not at.longest_step(corrected) > length:
-            break
-        step = corrected
-    return step
-
-
 def interior_point(
     gram: Gram, problem: DualProblem, counter: StepCounter
 ) -> tuple[np.ndarray, float]:
@@ -184,7 +154,7 @@ def interior_point(
         affine = step_for(np.zeros(at.distances.shape))
         gain = at.moved(affine, at.longest_step(affine)).complementarity / at.complementarity
         centre = min(gain, 1) ** 3 * at.complementarity
-        step = _centred(at, step_for, centre - affine.distances * affine.multipliers, centre)
+        step = step_for(centre - affine.distances * affine.multipliers)
         at = at.moved(step, _TO_BOUNDARY * at.longest_step(step))
         history.append(at.complementarity)
 

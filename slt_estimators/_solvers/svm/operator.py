@@ -11,15 +11,13 @@ from ..._gram.compiled import bind
 from ..._gram.features import CentreFeatures, Features, MatrixFeatures
 from ..._gram.matrix import Gram, open_gram
 from ..._runtime import costs
+from ..._runtime.memory import KEPT_SHARE, MAIN_SHARE
 from ...kernels._inner_product import LinearKernel
 from ..stopping import Stopping
 from .dual import DualProblem, DualSolution
 from .free_set import squared_spans
 from .multipliers import solve_on_features
 from .solve import solve_dual, suits_smo
-
-#: The most of the budget that stored features may take.
-_FEATURES_SHARE = 1 / 3
 
 
 class KernelOperator(ABC):
@@ -90,11 +88,11 @@ def operator_on_centres(features: CentreFeatures, budget: float, reused: bool) -
     """Stream the features, unless storing them fits the budget and saves much time."""
     by_smo = suits_smo(features.n, features.dim)
     is_expensive = features.evaluator.cost > costs.STORED_FEATURES_KERNEL
-    fits = 8 * features.n * features.dim <= _FEATURES_SHARE * budget
+    fits = 8 * features.n * features.dim <= KEPT_SHARE * budget
     features = replace(features, budget=budget)
     if not (fits and (by_smo or is_expensive)):
         return FeatureOperator(features)
-    stored = MatrixFeatures(features.block(np.arange(features.n)), (1 - _FEATURES_SHARE) * budget)
+    stored = MatrixFeatures(features.block(np.arange(features.n)), MAIN_SHARE * budget)
     if not by_smo:
         return FeatureOperator(stored)
     gram = open_gram(*bind(LinearKernel(), stored.matrix), stored.budget, reused)

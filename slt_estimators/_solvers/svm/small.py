@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from ..._native import core
 from ..._native.operands import Points, RowSource
 from ..._runtime import costs
 from ..._runtime.linalg import EPS
-from ..._runtime.stop import checkpoint
 from ..._runtime.threads import parallel_map, pieces, slices
 from ..stopping import Stopping, StopReason
 from .batch import BatchSolution, DualBatch
@@ -28,12 +26,6 @@ _SHORTEST_STEP = 100
 _WORST_CASE = 3
 #: A batch of at most this many entries is one piece of work, however it is divided.
 _ONE_PIECE_ENTRIES = 400
-#: A lone problem on at least this share of a stored matrix's rows, such as a fold, is solved on
-#: them all. Its steps are then longer, but no Gram row has to be copied. A search on five
-#: folds of 3,500 rows is 1.15 to 1.2 times as fast.
-_IN_PLACE_SHARE = 0.7
-#: That pays from this many rows on, where the copies no longer stay in the CPU's cache.
-_FEWEST_IN_PLACE_ROWS = 500
 #: float32 is taken to err by at most this share of tol. The check then finds whether it did.
 _ALLOWED_ERROR = 0.1
 
@@ -139,8 +131,6 @@ class _Run:
     ) -> None:
         """Go on with all the problems, or with these."""
         chosen = np.arange(len(self.batch)) if which is None else which
-        if source.matrix is not None and self._suits_in_place(len(source.matrix)):
-            return self._take_steps_in_place(source, len(source.matrix), aims, max_steps)
         state = self.coef, self.residual, self.pending, aims, max_steps, self.shrinking, self.facts
 
         def solve(part: slice) -> None:
@@ -150,26 +140,6 @@ class _Run:
             solve(slice(None))
         elif len(chosen):
             parallel_map(solve, _pieces(self.batch.sizes[chosen], max_steps))
-
-    def _suits_in_place(self, order: int) -> bool:
-        fewest = max(_IN_PLACE_SHARE * order, _FEWEST_IN_PLACE_ROWS)
-        return len(self.batch) == 1 and len(self.coef) >= fewest
-
-    def _take_steps_in_place(
-        self, source: RowSource, order: int, aims: np.ndarray, max_steps: np.ndarray
-    ) -> None:
-        """Solve on all the rows of the source's matrix. The other rows get a box of no width."""
-        rows, own = self.batch.rows, self.batch.joined
-        spread = np.zeros((6, order))
-        spread[:, rows] = own.target, own.lower, own.upper, self.coef, self.residual, self.pending
-        target, lower, upper, coef, residual, pending = spread
-        joined = replace(own, target=target, lower=lower, upper=upper)
-        whole = DualBatch(joined, np.arange(order), np.array([0, order]))
-        state = coef, residual, pending, aims, max_steps, self.shrinking, self.facts
-        checkpoint()
-        core.solve_small(source, whole, np.arange(1), *state)
-        self.coef[:] = coef[rows]
-        self.residual[:] = residual[rows]
 
     def forget_values(self, is_forgotten: np.ndarray) -> None:
         """Have the next steps on these problems compute their residuals afresh."""

@@ -17,6 +17,7 @@ from ..._gram.matrix import Gram
 from ..._native import core
 from ..._runtime import costs
 from ..._runtime.linalg import EPS
+from ..._runtime.memory import KEPT_SHARE, WORKING_SHARE
 from ..pivoted_cholesky import pivoted_cholesky
 from ..stopping import Stopping, StopReason
 from .decomposition import StepCounter, descend
@@ -56,10 +57,6 @@ _NEWTON_OVERHEAD = 2e8
 _SINGULAR_RANK = 0.3
 #: A factor of up to this rank is cheap enough to try at any time.
 _ALWAYS_AFFORDABLE_RANK = 256
-#: The share of the budget for a low-rank factor.
-_FACTOR_SHARE = 0.3
-#: The share of the budget for each Hessian on that factor.
-_HESSIAN_SHARE = 1 / 8
 #: Beyond this ``K(x, x)``, the largest one would overstate the rounding error too much.
 _UNEVEN_DIAGONAL = 1e3
 
@@ -229,8 +226,8 @@ class _StagedSolver:
             n_steps *= _STALLED_PATIENCE
         flops = n_steps * costs.FLOPS_PER_SMO_STEP
         by_time = math.sqrt(flops / (_TYPICAL_NEWTON_STEPS * self.gram.n))
-        by_factor = _FACTOR_SHARE * self.gram.budget / (8 * self.gram.n)
-        by_hessian = math.sqrt(_HESSIAN_SHARE * self.gram.budget / 8)
+        by_factor = KEPT_SHARE * self.gram.budget / (8 * self.gram.n)
+        by_hessian = math.sqrt(WORKING_SHARE * self.gram.budget / 8)
         return max(int(min(by_time, by_factor, by_hessian)), 1)
 
     def _can_afford_interior_point(self, has_stalled: bool) -> bool:

@@ -62,23 +62,21 @@ def test_float32_meets_tol_in_float64(float32_outcomes, kernel, make, form):
 
 
 @pytest.mark.parametrize(
-    ("scale", "outlier", "params", "rounds_blocks"),
+    ("scale", "outlier", "params"),
     [
-        (1, 0, {"tol": 1e-7}, False),
-        (1e-25, 0, {}, True),
-        (1e25, 0, {}, True),
-        (1, 1e5, {"gamma": 0.1}, True),
+        (1, 0, {"tol": 1e-7}),
+        (1e-25, 0, {}),
+        (1e25, 0, {}),
+        (1, 1e5, {"gamma": 0.1}),
     ],
 )
-def test_float64_takes_over_where_float32_lacks_digits(
-    float32_outcomes, scale, outlier, params, rounds_blocks
-):
+def test_float64_takes_over_where_float32_lacks_digits(float32_outcomes, scale, outlier, params):
     X, y = blobs(700, d=10)
     X = X * scale
     X[0, 0] += outlier
     model = KernelSVC(**params)
     solution = solved(model, X, y)
-    assert any(float32_outcomes) == rounds_blocks
+    assert not any(float32_outcomes)
     assert true_violation(model, X, solution) <= model.tol
     rows = X[solution.problem.merged.index[solution.dual.batch.rows]]
     exact = model.kernel_(rows, rows) @ solution.dual.coef
