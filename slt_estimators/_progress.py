@@ -141,13 +141,13 @@ class Progress:
                 self._show(share_done, "learning the kernel")
             return self._notify("kernel step")
 
-    def finished(self, unit: str, count: int = 1) -> bool:
+    def finished(self, task: str, count: int = 1) -> bool:
         """Report more pieces of work done."""
         with self._lock:
             self._done += count
             if self.verbose and self._total > 1:
-                self._show(self._done / self._total, f"{self._done}/{self._total} {unit}s")
-            return self._notify(unit)
+                self._show(self._done / self._total, f"{self._done}/{self._total} {task}s")
+            return self._notify(task)
 
     def _notify(self, task: str) -> bool:
         if self.callbacks is not None and not self.stopped:

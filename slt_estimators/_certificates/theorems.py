@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Generic, NamedTuple, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from .._problems.losses.classification import ClassificationSolution
 from .._problems.losses.interface import Solution
 from .._problems.losses.regression import RegressionSolution
 from .._problems.losses.ridge import RidgeSolution
+from .._runtime.linalg import ROUNDING, SUM_ROUNDING
 from ..bounds import RiskBound
 from ..bounds._result import lattice_weight, miss_rate, proved
 from ..kernels._radial import DistanceKernel
@@ -27,11 +28,6 @@ Solved = TypeVar("Solved", bound=Solution)
 _DISTANCE = 0.01
 #: Where epsilon is about 0, the distance is brought down to this share of y's spread.
 _DISTANCE_WITHOUT_TUBE = 1e-5
-#: The allowance for the rounding error of f itself.
-_ROUNDING = 1e-9
-#: Any positive alpha gives a valid posterior. So a tiny one is raised to this share of ``K(x, x)``,
-#: at which the matrix can still be factorised.
-_LEAST_ALPHA = 1e-12
 
 
 @dataclass(frozen=True)
@@ -79,10 +75,13 @@ class Terms:
         return self.confidence_level, self.union_bound_factor
 
 
-class Proof(NamedTuple):
-    """A solution's bound, and whether only its distance from the optimum has spoilt that."""
+@dataclass(frozen=True)
+class Certificate:
+    """A model's bounds. With ``needs_tighter_tol``, a more exact fit would get a better one."""
 
     bound: RiskBound
+    class_bounds: dict[object, RiskBound] = field(default_factory=dict)
+    score_bound: float | None = None
     needs_tighter_tol: bool = False
 
 
@@ -103,7 +102,7 @@ class Theorem(Generic[Solved]):
 
     name: str
     kind: Kind
-    apply: Callable[[Solved, Terms], Proof]
+    apply: Callable[[Solved, Terms], Certificate]
     loss_parameters: tuple[str, ...] = ()
 
 
@@ -128,7 +127,7 @@ def _diagonal(solution: Solution) -> np.ndarray:
     return solution.problem.basis.diagonal + solution.problem.has_intercept
 
 
-def _rademacher_classification(solution: ClassificationSolution, terms: Terms) -> Proof:
+def _rademacher_classification(solution: ClassificationSolution, terms: Terms) -> Certificate:
     """The sum of each class pair's bound, in which the other classes' rows have no loss."""
     problem = solution.problem
     norms = _norms(solution)
@@ -144,10 +143,12 @@ def _rademacher_classification(solution: ClassificationSolution, terms: Terms) -
         confidence = terms.split(len(norms)).confidence
         upper += bounds.rademacher_bound(in_pair, norms[pair], trace, *confidence).upper
     risk = float((margins.min(axis=1) <= 0).mean())
-    return Proof(proved("rademacher", upper, risk, terms.confidence_level))
+    return Certificate(proved("rademacher", upper, risk, terms.confidence_level))
 
 
-def _rademacher_regression(solution: RegressionSolution | RidgeSolution, terms: Terms) -> Proof:
+def _rademacher_regression(
+    solution: RegressionSolution | RidgeSolution, terms: Terms
+) -> Certificate:
     """The clipped absolute loss, over the tolerance, is 1 on every miss."""
     norms = _norms(solution)
     trace = float(terms.counted(_diagonal(solution)).sum())
@@ -159,22 +160,23 @@ def _rademacher_regression(solution: RegressionSolution | RidgeSolution, terms: 
         )
         risk = (abs(residuals) > tolerance).mean()
         found.append(proved("rademacher", clipped.upper / tolerance, risk, terms.confidence_level))
-    return Proof(worst_target(found, tolerance))
+    return Certificate(worst_target(found, tolerance))
 
 
-def _pac_bayes_classification(solution: ClassificationSolution, terms: Terms) -> Proof:
+def _pac_bayes_classification(solution: ClassificationSolution, terms: Terms) -> Certificate:
     problem = solution.problem
     norms = _norms(solution)
     pairs = pair_of_column(len(problem.classes))[problem.labels]
     lengths = norms[pairs] * np.sqrt(_diagonal(solution).clip(0))[:, None]
     margins = terms.counted(solution.margins() / np.maximum(lengths, 1e-150))
-    return Proof(bounds.pac_bayes_bound(margins, *terms.confidence, n_machines=len(norms)))
+    return Certificate(bounds.pac_bayes_bound(margins, *terms.confidence, n_machines=len(norms)))
 
 
-def _pac_bayes_ridge(solution: RidgeSolution, terms: Terms) -> Proof:
+def _pac_bayes_ridge(solution: RidgeSolution, terms: Terms) -> Certificate:
     norms = _norms(solution)
     tolerance, terms = terms.split(len(norms)).with_tolerance()
-    alphas = np.maximum(solution.alpha, _LEAST_ALPHA * _diagonal(solution).mean())
+    # Any positive alpha gives a valid posterior, so a tiny one is raised until it has a factor.
+    alphas = np.maximum(solution.alpha, SUM_ROUNDING * _diagonal(solution).mean())
     posteriors = {alpha: solution.posterior(alpha) for alpha in set(alphas)}
     found = []
     for residuals, norm, alpha in zip(
@@ -187,7 +189,7 @@ def _pac_bayes_ridge(solution: RidgeSolution, terms: Terms) -> Proof:
                 residuals, variance, norm, complexity, tolerance, *terms.confidence
             )
         )
-    return Proof(worst_target(found, tolerance))
+    return Certificate(worst_target(found, tolerance))
 
 
 def _compression(
@@ -211,23 +213,23 @@ def _withdrawn(bound: RiskBound, reason: str) -> RiskBound:
     )
 
 
-def _compression_classification(solution: ClassificationSolution, terms: Terms) -> Proof:
+def _compression_classification(solution: ClassificationSolution, terms: Terms) -> Certificate:
     """The theorem bounds how often the optimum's margin is below 1. Elsewhere f has its sign."""
     exact = solution.refined(_DISTANCE)
-    may_support = exact.solution.least_margins() <= 1 + exact.distance + _ROUNDING
+    may_support = exact.solution.least_margins() <= 1 + exact.distance + ROUNDING
     bound = _compression(solution, may_support, solution.training_error, terms)
-    if exact.original_distance + _ROUNDING < 1:
-        return Proof(bound)
+    if exact.original_distance + ROUNDING < 1:
+        return Certificate(bound)
     reason = "the solver stopped short of the optimum. Scale the features, or raise max_iter"
-    return Proof(_withdrawn(bound, reason), needs_tighter_tol=exact.distance < 1)
+    return Certificate(_withdrawn(bound, reason), needs_tighter_tol=exact.distance < 1)
 
 
-def _compression_regression(solution: RegressionSolution, terms: Terms) -> Proof:
+def _compression_regression(solution: RegressionSolution, terms: Terms) -> Certificate:
     """The theorem bounds how often the optimum misses by more than epsilon."""
-    epsilon = solution.settings.epsilon * float(solution.problem.units.max())
+    epsilon = solution.settings.epsilon * float(solution.problem.output_scale.max())
     spread = float(solution.problem.Y.std(axis=0).max()) or 1.0
     exact = solution.refined(max(_DISTANCE * epsilon, _DISTANCE_WITHOUT_TUBE * spread))
-    rounding = _ROUNDING * spread
+    rounding = ROUNDING * spread
     least_tolerance = epsilon + exact.original_distance + rounding
     tolerance = terms.tolerance or round_up(least_tolerance)
     may_support = abs(exact.solution.residuals()) >= epsilon - exact.distance - rounding
@@ -238,10 +240,10 @@ def _compression_regression(solution: RegressionSolution, terms: Terms) -> Proof
     ]
     bound = worst_target(found, tolerance)
     if tolerance >= least_tolerance:
-        return Proof(bound)
+        return Certificate(bound)
     reason = f"error_tolerance is within the tube. Raise it to {round_up(least_tolerance):g}"
     would_fit = tolerance > epsilon + exact.distance + rounding
-    return Proof(_withdrawn(bound, reason), needs_tighter_tol=would_fit)
+    return Certificate(_withdrawn(bound, reason), needs_tighter_tol=would_fit)
 
 
 #: What each bound is called, as a criterion and for a reader.

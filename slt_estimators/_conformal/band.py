@@ -15,6 +15,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from .._fences import Fences
+from .._runtime.linalg import ROUNDING
 from .._state import Versioned
 from .local_features import AdditiveRidge
 
@@ -33,8 +34,6 @@ _HALF_TRUSTED_ROWS = 60
 _LEAST_GAIN = 0.02
 #: Bands are compared by their interval scores with these shares of misses.
 _COMPARED_MISSES = (0.05, 0.1, 0.2)
-#: An interval is widened by this share, so that rounding never drops a y that ties with its end.
-_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -95,8 +94,6 @@ class Band(Versioned):
     is_whole : bool
         Whether it was always a whole number, as the ends then are.
     rounding : float
-    holds_prediction : bool
-        Whether every interval does. Those of format 3 did not always.
     """
 
     to_z: RisingLine
@@ -107,7 +104,6 @@ class Band(Versioned):
     least: float
     is_whole: bool
     rounding: float
-    holds_prediction: bool = False
 
     def place(self, features: np.ndarray, predictions: np.ndarray) -> Place:
         shift, root = (features @ each[:-1] + each[-1] for each in (self.shift, self.root_spread))
@@ -116,8 +112,6 @@ class Band(Versioned):
 
     def core(self, predictions: np.ndarray) -> np.ndarray:
         """Return the ends that even the least interval reaches, of shape (n, 2)."""
-        if not self.holds_prediction:
-            return np.tile([np.inf, -np.inf], (len(predictions), 1))
         if self.is_whole:
             return np.column_stack([np.floor(predictions), np.ceil(predictions)])
         return np.column_stack([predictions, predictions])
@@ -197,7 +191,7 @@ def _fit_on(
     to_score = _shape_of(np.r_[scaled, -scaled] if is_forecast else scaled)
     least = 0.0 if y.min() >= 0 else -np.inf
     is_whole = not (y % 1).any()
-    band = Band(to_z, shift, root_spread, least_root, to_score, least, is_whole, _ROUNDING, True)
+    band = Band(to_z, shift, root_spread, least_root, to_score, least, is_whole, ROUNDING)
     return band, Place(to_z(predictions) + shifts, spread, band.core(predictions))
 
 

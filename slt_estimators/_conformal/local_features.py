@@ -133,7 +133,11 @@ class AdditiveRidge:
 
 
 class _Ridge:
-    """Ridge regression on centred features, at the ridge that leave-one-out prefers."""
+    """Ridge regression on centred features, at the ridge that leave-one-out prefers.
+
+    One eigendecomposition serves all the six targets that a band fits. `FeatureSolver` would need
+    one for each. It gives the same intervals, but makes a small search 1.3 to 1.6 times as slow.
+    """
 
     def __init__(self, features: np.ndarray) -> None:
         self._spectrum, self._directions = eigh(features.T @ features)

@@ -9,17 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._runtime.linalg import SUM_ROUNDING
 from .._samples.sample import Sample, as_columns
 from .._state import Versioned
 
-#: ``0.9 * 10`` may come out just above 9, which would ask for one more row.
-_ROUNDING = 1e-12
 #: The default coverage of intervals and sets. A search says whether this one is certified.
 DEFAULT_COVERAGE = 0.9
 
 
 def fewest_rows(coverage: float) -> int:
-    return math.ceil(coverage / (1 - coverage) * (1 - _ROUNDING))
+    return math.ceil(coverage / (1 - coverage) * (1 - SUM_ROUNDING))
 
 
 def too_few(coverage: float, units: str) -> str:
@@ -47,12 +46,14 @@ class ConformalScores(Versioned):
     def reach(self) -> float:
         """The highest coverage whose quantile is finite, for every target."""
         finite = np.where(self.scores < np.inf, self.counts, 0)
-        return float(finite.max(axis=0, initial=0).min()) / (len(self.scores) + 1) * (1 + _ROUNDING)
+        return (
+            float(finite.max(axis=0, initial=0).min()) / (len(self.scores) + 1) * (1 + SUM_ROUNDING)
+        )
 
     def quantile(self, coverage: float) -> np.ndarray:
         """For unweighted rows, the ``ceil((m + 1) coverage)``-th smallest, or else infinity."""
         m, n_targets = self.scores.shape
-        places = (self.counts < coverage * (m + 1) * (1 - _ROUNDING)).sum(axis=0)
+        places = (self.counts < coverage * (m + 1) * (1 - SUM_ROUNDING)).sum(axis=0)
         if places.max() < m:
             return self.scores[places, np.arange(n_targets)]
         return np.full(n_targets, np.inf)

@@ -8,13 +8,12 @@ import warnings
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from .._runtime.linalg import ROUNDING
 from .._state import Versioned
 from .._typing import MatrixLike
 from .class_scores import class_scores
 from .scores import ConformalScores, fewest_rows, too_few
 
-#: A threshold is lowered by this much, so that rounding never drops a class that ties with it.
-_ROUNDING = 1e-9
 #: A warning names at most this many classes.
 _MOST_NAMED = 10
 
@@ -30,7 +29,7 @@ class Sets(Versioned):
 
         self.of_all = among(weight > 0)
         self.of_classes = [among((weight > 0) & (labels == label)) for label in classes]
-        self.rounding = _ROUNDING
+        self.rounding = ROUNDING
 
     def of(
         self,

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -58,10 +59,16 @@ class Outputs:
     coef: np.ndarray
     routing: Routing | None
     intercept: np.ndarray
+    screen: tuple[Screen, IsClear] | None = None
 
     def __call__(self, queries: Prepared) -> tuple[np.ndarray, np.ndarray]:
         """Return f, and mark the rows in which it is right enough."""
-        return self._between(queries, self.anchors), np.ones(len(queries), dtype=bool)
+        if self.screen is None or (rough := self.evaluator.in_float32(queries)) is None:
+            return self._between(queries, self.anchors), np.ones(len(queries), dtype=bool)
+        screen, is_clear = self.screen
+        errors = cast(np.ndarray, self.evaluator.float32_errors(queries))
+        f = self._between(rough, screen.anchors)
+        return f, is_clear(f, screen.of_anchors + screen.sizes * errors[:, None])
 
     def _between(self, queries: Prepared, anchors: Prepared) -> np.ndarray:
         f = blocks.product(self.evaluator, queries, anchors, self.coef, self.routing)
@@ -75,18 +82,4 @@ class Outputs:
         if n_queries < 2 * PANEL or work < costs.LEAST_SCREENED_WORK or not is_mostly_kernel:
             return self
         screen = Screen.of(self.evaluator, self.anchors, self.coef, self.routing)
-        return self if screen is None else _Screened(**vars(self), is_clear=is_clear, screen=screen)
-
-
-@dataclass(frozen=True)
-class _Screened(Outputs):
-    is_clear: IsClear
-    screen: Screen
-
-    def __call__(self, queries: Prepared) -> tuple[np.ndarray, np.ndarray]:
-        rough = self.evaluator.in_float32(queries)
-        errors = self.evaluator.float32_errors(queries)
-        if rough is None or errors is None:
-            return super().__call__(queries)
-        f = self._between(rough, self.screen.anchors)
-        return f, self.is_clear(f, self.screen.of_anchors + self.screen.sizes * errors[:, None])
+        return self if screen is None else replace(self, screen=(screen, is_clear))

@@ -215,18 +215,18 @@ def learn_kernel(
     rows = batches.at_random()
     evidence = evidence_on(rows, vector, may_round=False)
     effects = column_effects(evidence, columns, n_columns + 1)[:-1]
-    unit = likelihood.unit_of_kernel() * examples.loss_scale * recipe.amplitude_factor
+    factor = likelihood.kernel_factor() * examples.loss_scale * recipe.amplitude_factor
     if isinstance(examples.targets, Labels):
         # Once the other classes are rare, more rows of the commonest add little.
         n_labels = min(n, likelihood.n_informative / RARE_SHARE)
-        unit *= np.clip(math.sqrt(n_labels / _PLENTY_OF_LABELS), _MIN_SHRINKAGE, 1)
+        factor *= np.clip(math.sqrt(n_labels / _PLENTY_OF_LABELS), _MIN_SHRINKAGE, 1)
     terms = list(evidence.terms)
     if examples.groups is not None:
-        unit /= _design_effect(terms.pop().amplitude, examples.groups, evidence.seen.precision)
+        factor /= _design_effect(terms.pop().amplitude, examples.groups, evidence.seen.precision)
         terms = [term.set_params(penalties=term.penalties[:-1]) for term in terms]
     kernel = TableKernel(
         encoder,
-        [term.set_params(amplitude=float(unit * term.amplitude)) for term in terms],
+        [term.set_params(amplitude=float(factor * term.amplitude)) for term in terms],
         effects / effects.sum() if effects.any() else equal_shares,
     )
     return Learned(kernel, _noise(examples.targets, evidence))

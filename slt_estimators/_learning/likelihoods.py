@@ -63,7 +63,7 @@ class Gaussian:
     strength : float
         The evidence of all the targets, as a multiple of that of one. They are seldom independent,
         so it is the square root of their number.
-    unit : float
+    factor : float
         What turns the kernel on Y into the one that suits a machine's default penalty.
     class_share : ndarray of shape (n,)
         The share of all rows that are in each row's class, or 1 where there are no classes.
@@ -77,7 +77,7 @@ class Gaussian:
         self.Y = Y
         self.precision = (weight / weight.mean()).clip(1 / _WEIGHT_RANGE, _WEIGHT_RANGE)
         self.strength = math.sqrt(Y.shape[1])
-        self.unit = 1 / weight.mean()
+        self.factor = 1 / weight.mean()
         self.class_share = np.ones(len(Y))
         self.n_informative = len(Y)
 
@@ -91,9 +91,9 @@ class Gaussian:
     def update(self, rows: np.ndarray, evidence: Evidence) -> None:
         """Take note of the posterior on a batch."""
 
-    def unit_of_kernel(self) -> float:
-        """Return `unit`, as far as learning has told."""
-        return self.unit
+    def kernel_factor(self) -> float:
+        """Return `factor`, as far as learning has told."""
+        return self.factor
 
     def multiple(self, rows: np.ndarray) -> float:
         """Return how many times as much all the rows tell as these do."""
@@ -225,7 +225,7 @@ class QuasiTweedie(Gaussian):
         self._loss = Tweedie(power)
         slopes = self._exposure[:, None] * (self._amounts - 1)
         super().__init__(slopes, weight)
-        self.unit /= mean ** (2 - power)
+        self.factor /= mean ** (2 - power)
         self._information = self._exposure.copy()
         self._squared_slopes = slopes[:, 0] ** 2
         self._least_phi = _LEAST_DISPERSION * float(self._squared_slopes.mean())
@@ -293,9 +293,9 @@ class QuasiTweedie(Gaussian):
         (phi, self._kappa), _ = nnls(parts, self._squared_slopes / spread)
         self._phi = max(phi, self._least_phi)
 
-    def unit_of_kernel(self) -> float:
+    def kernel_factor(self) -> float:
         """The machine divides no row's loss by its dispersion, so the kernel is, by their mean."""
-        return self.unit / float(np.average(self._dispersion(), weights=self._information))
+        return self.factor / float(np.average(self._dispersion(), weights=self._information))
 
 
 def within_fences(Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -326,5 +326,5 @@ def for_classes(labels: np.ndarray, weight: np.ndarray) -> Gaussian:
     if len(counts) <= _MOST_CLASSES_WITH_SITES:
         return MultinomialProbit(indicators, weight)
     least_squares = Gaussian(indicators, weight)
-    least_squares.unit *= _LOG_ODDS_PER_NOISE
+    least_squares.factor *= _LOG_ODDS_PER_NOISE
     return least_squares

@@ -78,11 +78,11 @@ def _best_rbf(
     spread: float = _SPREAD,
 ) -> _Choice:
     """Return the RBF kernel, and the group effect, with the best evidence on the first rows."""
-    unit = _mean_squared_distance(features[:_ROWS])
-    distances = euclidean_distances(features[:_ROWS], squared=True) / unit
+    mean_distance = _mean_squared_distance(features[:_ROWS])
+    distances = euclidean_distances(features[:_ROWS], squared=True) / mean_distance
     Y = Y[:_ROWS] - Y[:_ROWS].mean(axis=0)
     if not Y.any():
-        return _Choice(0.0, 1 / unit, 1.0, 1.0)
+        return _Choice(0.0, 1 / mean_distance, 1.0, 1.0)
 
     def best_amplitude(setting: tuple[float, float]) -> _Choice:
         group_variance, gamma = setting
@@ -99,7 +99,7 @@ def _best_rbf(
         prior = (np.log(gamma) ** 2 + log_amplitudes**2) / (2 * spread**2)
         costs = (len(Y) - 1) / 2 * np.log(q) + log_dets / 2 + prior
         best = costs.argmin()
-        return _Choice(costs[best], gamma / unit, _AMPLITUDES[best], group_variance)
+        return _Choice(costs[best], gamma / mean_distance, _AMPLITUDES[best], group_variance)
 
     group_variances = [0.0] if groups is None else _GROUP_VARIANCES
     return min(parallel_map(best_amplitude, itertools.product(group_variances, gammas)))

@@ -169,7 +169,9 @@ class RegularizationNetworkRegressor(
             spec = self._basis_spec(len(Y), rows.shape[-1])
             centres, seen = restore_centres(self._functions(spec.budget), self._system)
             basis = spec.continue_basis(training, centres, seen)
-            problem = RidgeProblem(basis, training, Y, self.fit_intercept, seen.weight)
+            problem = RidgeProblem[RidgeSolution](
+                basis, training, Y, self.fit_intercept, seen.weight
+            )
             solution = problem.solve(self._settings(), progress)
             on_same_centres = replace(solution.expansion, kernel=self.kernel_, vectors=self.X_fit_)
             hashes = self._row_hashes

@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from .._fences import Fences, fence, quantiles
 from .._problems.rows.training import TrainingSet
 from .._problems.rows.variances import variances
+from .._runtime.linalg import SUM_ROUNDING
 from .._typing import Rows
 from ..kernels._base import Kernel, is_builtin
 from ..kernels._coordinatewise import Chi2Kernel
@@ -26,8 +27,6 @@ from ..kernels._rows import as_rows, dense, squared_norms
 _SAMPLED_ROWS = 1000
 #: A scale that needs the kernel between all pairs of rows is measured on at most this many.
 _PAIRED_ROWS = 200
-#: A variance in feature space below this share of the kernel's values is their rounding error.
-_ROUNDING = 1e-12
 #: An indefinite kernel whose variance is below this share of its values is saturated. A C large
 #: enough to make up for that would only magnify rounding.
 _SATURATED = 1e-7
@@ -121,7 +120,7 @@ class TypicalRows:
         else:
             gram = np.asarray(dense(kernel(some.X, some.X)), dtype=float)
         variance = float(gram.diagonal().mean() - gram.mean())
-        least = _SATURATED if kernel.positive_definite is False else _ROUNDING
+        least = _SATURATED if kernel.positive_definite is False else SUM_ROUNDING
         return variance if least * abs(gram).max() < variance < np.inf else 1.0
 
 

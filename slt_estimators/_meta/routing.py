@@ -21,7 +21,7 @@ from .._machines.inputs import (
     of_doubtful_classes,
     read_y,
 )
-from .._pipelines.wrappers import take_apart
+from .._pipelines.wrappers import share_params, take_apart
 from .._samples.groups import read_groups
 from .._samples.sample import Params, Sample
 from .._samples.splits import CV
@@ -99,12 +99,12 @@ def make_sample(
         if (to_scorer := routed.get("scorer")) is not None:
             score = dict(to_scorer.score)  # otherwise rows count as they do in the fit
     else:
-        fit = dict(params)
-        score = {}
-        split = {"groups": fit.pop("groups")} if "groups" in fit else {}
-        if (weight := fit.pop("sample_weight", None)) is not None:
-            fit[layers.fit_prefix + "sample_weight"] = weight
-            score["sample_weight"] = weight
+        split = {"groups": params.get("groups")}
+        given = {name: value for name, value in params.items() if name != "groups"}
+        if given.get("sample_weight", 1) is None:
+            del given["sample_weight"]
+        fit = dict(share_params(estimator, given))
+        score = {name: value for name, value in given.items() if name == "sample_weight"}
     split = {name: value for name, value in split.items() if value is not None}
     if "groups" in split:
         split["groups"] = read_groups(split["groups"], n)

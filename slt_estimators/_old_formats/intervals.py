@@ -1,6 +1,7 @@
-"""The intervals of format 2: ``f +- t s``, where t is a quantile of ``|y - f| / s``.
+"""The intervals of earlier formats. Those of format 2 are ``f +- t s``.
 
-No search makes these any more, but a saved one keeps its answers.
+There t is a quantile of ``|y - f| / s``. No search makes these any more, but a saved one
+keeps its answers.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from .._conformal.band import Band
 from .._conformal.bands import TargetSpace
 from .._conformal.local_features import LocalFeatures
 from .._conformal.scores import ConformalScores
@@ -79,3 +81,10 @@ def _end(space: TargetSpace, centres: np.ndarray, steps: np.ndarray) -> np.ndarr
         trial = inside + is_beyond / 2**step
         inside = np.where(is_in_range(trial), trial, inside)
     return space.back(centres + inside * steps)
+
+
+class BandOfFormat3(Band):
+    """Its intervals need not hold the prediction."""
+
+    def core(self, predictions: np.ndarray) -> np.ndarray:
+        return np.tile([np.inf, -np.inf], (len(predictions), 1))

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
+from .._conformal.band import Band
 from .._conformal.local_features import LocalFeatures
 from .._conformal.scores import ConformalScores
 from .._machines.base import KernelMachine
@@ -24,7 +25,7 @@ from ..bounds import RiskBound
 from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._terms import GaussianTerm, LaplacianTerm
 from .encoder import from_format_2, reader_to_format_4
-from .intervals import Intervals, LocalScale
+from .intervals import BandOfFormat3, Intervals, LocalScale
 
 _SAVED_WITHOUT = "it was saved by a release without them, and needs a refit. Call fit."
 
@@ -88,6 +89,8 @@ def _to_format_5(saved: Versioned) -> None:
         state.pop("warnings", None)
     elif isinstance(saved, RiskBound):
         state["caveats"] = ""
+    elif isinstance(saved, Band) and not state.pop("holds_prediction", False):
+        object.__setattr__(saved, "__class__", BandOfFormat3)
 
 
 def _search(saved: SRMSearchCV, version: int) -> None:

@@ -186,7 +186,7 @@ def find_machine(estimator: BaseEstimator) -> tuple[str, Tunable]:
 
 
 def share_params(estimator: BaseEstimator, params: Params) -> Params:
-    """Return one family's arguments of ``fit``, given those for a whole list of families."""
+    """Return an estimator's arguments of ``fit``, given those of a search or a blend."""
     if get_config()["enable_metadata_routing"]:
         mapping = MethodMapping().add(caller="fit", callee="fit")
         router = MetadataRouter(owner="SRMSearchCV").add(own=estimator, method_mapping=mapping)

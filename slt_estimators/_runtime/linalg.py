@@ -16,6 +16,11 @@ from .stop import checkpoint
 from .threads import parallel_map, pieces, slices
 
 EPS = float(np.finfo(float).eps)
+#: The relative rounding error of a long sum. A result below this share of its terms counts as 0.
+SUM_ROUNDING = 1e-12
+#: The allowance for rounding in a fitted function's value, relative to its size. A threshold keeps
+#: this far from a score, so that a row which ties with it always falls on the same side.
+ROUNDING = 1e-9
 
 #: Shares of the diagonal to add in turn: first rounding errors, and at last enough for any matrix.
 _JITTERS = (0, 1e-14, 1e-12, 1e-10, 1e-7, 1e-3)

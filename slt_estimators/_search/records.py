@@ -270,17 +270,17 @@ class Criterion(ABC):
         As in ``criterion=`` and ``cv_results_``.
     description : str
         For a reader who does not know the name.
+    uses_folds : bool
+        Whether each candidate is fitted on every fold.
+    uses_held_out_rows : bool
+        Whether it chooses on the certificate's rows, which then has to pay for every candidate.
     """
 
     name: str
     description: str
+    uses_folds: bool = field(default=False, kw_only=True)
+    uses_held_out_rows: bool = field(default=False, kw_only=True)
 
-    #: Whether each candidate is fitted on every fold.
-    uses_folds: ClassVar[bool] = False
-    #: Whether it chooses on the certificate's rows, which then has to pay for every candidate.
-    uses_held_out_rows: ClassVar[bool] = False
-    #: Whether its risk comes from predictions for training rows, each made without that row.
-    leaves_rows_out: ClassVar[bool] = False
     #: Whether it asks each solution for its left-out values or its degrees of freedom.
     reads_leave_one_out: ClassVar[bool] = False
     #: Whether it is a theorem about a machine's training rows.
@@ -296,6 +296,11 @@ class Criterion(ABC):
     def argument(self) -> CriterionArgument:
         """The value of ``criterion_``."""
         return self.name
+
+    @property
+    def leaves_rows_out(self) -> bool:
+        """Whether its risk comes from predictions for training rows, each made without that row."""
+        return self.uses_folds
 
     @property
     def scores_unseen_rows(self) -> bool:

@@ -87,6 +87,11 @@ class DateReader(QuantityReader):
         return seconds
 
     def tidy(self, column: Column, values: np.ndarray) -> np.ndarray:
+        """Dates are kept as text, so that a model's ``kernel_`` reads its own stored rows.
+
+        A bare number of seconds would be read as a Unix time in UTC, or not at all.
+        """
+
         def spelt(seconds: Hashable) -> str | None:
             return self.spelling.write(seconds) if isinstance(seconds, float) else None
 

@@ -14,8 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import beta
 
-#: A threshold stays this far from a score, so that rounding cannot move the rows that tie with it.
-_ROUNDING = 1e-9
+from .._runtime.linalg import ROUNDING
 
 
 class Share(NamedTuple):
@@ -70,7 +69,7 @@ class Scored:
 
 
 def above(scores: np.ndarray) -> np.ndarray:
-    return scores + _ROUNDING * (1 + abs(scores))
+    return scores + ROUNDING * (1 + abs(scores))
 
 
 @dataclass(frozen=True)

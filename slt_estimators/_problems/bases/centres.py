@@ -15,6 +15,7 @@ from ..._gram.evaluators import KernelEvaluator
 from ..._gram.features import CentreFeatures
 from ..._gram.matrix import Gram
 from ..._jobs import Jobs, dask_client
+from ..._runtime.memory import rows_per_block
 from ..._runtime.threads import slices, thread_pool
 from ..._solvers.pivoted_cholesky import pivoted_cholesky
 from ..._solvers.ridge.interface import Posterior, RidgeSolver
@@ -32,10 +33,6 @@ from .interface import Basis, Functions, SavedSystem
 
 #: On a cluster, each worker thread gets this many blocks of rows, which evens out their speeds.
 _BLOCKS_PER_WORKER = 4
-#: A block has at most this many entries of X, so that it is quick to send.
-_ENTRIES_PER_BLOCK = 2**20
-#: However wide X is, a block may have this many rows, to repay sending back its moments.
-_FEWEST_BLOCK_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -177,7 +174,7 @@ class CentresBasis(Basis):
         """Send each block of rows to one worker, and merge the moments that come back."""
         X = self._exact.training.X
         n = len(self.index)
-        most_rows = max(_ENTRIES_PER_BLOCK / max(X.size / X.shape[0], 1), _FEWEST_BLOCK_ROWS)
+        most_rows = rows_per_block(max(X.size / X.shape[0], 1), self.budget)
         parts = slices(n, min(math.ceil(n / (_BLOCKS_PER_WORKER * n_workers)), most_rows))
         blocks = ((X[self.index[part]], Y[part], weight[part]) for part in parts)
 

@@ -21,7 +21,7 @@ from ..._solvers.ridge.on_gram import GramSolver
 from ..._solvers.stopping import Report
 from ..._solvers.svm.batch import DualBatch
 from ..._solvers.svm.enclosing_ball import squared_radius
-from ..._solvers.svm.operator import GramOperator, KernelOperator
+from ..._solvers.svm.operator import KernelOperator
 from ..._typing import Rows
 from ...kernels._base import Kernel, is_builtin
 from ...kernels._radial import DistanceKernel
@@ -154,8 +154,8 @@ class ExactBasis(Basis):
             features = linear_features(self.evaluator, self._points_of(rows), budget)
         if source is not None and source.matrix is not None:
             rest = MAIN_SHARE * budget
-            return GramOperator(StoredGram(self.evaluator, source, rows, rest), features)
-        return GramOperator(
+            return KernelOperator(StoredGram(self.evaluator, source, rows, rest), features)
+        return KernelOperator(
             open_gram(self.evaluator, self._points_of(rows), budget, reused), features
         )
 

@@ -12,7 +12,7 @@ from ..._gram.evaluators import KernelEvaluator
 from ..._gram.features import Features
 from ..._gram.matrix import Gram
 from ..._native.operands import Routing, RowSource
-from ..._solvers.ridge.interface import Posterior, RidgeSolver
+from ..._solvers.ridge.interface import LEAST_UNEXPLAINED, Posterior, RidgeSolver
 from ..._solvers.stopping import Report
 from ..._solvers.svm.batch import DualBatch
 from ..._solvers.svm.operator import KernelOperator
@@ -166,13 +166,9 @@ class Basis(ABC):
         """Return a solution's functions in the form that predicts."""
 
 
-#: ``1 - leverage`` is known no better than this.
-_LEAST_UNEXPLAINED = 1e-12
-
-
 def left_out_shift(steps: np.ndarray, leverages: np.ndarray) -> np.ndarray:
     """Return how one Newton step without a row moves f there, given its gradient over curvature."""
-    return steps * leverages / np.maximum(1 - leverages, _LEAST_UNEXPLAINED)
+    return steps * leverages / np.maximum(1 - leverages, LEAST_UNEXPLAINED)
 
 
 class LeafFit(NamedTuple):

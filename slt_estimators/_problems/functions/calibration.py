@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, log_expit, logit, softmax
 
+from ..._runtime.linalg import SUM_ROUNDING
 from ..rows.targets import Labels
 from ..rows.training import MergedRows
 
@@ -19,8 +20,6 @@ _STEEPEST_SLOPE = 1e3
 _LAST_STEP = 1e-7
 #: A limit on Newton steps, far above the ten or so that are usual.
 _MOST_STEPS = 100
-#: A rise in the loss below this is rounding, and no cause to halve a step.
-_LOSS_ROUNDING = 1e-13
 #: The curvature is held above this, which keeps a Newton step finite where the sigmoid is flat.
 _LEAST_CURVATURE = 1e-12
 #: A class of fewer rows is *tiny*, and cannot place a threshold. The usual rule in logistic
@@ -36,13 +35,13 @@ _SMALL_CLASS = 50
 class CalibrationRows:
     """The m distinct rows, as every calibration counts and weighs them.
 
-    What is left out of a fit is one unit of weight, so that weights equal repeats.
+    What is left out of a fit is one copy of a row, so that weights equal repeats.
 
     Attributes
     ----------
     labels : ndarray of shape (m,)
     count : ndarray of shape (m,)
-        How many units of weight each row has.
+        How many copies each row stands for.
     weight : ndarray of shape (m,)
         Its weight in the log loss.
     offsets : ndarray of shape (n_classes,)
@@ -54,7 +53,7 @@ class CalibrationRows:
     ) -> None:
         self._is_live = targets.is_live
         self.labels = targets.y[merged.index]
-        self.count = merged.weight / _unit_of_weight(merged.weight)
+        self.count = merged.weight / _weight_of_one_copy(merged.weight)
         self._class_sizes = np.bincount(self.labels, self.count, len(self._is_live))
         self.offsets = np.zeros(len(self._is_live))
         factors = targets.class_weight
@@ -124,7 +123,7 @@ class CalibrationRows:
         return float(np.exp(brentq(gradient, least, most) if gradient(most) > 0 else most)) / spread
 
 
-def _unit_of_weight(weight: np.ndarray) -> float:
+def _weight_of_one_copy(weight: np.ndarray) -> float:
     """Return the weight of one row: whole weights' greatest common divisor, or else the least."""
     are_whole = weight.max() < 2**53 and not (weight % 1).any()
     return float(np.gcd.reduce(weight.astype(np.int64)) if are_whole else weight.min())
@@ -174,7 +173,7 @@ def _fit_lines(
     loss = log_loss(line)
     for _ in range(_MOST_STEPS):
         step = newton_step(line)
-        while (is_too_long := (new := log_loss(line + step)) > loss + _LOSS_ROUNDING).any():
+        while (is_too_long := (new := log_loss(line + step)) > loss + SUM_ROUNDING).any():
             step[:, is_too_long] /= 2
         line += step
         loss = new

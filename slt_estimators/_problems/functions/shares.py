@@ -8,7 +8,6 @@ over [0, 1], taken by Gauss-Legendre quadrature.
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -89,13 +88,7 @@ class Cells(NamedTuple):
     feature: np.ndarray
 
 
-class TermShares(ABC):
-    @abstractmethod
-    def shares(self, x: np.ndarray, effort: Effort) -> tuple[np.ndarray, np.ndarray]:
-        """Return the shares, of shape (n_columns, n_outputs), and what they should sum to."""
-
-
-class ProductShares(TermShares):
+class ProductShares:
     """``exp(-D)``, where each feature adds its own part to D."""
 
     def __init__(self, parts: Sequence[BuiltinKernel], inputs: ShareInputs) -> None:
@@ -144,7 +137,7 @@ class ProductShares(TermShares):
         return inputs.to_outputs(integral), inputs.to_outputs(total[None])
 
 
-class MixedShares(TermShares):
+class MixedShares:
     """A Gaussian term whose matrix mixes the features. A code's penalty is linear on a path."""
 
     def __init__(self, term: GaussianTerm, inputs: ShareInputs) -> None:
@@ -207,6 +200,10 @@ class MixedShares(TermShares):
         of_mapped = 2 * (inputs.to_outputs(towards) - away)
         shares = inputs.by_column @ np.vstack([of_mapped, inputs.to_outputs(of_codes)])
         return shares, inputs.to_outputs((np.exp(-ends) - self._mean)[None])
+
+
+#: Its ``shares`` gives an array of shape (n_columns, n_outputs), and what that should sum to.
+TermShares = ProductShares | MixedShares
 
 
 @cache

@@ -16,15 +16,13 @@ from ..._gram.evaluators import KernelEvaluator, Prepared, check_finite
 from ..._gram.outputs import Screen
 from ..._native import core
 from ..._runtime import costs
+from ..._runtime.linalg import ROUNDING
 from ..._runtime.memory import BLOCK_SHARE
 from ..._runtime.threads import parallel_map, pieces, slices
 from ..._typing import Rows
 from ...kernels._inner_product import LinearKernel
 from .expansion import Expansion
 
-#: A pair is won only by a lead of more than this share of the margin. The full vote adds its terms
-#: in another order, and rounding must not make the two disagree.
-_LEAST_LEAD = 1e-9
 #: The most bytes of kernel values that one thread holds, so that they stay in the CPU's cache.
 _LARGEST_BLOCK = 4e6
 
@@ -60,10 +58,13 @@ def unbeaten_classes(functions: Expansion, n_classes: int, X: Rows, budget: floa
 
 
 def _pairs(functions: Expansion) -> np.ndarray:
-    """Return ``pairs`` of ``core.unbeaten``, for values in float64."""
+    """Return ``pairs`` of ``core.unbeaten``, for values in float64.
+
+    A pair is won only by more than rounding, since the full vote adds its terms in another order.
+    """
     pairs = np.zeros((len(functions.intercept), 3))
     pairs[:, 0] = functions.intercept
-    pairs[:, 1] = _LEAST_LEAD * (1 + abs(functions.intercept))
+    pairs[:, 1] = ROUNDING * (1 + abs(functions.intercept))
     return pairs
 
 

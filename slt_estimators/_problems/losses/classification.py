@@ -18,7 +18,7 @@ from ..functions.one_vs_one import Voting, class_pairs, pair_of_column, pair_rou
 from ..rows.targets import Labels
 from ..rows.training import TrainingSet, row_blocks
 from .interface import LeftOut
-from .spans import Removal, drop_in_f
+from .spans import drop_in_f
 from .svm import SVMProblem
 from .svm_solution import SupervisedSVMSolution
 
@@ -84,7 +84,7 @@ class ClassificationSolution(SupervisedSVMSolution):
 
     @cached_property
     def _entry_margins(self) -> np.ndarray:
-        return self.problem.unit.joined.target * self.dual.decisions
+        return self.problem.base_batch.joined.target * self.dual.decisions
 
     def margins(self) -> np.ndarray:
         """Return each of the caller's rows' ``y f`` against each other class.
@@ -192,12 +192,12 @@ class ClassificationSolution(SupervisedSVMSolution):
             return self._from_folds(self.out_of_fold)
         problem = self.problem
         rows = np.flatnonzero(problem.training.weight)
-        removal = Removal(problem.merged.group[rows], problem.merged.share[rows])
+        group, share = problem.merged.group[rows], problem.merged.share[rows]
         spans = problem.subproblems.squared_spans(self.dual, _RANKING_KAPPA)
         needs_folds = np.isnan(self.dual.batch.per_problem(spans))
-        drop = drop_in_f(self, removal, spans, needs_folds, _LARGEST_DROP)
+        drop = drop_in_f(self, group, share, spans, needs_folds, _LARGEST_DROP)
         margins = self.margins()
-        margins[rows] -= problem.table(problem.unit.joined.target)[removal.group] * drop
+        margins[rows] -= problem.table(problem.base_batch.joined.target)[group] * drop
         winners = self._winners(margins)
         signed = abs(margins.min(axis=1)) * np.where(winners == problem.labels, 1, -1)
         own = (
@@ -207,31 +207,34 @@ class ClassificationSolution(SupervisedSVMSolution):
         )
         return LeftOut(problem.classes[winners], signed, bool(needs_folds.any()), own_scores=own)
 
-    def _without_one_unit(self, rows: CalibrationRows) -> np.ndarray:
-        """Return f at each entry, had one unit of its row's weight been left out."""
+    def _without_one_copy(self, rows: CalibrationRows) -> np.ndarray:
+        """Return f at each entry, had one copy of its row been left out."""
         problem = self.problem
-        unit = problem.unit
+        base_batch = problem.base_batch
         if self.out_of_fold is not None:
             return self.out_of_fold[
-                problem.merged.index[unit.rows], unit.per_entry(problem.outputs)
+                problem.merged.index[base_batch.rows], base_batch.per_entry(problem.outputs)
             ]
-        removal = Removal(np.arange(len(rows.count)), 1 / rows.count)
         spans = problem.subproblems.squared_spans(self.dual, kappa=0.0, trusts_low_rank=False)
-        needs_folds = np.isnan(unit.per_problem(spans))
-        drop = drop_in_f(self, removal, spans, needs_folds, _LARGEST_DROP)
-        return self.dual.decisions - drop[unit.rows, problem.columns]
+        needs_folds = np.isnan(base_batch.per_problem(spans))
+        drop = drop_in_f(
+            self, np.arange(len(rows.count)), 1 / rows.count, spans, needs_folds, _LARGEST_DROP
+        )
+        return self.dual.decisions - drop[base_batch.rows, problem.columns]
 
     def _sigmoids(self) -> np.ndarray:
         """Return ``probA_`` and ``probB_``, from each pair's left-out decision values."""
         problem = self.problem
-        unit = problem.unit
+        base_batch = problem.base_batch
         rows = CalibrationRows(problem.merged, problem.targets)
-        is_alone = rows.is_alone[unit.rows]
+        is_alone = rows.is_alone[base_batch.rows]
         left_out = problem.sign * np.where(
-            is_alone, self.dual.decisions, self._without_one_unit(rows)
+            is_alone, self.dual.decisions, self._without_one_copy(rows)
         )
         pairs = np.column_stack(class_pairs(len(problem.classes)))[problem.outputs]
-        lines = rows.fit_sigmoids(pairs, unit.rows, unit.per_entry(np.arange(len(unit))), left_out)
+        lines = rows.fit_sigmoids(
+            pairs, base_batch.rows, base_batch.per_entry(np.arange(len(base_batch))), left_out
+        )
         return np.ascontiguousarray(problem.per_output(-lines).T)
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._lazy import cached_property
+from ..._runtime.linalg import ROUNDING
 from ..._solvers.svm.batch import DualBatch
 from ..._solvers.svm.dual import DualProblem
 from ..bases.choice import BasisSpec
@@ -25,8 +26,6 @@ from .svm_solution import SVMSolution
 #: For the starting point, each row's density is estimated from its kernel values with this many
 #: rows.
 _DENSITY_ROWS = 256
-#: A difference below this share of a weight, or of the offset, is put down to rounding.
-_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class NoveltySolution(SVMSolution):
         f = self.dual.decisions - dual.target
         may_be_outside = self.dual.coef >= dual.upper
         shortfall = np.clip(-f[~may_be_outside].min(initial=0.0), 0, self.settings.tol)
-        lift = shortfall + _ROUNDING * abs(self._intercept)
+        lift = shortfall + ROUNDING * abs(self._intercept)
         return problem.basis.expansion(self, self._intercept + lift)
 
     def on_features(self) -> np.ndarray:
@@ -82,8 +81,8 @@ class NoveltyProblem(SVMProblem[NoveltySolution]):
         )
         self.outputs = np.arange(1)
         self.tol_factors = np.ones(1)
-        unit = DualBatch(joined, np.arange(len(weight)), np.array([0, len(weight)]))
-        self._set_batch(unit, unit.per_entry(self.outputs), 1, have_same_rows=True)
+        base_batch = DualBatch(joined, np.arange(len(weight)), np.array([0, len(weight)]))
+        self._set_batch(base_batch, base_batch.per_entry(self.outputs), 1, have_same_rows=True)
 
     def _times_kernel(self, coef: np.ndarray) -> np.ndarray:
         basis = self.basis
@@ -101,5 +100,5 @@ def _fill(weight: np.ndarray, order: np.ndarray, total: float) -> np.ndarray:
     """Give the rows their whole weight, in this order, until the total is reached."""
     left = np.empty(len(weight))
     left[order] = total - (weight[order].cumsum() - weight[order])
-    rounding = _ROUNDING * min(weight.min(), total)
+    rounding = ROUNDING * min(weight.min(), total)
     return np.where(left > weight - rounding, weight, np.where(left < rounding, 0.0, left))

@@ -16,7 +16,7 @@ from ..functions.decisions import Link, of_own_classes
 from ..rows.targets import Labels
 from ..rows.training import MergedRows, TrainingSet, merge_rows
 from .interface import LeftOut, Settings
-from .ridge import RidgeSolution, SquaredLossProblem
+from .ridge import RidgeProblem, RidgeSolution
 
 #: Left-out margins are scaled to this root mean square. Their own size falls as alpha grows, even
 #: where the same rows come out right.
@@ -26,6 +26,10 @@ _TYPICAL_MARGIN = 2.0
 @dataclass(frozen=True)
 class OneVsRestSolution(RidgeSolution):
     problem: OneVsRestProblem
+
+    def std_factor(self) -> float:
+        """A classifier has no ``return_std``."""
+        return 1.0
 
     def calibrate(self) -> Link:
         return self._link
@@ -77,8 +81,8 @@ class OneVsRestSolution(RidgeSolution):
             self._classes(link.winners(f)), margins * _TYPICAL_MARGIN / size, own_scores=own
         )
 
-    def _without_one_unit(self, merged: MergedRows, rows: CalibrationRows) -> np.ndarray:
-        """Return f at each distinct row, had one unit of its weight been left out."""
+    def _without_one_copy(self, merged: MergedRows, rows: CalibrationRows) -> np.ndarray:
+        """Return f at each distinct row, had one copy of it been left out."""
         Y, residuals = self.problem.Y[merged.index], self.residuals()[merged.index]
         if self.out_of_fold is not None:
             return np.where(rows.is_alone[:, None], Y - residuals, self.out_of_fold[merged.index])
@@ -87,14 +91,14 @@ class OneVsRestSolution(RidgeSolution):
             for each in self._left_out
         )
         left_out_share = ~rows.is_alone / (merged.share[merged.index] * rows.count)
-        of_one_unit = leverages[merged.index] * left_out_share[:, None]
-        return Y - residuals / np.maximum(1 - of_one_unit, LEAST_UNEXPLAINED)
+        of_one_copy = leverages[merged.index] * left_out_share[:, None]
+        return Y - residuals / np.maximum(1 - of_one_copy, LEAST_UNEXPLAINED)
 
     def _calibrated(self) -> Link:
         problem = self.problem
         merged = merge_rows(problem.training, problem.labels)
         rows = CalibrationRows(merged, problem.targets)
-        left_out = self._without_one_unit(merged, rows)
+        left_out = self._without_one_copy(merged, rows)
         live = problem.is_live
         if len(live) > 2:
             slope = rows.fit_temperature(left_out[:, live], rows.offsets[live])
@@ -104,7 +108,7 @@ class OneVsRestSolution(RidgeSolution):
         return Link(live, float(line[0]), line[1:])
 
 
-class OneVsRestProblem(SquaredLossProblem[OneVsRestSolution]):
+class OneVsRestProblem(RidgeProblem[OneVsRestSolution]):
     """The parameters are those of `ClassificationProblem`. Two classes have one output."""
 
     solution_type = OneVsRestSolution

@@ -17,7 +17,7 @@ from ..functions.expansion import Expansion
 from ..rows.targets import Targets
 from ..rows.training import TrainingSet
 from .interface import LeftOut, drop_single
-from .spans import Removal, drop_in_f
+from .spans import drop_in_f
 from .svm import SVMProblem
 from .svm_solution import SupervisedSVMSolution
 
@@ -42,7 +42,7 @@ class RegressionSolution(SupervisedSVMSolution):
     def on_rows(self) -> RowCoefficients:
         problem = self.problem
         support, coef = problem.merged.split_among_copies(problem.table(self.dual.coef))
-        return RowCoefficients(support, coef * problem.units)
+        return RowCoefficients(support, coef * problem.output_scale)
 
     @cached_property
     def _shift(self) -> np.ndarray:
@@ -58,7 +58,7 @@ class RegressionSolution(SupervisedSVMSolution):
             or not problem.has_intercept
             or self.interrupted
         ):
-            return np.zeros(len(problem.units))
+            return np.zeros(len(problem.output_scale))
         found = list(folds.fit(self.settings))
         errors = np.vstack([problem.Y[fold.rows] - fold.outputs for fold in found])
         weight = np.concatenate([fold.share * problem.training.weight[fold.rows] for fold in found])
@@ -71,7 +71,7 @@ class RegressionSolution(SupervisedSVMSolution):
     def _values(self) -> np.ndarray:
         problem = self.problem
         group = problem.merged.group
-        values = (problem.table(self.dual.decisions)[group] + problem.offset) * problem.units
+        values = (problem.table(self.dual.decisions)[group] + problem.offset) * problem.output_scale
         values += self._shift
         return np.where(group[:, None] >= 0, values, problem.Y)
 
@@ -93,16 +93,16 @@ class RegressionSolution(SupervisedSVMSolution):
         if problem.has_intercept:
             needs_folds |= self.dual.n_free < 2
         rows = np.flatnonzero(problem.training.weight)
-        removal = Removal(problem.merged.group[rows], problem.merged.share[rows])
+        group, share = problem.merged.group[rows], problem.merged.share[rows]
         values = self._values()
-        values[rows] -= problem.units * drop_in_f(self, removal, spans, needs_folds)
+        values[rows] -= problem.output_scale * drop_in_f(self, group, share, spans, needs_folds)
         return LeftOut(drop_single(values), by_folds=bool(needs_folds.any()))
 
 
 class RegressionProblem(SVMProblem[RegressionSolution]):
     """A loss that is linear on either side of a tube.
 
-    With a learned kernel, its ``units`` are the noise in y. So are those of C, epsilon and tol.
+    With a learned kernel, ``output_scale`` is the noise in y. C, epsilon and tol are in its terms.
 
     Parameters
     ----------
@@ -114,7 +114,7 @@ class RegressionProblem(SVMProblem[RegressionSolution]):
     """
 
     solution_type = RegressionSolution
-    units: np.ndarray
+    output_scale: np.ndarray
 
     def __init__(
         self,
@@ -124,13 +124,13 @@ class RegressionProblem(SVMProblem[RegressionSolution]):
         quantile: float | None = None,
     ) -> None:
         Y = targets.y
-        self.units = np.ones(Y.shape[1]) if targets.noise is None else targets.noise
+        self.output_scale = np.ones(Y.shape[1]) if targets.noise is None else targets.noise
         self.quantile = quantile
         super().__init__(spec, training, Y)
         self.Y = Y
         n_targets = Y.shape[1]
         n = len(self.merged)
-        scaled = np.ascontiguousarray((Y.take(self.merged.index, axis=0) / self.units).T)
+        scaled = np.ascontiguousarray((Y.take(self.merged.index, axis=0) / self.output_scale).T)
         self.offset = _medians(scaled) * self.has_intercept
         spreads = [core.moments(target[:, None], np.ones(n))[1] ** 0.5 for target in scaled]
         self.tol_factors = np.array([min(each / _SMALL_SPREAD, 1.0) or 1.0 for each in spreads])
@@ -141,8 +141,8 @@ class RegressionProblem(SVMProblem[RegressionSolution]):
         below, above = (1.0, 1.0) if quantile is None else (1 - quantile, quantile)
         joined = DualProblem(centred, -below * weight, above * weight, 0.0, self.has_intercept)
         self.outputs = np.arange(n_targets)
-        unit = DualBatch(joined, rows, np.arange(0, len(rows) + 1, n))
-        self._set_batch(unit, columns, n_targets, have_same_rows=True)
+        base_batch = DualBatch(joined, rows, np.arange(0, len(rows) + 1, n))
+        self._set_batch(base_batch, columns, n_targets, have_same_rows=True)
 
 
 def _medians(rows: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ _RANGE_OF_ALPHA = 1e9
 
 @dataclass(frozen=True)
 class RidgeSolution(SupervisedSolution):
-    problem: SquaredLossProblem
+    problem: RidgeProblem
     solver: RidgeSolver
     parts: tuple[TargetsFit, ...]
 
@@ -168,6 +168,21 @@ class RidgeSolution(SupervisedSolution):
         traces = [each.degrees_of_freedom for each in self._left_out]
         return float(np.average(traces, weights=[len(fit.targets) for fit in self._fits]))
 
+    def std_factor(self) -> float:
+        problem, settings = self.problem, self.settings
+        if problem.folds is None or self.interrupted:
+            return 1.0
+        squares, weights = [], []
+        for fold in problem.folds.fit(settings, ENOUGH_ROWS):
+            fit = cast(RidgeSolution, fold.solution)
+            budget = problem.basis.budget
+            smoother = Smoother.of(fit.expansion, fit.saved_system, budget, settings.stopping())
+            std = smoother.predictive_std(problem.training.X[fold.rows], fit.objective.value)
+            errors = problem.Y[fold.rows] - fold.outputs
+            squares.append(np.divide(errors, std, np.ones(std.shape), where=std > 0) ** 2)
+            weights.append(fold.share * problem.weight[fold.rows])
+        return float(np.average(np.vstack(squares), 0, np.concatenate(weights)).mean() ** 0.5)
+
     def posterior(self, alpha: float) -> Posterior:
         """Return the Gaussian process around the fit, for unweighted rows."""
         return self.problem.basis.posterior(self.solver, alpha)
@@ -176,7 +191,7 @@ class RidgeSolution(SupervisedSolution):
 Solved = TypeVar("Solved", bound=RidgeSolution)
 
 
-class SquaredLossProblem(Problem[Solved]):
+class RidgeProblem(Problem[Solved]):
     """The squared loss.
 
     Parameters
@@ -195,7 +210,7 @@ class SquaredLossProblem(Problem[Solved]):
         Of each row's loss.
     """
 
-    solution_type: type[Solved]
+    solution_type = cast(type[Solved], RidgeSolution)
 
     def __init__(
         self,
@@ -262,29 +277,6 @@ class SquaredLossProblem(Problem[Solved]):
                 for t, loss in enumerate(solver.loss_at_zero)
             ]
         return self.solution_type(self, settings, progress.stopped, solver, tuple(parts))
-
-
-class RegressorSolution(RidgeSolution):
-    def std_factor(self) -> float:
-        problem, settings = self.problem, self.settings
-        if problem.folds is None or self.interrupted:
-            return 1.0
-        squares, weights = [], []
-        for fold in problem.folds.fit(settings, ENOUGH_ROWS):
-            fit = cast(RidgeSolution, fold.solution)
-            budget = problem.basis.budget
-            smoother = Smoother.of(fit.expansion, fit.saved_system, budget, settings.stopping())
-            std = smoother.predictive_std(problem.training.X[fold.rows], fit.objective.value)
-            errors = problem.Y[fold.rows] - fold.outputs
-            squares.append(np.divide(errors, std, np.ones(std.shape), where=std > 0) ** 2)
-            weights.append(fold.share * problem.weight[fold.rows])
-        return float(np.average(np.vstack(squares), 0, np.concatenate(weights)).mean() ** 0.5)
-
-
-class RidgeProblem(SquaredLossProblem[RidgeSolution]):
-    """Regression."""
-
-    solution_type = RegressorSolution
 
 
 def _solve_in_ball(

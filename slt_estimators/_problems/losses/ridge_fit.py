@@ -5,12 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ..._lazy import cached_property
-from ..._runtime.linalg import EPS, jittered_cholesky, solve_factored
+from ..._runtime.linalg import EPS, SUM_ROUNDING, jittered_cholesky, solve_factored
 from ..._solvers.ridge.interface import LeaveOneOut, RidgeFit, RidgeSolver
 from ..bases.interface import Basis, LeafFit
-
-#: Stands in for an alpha of 0 in a leaf, as a share of ``K(x, x)``.
-_LEAST_ALPHA = 1e-12
 
 
 class TargetsFit:
@@ -71,7 +68,8 @@ class TargetsFit:
 
     @cached_property
     def _curvature(self) -> np.ndarray:
-        return self._weight / max(self.first.alpha, _LEAST_ALPHA * self._basis.largest_diagonal)
+        """An alpha of 0 is raised to the rounding error of the kernel."""
+        return self._weight / max(self.first.alpha, SUM_ROUNDING * self._basis.largest_diagonal)
 
     @property
     def noise(self) -> float:

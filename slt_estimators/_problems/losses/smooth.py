@@ -104,8 +104,8 @@ class SmoothProblem(Problem[Solved]):
             (fit, C), _ = solve(settings.C(self.training.total_weight))
             binds = True
         else:
-            unit = self.objective_at(1.0)
-            least = settings.max_norm**2 / (2 * (unit(unit.best_constant()) or 1.0))  # is inside
+            base = self.objective_at(1.0)
+            least = settings.max_norm**2 / (2 * (base(base.best_constant()) or 1.0))  # is inside
             ball = settings.max_norm, least, RANGE_OF_C * least, _NORM_ACCURACY
             (fit, C), binds = fit_in_ball(solve, *ball)
         sweep = None

@@ -6,7 +6,7 @@ Removing row i lowers f there by about ``c_i S_i^2``, where S is its span (Chape
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,25 +22,10 @@ _MOST_COPIES = 1e6
 _HUGE_SPAN = 1e100
 
 
-@dataclass(frozen=True)
-class Removal:
-    """The rows to leave out, one at a time.
-
-    Attributes
-    ----------
-    group : ndarray of shape (n_removed,)
-        The merged row of which each is a copy.
-    share : ndarray of shape (n_removed,)
-        Its share of that row's weight.
-    """
-
-    group: np.ndarray
-    share: np.ndarray
-
-
 def drop_in_f(
     solution: SVMSolution,
-    removal: Removal,
+    group: np.ndarray,
+    share: np.ndarray,
     spans: np.ndarray,
     needs_folds: np.ndarray,
     largest_drop: float = np.inf,
@@ -50,7 +35,9 @@ def drop_in_f(
     Parameters
     ----------
     solution : SVMSolution
-    removal : Removal
+    group, share : ndarray of shape (n_removed,)
+        For each row that is left out, the merged row of which it is a copy, and its share of that
+        row's weight.
     spans : ndarray of shape (n_entries,)
         Squared.
     needs_folds : ndarray of shape (n_problems,)
@@ -68,25 +55,25 @@ def drop_in_f(
     box = np.where(dual.coef > 0, dual.batch.joined.upper, -dual.batch.joined.lower)
 
     def at_removed(values: np.ndarray) -> np.ndarray:
-        return problem.table(values)[removal.group]
+        return problem.table(values)[group]
 
     # The row's other copies take over as much of its coefficient as their own boxes allow.
     coef = at_removed(dual.coef)
-    lost_coef = np.maximum(abs(coef) - at_removed(box) * (1 - removal.share[:, None]), 0)
+    lost_coef = np.maximum(abs(coef) - at_removed(box) * (1 - share[:, None]), 0)
     usable_spans = np.where(by_folds, 0, np.minimum(spans, _HUGE_SPAN))
     drop = np.sign(coef) * np.minimum(lost_coef * at_removed(usable_spans), largest_drop)
     if needs_folds.any():
-        drop += at_removed(_drop_by_folds(solution, removal, np.flatnonzero(needs_folds).tolist()))
+        n_copies = np.zeros(len(problem.merged))
+        n_copies[group] = np.round(1 / share).clip(max=_MOST_COPIES)
+        drop += at_removed(_drop_by_folds(solution, n_copies, np.flatnonzero(needs_folds).tolist()))
     return drop
 
 
-def _drop_by_folds(solution: SVMSolution, removal: Removal, which: list[int]) -> np.ndarray:
+def _drop_by_folds(solution: SVMSolution, n_copies: np.ndarray, which: list[int]) -> np.ndarray:
     """Return how far f falls at each entry when its fold is left out; 0 in the other problems."""
     problem = solution.problem
     batch = solution.dual.batch
     tols = problem.tols(solution.settings)
-    n_copies = np.zeros(len(problem.merged))
-    n_copies[removal.group] = np.round(1 / removal.share).clip(max=_MOST_COPIES)
     drop = np.zeros(len(batch.rows))
 
     def cross_validate(i: int, operator: KernelOperator) -> None:

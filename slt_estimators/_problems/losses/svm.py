@@ -49,7 +49,7 @@ class SVMProblem(Problem[Solved]):
     Attributes
     ----------
     merged : MergedRows
-    unit : DualBatch
+    base_batch : DualBatch
         The dual problems at C = 1.
     subproblems : Subproblems
     columns : ndarray of shape (n_entries,)
@@ -60,19 +60,19 @@ class SVMProblem(Problem[Solved]):
     offset : ndarray of shape (n_outputs,)
         What is added to the intercepts.
     tol_factors : ndarray of shape (n_problems,)
-    units : float or ndarray of shape (n_outputs,)
+    output_scale : float or ndarray of shape (n_outputs,)
         The factor from the dual problems' functions to the outputs.
     """
 
     solution_type: type[Solved]
-    unit: DualBatch
+    base_batch: DualBatch
     subproblems: Subproblems
     columns: np.ndarray
     n_columns: int
     outputs: np.ndarray
     offset: np.ndarray
     tol_factors: np.ndarray
-    units: float | np.ndarray = 1.0
+    output_scale: float | np.ndarray = 1.0
 
     def __init__(self, spec: BasisSpec, training: TrainingSet, Y: np.ndarray) -> None:
         """Y is as `merge_rows` takes it. Class numbers also group any centres."""
@@ -84,17 +84,19 @@ class SVMProblem(Problem[Solved]):
         self.basis = spec.make_basis(training, self.merged.index, self.merged.weight, labels)
 
     def _set_batch(
-        self, unit: DualBatch, columns: np.ndarray, n_columns: int, have_same_rows: bool
+        self, base_batch: DualBatch, columns: np.ndarray, n_columns: int, have_same_rows: bool
     ) -> None:
         """Take the dual problems at C = 1, and each entry's column in a table."""
-        order = self.basis.reading_order(unit)
+        order = self.basis.reading_order(base_batch)
         if isinstance(order, np.ndarray):
-            unit = DualBatch(unit.joined.subset(order), unit.rows[order], unit.starts)
-        self.unit = unit
+            base_batch = DualBatch(
+                base_batch.joined.subset(order), base_batch.rows[order], base_batch.starts
+            )
+        self.base_batch = base_batch
         self.columns = columns[order]
         self.n_columns = n_columns
-        self._places = unit.rows * n_columns + self.columns
-        self.subproblems = Subproblems(self.basis, unit, have_same_rows, self._allowance)
+        self._places = base_batch.rows * n_columns + self.columns
+        self.subproblems = Subproblems(self.basis, base_batch, have_same_rows, self._allowance)
 
     def table(self, values: np.ndarray, elsewhere: float = 0.0) -> np.ndarray:
         """Arrange one value for each entry as a table."""
@@ -123,18 +125,18 @@ class SVMProblem(Problem[Solved]):
         self.basis.borrow(whole.basis, whole.merged.group[rows[self.merged.index]])
 
     def lend_kernel(self) -> bool:
-        has_pairs = self.n_columns < len(self.unit)
+        has_pairs = self.n_columns < len(self.base_batch)
         return self.basis.store(costs.KERNEL_SHARED_BY_PAIRS if has_pairs else costs.SHARED_KERNEL)
 
     def solve(
         self, settings: Settings, progress: Progress, start: Solved | Expansion | None = None
     ) -> Solved:
-        progress.set_total(len(self.unit))
+        progress.set_total(len(self.base_batch))
         if settings.max_norm is None and settings.C(self.training.total_weight) == np.inf:
             dual, C = self._solve_without_loss(settings, progress)
             binds = np.ones(len(C), dtype=bool)
         elif settings.max_norm is None:
-            C = np.full(len(self.unit), settings.C(self.training.total_weight))
+            C = np.full(len(self.base_batch), settings.C(self.training.total_weight))
             dual = self._solve_penalised(C, settings, progress, start)
             binds = np.ones(len(C), dtype=bool)
         else:
@@ -152,7 +154,7 @@ class SVMProblem(Problem[Solved]):
         progress: Progress,
         start: SVMSolution | Expansion | None,
     ) -> BatchSolution:
-        batch = self.unit.with_penalty(C, settings.epsilon)
+        batch = self.base_batch.with_penalty(C, settings.epsilon)
         last = start.dual if isinstance(start, SVMSolution) else None
         if isinstance(start, Expansion) and self._can_start_from(start):
             table = self.merged.sum_over_copies(start.support, start.coef)
@@ -166,7 +168,8 @@ class SVMProblem(Problem[Solved]):
         """Raise C until no coefficient is at its bound, or until that no longer lowers the loss."""
         size = float(abs(self.basis.diagonal).max()) * float(self.merged.weight.min()) or 1.0
         C = np.full(
-            len(self.unit), _FIRST_HARD_C * float(abs(self.unit.joined.target).max() or 1) / size
+            len(self.base_batch),
+            _FIRST_HARD_C * float(abs(self.base_batch.joined.target).max() or 1) / size,
         )
         stopping = settings.stopping(progress.report)
         tols = self.tols(settings)
@@ -175,7 +178,7 @@ class SVMProblem(Problem[Solved]):
         grows = np.zeros(len(C), dtype=bool)
         for _ in range(_MOST_HARD_ROUNDS):
             C = np.where(grows, _HARD_GROWTH * C, C)
-            batch = self.unit.with_penalty(C, settings.epsilon)
+            batch = self.base_batch.with_penalty(C, settings.epsilon)
             dual = self.subproblems.solve(batch, stopping, tols, dual)
             is_gaining = dual.loss / C < _HARD_GAIN * loss
             grows = (dual.n_bounded > 0) & is_gaining & (dual.kkt_violation <= tols)
@@ -194,22 +197,22 @@ class SVMProblem(Problem[Solved]):
         """Return the solutions of norm ``radius``, their C, and whether each constraint binds."""
         rtol = min(max(settings.tol, _FINEST_NORM), _COARSEST_NORM)
         tols = self.tols(settings)
-        radii = radius / (self.units * np.ones(len(tols)))
+        radii = radius / (self.output_scale * np.ones(len(tols)))
 
         def solve(i: int, operator: KernelOperator) -> tuple[DualSolution, float, bool]:
-            unit = replace(self.unit[i], epsilon=settings.epsilon)
+            base = replace(self.base_batch[i], epsilon=settings.epsilon)
             stopping = replace(settings.stopping(progress.report), tol=tols[i])
             start = None if last is None else last[i]
-            return _solve_in_ball(operator, unit, stopping, start, radii[i], rtol)
+            return _solve_in_ball(operator, base, stopping, start, radii[i], rtol)
 
         found, C, binds = zip(*self.subproblems.map(solve, progress=progress), strict=True)
-        batch = self.unit.with_penalty(np.array(C), settings.epsilon)
+        batch = self.base_batch.with_penalty(np.array(C), settings.epsilon)
         return BatchSolution.of(batch, found), np.array(C), np.array(binds)
 
 
 def _solve_in_ball(
     operator: KernelOperator,
-    unit: DualProblem,
+    base: DualProblem,
     stopping: Stopping,
     start: DualSolution | None,
     radius: float,
@@ -221,12 +224,12 @@ def _solve_in_ball(
     def solve(C: float) -> tuple[tuple[DualSolution, float], float]:
         nonlocal latest, n_iter
         if latest is None or latest[1] >= C or _gains_from_a_wider_box(latest[0]):
-            found = operator.solve(unit.scaled(C), stopping, start if latest is None else latest[0])
+            found = operator.solve(base.scaled(C), stopping, start if latest is None else latest[0])
             n_iter += found.n_iter
             latest = (found, C)
         return latest, latest[0].squared_norm ** 0.5
 
-    least = radius**2 / (2 * (unit.loss_at_zero or 1.0))  # its solution is always inside the ball
+    least = radius**2 / (2 * (base.loss_at_zero or 1.0))  # its solution is always inside the ball
     (found, C), binds = fit_in_ball(solve, radius, least, RANGE_OF_C * least, rtol)
     return replace(found, n_iter=n_iter), C, binds
 

@@ -74,7 +74,7 @@ class SVMSolution(Solution):
         for i in np.flatnonzero(is_known).tolist():
             weights[:, i] = dual.weights[i]
         weights = self.problem.per_output(weights.T).T
-        weights *= self.problem.units
+        weights *= self.problem.output_scale
         return weights
 
     @cached_property
@@ -84,7 +84,7 @@ class SVMSolution(Solution):
     @property
     def _intercept(self) -> np.ndarray:
         problem = self.problem
-        return (problem.per_output(self.dual.intercept) + problem.offset) * problem.units
+        return (problem.per_output(self.dual.intercept) + problem.offset) * problem.output_scale
 
     @cached_property
     def _scale(self) -> np.ndarray:
@@ -93,17 +93,19 @@ class SVMSolution(Solution):
 
     @cached_property
     def objective(self) -> Objective:
-        per_output, units = self.problem.per_output, self.problem.units
+        per_output, scale = self.problem.per_output, self.problem.output_scale
         return Objective(
-            empirical_risk=per_output(self.dual.loss / self._scale) * units,
-            lam=per_output(0.5 / self._scale) / units,
-            norm=per_output(self.dual.squared_norm**0.5) * units,
+            empirical_risk=per_output(self.dual.loss / self._scale) * scale,
+            lam=per_output(0.5 / self._scale) / scale,
+            norm=per_output(self.dual.squared_norm**0.5) * scale,
         )
 
     @property
     def duality_gap(self) -> np.ndarray:
         """For each output, in the units of the objective."""
-        return self.problem.per_output(self.dual.duality_gap / self._scale) * self.problem.units
+        return (
+            self.problem.per_output(self.dual.duality_gap / self._scale) * self.problem.output_scale
+        )
 
     @property
     def n_iter(self) -> np.ndarray:
@@ -120,7 +122,7 @@ class SVMSolution(Solution):
     def warnings(self, machine_name: str) -> list[Warning]:
         found = []
         if (max_norm := self.settings.max_norm) is not None:
-            norms = self.dual.squared_norm**0.5 * self.problem.units
+            norms = self.dual.squared_norm**0.5 * self.problem.output_scale
             is_slack = ~self.binds & self._is_converged
             found = [slack_ball_warning(max_norm, norm) for norm in norms[is_slack]]
         if self.settings.penalty == np.inf and self.dual.n_bounded.any() and not self.interrupted:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,7 +18,7 @@ from sklearn.pipeline import Pipeline
 
 from ... import bounds
 from ..._certificates.premises import WEIGHTED, Case, Fact, Kind, obstacle
-from ..._certificates.theorems import Terms, Theorem, round_up, worst_target
+from ..._certificates.theorems import Certificate, Terms, Theorem, round_up, worst_target
 from ..._pipelines.wrappers import Layers
 from ..._runtime.memory import TooLargeError
 from ..._samples.sample import Sample, as_columns
@@ -32,16 +32,6 @@ from ..scoring import Metric, numeric_targets
 from .score_bound import score_bound
 
 _HOLD_OUT = "set validation_fraction to certify it on held-out rows."
-
-
-@dataclass(frozen=True)
-class Certificate:
-    """The winner's bounds. With ``needs_tighter_tol``, a more exact fit would get a better one."""
-
-    bound: RiskBound
-    class_bounds: dict[object, RiskBound] = field(default_factory=dict)
-    score_bound: float | None = None
-    needs_tighter_tol: bool = False
 
 
 def uncertified(estimator: BaseEstimator, terms: Terms, reason: str) -> RiskBound:
@@ -158,10 +148,9 @@ class Certifier:
             reason = found.reason if found else "the machine has no bound from its training rows"
             return self._refuse(fit, f"{reason}; {_HOLD_OUT}")
         try:
-            proof = theorem.apply(fit.solution, terms)
+            return theorem.apply(fit.solution, terms)
         except (TooLargeError, np.linalg.LinAlgError) as error:
             return self._refuse(fit, f"{_not_computed(error)}; {_HOLD_OUT}")
-        return Certificate(proof.bound, needs_tighter_tol=proof.needs_tighter_tol)
 
     def _theorems(self, fit: Fit) -> list[Theorem]:
         """The machine's bounds in its order of preference, but the one that ranked comes first."""

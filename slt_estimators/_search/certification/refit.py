@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from sklearn.base import BaseEstimator
 
-from ..._certificates.theorems import Terms
+from ..._certificates.theorems import Certificate, Terms
 from ..._conformal.bands import Bands
 from ..._conformal.scores import DEFAULT_COVERAGE, fewest_rows
 from ..._conformal.sets import Sets
@@ -21,7 +21,7 @@ from ..fitting.paths import fit_one
 from ..records import Candidate, Context, Fit, Outcome
 from ..schedule import Ranking, Schedule
 from .calibration import Calibrator
-from .certifier import Certificate, Certifier, uncertified
+from .certifier import Certifier, uncertified
 
 #: A fit that is too inexact for its bound is repeated with tol divided by this.
 _TIGHTENING = 100

@@ -19,7 +19,7 @@ from ..._samples.sample import Sample, as_columns
 from ...bounds._result import RiskBound
 from ...bounds._vc import log_growth_of, regression_factor
 from ..records import Context, Criterion, CriterionArgument, Estimate, Fit
-from ..scoring import SINGLE, Metric, Responses
+from ..scoring import SINGLE, Responses
 from .capacity import (
     Capacity,
     degrees_of_freedom,
@@ -52,7 +52,8 @@ class _OnUnseenRows(Criterion):
         if context.scores_predictions and (is_ranked or is_kept):
             predictions = np.asarray(fit.estimator.predict(test.X))
 
-        if predictions is not None and _is_plain_accuracy(fit, metric, test):
+        is_accuracy = metric.loss == ZERO_ONE and not (metric.has_several or test.score_params)
+        if predictions is not None and is_accuracy and fit.solution is not None:
             scores = metric.scores_of(Responses(predictions), test)
         else:
             scores = metric.scorers(fit.estimator, test)
@@ -79,21 +80,6 @@ def _responses(
     if classes is None:
         return model.predict(test.X) if predictions is None else predictions
     return for_all_classes("predict_proba", model.predict_proba(test.X), model.classes_, classes)
-
-
-def _is_plain_accuracy(fit: Fit, metric: Metric, test: Sample) -> bool:
-    """Whether the score follows from a machine's predictions, with no call of the scorer."""
-    is_accuracy = metric.loss == ZERO_ONE and not metric.has_several
-    return is_accuracy and fit.solution is not None and not test.score_params
-
-
-class _OnFolds(_OnUnseenRows):
-    uses_folds = True
-    leaves_rows_out = True
-
-
-class _OnHeldOutRows(_OnUnseenRows):
-    uses_held_out_rows = True
 
 
 class _LeaveOneOut(Criterion):
@@ -196,8 +182,8 @@ class CallersCriterion(Criterion):
 SPANS = _LeaveOneOut("span", "leave-one-out, estimated from one fit")
 LEAVE_ONE_OUT = _LeaveOneOut("loo", "leave-one-out")
 VC = _VCDimension("vc", "the VC dimension")
-HELD_OUT = _OnHeldOutRows("holdout", "the score on held-out rows")
-FOLDS = _OnFolds("cv", "cross-validation")
+HELD_OUT = _OnUnseenRows("holdout", "the score on held-out rows", uses_held_out_rows=True)
+FOLDS = _OnUnseenRows("cv", "cross-validation", uses_folds=True)
 CRITERIA: dict[str, Criterion] = {
     criterion.name: criterion
     for criterion in (

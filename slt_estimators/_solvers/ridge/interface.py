@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._runtime.linalg import SUM_ROUNDING
 from ..stopping import Stopping
 
 #: ``1 - leverage`` is known no better than this.
-LEAST_UNEXPLAINED = 1e-15
+LEAST_UNEXPLAINED = SUM_ROUNDING
 
 
 @dataclass(frozen=True)

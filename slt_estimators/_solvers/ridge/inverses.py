@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from ..._gram import blocks
+from ..._gram.evaluators import FLOAT32_RANGE
 from ..._gram.matrix import Gram
 from ..._lazy import cached_property
 from ..._runtime import costs
@@ -39,8 +40,6 @@ _REFINED_ROWS_PER_NANOSECOND = 800
 _REFINED_ROWS_PER_TARGET = 200
 #: A float32 factor is tried only if ``trace(K) / alpha`` is below this.
 _FLOAT32_CONDITION = 1e8
-#: The ridge must also be within this factor of 1, so that float32 can square it.
-_FLOAT32_RANGE = 1e15
 #: Refinement is accepted if it gets as close as a float64 factor typically does.
 _REFINEMENT = Stopping(tol=1e-11, max_iter=20)
 #: Refinement is accepted at this relative residual, which is typical of a float64 factor.
@@ -61,15 +60,13 @@ class Inverse(ABC):
         """Return ``b' Z^-1 b`` for each column b."""
         return np.einsum("ij,ij->j", B, self.solve(B).x)
 
-
-class DirectInverse(Inverse):
-    @abstractmethod
     def diagonal(self) -> np.ndarray:
-        """Return the diagonal of the inverse."""
+        """Return the diagonal of the inverse, which only a direct solver can."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
-class Factored(DirectInverse):
+class Factored(Inverse):
     factor: np.ndarray
 
     def solve(self, B: np.ndarray) -> LinearSolution:
@@ -84,7 +81,7 @@ class Factored(DirectInverse):
 
 
 @dataclass(frozen=True)
-class _Reduced(DirectInverse):
+class _Reduced(Inverse):
     """``Z^-1 = S Q (T + alpha I)^-1 Q' S``, for ``S K S = Q T Q'`` and the weights in ``S^2``."""
 
     reduction: Reduction
@@ -168,7 +165,7 @@ class RidgeSystem:
         if gram.n <= break_even or 4 * gram.n**2 > gram.budget:
             return False
         is_conditioned = gram.diagonal.sum() < _FLOAT32_CONDITION * ridge.min()
-        is_in_range = ridge.min() > 1 / _FLOAT32_RANGE and ridge.max() < _FLOAT32_RANGE
+        is_in_range = ridge.min() > 1 / FLOAT32_RANGE and ridge.max() < FLOAT32_RANGE
         return bool(is_conditioned and is_in_range)
 
     def refined(self, alpha: float, B: np.ndarray) -> LinearSolution | None:
@@ -202,11 +199,11 @@ class RidgeSystem:
         require(Spectrum.N_MATRICES * 8 * n * n, self.gram.budget, what, advice)
         return Spectrum(self._scaled_matrix())
 
-    def reduced(self, alpha: float) -> DirectInverse:
+    def reduced(self, alpha: float) -> Inverse:
         """One reduction for all alphas."""
         return _Reduced(self._reduction, alpha, self._root_weight)
 
-    def indefinite(self, alpha: float) -> DirectInverse:
+    def indefinite(self, alpha: float) -> Inverse:
         """The eigendecomposition, which does not need Z to be positive definite."""
         return _Reduced(self._spectrum, alpha, self._root_weight)
 

@@ -19,7 +19,7 @@ from ..._runtime.linalg import EPS
 from ..stopping import Stopping
 from .conjugate_gradients import LinearSolution
 from .interface import LeaveOneOut, Posterior, RidgeFit, RidgeSolver
-from .inverses import DirectInverse, Factored, Inverse, RidgeSystem
+from .inverses import Factored, Inverse, RidgeSystem
 
 #: The share of the targets' spread that rounding may add to a prediction.
 _ROUNDING_ALLOWED = 1e-4
@@ -41,7 +41,7 @@ class _KeptInverse:
 
     alpha: float
     indefinite: bool
-    inverse: DirectInverse
+    inverse: Inverse
     u: np.ndarray
 
 
@@ -76,7 +76,7 @@ class GramSolver(RidgeSolver):
         self._uses_reduction |= are_many and self.system.fits_reduction
         self._needs_diagonals |= leave_one_out
 
-    def _direct_inverse(self, alpha: float, indefinite: bool) -> DirectInverse:
+    def _direct_inverse(self, alpha: float, indefinite: bool) -> Inverse:
         if indefinite:
             return self.system.indefinite(alpha)
         if self._uses_reduction:
@@ -101,7 +101,7 @@ class GramSolver(RidgeSolver):
             return found
         inverse = self.inverse(alpha, stopping, indefinite)
         found = inverse.solve(B)
-        if isinstance(inverse, DirectInverse):
+        if found.remainder is None:
             self._kept = _KeptInverse(alpha, indefinite, inverse, found.x[:, -1])
         return found
 

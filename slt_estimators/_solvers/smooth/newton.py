@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._runtime.linalg import SUM_ROUNDING
 from ..._runtime.stop import checkpoint
 from ..stopping import Stopping, silent
 from .losses import Curvature, SmoothLoss
@@ -53,8 +54,6 @@ _ROUNDING = 1e-14
 #: A residual that conjugate gradients cannot start on is no sign of the optimum, if its size
 #: exceeds the objective's rounding error by this factor.
 _BREAKDOWN = 1e7
-#: An eigenvalue below this share of the largest is 0.
-_SINGULAR = 1e-12
 #: A squared norm that is negative by this share of its terms is no rounding error.
 _INDEFINITE = 1e-4
 
@@ -223,7 +222,7 @@ def _newton_step(
     space = objective.space
     # The softmax ignores a shift of all outputs, so this matrix is singular.
     of_intercept = (
-        np.linalg.pinv(curvature.summed(), _SINGULAR, hermitian=True) * objective.has_intercept
+        np.linalg.pinv(curvature.summed(), SUM_ROUNDING, hermitian=True) * objective.has_intercept
     )
 
     floor = _INDEFINITE * float(abs(gradient).sum())

@@ -20,12 +20,11 @@ from ..._gram.matrix import Gram
 from ..._lazy import cached_property
 from ..._native import core
 from ..._native.operands import is_free, losses
+from ..._runtime.linalg import SUM_ROUNDING
 from ..stopping import StopReason
 
 #: The coefficients must sum to 0. A sum below this share of their total size is rounding.
 EXCESS_ROUNDING = 1e-13
-#: A slope of the loss below this share of the total weight is rounding, and counts as 0.
-_SLOPE_ROUNDING = 1e-12
 
 #: A number for one problem, or for each of a batch.
 Count = float | np.ndarray
@@ -89,7 +88,7 @@ class DualProblem:
         kinks = np.concatenate([residual - self.epsilon, residual + self.epsilon])
         order = np.argsort(kinks)
         slope = np.cumsum(np.concatenate([self.upper, -self.lower])[order]) - self.upper.sum()
-        rounding = _SLOPE_ROUNDING * self.upper.sum()
+        rounding = SUM_ROUNDING * self.upper.sum()
         first, last = np.searchsorted(slope, [-rounding, rounding]).clip(max=len(kinks) - 1)
         return float(kinks[order[first]]), float(kinks[order[last]])
 

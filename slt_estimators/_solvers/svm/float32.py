@@ -11,6 +11,7 @@ import math
 
 import numpy as np
 
+from ..._gram.evaluators import FLOAT32_RANGE
 from ..._native import core
 from .decomposition import BELOW_TOL, StepCounter, descend
 from .dual import DualProblem, Iterate
@@ -20,8 +21,6 @@ _EPS = float(np.finfo(np.float32).eps)
 _ROOM_OVER_TARGETS = 50
 #: tol must also be this many times its rounding error in the largest ``c K(x, x)``.
 _ROOM_OVER_BOX = 5
-#: The targets' size must be within this factor of 1, so that float32 can safely square it.
-_RANGE = 1e9
 #: A row is checked unless its slack exceeds the support vectors' worst error by this factor.
 SAFETY = 100
 #: Each check corrects the residual, and the descent goes on from there. This is the limit on
@@ -33,7 +32,7 @@ def suits_float32(problem: DualProblem, largest_diagonal: float, tol: float) -> 
     size = float(abs(problem.target).max())
     largest_term = largest_diagonal * float(max(problem.upper.max(), -problem.lower.min()))
     least_tol = _EPS * max(_ROOM_OVER_TARGETS * size, _ROOM_OVER_BOX * largest_term)
-    return tol > least_tol and 1 / _RANGE < size < _RANGE
+    return tol > least_tol and 1 / FLOAT32_RANGE < size < FLOAT32_RANGE
 
 
 def descend_in_float32(point: Iterate, tol: float, counter: StepCounter) -> bool:

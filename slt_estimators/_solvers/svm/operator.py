@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -20,63 +20,47 @@ from .multipliers import solve_on_features
 from .solve import solve_dual, suits_smo
 
 
-class KernelOperator(ABC):
-    """The kernel on the rows of one dual problem."""
+@dataclass(frozen=True)
+class KernelOperator:
+    """The kernel on the rows of one dual problem.
 
+    Attributes
+    ----------
+    gram : Gram or None
+        None for features of too many rows for their Gram matrix to be of use.
+    features : Features or None
+        Those of a linear kernel, or of centres.
+    """
+
+    gram: Gram | None
     features: Features | None
-
-    @abstractmethod
-    def solve(
-        self, problem: DualProblem, stopping: Stopping, start: DualSolution | None
-    ) -> DualSolution:
-        """Solve a problem on these rows, perhaps from the solution of another."""
-
-    @abstractmethod
-    def squared_spans(self, solution: DualSolution, kappa: float) -> np.ndarray | None:
-        """Return `free_set.squared_spans` for a solution on these rows."""
 
     @property
     def has_low_rank(self) -> bool:
         """Whether the kernel is known to have fewer features than there are rows."""
         return self.features is not None and self.features.dim < self.features.n
 
-
-@dataclass(frozen=True)
-class GramOperator(KernelOperator):
-    """A Gram matrix, and for a linear kernel its features too."""
-
-    gram: Gram
-    features: Features | None = None
-
     def solve(
         self, problem: DualProblem, stopping: Stopping, start: DualSolution | None
     ) -> DualSolution:
+        """Solve a problem on these rows, perhaps from the solution of another."""
+        if self.gram is None:
+            return solve_on_features(cast(Features, self.features), problem, stopping, start)
         return solve_dual(self.gram, problem, stopping, start, self.features)
 
     def squared_spans(self, solution: DualSolution, kappa: float) -> np.ndarray | None:
-        return squared_spans(self.gram, solution.problem, solution.coef, kappa)
-
-
-@dataclass(frozen=True)
-class FeatureOperator(KernelOperator):
-    """Features of too many rows for their Gram matrix to be of use."""
-
-    features: Features
-
-    def solve(
-        self, problem: DualProblem, stopping: Stopping, start: DualSolution | None
-    ) -> DualSolution:
-        return solve_on_features(self.features, problem, stopping, start)
-
-    def squared_spans(self, solution: DualSolution, kappa: float) -> np.ndarray | None:
+        """Return `free_set.squared_spans` for a solution on these rows."""
+        if self.gram is not None:
+            return squared_spans(self.gram, solution.problem, solution.coef, kappa)
+        features = cast(Features, self.features)
         spans = np.zeros(len(solution.coef))
         support = np.flatnonzero(solution.coef)
         if not len(support):
             return spans
-        half_budget = self.features.budget / 2
-        if 8 * len(support) * self.features.dim > half_budget:
+        half_budget = features.budget / 2
+        if 8 * len(support) * features.dim > half_budget:
             return None
-        gram = Gram(*bind(LinearKernel(), self.features.block(support)), half_budget)
+        gram = Gram(*bind(LinearKernel(), features.block(support)), half_budget)
         found = squared_spans(gram, solution.problem.subset(support), solution.coef[support], kappa)
         if found is None:
             return None
@@ -91,9 +75,9 @@ def operator_on_centres(features: CentreFeatures, budget: float, reused: bool) -
     fits = 8 * features.n * features.dim <= KEPT_SHARE * budget
     features = replace(features, budget=budget)
     if not (fits and (by_smo or is_expensive)):
-        return FeatureOperator(features)
+        return KernelOperator(None, features)
     stored = MatrixFeatures(features.block(np.arange(features.n)), MAIN_SHARE * budget)
     if not by_smo:
-        return FeatureOperator(stored)
+        return KernelOperator(None, stored)
     gram = open_gram(*bind(LinearKernel(), stored.matrix), stored.budget, reused)
-    return GramOperator(gram, stored)
+    return KernelOperator(gram, stored)

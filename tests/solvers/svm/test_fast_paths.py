@@ -83,8 +83,7 @@ def test_float64_takes_over_where_float32_lacks_digits(float32_outcomes, scale, 
     assert_allclose(solution.dual.values, exact, atol=1e-9)
 
 
-def test_a_few_outliers_leave_the_fit_in_float32(float32_outcomes, monkeypatch):
-    monkeypatch.delattr("slt_estimators._solvers.svm.float32._descend_on_rounded_blocks")
+def test_a_few_outliers_leave_the_fit_in_float32(float32_outcomes):
     X, y = blobs(700, d=10)
     X[:20, 0] += 200
     model = KernelSVC(gamma=0.1, C=10)
