@@ -1,6 +1,6 @@
 """Fast kernel machines and structural risk minimisation for scikit-learn."""
 
-from . import _old_formats, bounds, kernels, plot  # noqa: F401 (the first registers itself)
+from . import _old_formats, bounds, kernel_ridge, kernels, plot, svm  # noqa: F401
 from ._families.models import table_models
 from ._families.transformer import TableTransformer
 from ._machines.logistic import KernelLogisticRegression
@@ -32,8 +32,10 @@ __all__ = [
     "SRMSearchCV",
     "TableTransformer",
     "bounds",
+    "kernel_ridge",
     "kernels",
     "plot",
     "search_space",
+    "svm",
     "table_models",
 ]

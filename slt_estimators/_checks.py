@@ -42,6 +42,11 @@ def check_fraction(name: str, value: object) -> None:
         raise invalid_parameter(name, value, "a number strictly between 0 and 1")
 
 
+def check_nu(value: object) -> None:
+    if not (is_number(value) and 0 < value <= 1):
+        raise invalid_parameter("nu", value, "a number in (0, 1]")
+
+
 def check_integer(name: str, value: object, least: int) -> None:
     if not (is_number(value) and value == int(value) and value >= least):
         raise invalid_parameter(name, value, f"an integer >= {least}")

@@ -19,8 +19,8 @@ ORDERS = {
     "": """
         _typing _lazy _checks _fences _state _progress _notebook _native _runtime
         _tables kernels _jobs _gram _solvers bounds _problems _guesses _learning _certificates
-        _machines _samples _pipelines _families _meta _conformal _thresholds _search _old_formats
-        plot onnx __init__
+        _machines svm kernel_ridge _samples _pipelines _families _meta _conformal _thresholds
+        _search _old_formats plot onnx __init__
     """,
     "_problems": "rows functions bases losses",
     "_search": """
@@ -35,7 +35,7 @@ PUBLIC = {
     "": "CertifiedThresholdClassifier EpsilonSVR KernelLogisticRegression KernelOneClassSVM "
     "KernelPoissonRegressor KernelQuantileRegressor KernelSVC KernelTweedieRegressor "
     "RegularizationNetworkClassifier RegularizationNetworkRegressor SRMSearchCV "
-    "TableTransformer bounds kernels plot search_space table_models",
+    "TableTransformer bounds kernel_ridge kernels plot search_space svm table_models",
     "plot": "ContributionDisplay FeatureImportanceDisplay IntervalDisplay MarginDisplay "
     "StructuralRiskDisplay ThresholdDisplay",
     "kernels": "Chi2Kernel CosineKernel IntersectionKernel Kernel LaplacianKernel LearnedKernel "

@@ -39,11 +39,11 @@ from .._typing import ArrayLike, KernelFunction, MatrixLike, Rows
 from ..kernels._base import Kernel
 from ..kernels._inner_product import LinearKernel
 from ..kernels._learned import LearnedKernel, TableKernel
-from ..kernels._registry import kernel_class, saved_name
+from ..kernels._registry import export_kernels, kernel_class, saved_name
 from ..kernels._rows import as_rows, take_rows
 from .folds import deal, is_flattered
 from .inputs import check_rows, check_symmetric, check_table, check_weights, of_doubtful_classes
-from .kernel_argument import KernelArgument
+from .kernel_argument import KernelArgument, has_white_noise
 from .storage import Fitted, Storage, as_stored, on_features
 
 Solved = TypeVar("Solved", bound=Solution)
@@ -356,7 +356,7 @@ class KernelMachine(
     def _basis_spec(self, n_rows: int, n_features: int) -> BasisSpec:
         """Return the space of functions for data of this size. Here it is always the exact one."""
         return BasisSpec(
-            kernel=self.kernel,
+            kernel=self._kernel_argument().kernel,
             gamma=self.gamma,
             degree=self.degree,
             coef0=self.coef0,
@@ -367,6 +367,8 @@ class KernelMachine(
 
     def _check_parameters(self) -> None:
         self._kernel_argument().check()
+        if has_white_noise(self.kernel):
+            self._answer_white_noise()
         check_flag("shrinking", self.shrinking)
         check_flag("warm_start", self.warm_start)
         check_positive("tol", self.tol)
@@ -374,6 +376,12 @@ class KernelMachine(
         if not (is_number(self.max_iter) and self.max_iter == -1):
             check_integer("max_iter", self.max_iter, 0)
         check_jobs_and_verbosity(self.n_jobs, self.verbose)
+
+    def _answer_white_noise(self) -> None:
+        raise ValueError(
+            "The kernel has a WhiteKernel, which is noise on the training rows and no function of "
+            "two rows. Leave it out. For ridge regression, add its noise_level to alpha."
+        )
 
     def _queries(self, X: MatrixLike) -> Rows:
         """Check new rows. A table becomes numbers here."""
@@ -423,7 +431,7 @@ class KernelMachine(
     def __getstate__(self) -> dict[str, object]:
         """A registered kernel's class goes along, since another process has its own registry."""
         state = super().__getstate__()
-        if not isinstance(self.kernel, str) or not self._kernel_argument().is_users_code:
+        if not (isinstance(self.kernel, str) and self.kernel in export_kernels()):
             return {**state, "_registered": {}}
         name = str(self.kernel)
         return {**state, "kernel": name, "_registered": {name: kernel_class(self.kernel)}}

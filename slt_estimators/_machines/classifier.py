@@ -14,7 +14,7 @@ from .._problems.functions.decisions import DecisionRule, Link, log_probabilitie
 from .._problems.losses.classification import ClassificationSolution
 from .._problems.losses.logistic import LogisticSolution
 from .._problems.losses.one_vs_rest import OneVsRestSolution
-from .._problems.rows.targets import ClassWeight, Labels, check_class_weight
+from .._problems.rows.targets import ClassWeight, Labels, Targets, check_class_weight
 from .._runtime.memory import require_result
 from .._typing import ArrayLike, MatrixLike, Rows
 from .inputs import check_labels, read_y
@@ -90,6 +90,9 @@ class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
         )
         require_result(n_bytes, f"{k:,} classes", "If y is a quantity, use a regressor.")
         return Labels.of(classes, labels, weight, self.class_weight)
+
+    def _target_scale(self, targets: Targets, weight: np.ndarray) -> float:
+        return 1.0
 
     def _scores(self, queries: Rows, rule: DecisionRule) -> np.ndarray:
         return self._evaluate(queries, lambda f, _: rule.scores(f), rule.width)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -180,6 +181,13 @@ class KernelArgument:
         elif not fitted.positive_definite:
             facts["kernel"] = Fact(Case.INDEFINITE_KERNEL, _NOT_KNOWN)
         return facts
+
+
+def has_white_noise(kernel: object) -> bool:
+    """Whether this is a Gaussian process kernel that holds a ``WhiteKernel``."""
+    if not hasattr(kernel, "requires_vector_input"):
+        return False
+    return any(name.endswith("noise_level") for name in cast(Kernel, kernel).get_params())
 
 
 def _named_parts(prefix: str, kernel: Kernel) -> dict[str, Kernel]:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from .._checks import check_positive, invalid_parameter
+from .._checks import check_nu
 from .._problems.bases.choice import BasisSpec
 from .._problems.losses.interface import Settings
 from .._problems.losses.novelty import NoveltyProblem, NoveltySolution
@@ -71,9 +71,7 @@ class KernelOneClassSVM(OutlierMixin, KernelMachine[NoveltySolution]):
     nu: float
 
     def _check_parameters(self) -> None:
-        check_positive("nu", self.nu)
-        if self.nu > 1:
-            raise invalid_parameter("nu", self.nu, "a number in (0, 1]")
+        check_nu(self.nu)
         super()._check_parameters()
         if self._kernel_argument().is_learned:
             raise ValueError(

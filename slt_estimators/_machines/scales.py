@@ -46,7 +46,7 @@ class Scales:
     kernel : float
         The variance of the rows in feature space, at those gammas.
     target : float
-        The standard deviation of y, the mean of counts, or 1 for a classifier.
+        The standard deviation of y, the mean of counts, the largest possible nu, or else 1.
     weight, total_weight : float
         The mean and the sum of the sample weights.
     are_rows_related : bool

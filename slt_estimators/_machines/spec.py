@@ -115,6 +115,8 @@ class Axis:
         Values that are all tried wherever leave-one-out makes one more of them cost nothing.
     is_settled : bool
         Whether the reach is short on purpose, so that a winner at its end is no cause to warn.
+    steps_per_doubling : int
+        More than 1 for a parameter that needs finer steps. The exponents count these.
     """
 
     name: str
@@ -127,6 +129,7 @@ class Axis:
     moves_alone: bool = False
     sweep: Sequence[int] = ()
     is_settled: bool = False
+    steps_per_doubling: int = 1
 
 
 def doublings(value: float, below: int, above: int) -> tuple[float, float, float]:

@@ -27,7 +27,7 @@ from .._runtime.cache import Cache
 from .._typing import MatrixLike, Rows
 from ..kernels._base import Kernel
 from ..kernels._learned import TableKernel
-from ..kernels._rows import as_rows
+from ..kernels._rows import as_rows, dense
 
 if TYPE_CHECKING:
     from .base import KernelMachine
@@ -95,7 +95,7 @@ class SupportVectors:
             machine.kernel_,
             machine.support_,
             machine.support_vectors_,
-            machine.dual_coef_.T,
+            dense(machine.dual_coef_).T,
             np.asarray(machine.intercept_),
             machine._weights,
             pair_routing(machine.n_support_) if has_pairs else None,

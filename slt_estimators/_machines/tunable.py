@@ -80,7 +80,8 @@ class Tunable:
         rows = clone(self.estimator)._validated(X)
         weight = check_weights(sample_weight, rows.shape[0])
         scales = self.kernel.for_input(X, rows).measure(rows, weight)
-        if not is_regressor(self.estimator) or self.kernel.is_learned:  # that has y's scale in it
+        # A learned kernel has the scale of y in it.
+        if self.kernel.is_learned or (y is None and not is_regressor(self.estimator)):
             return scales
         targets = self.estimator._read_targets(y, weight)
         return replace(scales, target=self.estimator._target_scale(targets, weight))

@@ -48,7 +48,8 @@ LABEL_TYPES = {"i": Int64TensorType, "b": BooleanTensorType, "U": StringTensorTy
 
 
 def _public_machines() -> list[type]:
-    public = (getattr(slt_estimators, name) for name in slt_estimators.__all__)
+    modules = slt_estimators, slt_estimators.svm, slt_estimators.kernel_ridge
+    public = (getattr(module, name) for module in modules for name in module.__all__)
     return [each for each in public if isinstance(each, type) and issubclass(each, KernelMachine)]
 
 

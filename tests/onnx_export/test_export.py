@@ -24,7 +24,9 @@ from slt_estimators import (
     KernelTweedieRegressor,
     RegularizationNetworkClassifier,
     SRMSearchCV,
+    kernel_ridge,
     kernels,
+    svm,
 )
 
 LEARNED = kernels.LearnedKernel(8, 100)
@@ -205,3 +207,11 @@ def test_what_cannot_be_exported_says_so(kernel):
     X = np.array([[2.0, 1.0], [1.0, 2.0]])
     with pytest.raises(ValueError, match="cannot be exported to ONNX"):
         to_onnx(Network(kernel=kernel).fit(X, [0, 1]), X)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("name", [*svm.__all__, "KernelRidge"])
+def test_the_classes_with_scikit_learns_names(name, form):
+    X, y = blobs(90, k=3)
+    model = getattr(svm, name, kernel_ridge.KernelRidge)().fit(form(X), y)
+    assert_allclose(run(model, X + 0.1)[0].ravel(), model.predict(X + 0.1), atol=1e-6)

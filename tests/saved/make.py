@@ -24,7 +24,9 @@ from slt_estimators import (
     KernelTweedieRegressor,
     RegularizationNetworkClassifier,
     SRMSearchCV,
+    kernel_ridge,
     kernels,
+    svm,
 )
 from slt_estimators import RegularizationNetworkRegressor as Network
 from slt_estimators._state import FORMAT_VERSION
@@ -110,6 +112,8 @@ def fitted_models():
         "svr_composed": (EpsilonSVR(kernel=composed), X, np.c_[y, -y]),
         "svr_sparse": (EpsilonSVR(), sp.csr_array(X), y),
         "svr_precomputed": (EpsilonSVR(kernel="precomputed"), X @ X.T, y),
+        **{name: (getattr(svm, name)(), sp.csr_array(X), y > 0.5) for name in svm.__all__},
+        "KernelRidge": (kernel_ridge.KernelRidge(), X, y[:, None]),
         "network": (Network(0.1), X, y),
         "network_centres": (Network(n_centers=6), X, y),
         "search": (
@@ -155,7 +159,7 @@ def describe(model, X):
     found = [getattr(model, "decision_function", model.predict)(X)]
     if getattr(model, "class_weight", None):
         found += [model.predict(X), model.predict_proba(X)]
-    if isinstance(model, Network):
+    if type(model) is Network:
         found.append(model.predict(X, return_std=True)[1])
     if hasattr(model, "partial_fit"):
         found.append(copy.deepcopy(model).partial_fit(X, X[:, 1]).predict(X))

@@ -195,7 +195,7 @@ class BasisSpec:
     def _make_kernel(self, training: TrainingSet, index: np.ndarray, weight: np.ndarray) -> Kernel:
         gamma = self.gamma
         if takes_gamma(self.kernel) and (gamma is None or isinstance(gamma, str)):
-            gamma = _named_gamma(gamma, training, index, weight)
+            gamma = named_gamma(gamma, training, index, weight)
         return resolve_kernel(self.kernel, gamma=gamma, degree=self.degree, coef0=self.coef0)
 
     def _choose_centres(self, n_centers: int | ArrayLike, training: TrainingSet) -> np.ndarray:
@@ -210,7 +210,7 @@ class BasisSpec:
         return rows.astype(np.intp)
 
 
-def _named_gamma(
+def named_gamma(
     name: str | None, training: TrainingSet, index: np.ndarray, weight: np.ndarray
 ) -> float:
     if training.X.dtype == object:

@@ -266,7 +266,6 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
         self.labels = targets.y
         self.has_probabilities = has_probabilities
         self.probabilities_decide = has_probabilities and not targets.has_class_weights
-        self.has_moved_threshold = self.probabilities_decide and break_ties
         self.break_ties = break_ties
         self.targets = targets
         self.is_live = targets.is_live
@@ -274,6 +273,10 @@ class ClassificationProblem(SVMProblem[ClassificationSolution]):
         #: The target of a pair's first class. As in ``SVC``, f favours the second of only two.
         self.sign = -1.0 if len(self.classes) == 2 else 1.0
         self._state_pairs()
+
+    @property
+    def has_moved_threshold(self) -> bool:
+        return self.probabilities_decide and self.break_ties
 
     def _state_pairs(self) -> None:
         k = len(self.classes)

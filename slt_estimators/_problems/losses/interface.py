@@ -30,6 +30,8 @@ class Settings:
     ----------
     penalty : float or ndarray of shape (n_targets,)
         C or alpha. ``lam`` or ``max_norm`` replaces it, if one is set.
+    nu : float or None
+        It replaces an SVM classifier's C, or a regressor's epsilon.
     """
 
     penalty: float | np.ndarray
@@ -39,6 +41,7 @@ class Settings:
     max_iter: int
     epsilon: float = 0.0
     shrinking: bool = True
+    nu: float | None = None
 
     def C(self, total_weight: float) -> float:
         """Return the weight of the summed loss beside ``|f|^2 / 2``."""

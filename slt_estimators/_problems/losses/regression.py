@@ -17,6 +17,7 @@ from ..functions.expansion import Expansion
 from ..rows.targets import Targets
 from ..rows.training import TrainingSet
 from .interface import LeftOut, drop_single
+from .nu import solve_tube_for_nu
 from .spans import drop_in_f
 from .svm import SVMProblem
 from .svm_solution import SupervisedSVMSolution
@@ -114,6 +115,7 @@ class RegressionProblem(SVMProblem[RegressionSolution]):
     """
 
     solution_type = RegressionSolution
+    _solve_for_nu = solve_tube_for_nu
     output_scale: np.ndarray
 
     def __init__(

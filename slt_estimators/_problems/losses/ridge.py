@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..._lazy import cached_property
 from ..._progress import Progress
-from ..._solvers.norm_constraint import fit_in_ball
+from ..._solvers.level import fit_in_ball
 from ..._solvers.ridge.interface import LeaveOneOut, Posterior, RidgeFit, RidgeSolver
 from ..._solvers.stopping import Report, silent
 from ..bases.interface import Basis, RowCoefficients, SavedSystem

@@ -11,7 +11,7 @@ import numpy as np
 from ..._progress import Progress
 from ..._runtime.linalg import jittered_cholesky
 from ..._runtime.memory import require
-from ..._solvers.norm_constraint import RANGE_OF_C, fit_in_ball
+from ..._solvers.level import RANGE_OF_C, fit_in_ball
 from ..._solvers.smooth.losses import SmoothLoss
 from ..._solvers.smooth.newton import SmoothFit, SmoothObjective, minimise
 from ..._solvers.smooth.spaces import RowSpace, space_of

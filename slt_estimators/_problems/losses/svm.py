@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._progress import Progress
 from ..._runtime import costs
-from ..._solvers.norm_constraint import RANGE_OF_C, fit_in_ball
+from ..._solvers.level import RANGE_OF_C, fit_in_ball
 from ..._solvers.stopping import Stopping, StopReason
 from ..._solvers.svm.batch import BatchSolution, DualBatch
 from ..._solvers.svm.dual import DualProblem, DualSolution
@@ -21,6 +21,7 @@ from .interface import (
     Problem,
     Settings,
 )
+from .nu import solve_pairs_for_nu
 from .subproblems import Subproblems
 from .svm_solution import (
     Solved,
@@ -73,6 +74,7 @@ class SVMProblem(Problem[Solved]):
     offset: np.ndarray
     tol_factors: np.ndarray
     output_scale: float | np.ndarray = 1.0
+    _solve_for_nu = solve_pairs_for_nu
 
     def __init__(self, spec: BasisSpec, training: TrainingSet, Y: np.ndarray) -> None:
         """Y is as `merge_rows` takes it. Class numbers also group any centres."""
@@ -132,16 +134,17 @@ class SVMProblem(Problem[Solved]):
         self, settings: Settings, progress: Progress, start: Solved | Expansion | None = None
     ) -> Solved:
         progress.set_total(len(self.base_batch))
-        if settings.max_norm is None and settings.C(self.training.total_weight) == np.inf:
-            dual, C = self._solve_without_loss(settings, progress)
-            binds = np.ones(len(C), dtype=bool)
-        elif settings.max_norm is None:
-            C = np.full(len(self.base_batch), settings.C(self.training.total_weight))
-            dual = self._solve_penalised(C, settings, progress, start)
-            binds = np.ones(len(C), dtype=bool)
-        else:
-            last = start.dual if isinstance(start, SVMSolution) else None
+        last = start.dual if isinstance(start, SVMSolution) else None
+        C = np.full(len(self.base_batch), settings.C(self.training.total_weight))
+        binds = np.ones(len(C), dtype=bool)
+        if settings.max_norm is not None:
             dual, C, binds = self._solve_in_balls(settings.max_norm, settings, progress, last)
+        elif settings.nu is not None:
+            dual, C, binds = self._solve_for_nu(settings, progress, last)
+        elif C[0] == np.inf:
+            dual, C = self._solve_without_loss(settings, progress)
+        else:
+            dual = self._solve_penalised(C, settings, progress, start)
         solution = self.solution_type(self, settings, progress.stopped, dual, C, binds)
         if not (solution.converged or progress.stopped or np.isfinite(dual.decisions).all()):
             raise ValueError("The fit overflowed. Scale the features, or lower C, gamma or degree.")

@@ -25,6 +25,7 @@ from .interface import (
     SupervisedSolution,
     slack_ball_warning,
 )
+from .nu import too_small
 
 if TYPE_CHECKING:
     from .svm import SVMProblem
@@ -50,7 +51,8 @@ class SVMSolution(Solution):
     dual : BatchSolution
     C : ndarray of shape (n_problems,)
     binds : ndarray of shape (n_problems,)
-        False where ``max_norm`` is set, but the loss is least inside that ball.
+        False where ``max_norm`` is set, but the loss is least inside that ball, or where
+        ``nu`` is too small for a pair of classes.
     """
 
     problem: SVMProblem
@@ -125,6 +127,9 @@ class SVMSolution(Solution):
             norms = self.dual.squared_norm**0.5 * self.problem.output_scale
             is_slack = ~self.binds & self._is_converged
             found = [slack_ball_warning(max_norm, norm) for norm in norms[is_slack]]
+        if (nu := self.settings.nu) is not None and not self.binds.all():
+            message = f"{np.sum(~self.binds)} of the class pairs got a larger nu than asked: "
+            found.append(UserWarning(message + too_small(nu, self.dual)))
         if self.settings.penalty == np.inf and self.dual.n_bounded.any() and not self.interrupted:
             message = (
                 f"C=inf allows no loss, but {machine_name} found no f without one: the rows seem "

@@ -89,7 +89,7 @@ class Labels(Targets):
         return bool(self._has_weight(weight).sum() > 1)
 
     def among(self, weight: np.ndarray) -> Self:
-        return replace(self, is_live=self._has_weight(weight))
+        return replace(self, is_live=_live_classes(self.classes, self._has_weight(weight)))
 
     @classmethod
     def of(

@@ -90,7 +90,12 @@ class Lattice:
 
     def _candidate(self, point: Point) -> Candidate:
         places = list(zip(self._axes, point, strict=True))
-        params = self._prefixed({axis.name: 2.0**at for axis, at in places}) | self._fixed
+        params = (
+            self._prefixed(
+                {axis.name: 2.0 ** (at / axis.steps_per_doubling) for axis, at in places}
+            )
+            | self._fixed
+        )
         prior = math.prod(lattice_weight(at - axis.origin) for axis, at in places)
         return Candidate.of(self._estimator, params, self._union_bound_factor / prior)
 

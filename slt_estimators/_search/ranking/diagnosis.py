@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from ..._checks import is_number
 from ..._machines.scales import Scales
+from ..._problems.losses.nu import InfeasibleNuError
 from ..plan import Plan
 from ..records import Estimate, Outcome, comparable_risks
 from ..scoring import Metric
@@ -28,18 +29,20 @@ _FEWEST_VALUES = 3
 
 def of_ranking(outcomes: list[Outcome], plan: Plan) -> Iterator[Warning]:
     """Yield what went wrong among the candidates. If all of them failed, raise the first error."""
-    yield from _of_failures(outcomes)
+    yield from _of_failures(outcomes, plan.structure.is_automatic)
     if not plan.structure.is_automatic:  # an automatic one probes extreme points on purpose
         yield from _of_convergence(outcomes)
     yield from _of_risks(outcomes, is_classifier(plan.context.metric.estimator))
 
 
-def _of_failures(outcomes: list[Outcome]) -> Iterator[Warning]:
+def _of_failures(outcomes: list[Outcome], is_automatic: bool) -> Iterator[Warning]:
     if all(each.has_failed for each in outcomes):
         error = outcomes[0].failures[0].error
         error.add_note(f"All the {sum(len(each.estimates) for each in outcomes)} fits failed.")
         raise error
     failures = [each.failures[0] for each in outcomes if each.failures]
+    if is_automatic:  # it finds the range of nu by trying
+        failures = [each for each in failures if not isinstance(each.error, InfeasibleNuError)]
     if failures:
         counts = Counter(failure.traceback for failure in failures)
         causes = "\n".join(f"{n} with {text}" for text, n in counts.most_common(_CAUSES_SHOWN))
