@@ -25,6 +25,7 @@ from .._problems.bases.choice import BasisSpec
 from .._problems.functions.decisions import DecisionRule
 from .._problems.functions.expansion import Expansion, Finish, as_is
 from .._problems.functions.leaves import Leaves
+from .._problems.functions.ramps import Ramps
 from .._problems.losses.interface import Folds, Problem, Settings, Solution
 from .._problems.rows.background import Background, draw_background
 from .._problems.rows.targets import Labels, Targets
@@ -41,6 +42,7 @@ from ..kernels._inner_product import LinearKernel
 from ..kernels._learned import LearnedKernel, TableKernel
 from ..kernels._registry import export_kernels, kernel_class, saved_name
 from ..kernels._rows import as_rows, take_rows
+from .constraints import MonotonicCst, read_constraints
 from .folds import deal, is_flattered
 from .inputs import check_rows, check_symmetric, check_table, check_weights, of_doubtful_classes
 from .kernel_argument import KernelArgument, has_white_noise
@@ -132,6 +134,7 @@ class KernelMachine(
     # A machine without one of these parameters behaves as if it had this value.
     shrinking = True
     warm_start = False
+    monotonic_cst: MonotonicCst = None
 
     _storage: Storage
     #: The factor on a learned kernel at which this loss does best with its default penalty.
@@ -154,11 +157,13 @@ class KernelMachine(
     shape_fit_: tuple[int, ...]
     _on_centres: bool
     _leaves: Leaves | None = None
+    _ramps: Ramps | None = None
     _background: tuple[Rows | None, np.ndarray] | None
     _private_state: tuple[str, ...] = (
         "_weights",
         "_on_centres",
         "_leaves",
+        "_ramps",
         "_row_hashes",
         "_background",
     )
@@ -253,7 +258,7 @@ class KernelMachine(
                 check_symmetric(rows)
             if kernel.is_users_code:
                 spec = replace(spec, kernel=kernel.for_input(X, rows).kernel)
-            return FitData(spec, training, targets, warnings=found)
+            return self._constrained(FitData(spec, training, targets, warnings=found))
 
         if isinstance(self.kernel, TableKernel):
             read = read_with(self.kernel, rows, weight, spec)
@@ -265,8 +270,16 @@ class KernelMachine(
             found += of_gross_targets(read.training, targets.y)
         miscoded = read.training.weight != weight
         data = FitData(spec, read.training, targets, read, [*read.warnings, *found], miscoded)
-        data = data.with_kernel_of(read)
+        data = self._constrained(data.with_kernel_of(read))
         return self._floored(data, learner) if kernel.is_learned and not learner.pinned else data
+
+    def _constrained(self, data: FitData) -> FitData:
+        if self.monotonic_cst is None:
+            return data
+        table = data.table and data.table.encoded
+        names = getattr(self, "feature_names_in_", np.arange(data.shape[-1])).tolist()
+        found = read_constraints(self.monotonic_cst, names, data.training, data.targets, table)
+        return replace(data, spec=replace(data.spec, constraints=found))
 
     def _floored(self, data: FitData, learner: Learner) -> FitData:
         """Return the data with its learned kernel no larger than unseen rows bear out."""
@@ -274,7 +287,7 @@ class KernelMachine(
 
     def _problem_with_folds(self, data: FitData, learner: Learner) -> Problem[Solved]:
         """Return the problem. With a learned kernel it gets folds, fitted only when used."""
-        problem = self._sized_problem(data.spec, data.training, data.targets)
+        problem = self._whole_problem(data.spec, data.training, data.targets)
         if data.table is not None and self._kernel_argument().is_learned:
             relearns = learner.relearns and is_flattered(data.table, data.targets)
             if relearns or self._needs_a_fold:
@@ -291,18 +304,18 @@ class KernelMachine(
             targets = data.targets.among(weight)
             if not relearns:
                 training = replace(data.training, weight=weight)
-                return self._sized_problem(data.spec, training, targets)
+                return self._whole_problem(data.spec, training, targets)
             own = learner.relearn(options, read, weight, targets, data.spec, self._loss_scale)
             fold = data.with_kernel_of(own)
-            return self._state_problem(fold.spec, fold.training, fold.targets)
+            return self._whole_problem(fold.spec, fold.training, fold.targets)
 
         held = deal(read, data.targets, learner.groups, is_single=not relearns)
         return None if held is None else Folds(held, state, relearns)
 
-    def _sized_problem(
+    def _whole_problem(
         self, spec: BasisSpec, training: TrainingSet, targets: Targets
     ) -> Problem[Solved]:
-        """Return the problem, or one that may yet choose another size of fit."""
+        """Return the problem, or one around it that adds ramps or chooses the size of the fit."""
         return self._state_problem(spec, training, targets)
 
     def _start_for(self, data: FitData) -> Expansion | None:
@@ -408,8 +421,8 @@ class KernelMachine(
     def coef_(self) -> np.ndarray:
         """The features' weights, one row for each output of f. Linear kernel only."""
         check_is_fitted(self)
-        if type(self.kernel_) is not LinearKernel:
-            raise AttributeError("coef_ is only available with the linear kernel.")
+        if type(self.kernel_) is not LinearKernel or self._ramps is not None:
+            raise AttributeError("coef_ needs the linear kernel, and no monotonic_cst.")
         return self._expansion().linear_weights().T.copy()
 
     def _summary(self) -> dict[str, str]:

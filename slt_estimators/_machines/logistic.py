@@ -15,6 +15,7 @@ from .._runtime.memory import TooLargeError
 from .._typing import ArrayLike, KernelFunction, Seed
 from ..kernels._base import Kernel
 from .classifier import KernelClassifier
+from .constraints import MonotonicCst
 from .docstrings import documented
 from .penalised import Centers
 from .spec import SMOOTH_C, ZERO_ONE, MachineSpec
@@ -46,6 +47,10 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution]):
         The most Newton steps. -1 allows 1000, and lifts the limit of 1,000 classes.
     warm_start : bool, default=False
         Whether an exact fit on the same rows starts from the last one.
+    monotonic_cst : array-like or dict, optional
+        For two classes: 1 for each column in which the probability of ``classes_[1]`` may only
+        rise, -1 where it may only fall, and 0 for a free one. A dict names the constrained columns.
+        See :doc:`/monotone`.
     <common parameters>
 
     Attributes
@@ -84,6 +89,7 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution]):
         max_norm: float | None = None,
         fit_intercept: bool = True,
         n_centers: Centers = "auto_if_learned",
+        monotonic_cst: MonotonicCst = None,
         class_weight: ClassWeight = None,
         tol: float = 1e-3,
         max_iter: int = 100,

@@ -30,6 +30,7 @@ from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._adapters import PrecomputedKernel
 from ..kernels._base import Kernel
 from ..kernels._rows import dense
+from .constraints import MonotonicCst
 from .docstrings import documented
 from .inputs import check_targets, check_weights
 from .penalised import Centers, PenalisedMachine
@@ -38,6 +39,8 @@ from .storage import EveryRow, Fitted, as_stored_rows, hashes_of
 
 
 def _has_centres(network: RegularizationNetworkRegressor) -> bool:
+    if network.monotonic_cst is not None:
+        raise AttributeError("partial_fit does not support monotonic_cst.")
     if network._centres_asked is None or network._is_automatic:
         raise AttributeError("partial_fit is available only with a number or rows as n_centers.")
     return True
@@ -63,6 +66,9 @@ class RegularizationNetworkRegressor(
         The most steps of conjugate gradients. -1 allows 2000.
     warm_start : bool, default=False
         Accepted as for the SVMs. It has no effect on a linear system.
+    monotonic_cst : array-like or dict, optional
+        1 for each column in which the prediction may only rise, -1 where it may only fall, and 0
+        for a free one. A dict names the constrained columns. See :doc:`/monotone`.
     <common parameters>
 
     Attributes
@@ -107,6 +113,7 @@ class RegularizationNetworkRegressor(
         max_norm: float | None = None,
         fit_intercept: bool = True,
         n_centers: Centers = "auto_if_learned",
+        monotonic_cst: MonotonicCst = None,
         tol: float = 1e-6,
         max_iter: int = 1000,
         cache_size: float = 1024,
@@ -136,6 +143,8 @@ class RegularizationNetworkRegressor(
         self._std_factor = fitted.std_factor
 
     def _spec(self) -> MachineSpec:
+        if self.monotonic_cst is not None:  # the formulas and the bounds know nothing of ramps
+            return self._usual_spec(SQUARED)
         return replace(
             self._usual_spec(SQUARED),
             criteria=("gcv", "fpe", "mdl", "vc"),
@@ -214,7 +223,9 @@ class RegularizationNetworkRegressor(
             return mean
         with thread_pool(self.n_jobs):
             smoother = self._smoother("return_std")
-            std = self._std_factor * smoother.predictive_std(queries, self.objective_)
+            std = self._std_factor * smoother.predictive_std(
+                self._expansion().seen(queries), self.objective_
+            )
         return mean, drop_single(std)
 
     def basis_functions(self, X: MatrixLike) -> np.ndarray:
@@ -227,6 +238,10 @@ class RegularizationNetworkRegressor(
         ndarray of shape (n_queries, n_train)
         """
         queries = self._queries(X)
+        if self._ramps is not None:
+            raise ValueError(
+                "With monotonic_cst the fit is not linear in y, and has no such basis."
+            )
         with thread_pool(self.n_jobs):
             return self._smoother("basis_functions").basis_functions(queries)
 

@@ -19,6 +19,7 @@ from .._problems.bases.choice import BasisSpec, automatic_centres, leaf_rows
 from .._problems.functions.contributions import contributions_of
 from .._problems.functions.expansion import Expansion
 from .._problems.losses.interface import Folds, Problem, Settings, SupervisedSolution
+from .._problems.losses.monotone import MonotoneProblem
 from .._problems.losses.sized import SizedProblem
 from .._problems.rows.background import Background
 from .._problems.rows.targets import Labels, Targets
@@ -161,9 +162,11 @@ class PenalisedMachine(KernelMachine[Solved]):
         baselines = loss.baseline(y, solution.problem.training.weight)
         return (losses / np.where(baselines > 0, baselines, np.inf)).mean(axis=1)
 
-    def _sized_problem(
+    def _whole_problem(
         self, spec: BasisSpec, training: TrainingSet, targets: Targets
     ) -> Problem[Solved]:
+        if spec.constraints is not None:
+            return MonotoneProblem(self._state_problem, spec, training, targets, spec.constraints)
         if not spec.may_sample:
             return self._state_problem(spec, training, targets)
         return SizedProblem(self._state_problem, self._spec().loss.per_row, spec, training, targets)
@@ -200,6 +203,8 @@ class PenalisedMachine(KernelMachine[Solved]):
     def _usual_spec(self, loss: Loss) -> MachineSpec:
         """Return what every machine offers: its axes, its path of penalties, and leave-one-out."""
         spec = MachineSpec(loss, self._axes, self._penalty.path)
+        if self.monotonic_cst is not None and not self._kernel_argument().is_learned:
+            return spec  # only folds fit the ramps again, as those of a learned kernel do
         if self._storage.is_dense:
             return replace(spec, leave_one_out="loo", suits_leave_one_out=self._leave_one_out_fits)
         return replace(spec, leave_one_out="span", suits_leave_one_out=self._suits_spans)
@@ -278,6 +283,8 @@ class PenalisedMachine(KernelMachine[Solved]):
             check_positive(name, value)
         if given and np.any(np.asarray(self._strength) != 1):
             given[self._penalty.name] = self._strength
+        if self.max_norm is not None and self.monotonic_cst is not None:
+            raise ValueError(f"monotonic_cst does not support max_norm. Set {self._penalty.name}.")
         if len(given) > 1:
             raise ValueError(
                 f"Set only one of lam, max_norm and {self._penalty.name}; got {given}."
@@ -287,7 +294,7 @@ class PenalisedMachine(KernelMachine[Solved]):
         """Return `MachineSpec.facts` for the parameters that every machine has."""
         of_problem = (self._penalty.name, "lam", "max_norm", "n_centers", "fit_intercept")
         of_solver = ("tol", "max_iter", "shrinking", "warm_start", "random_state")
-        harmless = (*of_problem, *of_solver, "cache_size", "n_jobs", "verbose")
+        harmless = (*of_problem, *of_solver, "monotonic_cst", "cache_size", "n_jobs", "verbose")
         facts = dict.fromkeys(harmless, HARMLESS) | self._kernel_argument().facts(self.kernel_)
         for name, value in (("max_norm", self.max_norm), ("n_centers", self.n_centers_)):
             if value is not None:

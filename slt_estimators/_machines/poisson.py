@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .._typing import ArrayLike, KernelFunction, Seed
 from ..kernels._base import Kernel
+from .constraints import MonotonicCst
 from .docstrings import documented
 from .penalised import Centers
 from .tweedie import KernelTweedieRegressor
@@ -23,6 +24,8 @@ class KernelPoissonRegressor(KernelTweedieRegressor):
         The weight of the summed loss beside ``norm(f)^2 / 2``.
     tol, max_iter, warm_start
         As in :class:`KernelLogisticRegression`.
+    monotonic_cst : array-like or dict, optional
+        As in :class:`RegularizationNetworkRegressor`.
     <common parameters>
 
     Attributes
@@ -54,6 +57,7 @@ class KernelPoissonRegressor(KernelTweedieRegressor):
         max_norm: float | None = None,
         fit_intercept: bool = True,
         n_centers: Centers = "auto_if_learned",
+        monotonic_cst: MonotonicCst = None,
         tol: float = 1e-3,
         max_iter: int = 100,
         cache_size: float = 1024,

@@ -120,6 +120,8 @@ class EveryRow:
             machine.support_ = expansion.support
         if expansion.leaves is not None:
             machine._leaves = expansion.leaves
+        if solution.problem.ramps is not None:
+            machine._ramps = solution.problem.ramps
 
     @staticmethod
     def expansion(machine: KernelMachine) -> Expansion:
@@ -134,6 +136,7 @@ class EveryRow:
             machine._weights,
             on_centres=on_centres,
             leaves=machine._leaves,
+            ramps=machine._ramps,
         )
 
 
@@ -165,7 +168,7 @@ def on_features(stored: Expansion, cache: Cache) -> Expansion:
 
     def features_of(cells: np.ndarray) -> Rows:
         shape = (len(cells), encoder.n_features)
-        return LazyRows(shape, lambda rows: encoder.transform(cells[rows]))
+        return stored.seen(LazyRows(shape, lambda rows: encoder.transform(cells[rows])))
 
     leaves = stored.leaves and replace(stored.leaves, vectors=features_of(stored.leaves.vectors))
     vectors = features_of(stored.vectors)

@@ -16,6 +16,7 @@ from .._problems.rows.targets import Amounts, Targets
 from .._problems.rows.training import TrainingSet
 from .._typing import ArrayLike, KernelFunction, MatrixLike, Seed
 from ..kernels._base import Kernel
+from .constraints import MonotonicCst
 from .docstrings import documented
 from .inputs import check_targets
 from .penalised import Centers, PenalisedMachine
@@ -52,6 +53,8 @@ class KernelTweedieRegressor(RegressorMixin, PenalisedMachine[TweedieSolution]):
         the gamma loss, for which y must be positive.
     tol, max_iter, warm_start
         As in :class:`KernelLogisticRegression`.
+    monotonic_cst : array-like or dict, optional
+        As in :class:`RegularizationNetworkRegressor`.
     <common parameters>
 
     Attributes
@@ -87,6 +90,7 @@ class KernelTweedieRegressor(RegressorMixin, PenalisedMachine[TweedieSolution]):
         max_norm: float | None = None,
         fit_intercept: bool = True,
         n_centers: Centers = "auto_if_learned",
+        monotonic_cst: MonotonicCst = None,
         tol: float = 1e-3,
         max_iter: int = 100,
         cache_size: float = 1024,

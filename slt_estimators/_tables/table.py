@@ -17,6 +17,7 @@ import numpy as np
 import scipy.sparse as sp
 from narwhals.dependencies import get_pyarrow, is_pandas_dataframe
 
+from .._checks import is_integer
 from .._lazy import cached_property
 from .._runtime.stop import stoppable
 from .._typing import MatrixLike
@@ -273,6 +274,16 @@ class Table:
 
 def _folded(name: Hashable) -> str:
     return fold(str(name))
+
+
+def place_of_column(wanted: Hashable, names: Sequence[Hashable], parameter: str) -> int:
+    """Return the position of the column that a parameter names, by its label or its position."""
+    for key in (lambda name: name, _folded):
+        if len(found := [j for j, name in enumerate(names) if key(name) == key(wanted)]) == 1:
+            return found[0]
+    if is_integer(wanted) and -len(names) <= wanted < len(names):
+        return int(wanted) % len(names)
+    raise ValueError(f"{parameter} names the column {wanted!r}, which X lacks. It has {names}.")
 
 
 def are_records(X: object) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from typing import cast
 
 import numpy as np
 
@@ -26,19 +27,32 @@ def outputs_of(expansion: Expansion, inputs: Inputs) -> Tensor:
     kernel = expansion.kernel
     if isinstance(kernel, PrecomputedKernel):
         raise NotExportable("a precomputed kernel is not part of it. Fit with a named kernel.")
-    if type(kernel) is LinearKernel or (
-        type(kernel) is CosineKernel and expansion.weights is not None
-    ):
-        assert isinstance(kernel, BuiltinKernel)
-        X = embed(kernel, inputs.numbers(), inputs.n_columns)
-        return times_weights(X, dense(expansion.linear_weights())) + expansion.intercept
-
     encoder = kernel.encoder if isinstance(kernel, TableKernel) else None
     if encoder is None and expansion.vectors.dtype == object:
         raise NotExportable("it was fitted on objects, with a kernel written in Python.")
-    graph = inputs.graph
-    on_features = kernel._on_features() if isinstance(kernel, TableKernel) else kernel
     X = inputs.numbers() if encoder is None else features_of(encoder, inputs)
+    if (ramps := expansion.ramps) is None:
+        return _of_kernel(expansion, X, inputs.n_columns)
+    f = _of_kernel(expansion, X * ramps.is_seen, inputs.n_columns)
+    if not len(ramps.coef):
+        return f
+    start, stop, low, high = ramps.ends
+    own, gating = map(X.take, ramps.features)
+    gated = ((own - start) / (stop - start)).clip(0, 1) * (
+        gating.exceeds(low) - gating.exceeds(high)
+    )
+    return f + (gated - ramps.means.prod(axis=0)) @ ramps.coef[:, None]
+
+
+def _of_kernel(expansion: Expansion, X: Tensor, n_columns: int) -> Tensor:
+    kernel, graph = expansion.kernel, X.graph
+    if type(kernel) is LinearKernel or (
+        type(kernel) is CosineKernel and expansion.weights is not None
+    ):
+        X = embed(cast(BuiltinKernel, kernel), X, n_columns)
+        return times_weights(X, dense(expansion.linear_weights())) + expansion.intercept
+    encoder = kernel.encoder if isinstance(kernel, TableKernel) else None
+    on_features = kernel._on_features() if isinstance(kernel, TableKernel) else kernel
     if not len(expansion.coef):
         return X.take([0]) * 0 + expansion.intercept
 
@@ -49,7 +63,9 @@ def outputs_of(expansion: Expansion, inputs: Inputs) -> Tensor:
             values = dense(as_rows(vectors))
             return kernel_matrix(on_features, X, Anchors(graph.constant(values), values))
         stored = features_of(encoder, StoredRows(graph, vectors))
-        return kernel_matrix(on_features, X, Anchors(stored, encoder.transform(vectors)))
+        stored = stored if expansion.ramps is None else stored * expansion.ramps.is_seen
+        values = expansion.seen(encoder.transform(vectors))[:]
+        return kernel_matrix(on_features, X, Anchors(stored, values))
 
     K = to_rows(expansion.vectors)
     routing = expansion.routing

@@ -24,6 +24,7 @@ from .centres import Centres, CentresBasis
 from .exact import ExactBasis, PrecomputedBasis
 from .interface import Basis
 from .leaves import LeavesBasis
+from .ramps import Constraints
 
 #: The most rows for an exact fit that has a coefficient for each. Its time grows as their cube.
 _MOST_DENSE_ROWS = 10_000
@@ -102,6 +103,8 @@ class BasisSpec:
         The size of the leaves that are to follow the centres, or 0 for none.
     may_sample : bool
         Whether an exact fit on some of the rows may take the place of the centres.
+    constraints : Constraints or None
+        The features in which f must be monotone.
     """
 
     kernel: str | Kernel | KernelFunction
@@ -116,6 +119,7 @@ class BasisSpec:
     random_state: Seed = None
     leaf_rows: int = 0
     may_sample: bool = False
+    constraints: Constraints | None = None
 
     def draw_seed(self) -> int:
         if self.random_state is None:
@@ -159,7 +163,7 @@ class BasisSpec:
         labels : ndarray of shape (n,), optional
             Class numbers, by which centres are grouped.
         """
-        kernel = self._make_kernel(training, index, weight)
+        kernel = self.make_kernel(training, index, weight)
         exact = self._exact_basis(kernel, training, index)
         if self.n_centers is None:
             self._require_time(exact)
@@ -192,7 +196,7 @@ class BasisSpec:
         kind = PrecomputedBasis if training.is_gram else ExactBasis
         return kind(kernel, training, index, self.budget, self.has_intercept)
 
-    def _make_kernel(self, training: TrainingSet, index: np.ndarray, weight: np.ndarray) -> Kernel:
+    def make_kernel(self, training: TrainingSet, index: np.ndarray, weight: np.ndarray) -> Kernel:
         gamma = self.gamma
         if takes_gamma(self.kernel) and (gamma is None or isinstance(gamma, str)):
             gamma = named_gamma(gamma, training, index, weight)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -108,6 +109,11 @@ def contributions_of(
     """
     shape = (X.shape[0], n_columns, len(expansion.intercept))
     require_result(8 * math.prod(shape), "These contributions", "Pass fewer rows.")
+    if (ramps := expansion.ramps) is not None:
+        rows = ramps.hide(expansion.vectors if background.rows is None else background.rows)
+        rest = replace(expansion, ramps=None), ramps.hide(X), background._replace(rows=rows)
+        of_kernel = contributions_of(*rest, columns, n_columns, budget)
+        return of_kernel + ramps.shares(X[:], columns, n_columns)[:, :, None]
     kernel = expansion.kernel
     if not kernel._terms():
         raise NotDefinedError(f"for the kernel {kernel!r}")

@@ -23,6 +23,7 @@ from ...kernels._base import BuiltinKernel, Kernel, is_builtin
 from ...kernels._inner_product import LinearKernel
 from ...kernels._rows import as_rows
 from .leaves import Closest, Leaves, from_centres, joined, members
+from .ramps import Ramps
 
 #: ``finish(f, rows)`` makes the result for ``X[rows]`` from f, which has a column for each output.
 Finish = Callable[[np.ndarray, slice], np.ndarray]
@@ -71,6 +72,8 @@ class Expansion:
         Keeps the x_i prepared from one call to the next.
     leaf : int or None
         The leaf that this is the function of.
+    ramps : Ramps or None
+        The monotone part of a fitted machine. The x_i then lack the constrained features.
     """
 
     kernel: Kernel
@@ -85,10 +88,15 @@ class Expansion:
     leaf_support: np.ndarray | None = None
     cache: Cache | None = None
     leaf: int | None = None
+    ramps: Ramps | None = None
 
     @property
     def anchors(self) -> Rows:
         return anchors_of(self.kernel, self.support, self.vectors)
+
+    def seen(self, X: Rows) -> Rows:
+        """Return rows as the kernel sees them."""
+        return X if self.ramps is None else self.ramps.hide(X)
 
     def bound(self) -> tuple[KernelEvaluator, Prepared]:
         """Return an evaluator of the kernel, and the x_i prepared for it."""
@@ -157,6 +165,9 @@ class Expansion:
             If given, f may be computed in float32 first, and in float64 where this says no.
             ``finish`` may then not depend on ``rows``.
         """
+        if self.ramps is not None:
+            known, rest = self.ramps(X), replace(self, ramps=None)
+            return rest.evaluate(self.seen(X), budget, n_jobs, lambda f, i: finish(f + known[i], i))
         if self.leaves is not None and X.shape[0] == 1 and is_builtin(self.kernel):
             return finish(self._at_one_row(self.leaves, X[:]), slice(0, 1))
         if self.leaves is not None:

@@ -12,10 +12,12 @@ import numpy as np
 
 from ..._lazy import cached_property
 from ..._progress import Progress
+from ..._solvers.smooth.losses import SmoothLoss
 from ..._solvers.stopping import Report, Stopping, silent
 from ..bases.interface import Basis
 from ..functions.decisions import DecisionRule
 from ..functions.expansion import Expansion
+from ..functions.ramps import Ramps
 from ..rows.training import TrainingSet
 
 #: Stands for ``max_iter=-1``. It still fits in the core's 64-bit counter.
@@ -126,7 +128,8 @@ class Solution(ABC):
     def outputs_at(self, rows: np.ndarray) -> np.ndarray:
         """Return f at some of the caller's rows, whether or not they have weight."""
         problem = self.problem
-        return self.expansion.evaluate(problem.training.X[rows], problem.basis.budget, None)
+        f = self.expansion.evaluate(problem.training.X[rows], problem.basis.budget, None)
+        return f + problem.known_at(rows)
 
     @cached_property
     def out_of_fold(self) -> np.ndarray | None:
@@ -217,12 +220,18 @@ class Problem(ABC, Generic[Solved]):
     has_intercept : bool
     folds : Folds or None
         Set if the kernel was learned from these rows, and they are few or the machine needs a fold.
+    ramps : Ramps or None
+        The monotone part of f, if it has one.
+    known : ndarray of shape (n, 1) or None
+        Its value at each row. The problem fits the rest of f.
     """
 
     training: TrainingSet
     basis: Basis
     has_intercept: bool
     folds: Folds | None = None
+    ramps: Ramps | None = None
+    known: np.ndarray | None = None
 
     @property
     def relearns(self) -> bool:
@@ -232,6 +241,13 @@ class Problem(ABC, Generic[Solved]):
     @abstractmethod
     def plan(self, path: Sequence[Settings], leave_one_out: bool) -> None:
         """Say which settings will follow, and what will be asked. The impossible is refused."""
+
+    def known_at(self, rows: np.ndarray) -> np.ndarray | float:
+        return 0.0 if self.known is None else self.known[rows]
+
+    def smooth_loss(self, settings: Settings) -> tuple[SmoothLoss, np.ndarray, float]:
+        """Return the loss, its targets at the caller's rows, and C. Ramps are fitted by these."""
+        raise NotImplementedError
 
     def lend_kernel(self) -> bool:
         """Store the Gram matrix for problems on some of these rows, and return whether it pays."""
@@ -306,16 +322,15 @@ class Folds:
     state: Callable[[np.ndarray], Problem]
     relearns: bool
     keeps_problems: bool = False
-    _last: dict[int, Solution] = field(default_factory=dict)
+    _last: dict[int, tuple[Problem, Solution]] = field(default_factory=dict)
 
     def fit(self, settings: Settings, enough_rows: float = math.inf) -> Iterator[Fold]:
         """Yield one fold after another, until they have held out ``enough_rows``."""
         for k, share in enumerate(self.held):
-            last = self._last.get(k)
-            problem = self.state(1 - share) if last is None else last.problem
+            problem, last = self._last.get(k) or (self.state(1 - share), None)
             solution = problem.solve(settings, Progress(), last)
             if self.keeps_problems:
-                self._last[k] = solution
+                self._last[k] = problem, solution
             rows = np.flatnonzero(share)
             yield Fold(solution, rows, share[rows], solution.outputs_at(rows))
             if (enough_rows := enough_rows - len(rows)) <= 0:

@@ -81,7 +81,7 @@ class LogisticSolution(SmoothSolution):
             return self.plain_link
         rows = CalibrationRows(problem.merged, problem.targets, keeps_class_weights=True)
         shift = self._shift_without(np.arange(len(rows.count)), ~rows.is_alone / rows.count)
-        f = self.fit.outputs + shift
+        f = self.fit.outputs + self._objective.offset + shift
         prior = np.log(np.bincount(rows.labels, rows.weight, len(is_live))[is_live])
         if len(prior) == 2:
             f = np.c_[np.zeros(len(f)), f]

@@ -13,8 +13,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..._lazy import cached_property
 from ..._progress import Progress
+from ..._runtime.linalg import SUM_ROUNDING
 from ..._solvers.level import fit_in_ball
 from ..._solvers.ridge.interface import LeaveOneOut, Posterior, RidgeFit, RidgeSolver
+from ..._solvers.smooth.losses import HalfSquared, SmoothLoss
 from ..._solvers.stopping import Report, silent
 from ..bases.interface import Basis, RowCoefficients, SavedSystem
 from ..functions.expansion import Expansion
@@ -236,6 +238,10 @@ class RidgeProblem(Problem[Solved]):
             raise ValueError(f"alpha has {len(alphas)} values, but y has {n_targets} targets.")
         return alphas.repeat(n_targets // len(alphas))
 
+    def smooth_loss(self, settings: Settings) -> tuple[SmoothLoss, np.ndarray, float]:
+        least_alpha = SUM_ROUNDING * self.basis.largest_diagonal * self.total_weight
+        return HalfSquared(), self.Y, 1 / max(self._alphas(settings).item(), least_alpha)
+
     def _make_solver(
         self, path: Sequence[Settings], leave_one_out: bool, report: Report
     ) -> RidgeSolver:
@@ -245,7 +251,9 @@ class RidgeProblem(Problem[Solved]):
             alphas = None
         rows = self.basis.index
         least_alpha = min(alphas or [0.0])
-        solver = self.basis.ridge_solver(self.Y[rows], self.weight[rows], least_alpha, report)
+        solver = self.basis.ridge_solver(
+            self.Y[rows] - self.known_at(rows), self.weight[rows], least_alpha, report
+        )
         self._wants_leverages = leave_one_out
         solver.plan(alphas, leave_one_out)
         return solver

@@ -69,6 +69,7 @@ class SmoothProblem(Problem[Solved]):
         self.space = space_of(self.basis.coordinates(), Y.shape[1])
         self._wants_leverages = False
         self._loss = loss
+        self._every_target = Y
         self._Y = Y[self.merged.index]
         self._weight = self.merged.weight * factors[self.merged.index]
 
@@ -77,9 +78,13 @@ class SmoothProblem(Problem[Solved]):
         return solved
 
     def objective_at(self, C: float) -> SmoothObjective:
+        known = self.known_at(self.merged.index)
         return SmoothObjective(
-            self.space, self._loss, self._Y, C * self._weight, self.has_intercept
+            self.space, self._loss, self._Y, C * self._weight, self.has_intercept, known
         )
+
+    def smooth_loss(self, settings: Settings) -> tuple[SmoothLoss, np.ndarray, float]:
+        return self._loss, self._every_target, settings.C(self.training.total_weight)
 
     def plan(self, path: Sequence[Settings], leave_one_out: bool) -> None:
         self._wants_leverages = leave_one_out
@@ -141,7 +146,7 @@ class _LeafLoss:
     def minimise(self, rows: np.ndarray, gram: np.ndarray) -> LeafFit:
         whole = self.whole
         space = RowSpace.of_matrix(gram, self.n_outputs, self.budget)
-        offset = self.first.values[rows] + self.first.intercept
+        offset = (self.first.outputs + whole.offset)[rows]
         objective = SmoothObjective(
             space, whole.loss, whole.Y[rows], whole.weight[rows], False, offset
         )

@@ -135,7 +135,8 @@ class SmoothSolution(SupervisedSolution):
         """f at each of the caller's rows. It is 0 at those without weight."""
         problem = self.problem
         group = problem.merged.group
-        f = problem.outputs_from(self._whole.outputs)[group] * (group >= 0)[:, None]
+        f = problem.outputs_from(self._whole.outputs + self._objective.offset)[group]
+        f *= (group >= 0)[:, None]
         unfitted = np.flatnonzero((group < 0) & (problem.training.weight > 0))
         if len(unfitted):
             f[unfitted] = self.outputs_at(unfitted)

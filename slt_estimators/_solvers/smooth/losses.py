@@ -46,6 +46,9 @@ class Curvature:
 
 
 class SmoothLoss(ABC):
+    #: Whether one Newton step reaches its minimum.
+    is_quadratic = False
+
     @abstractmethod
     def values(self, Y: np.ndarray, f: np.ndarray) -> np.ndarray:
         """Return each row's loss, which is 0 for a perfect fit."""
@@ -57,3 +60,18 @@ class SmoothLoss(ABC):
     @abstractmethod
     def best_constant(self, mean: np.ndarray) -> np.ndarray:
         """Return the constant f that suits targets of this mean."""
+
+
+class HalfSquared(SmoothLoss):
+    """``(y - f)^2 / 2``."""
+
+    is_quadratic = True
+
+    def values(self, Y: np.ndarray, f: np.ndarray) -> np.ndarray:
+        return ((Y - f) ** 2).sum(axis=1) / 2
+
+    def derivatives(self, Y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Curvature]:
+        return f - Y, Curvature(np.ones(f.shape))
+
+    def best_constant(self, mean: np.ndarray) -> np.ndarray:
+        return mean
