@@ -128,9 +128,9 @@ class Band(Versioned):
         to_reach_up = np.where((y > place.core[:, 1]) & (y > self.least), high, 0)
         return np.where(is_reached, np.maximum(to_reach_down, to_reach_up).clip(0), np.inf)
 
-    def ends(self, place: Place, size: float) -> np.ndarray:
+    def ends(self, place: Place, size: float | np.ndarray) -> np.ndarray:
         """Return the lower and the upper ends, of shape (n, 2). They are closed."""
-        steps = self.to_score.inverse(np.array([-size, size]))
+        steps = self.to_score.inverse(np.multiply.outer(size, [-1, 1]))
         z = place.centre[:, None] + place.spread[:, None] * steps
         ends = self.to_z.inverse(z + self.rounding * np.diff(z) * [-1, 1])
         ends += 4 * np.spacing(abs(ends)) * [-1, 1]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,11 +11,12 @@ from sklearn.base import BaseEstimator
 from .._pipelines.wrappers import take_apart
 from .._runtime.threads import thread_pool
 from .._samples.sample import Sample, UnitKind, as_columns, take
+from .._samples.subgroups import Subgroups
 from .._state import Versioned
 from .._typing import MatrixLike
 from .band import Place, fit_band
 from .local_features import AdditiveRidge, LocalFeatures, input_of
-from .scores import ConformalScores, Predicted
+from .scores import ConformalScores, Predicted, for_each_row, in_subgroups
 
 #: A forecast's intervals are for the rows that lie this share of the series beyond its end. That is
 #: the middle of a stretch as long as one of the default folds.
@@ -35,10 +36,20 @@ class Bands(Versioned):
     training : Sample
     held_out : Sample or None
         Gives the scores. Without it, the left-out predictions do.
+    subgroups : Subgroups or None
+        Each gets the quantile of its own scores.
     """
 
+    subgroups: Subgroups | None = None
+    of_subgroups: Sequence[ConformalScores] = ()
+
     def __init__(
-        self, model: BaseEstimator, left_out: Predicted, training: Sample, held_out: Sample | None
+        self,
+        model: BaseEstimator,
+        left_out: Predicted,
+        training: Sample,
+        held_out: Sample | None,
+        subgroups: Subgroups | None,
     ) -> None:
         is_usable = np.isfinite(left_out.predictions).all(axis=1) & (
             training.weight[left_out.rows] > 0
@@ -80,7 +91,17 @@ class Bands(Versioned):
                 scores *= _growth_to_come(scores, held_out, training.n)
         if not weight.any():
             raise ValueError("The held-out rows have no weight.")
-        self.scores = ConformalScores(scores[weight > 0], weight[weight > 0])
+
+        def among(is_own: np.ndarray | bool) -> ConformalScores:
+            return ConformalScores(scores[is_own & (weight > 0)], weight[is_own & (weight > 0)])
+
+        self.scores, self.subgroups = among(True), subgroups
+        X = take(training.X, rows) if held_out is None else held_out.X
+        self.of_subgroups = in_subgroups(subgroups, X, among)
+
+    @property
+    def subgroup_sizes(self) -> list[int]:
+        return [len(each.scores) for each in self.of_subgroups[:-1]]
 
     def _places(self, predictions: np.ndarray, X: MatrixLike, model: BaseEstimator) -> list[Place]:
         columns = as_columns(predictions).astype(float)
@@ -99,7 +120,14 @@ class Bands(Versioned):
         units: str,
     ) -> np.ndarray:
         """Return the ends, of shape (n, n_targets, 2)."""
-        sizes = self.scores.interval_sizes(coverage, units)
+        sizes = for_each_row(
+            self.scores,
+            self.subgroups,
+            self.of_subgroups,
+            X,
+            lambda scores: scores.quantile(coverage),
+            lambda scores: scores.shortfall(coverage, units),
+        ).T
         targets = zip(self.bands, self._places(predictions, X, model), sizes, strict=True)
         with np.errstate(invalid="ignore"):
             return np.stack([band.ends(place, size) for band, place, size in targets], axis=1)

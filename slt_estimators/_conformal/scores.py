@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from .._runtime.linalg import SUM_ROUNDING
 from .._samples.sample import Sample, as_columns
+from .._samples.subgroups import Subgroups, listed
 from .._state import Versioned
+from .._typing import MatrixLike
 
 #: The default coverage of intervals and sets. A search says whether this one is certified.
 DEFAULT_COVERAGE = 0.9
@@ -58,15 +60,49 @@ class ConformalScores(Versioned):
             return self.scores[places, np.arange(n_targets)]
         return np.full(n_targets, np.inf)
 
-    def interval_sizes(self, coverage: float, units: str) -> np.ndarray:
-        """Return the quantile, with a warning if the rows are too few for one."""
-        if len(self.scores) < fewest_rows(coverage):
-            warnings.warn(
-                f"{too_few(coverage, units)}, and it has {len(self.scores):,}, so the intervals "
-                f"are infinite. Lower coverage, or hold out more {units}.",
-                stacklevel=4,
-            )
-        return self.quantile(coverage)
+    def shortfall(self, coverage: float, units: str) -> str | None:
+        """Say why intervals of this coverage are infinite, if the rows are too few."""
+        if len(self.scores) >= fewest_rows(coverage):
+            return None
+        return (
+            f"{too_few(coverage, units)}, and it has {len(self.scores):,}, so the intervals are "
+            f"infinite. Lower coverage, or hold out more {units}."
+        )
+
+
+Part = TypeVar("Part")
+
+
+def in_subgroups(
+    subgroups: Subgroups | None, X: MatrixLike, make: Callable[[np.ndarray], Part]
+) -> list[Part]:
+    """Calibrate each subgroup on a mask of its rows. One more, without rows, serves any new one."""
+    if subgroups is None:
+        return []
+    index, _ = subgroups.of(X)
+    return [make(index == number) for number in range(len(subgroups.labels) + 1)]
+
+
+def for_each_row(
+    whole: Part,
+    subgroups: Subgroups | None,
+    parts: Sequence[Part],
+    X: MatrixLike,
+    sizes_of: Callable[[Part], np.ndarray],
+    shortfall_of: Callable[[Part], str | None],
+) -> np.ndarray:
+    """Return the quantiles of each row's subgroup, or one row of them for all. Warn of any gap."""
+    if subgroups is None:
+        index, used, prefixes = np.zeros(1, dtype=int), [whole], [""]
+    else:
+        index, labels = subgroups.of(X)
+        present, index = np.unique(index, return_inverse=True)
+        used = [parts[min(each, len(parts) - 1)] for each in present]
+        prefixes = [f"In the subgroup {labels[each]}, " for each in present]
+    reasons = zip(prefixes, map(shortfall_of, used), strict=True)
+    if found := [prefix + reason for prefix, reason in reasons if reason]:
+        warnings.warn(listed(found, " "), stacklevel=4)
+    return np.array(list(map(sizes_of, used)))[index]
 
 
 #: About this many left-out rows are kept. They fix a coverage of 90% to within half a point.

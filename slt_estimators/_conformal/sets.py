@@ -3,33 +3,48 @@
 from __future__ import annotations
 
 import math
-import warnings
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._runtime.linalg import ROUNDING
+from .._samples.subgroups import Subgroups, listed
 from .._state import Versioned
 from .._typing import MatrixLike
 from .class_scores import class_scores
-from .scores import ConformalScores, fewest_rows, too_few
-
-#: A warning names at most this many classes.
-_MOST_NAMED = 10
+from .scores import ConformalScores, fewest_rows, for_each_row, in_subgroups, too_few
 
 
 class Sets(Versioned):
-    """Saved with a search. It is given some rows' labels, the scores of those, and weights."""
+    """Saved with a search. It takes some rows, their labels, those labels' scores and weights."""
+
+    subgroups: Subgroups | None = None
+    of_subgroups: Sequence[Sets] = ()
 
     def __init__(
-        self, classes: np.ndarray, labels: np.ndarray, own: np.ndarray, weight: np.ndarray
+        self,
+        classes: np.ndarray,
+        X: MatrixLike,
+        labels: np.ndarray,
+        own: np.ndarray,
+        weight: np.ndarray,
+        subgroups: Subgroups | None = None,
     ) -> None:
         def among(rows: np.ndarray) -> ConformalScores:
             return ConformalScores(-own[rows, None], weight[rows])
 
         self.of_all = among(weight > 0)
         self.of_classes = [among((weight > 0) & (labels == label)) for label in classes]
-        self.rounding = ROUNDING
+        self.rounding, self.subgroups = ROUNDING, subgroups
+        self.of_subgroups = in_subgroups(
+            subgroups, X, lambda is_own: Sets(classes, X, labels, own, weight * is_own)
+        )
+
+    @property
+    def subgroup_sizes(self) -> list[int]:
+        return [len(each.of_all.scores) for each in self.of_subgroups[:-1]]
 
     def of(
         self,
@@ -40,10 +55,14 @@ class Sets(Versioned):
         per_class: bool,
         units: str,
     ) -> np.ndarray:
-        groups = self.of_classes if per_class else [self.of_all]
-        sizes = np.concatenate([scores.quantile(coverage) for scores in groups])
-        if (message := self._shortfall(classes, coverage, per_class, units)) is not None:
-            warnings.warn(message, stacklevel=3)
+        def sizes_of(sets: Sets) -> np.ndarray:
+            scores = sets.of_classes if per_class else [sets.of_all]
+            return np.concatenate([each.quantile(coverage) for each in scores])
+
+        shortfall = partial(
+            Sets._shortfall, classes=classes, coverage=coverage, per_class=per_class, units=units
+        )
+        sizes = for_each_row(self, self.subgroups, self.of_subgroups, X, sizes_of, shortfall)
         return -class_scores(model, X, classes) <= sizes + self.rounding * (1 + abs(sizes))
 
     def _shortfall(
@@ -70,8 +89,7 @@ class Sets(Versioned):
         rare = classes[reaches < coverage].tolist()
         if not (per_class and rare):
             return None
-        named = ", ".join(map(repr, rare[:_MOST_NAMED]))
-        named += f" and {len(rare) - _MOST_NAMED:,} more" * (len(rare) > _MOST_NAMED)
+        named = listed(list(map(repr, rare)))
         return (
             f"{too_few(coverage, units)}, in each class. So every set holds the class"
             f"{'es' * (len(rare) > 1)} {named}. {highest(reaches.min())} Hold out more {units}, "

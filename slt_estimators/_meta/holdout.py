@@ -21,6 +21,7 @@ from .._pipelines.wrappers import given_column_kinds
 from .._samples.dependence import find_units
 from .._samples.sample import Sample, Split, UnitKind
 from .._samples.splits import CV, N_FOLDS, default_folds, draw_holdout
+from .._samples.subgroups import Subgroups, SubgroupsArgument
 from .._typing import Seed
 from ..bounds import RiskBound
 
@@ -44,6 +45,7 @@ class HoldOut:
         Marks the rows that no frozen part is known to have seen. Only those judge a model.
     caveats : str
         What a promise must add to its usual premise, in whole sentences.
+    subgroups : Subgroups or None
     """
 
     whole: Sample
@@ -56,6 +58,7 @@ class HoldOut:
     warnings: Sequence[Warning]
     is_unseen: np.ndarray
     caveats: str
+    subgroups: Subgroups | None
 
     @classmethod
     def of(
@@ -66,6 +69,7 @@ class HoldOut:
         random_state: Seed = None,
         cv: CV = None,
         param_grid: object = None,
+        subgroups: SubgroupsArgument = None,
     ) -> HoldOut:
         """Find the units, and hold out this share of them."""
         has_classes = is_classifier(estimator) and whole.has_one_target
@@ -79,25 +83,26 @@ class HoldOut:
         caveats = " ".join(
             [_SAME_PERIOD] * units.are_dated_groups + [ASSUMPTION] * (not is_certain)
         )
+        fitted = None if subgroups is None else Subgroups(subgroups, whole)
+        everyone, none = np.arange(whole.n), np.arange(0)
+        undivided = cls(
+            whole, whole, None, everyone, none, none, 0, warnings, is_unseen, caveats, fitted
+        )
         if fraction is None:
-            none = np.arange(0)
-            return cls(
-                whole, whole, None, np.arange(whole.n), none, none, 0, warnings, is_unseen, caveats
-            )
+            return undivided
         seed = guesses.seed(random_state)
         is_held = draw_holdout(whole, fraction, seed, has_classes, is_unseen)
         kept, held = np.flatnonzero(~is_held), np.flatnonzero(is_held)
+        training, validation = whole.divide((kept, held))
         counted = units.one_row_each(np.random.default_rng(seed).permutation(held))
-        return cls(
-            whole,
-            *whole.divide((kept, held)),
-            kept,
-            held,
-            counted,
-            seed,
-            warnings,
-            is_unseen,
-            caveats,
+        return replace(
+            undivided,
+            training=training,
+            validation=validation,
+            kept=kept,
+            held=held,
+            counted=counted,
+            seed=seed,
         )
 
     def folds(

@@ -6,6 +6,7 @@ keeps its answers.
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -56,7 +57,9 @@ class Intervals(Versioned):
     ) -> np.ndarray:
         space = TargetSpace(model)
         centres = space.forward(predictions)
-        sizes = self.scores.interval_sizes(coverage, units)
+        if reason := self.scores.shortfall(coverage, units):
+            warnings.warn(reason, stacklevel=3)
+        sizes = self.scores.quantile(coverage)
         steps = sizes * self.scale(X, centres)
         is_finite = np.isfinite(steps) & np.isfinite(centres)
         steps = np.where(is_finite, steps, 0.0)

@@ -87,6 +87,8 @@ def _to_format_5(saved: Versioned) -> None:
     state = vars(saved)
     if isinstance(saved, TableEncoder):
         state.pop("warnings", None)
+    elif isinstance(saved, SRMSearchCV | CertifiedThresholdClassifier):
+        state["subgroups"] = None
     elif isinstance(saved, RiskBound):
         state["caveats"] = ""
     elif isinstance(saved, Band) and not state.pop("holds_prediction", False):

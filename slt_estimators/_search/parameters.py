@@ -24,6 +24,7 @@ from .._families.blend import Blend, families_of
 from .._machines.svc import KernelSVC
 from .._pipelines.wrappers import take_apart
 from .._samples.splits import CV
+from .._samples.subgroups import SubgroupsArgument
 from .._typing import ScoringArgument, Seed
 from .candidates.structure import ParamGrid
 from .criteria.criteria import CRITERIA
@@ -53,6 +54,7 @@ class Options:
     verbose: int
     time_limit: float | None
     blend: bool
+    subgroups: SubgroupsArgument
 
     def _base(self) -> BaseEstimator:
         """Return the estimator, or one that stands for a whole list of them."""

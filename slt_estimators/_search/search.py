@@ -25,6 +25,7 @@ from .._notebook import Summarised
 from .._progress import CallbackSupportMixin, track, with_callbacks
 from .._samples.sample import Params, Sample
 from .._samples.splits import CV
+from .._samples.subgroups import SubgroupsArgument
 from .._typing import MatrixLike, Scorer, ScoringArgument, Seed
 from .candidates.structure import ParamGrid
 from .certification.calibration import Calibrator
@@ -107,6 +108,10 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
     blend : bool, default=False
         For a list of estimators, return a weighted mean of each family's best: of their
         predictions, or of their log odds. The weights are ``best_estimator_.weights_``.
+    subgroups : str, int or list, optional
+        The name or the position of a column of X. Intervals and sets then have their coverage among
+        the rows of each of its values. Of several columns, each combination of values is a
+        subgroup. See :doc:`/subgroups`.
 
     Attributes
     ----------
@@ -170,6 +175,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
         verbose: int = 0,
         time_limit: float | None = None,
         blend: bool = False,
+        subgroups: SubgroupsArgument = None,
     ) -> None:
         self._keep_arguments(locals())
 
@@ -224,7 +230,13 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
         if fraction is None and self.criterion == HELD_OUT.name:
             fraction = _DEFAULT_HOLDOUT
         return HoldOut.of(
-            whole, self._base(), fraction, self.random_state, self.cv, self.param_grid
+            whole,
+            self._base(),
+            fraction,
+            self.random_state,
+            self.cv,
+            self.param_grid,
+            self.subgroups,
         )
 
     def _choose(self, ranking: Ranking) -> Outcome | None:

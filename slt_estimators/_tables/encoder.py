@@ -53,7 +53,7 @@ class TableEncoder(Versioned):
     """
 
     def __init__(self, table: Table, kinds: Sequence[str]) -> None:
-        self.names = [_as_saved(name) for name in table.names]
+        self.names = [as_saved_name(name) for name in table.names]
         pairs = list(zip(kinds, table.columns, strict=True))
         n_words = [len(column.distinct) for kind, column in pairs if kind == "category"]
         is_ranked = kinds.count("number") + kinds.count("date") <= _MOST_RANKED_COLUMNS
@@ -198,7 +198,7 @@ class EncodedTable:
         return found
 
 
-def _as_saved(name: Hashable) -> str | int:
+def as_saved_name(name: Hashable) -> str | int:
     return int(name) if isinstance(name, Integral) else str(name)
 
 

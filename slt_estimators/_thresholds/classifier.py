@@ -27,10 +27,11 @@ from .._pipelines.recorder import fit_on
 from .._pipelines.wrappers import contributions_through
 from .._progress import CallbackSupportMixin, Progress, callbacks_of, with_callbacks
 from .._samples.sample import Params, Sample, UnitKind, as_columns, take_columns
+from .._samples.subgroups import SubgroupsArgument, listed
 from .._state import VersionedEstimator
 from .._typing import ArrayLike, MatrixLike, Seed
 from ..bounds._result import SCOPES, assumption
-from .promises import PROMISES, Scored
+from .promises import PROMISES, Promise, Scored
 
 #: For precision and accuracy, this share of the held-out rows only plans the tests on the others.
 _PLANNING_SHARE = 0.25
@@ -46,6 +47,22 @@ _SATURATION = 1e-4
 def _has_probabilities(model: CertifiedThresholdClassifier) -> bool:
     """Under a moved threshold, the likeliest class would not be the one that is predicted."""
     return model.metric == "accuracy" and hasattr(model.estimator, "predict_proba")
+
+
+def _what_is_counted(holdout: HoldOut) -> str:
+    return "groups" if holdout.whole.units.kind is UnitKind.GROUP else "rows"
+
+
+def _tradeoff(promise: Promise, rows: Scored) -> dict[str, np.ndarray]:
+    thresholds = rows.thresholds()[::-1]
+    thresholds = thresholds[:: -(-len(thresholds) // _MOST_POINTS)]
+    shares = promise.shares(rows, thresholds)
+    return {
+        "threshold": thresholds,
+        "measured": np.where(shares.total > 0, shares.measured, np.nan).min(axis=0),
+        "promise": shares.least(promise.confidence).min(axis=0),
+        "use": promise.metric.use(rows, thresholds).measured,
+    }
 
 
 class CertifiedThresholdClassifier(
@@ -72,6 +89,10 @@ class CertifiedThresholdClassifier(
         The share of the rows, or of the groups, to hold out. The estimator never sees them.
     random_state : int or RandomState, optional
         Draws the held-out rows, together with a hash of the data. None repeats one draw.
+    subgroups : str, int or list, optional
+        The name or the position of a column of X. The one threshold then keeps the promise among
+        the rows of each of its values. Of several columns, each combination of values is a
+        subgroup. See :doc:`/subgroups`.
 
     Attributes
     ----------
@@ -82,10 +103,12 @@ class CertifiedThresholdClassifier(
         are spread out by the model's log odds. For accuracy, a row is answered if its best class
         leads the next by more than this.
     certified_ : bool
-        If false, a warning said why, and ``threshold_`` is a guess from the held-out rows.
+        If false, a warning said why, and ``threshold_`` is a guess from the held-out rows. Where
+        the cause is a subgroup with too few rows, the other subgroups have set it.
     tradeoff_ : dict of ndarray
         For some values of ``"threshold"``: the metric as ``"measured"`` on the held-out rows, the
         ``"promise"`` that each would give if it had been chosen in advance, and its ``"use"``.
+        With subgroups, the first two are those of the worst one.
     validation_indices_ : ndarray
     classes_, n_features_in_, feature_names_in_
 
@@ -110,14 +133,9 @@ class CertifiedThresholdClassifier(
         confidence_level: float = 0.95,
         validation_fraction: float = 0.3,
         random_state: Seed = None,
+        subgroups: SubgroupsArgument = None,
     ) -> None:
-        self.estimator = estimator
-        self.metric = metric
-        self.at_least = at_least
-        self.pos_label = pos_label
-        self.confidence_level = confidence_level
-        self.validation_fraction = validation_fraction
-        self.random_state = random_state
+        self._keep_arguments(locals())
 
     def fit(self, X: MatrixLike, y: MatrixLike, **params: object) -> Self:
         """Fit the estimator on some rows, and choose the threshold on the others.
@@ -145,7 +163,13 @@ class CertifiedThresholdClassifier(
         self, X: MatrixLike, y: MatrixLike, params: Params, progress: Progress
     ) -> list[Warning]:
         whole = make_sample(self, self.estimator, X, y, params)
-        holdout = HoldOut.of(whole, self.estimator, self.validation_fraction, self.random_state)
+        holdout = HoldOut.of(
+            whole,
+            self.estimator,
+            self.validation_fraction,
+            self.random_state,
+            subgroups=self.subgroups,
+        )
         fact = obstacle(holdout.facts(), Kind.HELD_OUT)
         reason = self._fit_estimator(holdout)
         progress.finished("estimator")
@@ -156,36 +180,54 @@ class CertifiedThresholdClassifier(
         counted = self.validation_indices_
         if units.are_copies or not reason:
             counted = units.one_row_each(random.permutation(counted))
-        rows = self._scored(replace(whole, pairwise=False).subset(counted, counted))
-        promise = PROMISES[self.metric](self.at_least, self.confidence_level)
+        rows = self._scored(replace(whole, pairwise=False).subset(counted, counted), holdout)
         is_for_planning = random.random(len(counted)) < _PLANNING_SHARE
-        threshold = None if reason else promise.certify(rows, is_for_planning)
-        self.certified_ = threshold is not None
-        self.threshold_ = promise.guess(rows) if threshold is None else threshold
-
-        thresholds = rows.thresholds()[::-1]
-        thresholds = thresholds[:: -(-len(thresholds) // _MOST_POINTS)]
-        share = promise.share(rows, thresholds)
-        self.tradeoff_ = {
-            "threshold": thresholds,
-            "measured": np.where(share.total > 0, share.measured, np.nan),
-            "promise": share.least(self.confidence_level),
-            "use": promise.use(rows, thresholds).measured,
-        }
+        promise, too_small = self._promise(rows, is_for_planning, holdout)
+        proved = None if reason else promise.certify(rows, is_for_planning)
+        self.certified_ = proved is not None and not too_small
+        self.threshold_ = promise.guess(rows) if proved is None else proved[0]
+        self.tradeoff_ = _tradeoff(promise, rows)
         progress.finished("threshold")
+
         claim = f"{self._subject()} is at least {100 * self.at_least:g}%"
-        if not self.certified_:
-            reason = reason or promise.shortfall(rows, units.kind is UnitKind.GROUP)
+        claim += f" in every subgroup of {holdout.subgroups}" if holdout.subgroups else ""
+        if proved is None or too_small:
+            if proved is not None:
+                reason = f"{too_small} The other subgroups set the threshold, and have the promise."
+            reason = reason or too_small or promise.shortfall(rows, _what_is_counted(holdout))
             self._statement = f"It is not certified that {claim}: {reason}"
             return [*holdout.warnings, UserWarning(self._statement)]
-        (use,) = promise.use(rows, np.array([self.threshold_])).measured
+        (use,) = promise.metric.use(rows, np.array([self.threshold_])).measured
         unit = units.kind.value
         scope = "" if units.kind is UnitKind.ROW else f" {SCOPES[unit]}"
+        setter = ""
+        if holdout.subgroups:
+            setter = f" The subgroup {holdout.subgroups.labels[proved[1]]} set the threshold."
         self._statement = (
             f"With {100 * self.confidence_level:g}% confidence, {claim}{scope}; the price is a "
-            f"{promise.use_name} of about {use:.0%}. {assumption(unit, holdout.caveats)}"
+            f"{promise.metric.use_name} of about {use:.0%}.{setter} "
+            f"{assumption(unit, holdout.caveats)}"
         )
         return list(holdout.warnings)
+
+    def _promise(
+        self, rows: Scored, is_for_planning: np.ndarray, holdout: HoldOut
+    ) -> tuple[Promise, str]:
+        """Return the promise for the subgroups that have enough rows, and name any others."""
+        promise = Promise(PROMISES[self.metric], self.at_least, self.confidence_level)
+        if holdout.subgroups is None:
+            return promise, ""
+        labels = holdout.subgroups.labels
+        counts = promise.witnesses(rows, is_for_planning, len(labels))
+        is_small = counts < promise.fewest_rows
+        named = listed([f"{labels[each]} has {counts[each]}" for each in np.flatnonzero(is_small)])
+        adjective = promise.metric.adjective or "rightly picked "
+        reason = (
+            f"each needs at least {promise.fewest_rows:,} {adjective}{_what_is_counted(holdout)} "
+            f"among the held-out ones, but {named}."
+        )
+        tested = np.flatnonzero(~is_small).tolist() or [int(counts.argmax())]
+        return replace(promise, subgroups=tested), reason if named else ""
 
     def _fit_estimator(self, holdout: HoldOut) -> str:
         """Fit it, and set ``validation_indices_``. Return why those prove nothing, if so."""
@@ -209,7 +251,7 @@ class CertifiedThresholdClassifier(
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))
-        units = "groups" if whole.units.kind is UnitKind.GROUP else "rows"
+        units = _what_is_counted(holdout)
         return f"a class has too few {units} to hold any out. More are needed." * lacks_a_class
 
     def _place_of_positive(self, classes: np.ndarray) -> int:
@@ -240,12 +282,14 @@ class CertifiedThresholdClassifier(
         second, best = np.sort(scores)[:, -2:].T
         return best - second
 
-    def _scored(self, sample: Sample) -> Scored:
+    def _scored(self, sample: Sample, holdout: HoldOut) -> Scored:
         X = sample.X if self._columns is None else take_columns(sample.X, self._columns)
         is_accuracy = self.metric == "accuracy"
         right = self.estimator_.predict(X) if is_accuracy else self.classes_[self._positive]
         weight = sample.weight / sample.weight.mean() if np.ptp(sample.weight) else None
-        return Scored(self._scores(X), as_columns(sample.y)[:, 0] == np.ravel(right), weight)
+        is_good = as_columns(sample.y)[:, 0] == np.ravel(right)
+        subgroup = holdout.subgroups.of(X)[0] if holdout.subgroups else np.zeros(sample.n, int)
+        return Scored(self._scores(X), is_good, subgroup, weight)
 
     def _rows(self, X: MatrixLike) -> MatrixLike:
         check_is_fitted(self)

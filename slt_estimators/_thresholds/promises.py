@@ -7,7 +7,7 @@ A row is *picked* if its score is above the threshold: flagged as positive, or a
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,11 +39,12 @@ class Scored:
 
     scores: np.ndarray
     is_good: np.ndarray
+    subgroup: np.ndarray
     weight: np.ndarray | None = None
 
     def among(self, rows: np.ndarray) -> Scored:
         weight = None if self.weight is None else self.weight[rows]
-        return Scored(self.scores[rows], self.is_good[rows], weight)
+        return Scored(self.scores[rows], self.is_good[rows], self.subgroup[rows], weight)
 
     def thresholds(self) -> np.ndarray:
         """Return one just below each score, and one above all, in descending order."""
@@ -72,130 +73,123 @@ def above(scores: np.ndarray) -> np.ndarray:
     return scores + ROUNDING * (1 + abs(scores))
 
 
-@dataclass(frozen=True)
-class Promise(ABC):
-    """That a share is at least ``level``, with this confidence."""
+class PromisedMetric(NamedTuple):
+    """One kind of promise.
 
+    Attributes
+    ----------
+    share, use : callable
+        What is promised, and what is to be as large as the promise allows.
+    use_name : str
+    is_good : bool
+        Whether it takes good rows to prove it, or the others.
+    adjective : str
+        What those rows are called.
+    in_order : callable or None
+        For a share that is monotone in the threshold, the order statistics to test, from the safest
+        on. For any other, some rows are spent on planning the tests.
+    """
+
+    share: Callable[[Scored, np.ndarray], Share]
+    use: Callable[[Scored, np.ndarray], Share]
+    use_name: str
+    is_good: bool
+    adjective: str
+    in_order: Callable[[np.ndarray], np.ndarray] | None = None
+
+
+PROMISES = {
+    "recall": PromisedMetric(
+        Scored.recall,
+        Scored.specificity,
+        "specificity",
+        True,
+        "positive ",
+        lambda scores: -above(-scores),
+    ),
+    "precision": PromisedMetric(Scored.precision, Scored.recall, "recall", True, ""),
+    "specificity": PromisedMetric(
+        Scored.specificity,
+        Scored.recall,
+        "recall",
+        False,
+        "negative ",
+        lambda scores: above(scores[::-1]),
+    ),
+    "accuracy": PromisedMetric(Scored.precision, Scored.picked, "share of rows answered", True, ""),
+}
+
+
+@dataclass(frozen=True)
+class Promise:
+    """That a share is at least ``level`` in each of ``subgroups``, with this confidence.
+
+    A false promise needs a wrong pass in the one subgroup where it is false. So each is tested at
+    the full confidence, which is an intersection-union test.
+    """
+
+    metric: PromisedMetric
     level: float
     confidence: float
-
-    #: What is given up for it, and which rows it is a share of.
-    use_name = ""
-    adjective = ""
-
-    @abstractmethod
-    def share(self, rows: Scored, thresholds: np.ndarray) -> Share:
-        """Return what is promised."""
-
-    @abstractmethod
-    def use(self, rows: Scored, thresholds: np.ndarray) -> Share:
-        """Return what is to be as large as the promise allows."""
-
-    @abstractmethod
-    def certify(self, rows: Scored, is_for_planning: np.ndarray) -> float | None:
-        """Return the most useful threshold that keeps the promise, or None."""
+    subgroups: Sequence[int] = (0,)
 
     @property
     def fewest_rows(self) -> int:
         """The number of rows that prove it, if there is no error among them."""
         return math.ceil(math.log(1 - self.confidence) / math.log(self.level))
 
-    def _passes(self, rows: Scored, thresholds: np.ndarray) -> np.ndarray:
-        return self.share(rows, thresholds).least(self.confidence) >= self.level
+    def shares(self, rows: Scored, thresholds: np.ndarray) -> Share:
+        """Return what is promised, with a row for each subgroup."""
+        own = (rows.among(rows.subgroup == each) for each in self.subgroups)
+        return Share(*np.stack([self.metric.share(each, thresholds) for each in own], axis=1))
 
-    def _last_to_pass(self, rows: Scored, thresholds: np.ndarray) -> float | None:
-        """Tests in a fixed order, which stop at the first failure, need no union bound."""
-        n_passed = int(np.logical_and.accumulate(self._passes(rows, thresholds)).sum())
-        return float(thresholds[n_passed - 1]) if n_passed else None
+    def witnesses(self, rows: Scored, is_for_planning: np.ndarray, n_subgroups: int) -> np.ndarray:
+        """Count the rows of each subgroup that could prove it."""
+        is_tested = ~is_for_planning | (self.metric.in_order is not None)
+        is_witness = is_tested & (rows.is_good == self.metric.is_good)
+        return np.bincount(rows.subgroup[is_witness], minlength=n_subgroups)
+
+    def certify(self, rows: Scored, is_for_planning: np.ndarray) -> tuple[float, int] | None:
+        """Return the most useful threshold that keeps the promise, and the subgroup that set it.
+
+        Tests in a fixed order, which stop at the first failure, need no union bound.
+        """
+        if self.metric.in_order is None:
+            # The highest thresholds pick too few rows to pass, so start where a pass is likeliest.
+            planning, rows = rows.among(is_for_planning), rows.among(~is_for_planning)
+            thresholds = np.append(planning.thresholds(), -np.inf)
+            start = self.shares(planning, thresholds).least(self.confidence).min(axis=0).argmax()
+            thresholds = thresholds[start:]
+        else:
+            scores = rows.scores[rows.is_good == self.metric.is_good]
+            thresholds = self.metric.in_order(np.unique(scores))
+        least = self.shares(rows, thresholds).least(self.confidence)
+        n_passed = int(np.logical_and.accumulate(least.min(axis=0) >= self.level).sum())
+        if not n_passed:
+            return None
+        weakest = least[:, min(n_passed, len(thresholds) - 1)].argmin()
+        return float(thresholds[n_passed - 1]), self.subgroups[int(weakest)]
 
     def guess(self, rows: Scored) -> float:
         """Return the most useful threshold that these rows agree with, or else the nearest."""
         thresholds = rows.thresholds()
-        reached = np.minimum(self.share(rows, thresholds).measured, self.level)
-        return float(thresholds[np.lexsort([self.use(rows, thresholds).measured, reached])[-1]])
+        reached = np.minimum(self.shares(rows, thresholds).measured.min(axis=0), self.level)
+        use = self.metric.use(rows, thresholds).measured
+        return float(thresholds[np.lexsort([use, reached])[-1]])
 
-    def shortfall(self, rows: Scored, are_groups: bool) -> str:
+    def shortfall(self, rows: Scored, units: str) -> str:
         """Say whether more data or a better model is needed. Each group has given one row."""
-        units = "groups" if are_groups else "rows"
-        share = self.share(rows, rows.thresholds())
-        is_enough = share.total >= self.fewest_rows
+        share = self.shares(rows, rows.thresholds())
+        is_enough = share.total.min(axis=0) >= self.fewest_rows
         if not is_enough.any():
             return (
-                f"it takes at least {self.fewest_rows:,} {self.adjective}{units} among the "
+                f"it takes at least {self.fewest_rows:,} {self.metric.adjective}{units} among the "
                 f"held-out ones, and there are {share.total.max():,}. More {units} are needed."
             )
-        best = share.measured[is_enough].max()
+        best = share.measured.min(axis=0)[is_enough].max()
         if best > self.level:
             return f"the held-out {units} agree, but are too few to prove it. Use more {units}."
         return (
             f"the best on enough held-out {units} is {best:.1%}. "
             "A better model is needed, or a lower at_least."
         )
-
-
-class Recall(Promise):
-    """The threshold is an order statistic of the positive rows' scores."""
-
-    use_name = "specificity"
-    adjective = "positive "
-
-    def share(self, rows: Scored, thresholds: np.ndarray) -> Share:
-        return rows.recall(thresholds)
-
-    def use(self, rows: Scored, thresholds: np.ndarray) -> Share:
-        return rows.specificity(thresholds)
-
-    def certify(self, rows: Scored, is_for_planning: np.ndarray) -> float | None:
-        return self._last_to_pass(rows, -above(-np.unique(rows.scores[rows.is_good])))
-
-
-class Specificity(Promise):
-    """The threshold is an order statistic of the negative rows' scores."""
-
-    use_name = "recall"
-    adjective = "negative "
-
-    def share(self, rows: Scored, thresholds: np.ndarray) -> Share:
-        return rows.specificity(thresholds)
-
-    def use(self, rows: Scored, thresholds: np.ndarray) -> Share:
-        return rows.recall(thresholds)
-
-    def certify(self, rows: Scored, is_for_planning: np.ndarray) -> float | None:
-        return self._last_to_pass(rows, above(np.unique(rows.scores[~rows.is_good]))[::-1])
-
-
-class Precision(Promise):
-    """Precision need not fall with the threshold, so the thresholds to test are fixed first."""
-
-    use_name = "recall"
-
-    def share(self, rows: Scored, thresholds: np.ndarray) -> Share:
-        return rows.precision(thresholds)
-
-    def use(self, rows: Scored, thresholds: np.ndarray) -> Share:
-        return rows.recall(thresholds)
-
-    def certify(self, rows: Scored, is_for_planning: np.ndarray) -> float | None:
-        """The highest thresholds pick too few rows to pass, so start where a pass is likeliest."""
-        planning = rows.among(is_for_planning)
-        thresholds = np.append(planning.thresholds(), -np.inf)
-        start = np.argmax(self.share(planning, thresholds).least(self.confidence))
-        return self._last_to_pass(rows.among(~is_for_planning), thresholds[start:])
-
-
-class Accuracy(Precision):
-    """The precision of picking the rows that are answered rightly."""
-
-    use_name = "share of rows answered"
-
-    def use(self, rows: Scored, thresholds: np.ndarray) -> Share:
-        return rows.picked(thresholds)
-
-
-PROMISES: dict[str, type[Recall | Specificity | Precision]] = {
-    "recall": Recall,
-    "precision": Precision,
-    "specificity": Specificity,
-    "accuracy": Accuracy,
-}

@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from slt_estimators import CertifiedThresholdClassifier as Certified
 from slt_estimators import KernelSVC, SRMSearchCV
 from slt_estimators._guesses.rows import RowGuesses
-from slt_estimators._thresholds.promises import PROMISES, Scored
+from slt_estimators._thresholds.promises import PROMISES, Promise, Scored
 
 
 def loans(n, seed=0, gap=2.0):
@@ -31,15 +31,15 @@ def test_check_estimator(metric):
 @pytest.mark.parametrize("step", [1e-9, 0.5])
 @pytest.mark.parametrize("metric", ["recall", "specificity", "precision"])
 def test_a_promise_fails_no_more_often_than_it_says_with_ties_too(metric, step):
-    promise = PROMISES[metric](0.8, 0.8)
+    promise = Promise(PROMISES[metric], 0.8, 0.8)
     random = np.random.default_rng(0)
     values = []
     for _ in range(300):
         is_good = random.random(600) < 0.3
         scores = np.round((random.normal(size=600) + 2 * is_good) / step) * step
-        threshold = promise.certify(Scored(scores, is_good), random.random(600) < 0.25)
-        if threshold is not None:
-            edge = (np.floor(threshold / step) + 0.5) * step
+        proved = promise.certify(Scored(scores, is_good, np.zeros(600)), random.random(600) < 0.25)
+        if proved is not None:
+            edge = (np.floor(proved[0] / step) + 0.5) * step
             caught, alarms = norm.sf(edge, [2, 0])
             precision = 0.3 * caught / (0.3 * caught + 0.7 * alarms)
             values.append(dict(recall=caught, specificity=1 - alarms, precision=precision)[metric])

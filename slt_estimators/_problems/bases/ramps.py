@@ -31,6 +31,8 @@ _MOST_GATE_VALUES = 4
 _MOST_GATES = 64
 #: Of the gated ramps, this many of the largest are kept. The time of a fit grows as their square.
 _MOST_GATED_RAMPS = 200
+#: There is at most one for this many rows, since fewer rows could not tell them apart.
+_ROWS_PER_GATED_RAMP = 5
 
 
 class Constraints(NamedTuple):
@@ -122,7 +124,8 @@ def choose_ramps(
     plain = [r for each in [*ordering, *itertools.product(flags, (1, -1))] for r in ramps_of(*each)]
     gates = _gates(X, weight, constraints)
     gated = [ramp for each in ordering for gate in gates for ramp in ramps_of(*each, gate)]
-    table = np.reshape(plain + sorted(gated, reverse=True)[:_MOST_GATED_RAMPS], (-1, 7)).T
+    n_gated = min(_MOST_GATED_RAMPS, len(X) // _ROWS_PER_GATED_RAMP)
+    table = np.reshape(plain + sorted(gated, reverse=True)[:n_gated], (-1, 7)).T
     is_seen = is_flag | ~is_constrained
     ramps = Ramps(is_seen, table[1:3].astype(int), table[3:], table[0], np.empty(0))
     return replace(ramps, means=np.average(ramps.factors(X), axis=1, weights=weight))

@@ -20,7 +20,7 @@ from ..._machines.folds import MOST_FLATTERED_ROWS
 from ..._meta.holdout import HoldOut
 from ..._pipelines.wrappers import take_apart
 from ..._runtime.stop import Stopped
-from ..._samples.sample import Sample, as_columns
+from ..._samples.sample import Sample, as_columns, take
 from ..._samples.splits import CV
 from ...kernels._learned import TableKernel
 from ..fitting.paths import fit_path
@@ -77,7 +77,7 @@ class Calibrator:
         if numeric_targets(holdout.whole) is None:
             return "y is not made of finite numbers."
         left_out = self._responses(holdout, _predict)
-        return Bands(model, left_out, holdout.training, held)
+        return Bands(model, left_out, holdout.training, held, holdout.subgroups)
 
     def _sets(self, model: BaseEstimator, held: Sample | None) -> Sets | str:
         holdout = self._ranked_on
@@ -86,11 +86,14 @@ class Calibrator:
         classes = all_classes(model, holdout.whole)
         if held is not None:
             own = scores_of_own_classes(model, held)
-            return Sets(classes, as_columns(held.y)[:, 0], own, held.weight)
+            return Sets(
+                classes, held.X, as_columns(held.y)[:, 0], own, held.weight, holdout.subgroups
+            )
         training = _with_kernel_of(model, self._winner, holdout.training, holdout.whole.n)
         rows, own = self._responses(replace(holdout, training=training), scores_of_own_classes)
         labels = as_columns(training.y)[rows, 0]
-        return Sets(classes, labels, own[:, 0], training.weight[rows])
+        X = take(training.X, rows)
+        return Sets(classes, X, labels, own[:, 0], training.weight[rows], holdout.subgroups)
 
 
 def _with_kernel_of(model: BaseEstimator, winner: Outcome, training: Sample, n_rows: int) -> Sample:

@@ -11,11 +11,12 @@ from sklearn.base import BaseEstimator
 
 from ..._certificates.theorems import Certificate, Terms
 from ..._conformal.bands import Bands
-from ..._conformal.scores import DEFAULT_COVERAGE, fewest_rows
+from ..._conformal.scores import DEFAULT_COVERAGE, fewest_rows, too_few
 from ..._conformal.sets import Sets
 from ..._meta.holdout import HoldOut
 from ..._pipelines.wrappers import configure
 from ..._runtime.stop import Stopped
+from ..._samples.subgroups import listed
 from ..fitting.nested_samples import NestedSamples
 from ..fitting.paths import fit_one
 from ..records import Candidate, Context, Fit, Outcome
@@ -128,11 +129,30 @@ def refit_winner(
     with schedule.calibrating(calibrator.needs_folds(model.estimator, held)):
         conformal = calibrator.for_model(model.estimator, held)
     if isinstance(conformal, Sets):
-        is_certified &= conformal.of_all.reach >= DEFAULT_COVERAGE
+        parts = conformal.of_subgroups[:-1] or [conformal]
+        is_certified &= min(each.of_all.reach for each in parts) >= DEFAULT_COVERAGE
     if holdout.whole.units.is_guessed_series and len(holdout.held) and not level:
         # No certificate is at stake, and the latest rows are the ones that a forecast needs most.
         whole = replace(holdout.whole, learner=holdout.training.learner)
         with suppress(Stopped):  # the earlier fit is worth keeping
             model = _fit_and_certify(candidate, replace(holdout, training=whole), certifier)
     is_certified &= not isinstance(conformal, str)
-    return replace(model, conformal=conformal, is_certified=is_certified)
+    found = [] if conformal is None or isinstance(conformal, str) else _of_small(conformal, holdout)
+    return replace(
+        model,
+        conformal=conformal,
+        is_certified=is_certified and not found,
+        warnings=model.warnings + found,
+    )
+
+
+def _of_small(conformal: Bands | Sets, holdout: HoldOut) -> list[Warning]:
+    """Name the subgroups that have too few rows for the default coverage."""
+    labels = holdout.subgroups.labels if holdout.subgroups else []
+    sizes = zip(labels, conformal.subgroup_sizes, strict=True)
+    small = [f"{label} has {n}" for label, n in sizes if n < fewest_rows(DEFAULT_COVERAGE)]
+    message = (
+        f"In each subgroup, {too_few(DEFAULT_COVERAGE, 'rows or groups')}, but {listed(small)}. "
+        "Such a subgroup gets infinite intervals or full sets. The others keep their coverage."
+    )
+    return [UserWarning(message)] if small else []
