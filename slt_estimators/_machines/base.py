@@ -77,7 +77,9 @@ class FitData:
         """Return the data of a fit on this table's rows, with its kernel and what goes with it."""
         spec = replace(self.spec, kernel=read.kernel._on_features())
         targets = self.targets.among(read.training.weight)
-        targets = replace(targets, noise=read.noise, is_shrunk=read.shrinkage < 1)
+        targets = replace(
+            targets, noise=read.noise, is_shrunk=targets.is_shrunk or read.shrinkage < 1
+        )
         return replace(self, spec=spec, training=read.training, targets=targets, table=read)
 
     @cached_property
@@ -268,6 +270,7 @@ class KernelMachine(
             read = learner.learn(options, rows, weight, targets, spec, self._loss_scale)
         if self._chases_outliers:
             found += of_gross_targets(read.training, targets.y)
+        targets = replace(targets, is_shrunk=learner.groups is not None)
         miscoded = read.training.weight != weight
         data = FitData(spec, read.training, targets, read, [*read.warnings, *found], miscoded)
         data = self._constrained(data.with_kernel_of(read))

@@ -138,7 +138,8 @@ class EpsilonSVR(MultiOutputMixin, RegressorMixin, PenalisedMachine[RegressionSo
             usual=doublings(epsilon, below=4, above=2),
             moves_alone=True,
         )
-        return [*super()._axes(scales), axis]
+        *of_kernel, penalty = super()._axes(scales)
+        return [*of_kernel, axis, penalty]
 
     def predict(self, X: MatrixLike) -> np.ndarray:
         """Return f(X), of shape (n_samples,), or (n_samples, n_targets) for several targets."""

@@ -132,8 +132,9 @@ class Schedule:
         is_large = samples.n_rows(0) > MOST_FLATTERED_ROWS
         if (is_large or self.has_limit) and self._pin_kernel() and is_large:
             top = samples.level_within(max(_RANKED_ROWS, samples.fewest_rows))
-        elif self._compares_with_learned_kernel():
-            top = samples.level_within(max(_COMPARED_ROWS, samples.fewest_rows))
+        elif self._learns_on_own_folds():
+            if not samples.holdout.training.units.are_related:
+                top = samples.level_within(max(_COMPARED_ROWS, samples.fewest_rows))
             self._learner = replace(self._learner, is_for_folds=True)
 
         def rank_on(level: int) -> Ranking:
@@ -186,15 +187,13 @@ class Schedule:
             checkpoint()  # the caller's own signal goes on up
             return None
 
-    def _compares_with_learned_kernel(self) -> bool:
-        """Whether a list of families has one, and the way to rank them is left to the search."""
+    def _learns_on_own_folds(self) -> bool:
+        """Whether the search will choose folds by itself, each of which learns a kernel."""
         training = self.samples.holdout.training
         machines = (take_apart(each).machine for each in families_of(self._estimator))
         is_free = self._options.criterion == "auto" and self._options.cv is None
         has_learned = any(each is not None and each.kernel.is_learned for each in machines)
-        return (
-            training.is_for_families and has_learned and is_free and not training.units.are_related
-        )
+        return has_learned and is_free and (training.is_for_families or training.units.are_related)
 
     def _pin_kernel(self) -> bool:
         """Learn the one kernel that all candidates and samples are to share, if there is one."""

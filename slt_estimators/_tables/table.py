@@ -141,7 +141,7 @@ class Column:
             distinct, index = np.unique(self.given, return_inverse=True)
             return list(map(_plain, distinct)), index
         keys = cells = self.given.tolist()
-        if not set(map(type, cells)) <= {str, type(None)}:
+        if not set(map(type, cells)) <= {str, int, type(None)}:
             cells = list(map(_plain, stoppable(cells)))
             keys = list(map(_identity, stoppable(cells)))
         by_key = dict(zip(keys, cells, strict=True))

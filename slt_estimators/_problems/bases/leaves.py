@@ -54,7 +54,7 @@ _LEAST_GAIN = 0.001
 _SHARED_ROWS = 0.5
 
 #: The leaves' sizes are planned on a sample with this many rows for each centre.
-_COUNTED_PER_CENTRE = 50
+_COUNTED_PER_CENTRE = 15
 
 #: A row with this many times the median weight has no say in whether leaves help. The centres
 #: have been bent to fit it, so that its residual is far too small to be a fair rival.

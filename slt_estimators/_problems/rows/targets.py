@@ -23,7 +23,8 @@ class Targets:
     noise : ndarray of shape (n_targets,) or None
         The standard deviation of each target's noise, if the learning of a kernel has found it.
     is_shrunk : bool
-        Whether unseen rows have shrunk that kernel, which a calibration must not undo.
+        Whether that kernel was shrunk, by unseen rows or for the sake of groups. A calibration on
+        single rows that are left out must not undo that.
     """
 
     y: np.ndarray

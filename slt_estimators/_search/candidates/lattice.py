@@ -82,8 +82,8 @@ class Lattice:
 
     @property
     def has_valley(self) -> bool:
-        """Whether its last axis is swept for each point of the others."""
-        return len(self._axes) > 1 and bool(self._axes[-1].sweep)
+        """Whether its last axis, the penalty, has a best value for each point of the others."""
+        return len(self._axes) > 1
 
     def _prefixed(self, params: Mapping[str, object]) -> dict[str, object]:
         return {self._prefix + name: value for name, value in params.items()}
@@ -147,10 +147,10 @@ class Lattice:
 
 
 class ValleyWalk:
-    """Follows the valley that a pilot search found on fewer rows, in place of sweeps.
+    """Follows the valley that a pilot search found on fewer rows, in place of a whole search.
 
-    A sweep costs as much as about eight single fits. So each kernel is tried with one penalty: the
-    one that suited it in the pilot. The best kernel's penalty then moves for as long as it gains.
+    Each kernel, with a regressor's epsilon, is tried with one penalty: the one that suited it in
+    the pilot. The best kernel's penalty then moves for as long as it gains.
 
     Parameters
     ----------
@@ -165,9 +165,11 @@ class ValleyWalk:
         risks = _comparable(risks)
         kernels = [point[:-1] for point in pilot._visited]
         self._start = kernels[int(risks.argmin())]
+        direction = lattice._axes[-1].direction
         self._penalties: dict[Point, int] = {}
         for kernel in dict.fromkeys(kernels):
             sweep = np.flatnonzero([each == kernel for each in kernels])
+            sweep = sweep[np.argsort([direction * pilot._visited[i][-1] for i in sweep])]
             is_as_good = risks[sweep] <= risks[sweep].min() + _PLATEAU * abs(risks[sweep].min())
             self._penalties[kernel] = pilot._visited[sweep[is_as_good.argmax()]][-1]
         self._has_kernel = False

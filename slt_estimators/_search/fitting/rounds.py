@@ -22,6 +22,10 @@ from .evaluation import CandidateRunner, JobInputs
 _PILOT_ROWS = 800
 #: A sample is large from this many rows on, where a pilot's fit costs an eighth of a full one.
 _FEWEST_PILOTED_ROWS = 1600
+#: An SVM regressor's fits cost as much only at the huge C that nearly noiseless data asks for. So it
+#: follows its pilot only if that misses by less than this share of y's standard deviation. On
+#: noisier data the whole search is quick, and up to 3% more accurate.
+_LITTLE_NOISE = 0.2
 
 
 def run_rounds(plan: Plan, progress: Progress) -> tuple[list[Outcome], Criterion]:
@@ -70,7 +74,7 @@ def _needs_pilot(plan: Plan) -> bool:
     is_costly = all(each is not None and not each.has_fixed_centres for each in machines)
     is_large = int(np.count_nonzero(plan.holdout.training.weight)) >= _FEWEST_PILOTED_ROWS
     return (
-        plan.criterion == LEAVE_ONE_OUT
+        (plan.criterion == LEAVE_ONE_OUT or plan.checks_finalists)
         and is_costly
         and is_large
         and plan.structure.gains_from_pilot
@@ -90,5 +94,8 @@ def _run_pilot(plan: Plan) -> None:
     with warnings.catch_warnings(action="ignore"), _jobs(pilot) as jobs:
         outcomes, _ = _exhaust(pilot, CandidateRunner(jobs, pilot, Progress()))
     risks = comparable_risks(outcomes)
-    if np.isfinite(risks).any():
+    least = np.fmin.reduce(risks)
+    loss, spread = plan.context.metric.loss, 2 * plan.context.terms.typical_miss
+    is_clean = loss is not None and least < (_LITTLE_NOISE * spread) ** (loss.power or 1)
+    if np.isfinite(least) and (is_clean or plan.criterion == LEAVE_ONE_OUT):
         plan.structure.follow(pilot.structure, risks)

@@ -54,6 +54,7 @@ _NEWTON_FLOPS = 2e11
 #: However few the features, a step takes as long as about this many operations.
 _NEWTON_OVERHEAD = 2e8
 #: A matrix whose rank is below this share of its order is too singular for interior points.
+#: On one of higher rank, they are four times as fast as Newton's method on a factor.
 _SINGULAR_RANK = 0.3
 #: A factor of up to this rank is cheap enough to try at any time.
 _ALWAYS_AFFORDABLE_RANK = 256
@@ -257,9 +258,10 @@ class _StagedSolver:
         """Return features for the Gram matrix, if its rank is that low. They are used only once."""
         if self.has_tried_low_rank:
             return None
-        if is_last_chance:
-            max_rank = max(max_rank, int(_SINGULAR_RANK * self.gram.n))
-        low_rank = pivoted_cholesky(self.gram, max_rank)
+        singular_rank = max(int(_SINGULAR_RANK * self.gram.n), 1)
+        low_rank = pivoted_cholesky(
+            self.gram, singular_rank if is_last_chance else min(max_rank, singular_rank)
+        )
         if not (low_rank.complete and low_rank.pivots.size):
             return None
         self.has_tried_low_rank = True
