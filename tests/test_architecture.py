@@ -25,7 +25,7 @@ ORDERS = {
     "_problems": "rows functions bases losses",
     "_search": """
         scoring records candidates criteria parameters plan fitting ranking schedule certification
-        spaces delegation summary search
+        spaces shapley delegation summary search
     """,
 }
 

@@ -103,6 +103,12 @@ class Blend(MetaEstimatorMixin, VersionedEstimator):
         return log_softmax(sum(logs), axis=1)
 
     @available_if(_has_probabilities)
+    def decision_function(self, X: MatrixLike) -> np.ndarray:
+        """Return the log odds of ``classes_[1]``, or for more classes the log probabilities."""
+        logs = self.predict_log_proba(X)
+        return logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs
+
+    @available_if(_has_probabilities)
     def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """Return the probability of each class."""
         return np.exp(self.predict_log_proba(X))

@@ -16,7 +16,7 @@ from .._checks import check_flag, check_positive, invalid_parameter, is_integer
 from .._learning.learner import Learner
 from .._learning.reading import ReadTable
 from .._problems.bases.choice import BasisSpec, automatic_centres, leaf_rows
-from .._problems.functions.contributions import contributions_of
+from .._problems.functions.contributions import contributions_of, with_base
 from .._problems.functions.expansion import Expansion
 from .._problems.losses.interface import Folds, Problem, Settings, SupervisedSolution
 from .._problems.losses.monotone import MonotoneProblem
@@ -95,10 +95,7 @@ class PenalisedMachine(KernelMachine[Solved]):
             shares = contributions_of(functions, queries, usual, columns, n_columns, budget)
         n, _, n_outputs = shares.shape
         shares, total = self._explained(shares.reshape(-1, n_outputs), self._evaluate(queries))
-        shares = shares.reshape(n, n_columns, -1)
-        base = total.reshape(n, 1, -1) - shares.sum(axis=1, keepdims=True)
-        found = np.concatenate([shares, base], axis=1)
-        return found[:, :, 0] if found.shape[2] == 1 else found
+        return with_base(shares.reshape(n, n_columns, -1), total)
 
     def _usual_rows(self, functions: Expansion) -> Background:
         """Return the background as features. An older file has only the rows of its functions."""

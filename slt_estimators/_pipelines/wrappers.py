@@ -20,7 +20,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from .._machines.base import KernelMachine
 from .._machines.penalised import PenalisedMachine
 from .._machines.tunable import Tunable
-from .._problems.functions.contributions import NotDefinedError
+from .._problems.functions.contributions import NotDefinedError, has_contributions
 from .._samples.sample import Params, Sample
 from .._typing import MatrixLike
 
@@ -213,14 +213,25 @@ _SCALERS = (
 )
 
 
-def contributions_through(model: BaseEstimator, X: MatrixLike) -> np.ndarray:
-    """In a pipeline, only scalers may come before the machine."""
+def obstacle_to_contributions(model: BaseEstimator) -> str | None:
+    """Say what keeps a fitted model from a machine's exact method. Only scalers may precede it."""
     layers = take_apart(model)
     others = [step for step in layers.steps if not isinstance(step, _SCALERS)]
     others += [each for each in layers.containers if not isinstance(each, Pipeline)]
     others += [] if hasattr(layers.model, "contributions") else [layers.model]
-    if others := others + layers.target_wrappers:
-        raise NotDefinedError(f"through {type(others[0]).__name__}")
+    if others:
+        return f"through {type(others[0]).__name__}"
+    if layers.machine is None or layers.machine.kernel.reads_tables:
+        return None
+    kernel = layers.model.kernel_
+    has_them = has_contributions(kernel, getattr(layers.model, "n_features_in_", 1))
+    return None if has_them else f"for the kernel {kernel!r}"
+
+
+def contributions_through(model: BaseEstimator, X: MatrixLike) -> np.ndarray:
+    if (obstacle := obstacle_to_contributions(model)) is not None:
+        raise NotDefinedError(obstacle)
+    layers = take_apart(model)
     for step in layers.steps:
         X = step.transform(X)
     return layers.model.contributions(X)

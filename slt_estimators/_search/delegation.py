@@ -23,6 +23,7 @@ from .._state import VersionedEstimator
 from .._typing import MatrixLike
 from ..bounds import RiskBound
 from .parameters import Options
+from .shapley import SampledShapley
 
 
 def _refits(method: str, is_of_kind: Callable[[Delegate], bool] = bool) -> Callable[..., bool]:
@@ -40,7 +41,8 @@ def _winner_has(method: str) -> Callable[..., bool]:
     def has_method(search: Delegate) -> bool:
         # Before a fit, any family may still win.
         winner = getattr(search, "best_estimator_", None)
-        models = families_of(search._base()) if winner is None else [winner]
+        unfitted = [search._base()] if search.blend else families_of(search._base())
+        models = unfitted if winner is None else [winner]
         return all(getattr(each, method) for each in models)
 
     return _refits(method, has_method)
@@ -57,6 +59,8 @@ class Delegate(MetaEstimatorMixin, VersionedEstimator, Options):
     #: These two hold the reason as a string, where they could not be calibrated.
     _intervals: Bands | str
     _sets: Sets | str
+    #: Set if the winner has no contributions of its own, and was fitted on a table.
+    _shapley: SampledShapley | None = None
     risk_bound_: RiskBound
     score_bound_: float | None
     interval_is_certified_: bool
@@ -116,8 +120,14 @@ class Delegate(MetaEstimatorMixin, VersionedEstimator, Options):
 
     @available_if(_refits("contributions"))
     def contributions(self, X: MatrixLike) -> np.ndarray:
-        """Call the winner's ``contributions``. In a pipeline, only scalers may come before it."""
+        """Return how much each column of X moves the answer for each row. See :doc:`/explaining`.
+
+        A kernel machine, alone or behind scalers, has its own exact method. For any other winner
+        they are sampled, from its predictions. The result has the form of a machine's.
+        """
         X = self._for_winner(X)
+        if self._shapley is not None:
+            return self._shapley.contributions(self.best_estimator_, X)
         return contributions_through(self.best_estimator_, X)
 
     def _calibrated_on(self, is_certified: bool) -> str:

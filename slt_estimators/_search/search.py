@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Self, cast
 
@@ -22,6 +23,7 @@ from .._machines.inputs import read_y
 from .._meta.holdout import HoldOut
 from .._meta.routing import holds_machine, is_routing, make_router, make_sample
 from .._notebook import Summarised
+from .._pipelines.wrappers import obstacle_to_contributions
 from .._progress import CallbackSupportMixin, track, with_callbacks
 from .._samples.sample import Params, Sample
 from .._samples.splits import CV
@@ -40,6 +42,7 @@ from .ranking.results import Results, best_index, metric_names, rank, tabulate
 from .records import CriterionArgument, Outcome
 from .schedule import Ranking, Schedule
 from .scoring import SINGLE, Scorers, by_name, lists_several, scoring_for
+from .shapley import SampledShapley
 from .summary import summary_of_search
 
 #: The share of the rows that ``criterion="holdout"`` takes, as in ``train_test_split``.
@@ -85,7 +88,8 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
         As in ``GridSearchCV``. Passing it makes ``"auto"`` use folds. None or a number keeps copied
         rows and groups together, and tests rows in date order on what follows.
     scoring : str, callable, list or dict, optional
-        One metric or several, as in ``GridSearchCV``. The default is accuracy or R2.
+        One metric or several, as in ``GridSearchCV``. The default is the estimator's own
+        ``score``: accuracy for a classifier, and R2 or D2 for a regressor.
     n_jobs : int, optional
         How many kernels or folds to fit at once, through joblib.
     pre_dispatch : int or str, default="2*n_jobs"
@@ -151,7 +155,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
     ('span', ['C', 'gamma'], True)
     """
 
-    _private_state = ("_classes", "_columns", "_intervals", "_sets")
+    _private_state = ("_classes", "_columns", "_intervals", "_sets", "_shapley")
 
     def __init__(
         self,
@@ -285,6 +289,9 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
         self._adopt_feature_names()
         if holdout.whole.pairwise and len(holdout.kept) < holdout.whole.n:
             self._columns = holdout.kept
+        if obstacle_to_contributions(model.estimator) and not holdout.whole.pairwise:
+            with suppress(ValueError):  # sparse rows, texts and images are no table
+                self._shapley = SampledShapley(holdout.training)
         if is_regressor(self):
             self._intervals = cast(Bands | str, model.conformal)
             self.interval_is_certified_ = model.is_certified

@@ -1,7 +1,9 @@
-"""Importing this module teaches skl2onnx to export every machine, a search and a threshold.
+"""Importing this module teaches skl2onnx to export every estimator of this package.
 
 It needs the ``onnx`` extra. Then call ``skl2onnx.to_onnx`` as for any scikit-learn model.
 """
+
+from ._families import register_families
 
 try:
     import skl2onnx  # noqa: F401
@@ -15,7 +17,8 @@ from ._register import register
 from ._threshold import register_threshold
 
 register()
+register_families()
 register_threshold()
-del register, register_threshold
+del register, register_families, register_threshold
 
 __all__: list[str] = []

@@ -24,6 +24,10 @@ class Graph:
     scope: Scope
     container: ModelComponentContainer
 
+    def __post_init__(self) -> None:
+        if self.container.target_opset < LEAST_OPSET:
+            raise NotExportable(f"it needs a target_opset of at least {LEAST_OPSET}.")
+
     def constant(self, values: ArrayLike) -> Tensor:
         array = np.asarray(values)
         name = self.scope.get_unique_variable_name("constant")

@@ -22,15 +22,14 @@ from sklearn.utils.validation import check_is_fitted
 
 import slt_estimators
 
-from .._families.blend import Blend
 from .._machines.base import KernelMachine
 from .._machines.classifier import KernelClassifier
 from .._pipelines.wrappers import take_apart
 from .._search.search import SRMSearchCV
-from ..kernels._learned import TableKernel
+from .._tables.encoder import TableEncoder
 from ._decisions import by_rule
 from ._functions import outputs_of
-from ._graph import LEAST_OPSET, Graph, NotExportable, Tensor, integers
+from ._graph import Graph, NotExportable, Tensor, integers
 from ._tables import Inputs
 
 Parsers = Mapping[type, Callable[..., list[Variable]]] | None
@@ -78,10 +77,6 @@ def _winner_of(scope: Scope, search: SRMSearchCV) -> BaseEstimator:
     if not search.refit:
         raise NotExportable("a search with refit=False holds no model.")
     check_is_fitted(search, "best_estimator_")
-    if isinstance(search.best_estimator_, Blend):
-        raise NotExportable(
-            "it is a blend. Export one of its estimators_, or search without blend."
-        )
     if is_classifier(search) and (options := scope.get_options(search)):
         scope.add_options(id(search.best_estimator_), options)
     return search.best_estimator_
@@ -100,7 +95,7 @@ def onnx_labels(classes: np.ndarray) -> np.ndarray:
     return classes if classes.dtype == bool else classes.astype(str)
 
 
-def in_fitted_order(machine: KernelMachine, inputs: list[Variable]) -> list[Variable]:
+def in_fitted_order(machine: BaseEstimator, inputs: list[Variable]) -> list[Variable]:
     """A DataFrame gives an input for each column, under its name."""
     names = list(getattr(machine, "feature_names_in_", []))
     by_name = {each.raw_name: each for each in inputs}
@@ -111,14 +106,17 @@ def in_fitted_order(machine: KernelMachine, inputs: list[Variable]) -> list[Vari
     return inputs
 
 
-def adapt_inputs(scope: Scope, machine: KernelMachine, inputs: list[Variable]) -> None:
-    """Undo what skl2onnx made of the columns' names, and guessed of their types from a sample."""
+def adapt_inputs(scope: Scope, encoder: TableEncoder | None, inputs: list[Variable]) -> None:
+    """Undo what skl2onnx made of the columns' names, and guessed of their types from a sample.
+
+    This comes before any output is declared, so that the outputs avoid the columns' names.
+    """
     for each in scope.input_variables:
-        if each.raw_name not in scope.onnx_variable_names:
-            each.set_onnx_name(each.raw_name)
-    if not isinstance(machine.kernel_, TableKernel):
+        each.set_onnx_name(each.raw_name)
+        scope.onnx_variable_names.add(each.raw_name)
+    if encoder is None:
         return
-    readers = machine.kernel_.encoder.readers
+    readers = encoder.readers
     is_by_column = len(inputs) == len(readers)
     for position, each in enumerate(inputs):
         own = readers[position : position + 1] if is_by_column else readers
@@ -171,9 +169,9 @@ def _parse(
     types = _output_types(machine, real, options)
     if is_zipped and machine.classes_.dtype == bool:  # its keys are 0 and 1, and so are its labels
         types["label"] = Int64TensorType([None])
+    adapt_inputs(scope, getattr(machine.kernel_, "encoder", None), operator.inputs)
     for name, kind in types.items():
         operator.outputs.append(scope.declare_local_variable(name, kind))
-    adapt_inputs(scope, machine, operator.inputs)
     outputs = list(operator.outputs)
     if not is_classifier(machine):
         return outputs
@@ -232,8 +230,6 @@ def _decide(machine: KernelMachine, f: Tensor, options: Options) -> tuple[Tensor
 
 
 def machine_outputs(graph: Graph, machine: KernelMachine, inputs: Sequence[Variable]) -> Tensor:
-    if graph.container.target_opset < LEAST_OPSET:
-        raise NotExportable(f"it needs a target_opset of at least {LEAST_OPSET}.")
     if not hasattr(machine, "n_features_in_"):
         raise NotExportable("it was fitted on objects, with a kernel written in Python.")
     return outputs_of(machine._expansion(), Inputs(graph, inputs, machine.n_features_in_))

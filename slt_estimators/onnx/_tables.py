@@ -33,6 +33,11 @@ class Inputs:
 
     def __init__(self, graph: Graph, inputs: Sequence[Variable], n_columns: int) -> None:
         self.graph = graph
+        # At its end, skl2onnx would give an output its usual name, even that of a column.
+        names = {each.raw_name for each in graph.scope.input_variables}
+        for each in graph.scope.variables.values():
+            if each.raw_name in names and not each.is_root:
+                each._raw_name = each.onnx_name
         widths = [each.type.shape[1] if len(each.type.shape) == 2 else 0 for each in inputs]
         if widths == [None]:
             widths = [n_columns]

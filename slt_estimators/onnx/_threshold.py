@@ -66,9 +66,9 @@ def _parse(
         outputs["accepted"] = BooleanTensorType([None])
     else:
         outputs["scores"] = real_type(inputs)([None, 1])
+    adapt_inputs(scope, getattr(layers.model.kernel_, "encoder", None), operator.inputs)
     for name, kind in outputs.items():
         operator.outputs.append(scope.declare_local_variable(name, kind))
-    adapt_inputs(scope, layers.model, operator.inputs)
     return list(operator.outputs)
 
 

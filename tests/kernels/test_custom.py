@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from helpers import data_for, gaussian, output
 from numpy.testing import assert_allclose
-from sklearn.gaussian_process.kernels import RBF, WhiteKernel
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 from sklearn.model_selection import cross_val_score
 
 from slt_estimators import KernelSVC, KernelTweedieRegressor, SRMSearchCV, kernels
@@ -27,7 +27,13 @@ def one_pair(a, b):
 @pytest.mark.parametrize("n_centers", [None, np.arange(15)])
 @pytest.mark.parametrize(
     "kernel",
-    [gaussian, Bell(0.5), RBF() + WhiteKernel(), kernels.PairwiseKernel(one_pair), "precomputed"],
+    [
+        gaussian,
+        Bell(0.5),
+        RBF() * ConstantKernel(),
+        kernels.PairwiseKernel(one_pair),
+        "precomputed",
+    ],
 )
 def test_every_form_gives_the_same_model(make, kernel, n_centers):
     (X, y), (T, _) = data_for(make, 40, k=3), data_for(make, 20, seed=1)

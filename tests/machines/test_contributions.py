@@ -169,20 +169,20 @@ def test_wide_sparse_rows_counts_and_leaves_have_a_steady_base():
     assert np.ptp(bases) < 0.15 * model.predict(X).std()
 
 
-def test_a_search_reads_through_scalers_and_nothing_else():
+def test_a_search_reads_through_scalers_and_samples_through_other_steps():
     X, y = wave(50, 3)
     search = SRMSearchCV(make_pipeline(StandardScaler(), Network()), {}).fit(X, y)
     assert_allclose(search.contributions(X).sum(axis=1), search.predict(X), atol=1e-9)
-    with pytest.raises(ValueError, match=r"through PCA.*SHAP"):
-        SRMSearchCV(make_pipeline(PCA(), Network()), {}).fit(X, y).contributions(X)
+    sampled = SRMSearchCV(make_pipeline(StandardScaler(), PCA(), Network()), {}).fit(X, y)
+    assert abs(sampled.contributions(X) - search.contributions(X)).mean() < 0.05
 
 
 @pytest.mark.parametrize(
     "kernel", ["poly", "matern", "cosine", "precomputed", lambda A, B: A @ B.T]
 )
-def test_other_kernels_point_to_shap(kernel):
+def test_other_kernels_point_to_the_search(kernel):
     X, y = wave(20, 3)
-    with pytest.raises(ValueError, match="SHAP"):
+    with pytest.raises(ValueError, match="SRMSearchCV"):
         Network(kernel=kernel).fit(X @ X.T, y).contributions(X @ X.T)
 
 

@@ -215,3 +215,12 @@ def test_the_classes_with_scikit_learns_names(name, form):
     X, y = blobs(90, k=3)
     model = getattr(svm, name, kernel_ridge.KernelRidge)().fit(form(X), y)
     assert_allclose(run(model, X + 0.1)[0].ravel(), model.predict(X + 0.1), atol=1e-6)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", LEARNED])
+def test_a_monotone_model(kernel):
+    X, y = wave(120, 3)
+    X[:, 2] = X[:, 2] > 0
+    model = Network(kernel=kernel, monotonic_cst=[0, 1, 0]).fit(X, y + X[:, 1] * (1 + X[:, 2]))
+    T = np.r_[X, 3 * X]
+    assert_allclose(run(model, T)[0].ravel(), model.predict(T), atol=1e-6)

@@ -208,9 +208,7 @@ def test_a_certified_threshold(estimator, options, k):
     assert_allclose(second.ravel(), respond(T), atol=1e-6)
 
 
-def test_a_threshold_around_another_model_and_a_blend_are_refused():
+def test_a_threshold_around_another_model_is_refused():
     X, y = blobs(300)
     with pytest.raises(ValueError, match="LogisticRegression"):
         to_onnx(CertifiedThresholdClassifier(LogisticRegression(), at_least=0.6).fit(X, y), X)
-    with pytest.raises(ValueError, match="blend"):
-        to_onnx(SRMSearchCV([Ridge(), Ridge(9)], blend=True).fit(X, y), X)

@@ -45,16 +45,33 @@ _ARRAYS = 12
 class NotDefinedError(ValueError):
     def __init__(self, why: str) -> None:
         super().__init__(
-            f"contributions are not defined {why}. They cover the learned, RBF, Laplacian and "
-            "linear kernels. For any other model, use SHAP's KernelExplainer."
+            f"contributions are not defined {why}. A machine has them for the learned, RBF, "
+            "Laplacian and linear kernels. SRMSearchCV(model, {}) has them for any model of a "
+            "dense table."
         )
+
+
+def has_contributions(kernel: Kernel, n_features: int) -> bool:
+    """Whether the kernel is linear, or a sum of products of exponentials of distances."""
+    terms = kernel._terms() or []
+    factors = [
+        factor for _, parts in terms for part in parts for factor in part._factors(n_features)
+    ]
+    are_distances = all(
+        f.shape == EXP and f.metric in (SQUARED, ABSOLUTE, UNEQUAL) for f in factors
+    )
+    return bool(terms) and (are_distances or type(kernel) is LinearKernel)
+
+
+def with_base(shares: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """Append the column that makes a row's shares sum to its total. Drop a lone output's axis."""
+    base = total.reshape(len(shares), 1, -1) - shares.sum(axis=1, keepdims=True)
+    found = np.concatenate([shares, base], axis=1)
+    return found[:, :, 0] if found.shape[2] == 1 else found
 
 
 def _terms_of(kernel: Kernel, inputs: ShareInputs) -> Iterator[tuple[float, TermShares]]:
     for weight, parts in kernel._terms() or []:
-        factors = [factor for part in parts for factor in part._factors(len(inputs.columns))]
-        if any(f.shape != EXP or f.metric not in (SQUARED, ABSOLUTE, UNEQUAL) for f in factors):
-            raise NotDefinedError(f"for the kernel {kernel!r}")
         if parts and isinstance(parts[0], GaussianTerm) and parts[0].projection.ndim == 2:
             yield weight, MixedShares(parts[0], inputs)
         elif parts:
@@ -115,7 +132,7 @@ def contributions_of(
         of_kernel = contributions_of(*rest, columns, n_columns, budget)
         return of_kernel + ramps.shares(X[:], columns, n_columns)[:, :, None]
     kernel = expansion.kernel
-    if not kernel._terms():
+    if not has_contributions(kernel, len(columns)):
         raise NotDefinedError(f"for the kernel {kernel!r}")
     if not (len(expansion.coef) and len(columns)):
         return np.zeros(shape)

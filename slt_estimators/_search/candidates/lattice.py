@@ -70,9 +70,9 @@ class Lattice:
         others = dict.fromkeys(replacements) | self._spec.adjustments(scales)
         others = {name: value for name, value in others.items() if name not in taken}
         self._fixed = {**fixed, **self._prefixed(others)}
-        self._axes = [axis for axis in self._spec.axes(scales) if axis.name not in taken]
+        self.axes = [axis for axis in self._spec.axes(scales) if axis.name not in taken]
 
-        self._centre = tuple(axis.centre for axis in self._axes)
+        self._centre = tuple(axis.centre for axis in self.axes)
         self._visited: list[Point] = []
         self._sweeps = False
         self._step = _FIRST_STEP
@@ -83,13 +83,13 @@ class Lattice:
     @property
     def has_valley(self) -> bool:
         """Whether its last axis, the penalty, has a best value for each point of the others."""
-        return len(self._axes) > 1
+        return len(self.axes) > 1
 
     def _prefixed(self, params: Mapping[str, object]) -> dict[str, object]:
         return {self._prefix + name: value for name, value in params.items()}
 
     def _candidate(self, point: Point) -> Candidate:
-        places = list(zip(self._axes, point, strict=True))
+        places = list(zip(self.axes, point, strict=True))
         params = (
             self._prefixed(
                 {axis.name: 2.0 ** (at / axis.steps_per_doubling) for axis, at in places}
@@ -107,7 +107,7 @@ class Lattice:
 
     def _visit(self, around: Point, offsets: list[Sequence[int]]) -> list[Candidate]:
         """Return the candidates at these offsets that have not been tried."""
-        values = itertools.starmap(self._values, zip(self._axes, around, offsets, strict=True))
+        values = itertools.starmap(self._values, zip(self.axes, around, offsets, strict=True))
         new = [point for point in itertools.product(*values) if point not in self._visited]
         self._visited += new
         return [self._candidate(point) for point in new]
@@ -115,18 +115,18 @@ class Lattice:
     def first_round(self, criterion: Criterion) -> list[Candidate]:
         self._sweeps = criterion.reads_leave_one_out
         if (theorem := self._spec.theorem(criterion.name)) is not None:
-            self._axes = [
+            self.axes = [
                 replace(axis, reach=0) if axis.name in theorem.loss_parameters else axis
-                for axis in self._axes
+                for axis in self.axes
             ]
-        return self._visit(self._centre, [axis.first_offsets for axis in self._axes])
+        return self._visit(self._centre, [axis.first_offsets for axis in self.axes])
 
     def _neighbours(self, point: Point) -> list[Candidate]:
         near = (-self._step, 0, self._step)
-        together = [axis for axis in self._axes if not axis.moves_alone]
+        together = [axis for axis in self.axes if not axis.moves_alone]
         found = []
-        for moving in [together, *([axis] for axis in self._axes if axis.moves_alone)]:
-            found += self._visit(point, [near if axis in moving else (0,) for axis in self._axes])
+        for moving in [together, *([axis] for axis in self.axes if axis.moves_alone)]:
+            found += self._visit(point, [near if axis in moving else (0,) for axis in self.axes])
         return found
 
     def next_round(self, risks: np.ndarray) -> list[Candidate]:
@@ -165,7 +165,7 @@ class ValleyWalk:
         risks = _comparable(risks)
         kernels = [point[:-1] for point in pilot._visited]
         self._start = kernels[int(risks.argmin())]
-        direction = lattice._axes[-1].direction
+        direction = lattice.axes[-1].direction
         self._penalties: dict[Point, int] = {}
         for kernel in dict.fromkeys(kernels):
             sweep = np.flatnonzero([each == kernel for each in kernels])

@@ -22,8 +22,8 @@ from .evaluation import CandidateRunner, JobInputs
 _PILOT_ROWS = 800
 #: A sample is large from this many rows on, where a pilot's fit costs an eighth of a full one.
 _FEWEST_PILOTED_ROWS = 1600
-#: An SVM regressor's fits cost as much only at the huge C that nearly noiseless data asks for. So it
-#: follows its pilot only if that misses by less than this share of y's standard deviation. On
+#: An SVM regressor's fits cost as much only at the huge C that nearly noiseless data asks for. So
+#: it follows its pilot only if that misses by less than this share of y's standard deviation. On
 #: noisier data the whole search is quick, and up to 3% more accurate.
 _LITTLE_NOISE = 0.2
 
