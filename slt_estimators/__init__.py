@@ -1,6 +1,6 @@
 """Fast kernel machines and structural risk minimisation for scikit-learn."""
 
-from . import _old_formats, bounds, kernel_ridge, kernels, plot, svm  # noqa: F401
+from . import _old_formats, _state, bounds, kernel_ridge, kernels, plot, svm  # noqa: F401
 from ._families.models import table_models
 from ._families.transformer import TableTransformer
 from ._machines.logistic import KernelLogisticRegression
@@ -16,7 +16,7 @@ from ._search.search import SRMSearchCV
 from ._search.spaces import search_space
 from ._thresholds.classifier import CertifiedThresholdClassifier
 
-__version__ = "1.0.0"
+__version__ = _state.VERSION
 
 __all__ = [
     "CertifiedThresholdClassifier",

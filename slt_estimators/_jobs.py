@@ -30,7 +30,6 @@ Inputs = TypeVar("Inputs")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-WarningFilter = tuple[object, ...]
 #: The first arguments of ``warnings.warn_explicit``.
 CaughtWarning = tuple[str, type[Warning], str, int]
 
@@ -99,7 +98,6 @@ class _Environment(Generic[Inputs]):
     inputs: Inputs
     sklearn_config: dict[str, object]
     kernels: dict[str, type[Kernel]]
-    warning_filters: list[WarningFilter]
     process: tuple[uuid.UUID, int]
     signal: StopSignal
     threads: set[threading.Thread] | None
@@ -121,8 +119,7 @@ def _run(
         if environment.process != _this_process():
             import_kernels(environment.kernels)
             caught = stack.enter_context(warnings.catch_warnings(record=True))
-            warnings.resetwarnings()
-            warnings.filters.extend(environment.warning_filters)  # type: ignore[attr-defined]
+            warnings.simplefilter("always")
         if dask_client() is not None:
             stack.enter_context(joblib.parallel_config(backend="sequential"))
         stack.enter_context(sklearn.config_context(**environment.sklearn_config))
@@ -135,7 +132,7 @@ def _run(
 class Jobs(Generic[Inputs]):
     """A context in which `map` calls ``function(inputs, item)`` for many items.
 
-    Workers in other processes adopt the caller's warning filters, and send their warnings back. On
+    Workers in other processes send all their warnings back, to meet the caller's filters. On
     Dask, ``inputs`` is sent once, and the scheduler keeps it for workers that join or take over.
     """
 
@@ -146,14 +143,16 @@ class Jobs(Generic[Inputs]):
         prefers_threads: bool = True,
         pre_dispatch: int | str = "2*n_jobs",
     ) -> None:
-        prefer = "threads" if prefers_threads else None
-        self._backend, _ = joblib.parallel.get_active_backend(prefer)
+        hint = {"prefer": "threads"} if prefers_threads else {}
+        self._backend, _ = joblib.parallel.get_active_backend(**hint)
+        # Once threads are preferred, joblib forgets the ``n_jobs`` that its caller configured.
+        n_jobs = n_jobs or joblib.parallel.get_active_backend(prefer=None)[1]
         signal = StopSignal(outer=signal_in_force())
         uses_threads = getattr(self._backend, "uses_threads", False)
         if signal.seconds_left < _SECONDS_FOR_PROCESSES and not (uses_threads or dask_client()):
             n_jobs = 1
         self._parallel = partial(
-            joblib.Parallel, n_jobs, batch_size=1, pre_dispatch=pre_dispatch, prefer=prefer
+            joblib.Parallel, n_jobs, batch_size=1, pre_dispatch=pre_dispatch, **hint
         )
         #: Whether more than one job runs at a time.
         self.in_parallel = joblib.effective_n_jobs(self._parallel().n_jobs) != 1
@@ -161,7 +160,6 @@ class Jobs(Generic[Inputs]):
             inputs,
             sklearn.get_config(),
             export_kernels(),
-            list(warnings.filters),
             _this_process(),
             signal,
             set() if self.in_parallel and uses_threads else None,
@@ -185,20 +183,23 @@ class Jobs(Generic[Inputs]):
         environment = self._environment if self._on_cluster is None else self._on_cluster
         calls = (joblib.delayed(_run)(function, environment, _Opaque(item)) for item in items)
         # A worker that is still starting, or is in another library's fit, cannot read the signal.
-        seconds = max(self._environment.signal.seconds_left, 0)
-        waits_for_ever = seconds == math.inf or not self.in_parallel
-        parallel = partial(self._parallel, timeout=None if waits_for_ever else seconds)
+        signal = self._environment.signal
+        has_deadline = signal.deadline < math.inf and self.in_parallel
+        as_they_come = self._backend.supports_return_generator
+        parallel = self._parallel(
+            timeout=max(signal.seconds_left, 0) if has_deadline else None,
+            return_as="generator" if as_they_come else "list",
+        )
         try:
-            if self._backend.supports_return_generator:
-                self._results = parallel(return_as="generator")(calls)
-            else:
-                self._results = (each for each in parallel()(calls))
+            self._results = parallel(calls) if as_they_come else (each for each in parallel(calls))
             for result, caught in self._results:
                 for text, category, file, line in caught:
                     warnings.warn_explicit(
                         text, category, file, line, registry=self._warnings_shown
                     )
                 yield result
+                if has_deadline:  # joblib allows each task the whole timeout afresh
+                    parallel.timeout = max(signal.seconds_left, 0)
         except multiprocessing.TimeoutError:
             raise Stopped from None
 

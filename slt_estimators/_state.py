@@ -10,6 +10,8 @@ from sklearn.base import BaseEstimator
 
 from ._lazy import cached_property
 
+#: The version of this release.
+VERSION = "2.0.0"
 #: The format that this release writes.
 FORMAT_VERSION = 5
 #: The last format in which only estimators named their version.
@@ -35,15 +37,17 @@ class Versioned:
             for name, value in state.items()
             if not isinstance(getattr(type(self), name, None), cached_property)
         }
-        return {**kept, "_format_version": FORMAT_VERSION}
+        return {**kept, "_format_version": FORMAT_VERSION, "_release": VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
         version = state.pop("_format_version", _UNNAMED_VERSION)
+        release = state.pop("_release", "")
         if version > FORMAT_VERSION:
             raise ValueError(
-                f"This {type(self).__name__} was saved in format {version}, and this release of "
-                f"slt_estimators reads formats up to {FORMAT_VERSION}. Upgrade slt_estimators."
+                f"This {type(self).__name__} was saved by slt_estimators {release}, in format "
+                f"{version}. This is {VERSION}, which reads formats up to {FORMAT_VERSION}. "
+                f"Upgrade slt_estimators to {release} or later."
             )
         self._restore(state)
         for migrate in MIGRATIONS if version < FORMAT_VERSION else ():

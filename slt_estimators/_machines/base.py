@@ -199,6 +199,13 @@ class KernelMachine(
         """
         return self._run(partial(self._fit, X, y, sample_weight, Learner()), X, y, sample_weight)
 
+    def set_params(self, **params: object) -> Self:
+        """Set parameters. Those such as ``kernel__n_steps`` also reach ``kernel="learned"``."""
+        kernel = params.get("kernel", self.kernel)
+        if kernel_class(kernel) is LearnedKernel and any("kernel__" in name for name in params):
+            params["kernel"] = LearnedKernel()
+        return super().set_params(**params)
+
     def _fit(
         self,
         X: MatrixLike,

@@ -35,8 +35,7 @@ class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
     """A machine whose outputs decide among classes."""
 
     class_weight: ClassWeight
-    #: A machine whose loss gives probabilities has no such parameter.
-    probability: bool | str = True
+    probability: bool | str
     #: A fit holds about this many arrays that have a number for each row and class.
     _arrays_per_class = 10
     #: What a fit holds for each pair of classes.

@@ -99,8 +99,9 @@ def check_rows(estimator: BaseEstimator, X: MatrixLike, *, reset: bool, objects:
             and {nw.Date, nw.Datetime} & set(map(type, frame.schema.values()))
         ):
             raise ValueError("X holds dates.")  # some libraries would make nanoseconds of them
-        is_arrow = frame is not None and frame.implementation.is_pyarrow()
-        if is_arrow or isinstance(X, Mapping | Table) or are_records(X):
+        # scikit-learn sees the column names of no other frame in all the versions that we allow.
+        is_other_frame = frame is not None and not frame.implementation.is_pandas_like()
+        if is_other_frame or isinstance(X, Mapping | Table) or are_records(X):
             table = check_table(estimator, X, reset=reset)
             cells = np.column_stack(list(map(_numbers_or_objects, table.columns)))
             return check_array(cells, dtype=np.float64, estimator=estimator, input_name="X")

@@ -76,6 +76,8 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution]):
     _trusts_learned_scale = True
     _stores_features = True
     _arrays_per_class = 24
+    #: Its loss gives probabilities, so this is no parameter.
+    probability = True
 
     def __init__(
         self,

@@ -89,6 +89,8 @@ def _to_format_5(saved: Versioned) -> None:
         state.pop("warnings", None)
     elif isinstance(saved, SRMSearchCV | CertifiedThresholdClassifier):
         state["subgroups"] = None
+    elif isinstance(saved, KernelMachine) and "monotonic_cst" in saved.get_params(deep=False):
+        saved.monotonic_cst = None
     elif isinstance(saved, RiskBound):
         state["caveats"] = ""
     elif isinstance(saved, Band) and not state.pop("holds_prediction", False):

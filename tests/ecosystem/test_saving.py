@@ -136,8 +136,9 @@ def test_saved_answers_do_not_rest_on_todays_constants(monkeypatch):
 def test_newer_format_is_refused(model, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(_state, "FORMAT_VERSION", _state.FORMAT_VERSION + 1)
+        patch.setattr(_state, "VERSION", "9.1.0")
         saved = pickle.dumps(model)
-    with pytest.raises(ValueError, match="Upgrade slt_estimators"):
+    with pytest.raises(ValueError, match=r"Upgrade slt_estimators to 9\.1\.0"):
         pickle.loads(saved)
 
 

@@ -1,5 +1,10 @@
+import os
+import threading
+
+import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import sklearn
 from helpers import Network, blobs, data_for, output, wave
@@ -8,6 +13,7 @@ from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.dummy import DummyRegressor
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.inspection import permutation_importance
@@ -146,3 +152,29 @@ def test_routing_changes_nothing_where_there_is_nothing_to_route(model):
     expected = clone(model).fit(X, y).score(X, y)
     with sklearn.config_context(enable_metadata_routing=True):
         assert clone(model).fit(X, y).score(X, y) == expected
+
+
+def test_the_learned_kernels_parameters_reach_its_name(make):
+    assert make(kernel="learned").set_params(kernel__n_steps=3).kernel.n_steps == 3
+    assert make().set_params(kernel="learned", kernel__batch_size=50).kernel.batch_size == 50
+
+
+def test_swapped_polars_columns_are_put_back_in_order():
+    X, y = wave(60, 2)
+    frame = pl.DataFrame({"a": X[:, 0], "b": X[:, 1]})
+    model = Network().fit(frame, y)
+    assert_array_equal(model.feature_names_in_, ["a", "b"])
+    assert_array_equal(model.predict(frame.select("b", "a")), model.predict(frame))
+
+
+@pytest.mark.parametrize("config, place", [({}, 2), ({"prefer": "threads"}, 1)])
+def test_joblibs_configuration_is_followed(config, place):
+    def where(model, X, y, process=os.getpid(), thread=threading.get_ident()):  # noqa: B008
+        return 2 if os.getpid() != process else int(threading.get_ident() != thread)
+
+    with joblib.parallel_config(n_jobs=2, **config):
+        other, ours = (
+            SRMSearchCV(each, {}, cv=2, scoring=where, refit=False).fit(*wave())
+            for each in (DummyRegressor(), Network())
+        )
+    assert (other.best_score_, ours.best_score_) == (place, 1)

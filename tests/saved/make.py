@@ -148,6 +148,14 @@ def fitted_models():
         "mercer": (Network(kernel=kernels.MercerKernel(np.cos, [1.0, 0.5])), X, y),
         "all_readers": (Network(kernel=kernels.LearnedKernel(5)), mixed, mixed_y),
         "all_readers_svc": (KernelSVC(kernel=kernels.LearnedKernel(5)), mixed, mixed_y > 1),
+        "monotone": (Network(kernel=kernels.LearnedKernel(5), monotonic_cst={0: 1}), table, y),
+        "subgroups": (
+            SRMSearchCV(
+                Network(kernel="poly"), {"alpha": [1]}, validation_fraction=0.6, subgroups=0
+            ),
+            np.c_[np.arange(90) % 2, untidy_y],
+            np.sin(untidy_y),
+        ),
         "trend": (Network(kernel=kernels.LearnedKernel(5)), days, np.arange(40) + y[:1]),
         **cases_with_leaves(),
     }
@@ -163,6 +171,8 @@ def describe(model, X):
         found.append(model.predict(X, return_std=True)[1])
     if hasattr(model, "partial_fit"):
         found.append(copy.deepcopy(model).partial_fit(X, X[:, 1]).predict(X))
+    if getattr(model, "subgroups", None) is not None:
+        found.append(model.contributions(X[:2]))
     if getattr(model, "set_is_certified_", False):
         found.append(model.predict_set(X, 0.5, per_class=False))
     if getattr(model, "interval_is_certified_", False):
