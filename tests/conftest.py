@@ -4,6 +4,8 @@ os.environ.setdefault("SCIPY_ARRAY_API", "1")  # or scikit-learn skips one of it
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")  # spinning threads would starve other tests
 os.environ.setdefault("MPLBACKEND", "Agg")
 
+from importlib.util import find_spec
+
 import pytest
 from helpers import MACHINES
 from hypothesis import HealthCheck, settings
@@ -21,6 +23,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+collect_ignore = [] if find_spec("skl2onnx") else ["onnx_export"]
 
 
 @pytest.fixture(params=MACHINES)

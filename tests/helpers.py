@@ -1,8 +1,10 @@
 """Data, and slow but obvious oracles."""
 
+import importlib
 import warnings
 
 import numpy as np
+import pytest
 from scipy.optimize import LinearConstraint, minimize
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
@@ -143,3 +145,15 @@ def read_table(X, **kinds):
     table = Table.of(X)
     y = np.random.default_rng(0).normal(size=(len(table), 1))
     return guess_columns(table, Targets(y), np.ones(len(table)), kinds)
+
+
+def to_onnx(model, example, **options):
+    """Export a model. The test stops here, as skipped, where the extra is not installed."""
+    skl2onnx = pytest.importorskip("skl2onnx")
+    importlib.import_module("slt_estimators.onnx")
+    return skl2onnx.to_onnx(model, example, **options)
+
+
+def onnx_session(model, example):
+    graph = to_onnx(model, example).SerializeToString()
+    return pytest.importorskip("onnxruntime").InferenceSession(graph)

@@ -1,15 +1,12 @@
 """No learned model does worse than a constant, and a forecast keeps only a trend that is there."""
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
-from helpers import Network
+from helpers import Network, onnx_session
 from numpy.testing import assert_allclose
-from skl2onnx import to_onnx
 from sklearn.metrics import mean_pinball_loss, mean_squared_error, mean_tweedie_deviance
 
-import slt_estimators.onnx  # noqa: F401
 from slt_estimators import (
     EpsilonSVR,
     KernelPoissonRegressor,
@@ -97,6 +94,6 @@ def test_contributions_and_export_cover_the_trend():
     assert_allclose(shares[:, 0], 0.2 * (DAY[800::20] - 210), rtol=0.05)
     seconds = (later["date"] - pd.Timestamp(0)).dt.total_seconds()
     inputs = later.assign(date=seconds)
-    session = onnxruntime.InferenceSession(to_onnx(model, inputs).SerializeToString())
+    session = onnx_session(model, inputs)
     (found,) = session.run(None, {name: inputs[[name]].to_numpy() for name in inputs})
     assert_allclose(found.ravel(), model.predict(later), rtol=1e-5)

@@ -4,16 +4,13 @@ import pickle
 import tracemalloc
 
 import numpy as np
-import onnxruntime
 import pytest
 import scipy.sparse as sp
-from helpers import Network, blobs, data_for, output
+from helpers import Network, blobs, data_for, onnx_session, output
 from numpy.testing import assert_allclose, assert_array_equal
-from skl2onnx import to_onnx
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import log_loss
 
-import slt_estimators.onnx  # noqa: F401
 from slt_estimators import (
     KernelLogisticRegression,
     KernelPoissonRegressor,
@@ -140,9 +137,7 @@ def test_leaves_win_back_most_of_what_centres_lose(name):
     assert error(model, T, t) - exact < 0.15 * (centres - exact)
     assert_allclose(np.concatenate([output(model, T[[i]]) for i in range(5)]), output(model, T)[:5])
     assert_array_equal(output(pickle.loads(pickle.dumps(model)), T), output(model, T))
-    exported = onnxruntime.InferenceSession(to_onnx(model, X).SerializeToString()).run(
-        None, {"X": T[:200]}
-    )
+    exported = onnx_session(model, X).run(None, {"X": T[:200]})
     respond = getattr(model, "predict_proba", model.predict)
     assert_allclose(np.squeeze(exported[-1]), respond(T[:200]), atol=1e-8)
 

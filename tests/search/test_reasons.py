@@ -4,16 +4,14 @@ import itertools
 import math
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 import skops.io
-from helpers import Network, wave
+from helpers import Network, onnx_session, to_onnx, wave
 from numpy.testing import assert_allclose, assert_array_equal
-from skl2onnx import to_onnx
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
@@ -22,7 +20,6 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-import slt_estimators.onnx  # noqa: F401
 from slt_estimators import KernelLogisticRegression, SRMSearchCV, TableTransformer, kernels
 
 LEARNED = kernels.LearnedKernel(8, 100)
@@ -53,7 +50,7 @@ def blend_for(n_classes):
 
 
 def run(model, X):
-    session = onnxruntime.InferenceSession(to_onnx(model, X[:1]).SerializeToString())
+    session = onnx_session(model, X[:1])
     assert [each.name for each in session.get_inputs()] == list(X)
     types = {"tensor(string)": object, "tensor(double)": float}
     return session.run(
