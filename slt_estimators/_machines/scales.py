@@ -12,8 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._fences import Fences, fence, quantiles
-from .._problems.rows.training import TrainingSet
-from .._problems.rows.variances import variances
+from .._problems.rows.training import TrainingSet, variances
 from .._runtime.linalg import SUM_ROUNDING
 from .._typing import Rows
 from ..kernels._base import Kernel, is_builtin

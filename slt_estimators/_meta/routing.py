@@ -22,7 +22,7 @@ from .._machines.inputs import (
     read_y,
 )
 from .._pipelines.wrappers import share_params, take_apart
-from .._samples.groups import read_groups
+from .._samples.dependence import read_groups
 from .._samples.sample import Params, Sample
 from .._samples.splits import CV
 from .._tables.table import Table, as_frame

@@ -30,9 +30,8 @@ from .._samples.splits import CV
 from .._samples.subgroups import SubgroupsArgument
 from .._typing import MatrixLike, Scorer, ScoringArgument, Seed
 from .candidates.structure import ParamGrid
-from .certification.calibration import Calibrator
 from .certification.certifier import uncertified
-from .certification.refit import refit_winner
+from .certification.refit import Calibrator, refit_winner
 from .criteria.criteria import HELD_OUT
 from .delegation import Delegate
 from .parameters import check_parameters, check_refit, checked_index

@@ -17,8 +17,7 @@ from ..kernels._inner_product import CosineKernel, LinearKernel
 from ..kernels._learned import TableKernel
 from ..kernels._rows import as_rows, dense
 from ._graph import NotExportable, Tensor, integers
-from ._kernels import Anchors, embed, kernel_matrix
-from ._sparse import stays_sparse, times_weights
+from ._kernels import Anchors, embed, kernel_matrix, stays_sparse, times_weights
 from ._tables import Inputs, StoredRows, features_of
 
 

@@ -1,4 +1,7 @@
-"""Kernel matrices in ONNX. No tensor is larger than the rows times the support vectors."""
+"""Kernel matrices in ONNX. No tensor is larger than the rows times the support vectors.
+
+Stored rows that are wide and sparse stay sparse in the graph.
+"""
 
 from __future__ import annotations
 
@@ -17,8 +20,7 @@ from .._typing import Rows
 from ..kernels._base import BuiltinKernel, Kernel
 from ..kernels._inner_product import CosineKernel, MercerKernel
 from ..kernels._terms import ProjectedTerm
-from ._graph import NotExportable, Tensor
-from ._sparse import sparse_measures
+from ._graph import NotExportable, Tensor, integers
 
 
 class Anchors(NamedTuple):
@@ -140,3 +142,42 @@ def _summed_differences(X: Tensor, A: Tensor, are_squared: bool) -> Tensor:
     zeros = X.take([0]) * (A.take([0], axis=0) * 0)
     columns = X.transposed().with_axis(2)
     return zeros.apply("Scan", columns, A, body=body, num_scan_inputs=2)
+
+
+#: Rows stay sparse if less than this share of their entries is stored. An entry then takes 16
+#: bytes, and far more time than in a matrix product.
+_DENSEST = 0.05
+
+
+def stays_sparse(rows: Rows) -> bool:
+    return sp.issparse(rows) and 0 < rows.size < _DENSEST * rows.shape[0] * rows.shape[1]
+
+
+def sparse_measures(factor: Factor, X: Tensor, anchors: sp.csr_array) -> Tensor:
+    """Return the inner products or the distances that a factor is a function of.
+
+    Each is its value against a row of zeros, plus a correction for every stored entry.
+    """
+    cells = X.take(anchors.indices)
+    if factor.metric == DOT:
+        return _by_row(cells * anchors.data, anchors)
+    if factor.metric == ABSOLUTE:
+        corrections = (cells - anchors.data).apply("Abs") - cells.apply("Abs")
+        to_zeros = X.apply("Abs").sum(1, keepdims=True)
+    else:
+        corrections = (cells * -2 + anchors.data) * anchors.data
+        to_zeros = (X * X).sum(1, keepdims=True)
+    return (to_zeros + _by_row(corrections, anchors)).at_least(0)
+
+
+def _by_row(of_entries: Tensor, anchors: sp.csr_array) -> Tensor:
+    """Sum the entries of each stored row, as differences of a running total."""
+    padded = of_entries.graph.join([of_entries.take([0]) * 0, of_entries])
+    totals = padded.apply("CumSum", integers(1))
+    return totals.take(anchors.indptr[1:]) - totals.take(anchors.indptr[:-1])
+
+
+def times_weights(X: Tensor, weights: np.ndarray) -> Tensor:
+    """Return ``X @ weights``. The graph holds only the rows of weights that are not all 0."""
+    used = np.flatnonzero(weights.any(axis=1))
+    return X.take(used) @ weights[used] if 0 < 2 * len(used) < len(weights) else X @ weights

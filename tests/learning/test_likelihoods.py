@@ -10,7 +10,7 @@ from slt_estimators import (
     KernelSVC,
     RegularizationNetworkClassifier,
 )
-from slt_estimators._learning.batches import Batches
+from slt_estimators._learning.learn import Batches
 from slt_estimators._learning.likelihoods import for_classes, for_targets
 from slt_estimators.kernels import LearnedKernel
 from slt_estimators.kernels._terms import LaplacianTerm

@@ -18,8 +18,7 @@ from ..._solvers.ridge.moments import Moments
 from ..._typing import ArrayLike, KernelFunction, Seed
 from ...kernels._base import Kernel
 from ...kernels._registry import resolve_kernel, takes_gamma
-from ..rows.training import TrainingSet
-from ..rows.variances import variances
+from ..rows.training import TrainingSet, variances
 from .centres import Centres, CentresBasis
 from .exact import ExactBasis, PrecomputedBasis
 from .interface import Basis

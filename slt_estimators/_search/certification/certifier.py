@@ -12,8 +12,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier, is_regressor
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 
 from ... import bounds
@@ -24,12 +25,11 @@ from ..._runtime.memory import TooLargeError
 from ..._samples.sample import Sample, as_columns
 from ..._typing import MatrixLike
 from ...bounds import RiskBound
-from ...bounds._result import ERROR_RATE, miss_rate
+from ...bounds._result import ERROR_RATE, failure_probability, miss_rate
 from ..criteria.capacity import is_fixed, proved_capacity, training_error
 from ..criteria.criteria import VC
 from ..records import Criterion, Fit
 from ..scoring import Metric, numeric_targets
-from .score_bound import score_bound
 
 _HOLD_OUT = "set validation_fraction to certify it on held-out rows."
 
@@ -228,3 +228,55 @@ def facts_of_model(layers: Layers) -> Iterator[Fact]:
         if type(layers.model) is not spec.certified_type or has_unlisted_parameter:
             yield Fact(Case.UNLISTED, not_covered(layers.model))
         yield from facts.values()
+
+
+def score_bound(
+    fit: Fit, held: Sample, predictions: np.ndarray, scoring: object, terms: Terms
+) -> float | None:
+    """Return the bound on the score that ``scoring`` names, or None if that has none.
+
+    Each share is of a count that is binomial given its total, so Clopper and Pearson's bound holds.
+    """
+    y = as_columns(held.y)[:, 0]
+    is_right = y == predictions
+
+    def least_share(among: np.ndarray, n_ways: int = 1) -> float:
+        if not among.any():
+            return 0.0
+        confidence = terms.split(n_ways).confidence
+        return (
+            1
+            - bounds.holdout_bound(
+                int((~is_right[among]).sum()), int(among.sum()), *confidence
+            ).upper
+        )
+
+    own_score = getattr(type(fit.layers.model), "score", None)
+    scores_accuracy = fit.layers.predicts_as_solved or own_score is ClassifierMixin.score
+    if (scoring is None and scores_accuracy) or scoring == "accuracy":
+        return least_share(np.ones(len(y), dtype=bool))
+    classes = np.unique(np.concatenate([as_columns(fit.sample.y)[:, 0], y]))
+    if scoring in ("balanced_accuracy", "recall_macro"):
+        return float(np.mean([least_share(y == label, len(classes)) for label in classes]))
+    if len(classes) != 2:
+        return None
+    if scoring == "roc_auc":
+        return _least_auc(fit, held, int((y == classes[1]).sum()), terms)
+    if scoring == "recall":
+        return least_share(y == 1)
+    if scoring == "precision":
+        return least_share(predictions == 1)
+    if scoring == "f1":
+        jaccard = least_share((y == 1) | (predictions == 1))
+        return 2 * jaccard / (1 + jaccard)
+    return None
+
+
+def _least_auc(fit: Fit, held: Sample, n_positive: int, terms: Terms) -> float:
+    """McDiarmid's inequality: one row moves the AUC by at most one over the size of its class."""
+    n_negative = held.n - n_positive
+    if not (n_positive and n_negative):
+        return 0.0
+    log_odds = -math.log(failure_probability(*terms.confidence))
+    deviation = math.sqrt(log_odds * held.n / (2 * n_positive * n_negative))
+    return max(float(get_scorer("roc_auc")(fit.estimator, held.X, held.y)) - deviation, 0.0)
