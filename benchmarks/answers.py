@@ -7,6 +7,7 @@ A ratio above 1 means that we are faster. Run it on an idle machine. It prints C
 
 from __future__ import annotations
 
+import time
 from functools import partial
 
 import numpy as np
@@ -24,7 +25,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from speed import best_time
 
-from slt_estimators import KernelLogisticRegression
+from slt_estimators import KernelLogisticRegression, SRMSearchCV, table_models
 
 N_TEST = 4000
 GAMMA = 0.01
@@ -81,7 +82,22 @@ def on_a_table() -> None:
     report("One row of a table beside CatBoost, 4,000 by 20", *map(best_time, calls), "")
 
 
+def of_a_blend() -> None:
+    X, y = rows(0)
+    blend = SRMSearchCV(table_models("classification"), blend=True).fit(X[:2000], y[:2000])
+    explainer = shap.PermutationExplainer(blend.decision_function, X[:100], seed=0)
+    began = time.perf_counter()
+    ours = blend.contributions(X[-20:])[:, :-1]
+    seconds = time.perf_counter() - began
+    began = time.perf_counter()
+    theirs = explainer(X[-20:], silent=True).values
+    difference = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
+    task = "Contributions of 20 rows of a blend beside PermutationExplainer, 2,000 by 20"
+    report(task, seconds, time.perf_counter() - began, f"{difference:.0%} apart")
+
+
 if __name__ == "__main__":
     print("task,ours (s),theirs (s),ratio,answers")
     logistic(10_000)
     on_a_table()
+    of_a_blend()

@@ -4,9 +4,10 @@
 
 Each sample has 2,000 rows that are sorted by class, with a rare class and a column of whole numbers
 in which 9999 stands for a missing value. A tree's scores are full of ties. The rare class may be
-entered four times, or each row may become a group of three that are nearly alike. The truth is
-measured on 100,000 more rows. Thresholds ask for 80% at a confidence of 80%, and sets for 90%. It
-prints CSV.
+entered four times, or each row may become a group of three that are nearly alike. Or a third column
+may give three subgroups, whose classes lie ever closer; the worst subgroup then counts. The truth
+is measured on 100,000 more rows. Thresholds ask for 80% at a confidence of 80%, and sets for 90%.
+It prints CSV.
 """
 
 from __future__ import annotations
@@ -27,21 +28,26 @@ MODELS = {
     "logistic": KernelLogisticRegression(gamma=0.2, n_centers=20),
     "tree": DecisionTreeClassifier(min_samples_leaf=30, random_state=0),
 }
-ROWS = ("independent", "oversampled", "grouped")
+ROWS = ("independent", "oversampled", "grouped", "subgroups")
 METRICS = ("recall", "specificity", "precision", "accuracy")
 
 
-def sample(n: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def sample(n: int, seed: int, has_subgroups: bool) -> tuple[np.ndarray, np.ndarray]:
     random = np.random.default_rng(seed)
     y = np.sort(random.random(n) < 0.15)
-    X = random.normal(size=(n, 2)) + 1.8 * y[:, None]
+    subgroup = random.choice(3, n, p=[0.5, 0.3, 0.2]) * has_subgroups
+    distance = np.array([2.6, 2.2, 1.8])[subgroup] if has_subgroups else 1.8
+    X = random.normal(size=(n, 2)) + (distance * y)[:, None]
     X[:, 1] = np.where(random.random(n) < 0.03, 9999, X[:, 1].round())
-    return X, y
+    return np.column_stack([X, subgroup]), y
 
 
 def trial(model: BaseEstimator, rows: str, seed: int) -> list[float]:
     """Return each metric's true value, or NaN if it was not certified, and the sets' coverages."""
-    (X, y), (T, t) = sample(2000, seed + 1), sample(100_000, 0)
+    subgroups = 2 if rows == "subgroups" else None
+    X, y = sample(2000, seed + 1, subgroups is not None)
+    T, t = sample(100_000, 0, subgroups is not None)
+    members = T[:, 2] == np.unique(T[:, 2])[:, None]
     params = {}
     if rows == "oversampled":
         X, y = X.repeat(1 + 3 * y, axis=0), y.repeat(1 + 3 * y)
@@ -53,16 +59,19 @@ def trial(model: BaseEstimator, rows: str, seed: int) -> list[float]:
     found = []
     for metric in METRICS:
         certified = CertifiedThresholdClassifier(
-            model, metric=metric, at_least=LEVEL, confidence_level=LEVEL
+            model, metric=metric, at_least=LEVEL, confidence_level=LEVEL, subgroups=subgroups
         ).fit(X, y, **params)
         guess = certified.predict(T)
         among = {"recall": t, "specificity": ~t, "precision": guess}.get(metric)
         among = certified.accepts(T) if among is None else among
-        found.append(np.mean(guess[among] == t[among]) if certified.certified_ else np.nan)
-    search = SRMSearchCV(model, {}, cv=2, validation_fraction=0.3).fit(X, y, **params)
-    found.append(search.predict_set(T, per_class=False)[np.arange(len(t)), t.astype(int)].mean())
-    found.append(search.predict_set(T[t])[:, 1].mean())
-    return found
+        worst = min(np.mean((guess == t)[among & each]) for each in members)
+        found.append(worst if certified.certified_ else np.nan)
+    search = SRMSearchCV(model, {}, cv=2, validation_fraction=0.3, subgroups=subgroups)
+    search.fit(X, y, **params)
+    is_covered = search.predict_set(T, per_class=False)[np.arange(len(t)), t.astype(int)]
+    is_rare_covered = search.predict_set(T)[:, 1]
+    hardest = members[-1]
+    return [*found, is_covered[hardest].mean(), is_rare_covered[hardest & t].mean()]
 
 
 def main() -> None:

@@ -5,6 +5,8 @@
 It asks for 90%, from 500 rows that are sorted by y. Each figure is the mean over the samples. The
 interval score is the width plus 20 times any miss, so less is better. Boosting's is that of two
 quantile models, conformalised on the same share of held-out rows (Romano and others, 2019).
+
+A second table has the coverage within three subgroups that differ in their noise.
 """
 
 from __future__ import annotations
@@ -27,6 +29,7 @@ from sklearn.preprocessing import StandardScaler
 from slt_estimators import EpsilonSVR, RegularizationNetworkRegressor, SRMSearchCV
 
 N_TEST = 3000
+N_SUBGROUP_SAMPLES = 100
 SEARCHES = {
     "network, 30% held out": (RegularizationNetworkRegressor(), 0.3),
     "network": (RegularizationNetworkRegressor(), None),
@@ -76,6 +79,20 @@ def trial(X: np.ndarray, y: np.ndarray, n_rows: int, seed: int) -> list[tuple[fl
     return [judge(ends, y[test]) for ends in found]
 
 
+def within_subgroups(subgroups: int | None, n_rows: int, seed: int) -> list[float]:
+    """Return the percentage that is covered in each subgroup. The smallest is the noisiest."""
+    random = np.random.default_rng(seed)
+    n = n_rows + N_TEST
+    subgroup = random.choice(3, n, p=[0.6, 0.25, 0.15])
+    X = np.column_stack([subgroup, random.uniform(0, 4, (n, 5))])
+    y = np.sin(2 * X[:, 1]) + np.array([0.2, 0.4, 1.2])[subgroup] * random.normal(size=n)
+    model = make_pipeline(StandardScaler(), RegularizationNetworkRegressor())
+    search = SRMSearchCV(model, validation_fraction=0.3, subgroups=subgroups)
+    low, high = search.fit(X[:n_rows], y[:n_rows]).predict_interval(X[n_rows:]).T
+    is_covered = (low <= y[n_rows:]) & (y[n_rows:] <= high)
+    return [100 * is_covered[subgroup[n_rows:] == each].mean() for each in range(3)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", nargs="?", type=Path)
@@ -93,6 +110,12 @@ def main() -> None:
         cells = [f"{each.mean():.1f} ± {sem(each):.1f}" for each in covered]
         cells += [f"{below[0].mean():.1f}", f"{above[0].mean():.1f}"]
         print(name, *cells, f"{score[0].mean() / score[-1].mean():.2f}", sep=",", flush=True)
+    print("\nsearch,60% of the rows,25%,the noisiest 15%")
+    for name, subgroups in (("without subgroups", None), ("with subgroups", 0)):
+        seeds = range(N_SUBGROUP_SAMPLES)
+        jobs = (delayed(within_subgroups)(subgroups, arguments.rows, seed) for seed in seeds)
+        covered = np.transpose(Parallel(-1)(jobs))
+        print(name, *(f"{each.mean():.1f} ± {sem(each):.1f}" for each in covered), sep=",")
 
 
 if __name__ == "__main__":
