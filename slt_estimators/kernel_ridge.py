@@ -31,8 +31,19 @@ __all__ = ["KernelRidge"]
 class KernelRidge(DropIn[RidgeSolution], RegularizationNetworkRegressor):
     """Kernel ridge regression, as :class:`sklearn.kernel_ridge.KernelRidge` does it.
 
-    Its parameters and attributes are that class's. So it has no intercept, its default kernel is
-    linear, and a kernel function takes two single rows.
+    It has no intercept, its default kernel is linear, and a kernel function takes two single rows.
+
+    Parameters
+    ----------
+    alpha, kernel, gamma, degree, coef0, kernel_params
+        As in :class:`sklearn.kernel_ridge.KernelRidge`, with the same defaults.
+
+    Attributes
+    ----------
+    X_fit_, dual_coef_, n_features_in_, feature_names_in_
+        As in :class:`sklearn.kernel_ridge.KernelRidge`.
+    kernel_, lam_, rkhs_norm_, empirical_risk_, objective_, coef_, intercept_, n_iter_
+        As in :class:`~slt_estimators.RegularizationNetworkRegressor`.
 
     See Also
     --------

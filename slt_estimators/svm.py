@@ -40,8 +40,23 @@ __all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"]
 class SVC(DropInSVM[ClassificationSolution], KernelSVC):
     """Support vector classification, as :class:`sklearn.svm.SVC` does it.
 
-    Its parameters and attributes are that class's. Among several classes it takes the plain vote,
-    and probabilities never change ``predict``.
+    Among several classes it takes the plain vote, and probabilities never change ``predict``.
+
+    Parameters
+    ----------
+    C, kernel, degree, gamma, coef0, shrinking, probability, tol, cache_size, class_weight
+        As in :class:`sklearn.svm.SVC`, with the same defaults.
+    verbose, max_iter, decision_function_shape, break_ties, random_state
+        As in :class:`sklearn.svm.SVC`, with the same defaults.
+
+    Attributes
+    ----------
+    classes_, class_weight_, probA_, probB_, support_, support_vectors_, dual_coef_, coef_
+        As in :class:`sklearn.svm.SVC`.
+    intercept_, n_support_, n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
+        As in :class:`sklearn.svm.SVC`.
+    kernel_, lam_, rkhs_norm_, empirical_risk_, objective_, dual_gap_, margin_, training_error_
+        As in :class:`~slt_estimators.KernelSVC`.
 
     See Also
     --------
@@ -99,7 +114,19 @@ class SVC(DropInSVM[ClassificationSolution], KernelSVC):
 class SVR(DropInSVM[RegressionSolution], EpsilonSVR):
     """Support vector regression, as :class:`sklearn.svm.SVR` does it.
 
-    Its parameters and attributes are that class's.
+    Parameters
+    ----------
+    kernel, degree, gamma, coef0, tol, C, epsilon, shrinking, cache_size, verbose, max_iter
+        As in :class:`sklearn.svm.SVR`, with the same defaults.
+
+    Attributes
+    ----------
+    support_, support_vectors_, dual_coef_, coef_, intercept_, n_support_, n_iter_, fit_status_
+        As in :class:`sklearn.svm.SVR`.
+    shape_fit_, n_features_in_, feature_names_in_
+        As in :class:`sklearn.svm.SVR`.
+    kernel_, lam_, rkhs_norm_, empirical_risk_, objective_, dual_gap_
+        As in :class:`~slt_estimators.EpsilonSVR`.
 
     See Also
     --------
@@ -173,6 +200,22 @@ class NuSVC(SVC):
     share lie within the margin or on its wrong side. A nu that the rows do not allow raises an
     error, which gives the range that they do. ``class_weight`` has no effect, as in scikit-learn.
 
+    Parameters
+    ----------
+    nu, kernel, degree, gamma, coef0, shrinking, probability, tol, cache_size, class_weight
+        As in :class:`sklearn.svm.NuSVC`, with the same defaults.
+    verbose, max_iter, decision_function_shape, break_ties, random_state
+        As in :class:`sklearn.svm.NuSVC`, with the same defaults.
+
+    Attributes
+    ----------
+    classes_, class_weight_, probA_, probB_, support_, support_vectors_, dual_coef_, coef_
+        As in :class:`sklearn.svm.NuSVC`.
+    intercept_, n_support_, n_iter_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
+        As in :class:`sklearn.svm.NuSVC`.
+    kernel_, lam_, rkhs_norm_, empirical_risk_, objective_, dual_gap_, margin_, training_error_
+        As in :class:`~slt_estimators.KernelSVC`.
+
     See Also
     --------
     SVC : Takes C.
@@ -240,6 +283,20 @@ class NuSVR(SVR):
     The tube is as wide as it takes for at most the share nu of the rows to lie outside it. Unless
     it then has no width, at least that share are support vectors.
 
+    Parameters
+    ----------
+    nu, C, kernel, degree, gamma, coef0, shrinking, tol, cache_size, verbose, max_iter
+        As in :class:`sklearn.svm.NuSVR`, with the same defaults.
+
+    Attributes
+    ----------
+    support_, support_vectors_, dual_coef_, coef_, intercept_, n_support_, n_iter_, fit_status_
+        As in :class:`sklearn.svm.NuSVR`.
+    shape_fit_, n_features_in_, feature_names_in_
+        As in :class:`sklearn.svm.NuSVR`.
+    kernel_, lam_, rkhs_norm_, empirical_risk_, objective_, dual_gap_
+        As in :class:`~slt_estimators.EpsilonSVR`.
+
     See Also
     --------
     SVR : Takes epsilon.
@@ -286,7 +343,19 @@ class NuSVR(SVR):
 class OneClassSVM(DropInSVM[NoveltySolution], KernelOneClassSVM):
     """Novelty detection, as :class:`sklearn.svm.OneClassSVM` does it.
 
-    Its parameters and attributes are that class's.
+    Parameters
+    ----------
+    kernel, degree, gamma, coef0, tol, nu, shrinking, cache_size, verbose, max_iter
+        As in :class:`sklearn.svm.OneClassSVM`, with the same defaults.
+
+    Attributes
+    ----------
+    offset_, support_, support_vectors_, dual_coef_, coef_, intercept_, n_support_, n_iter_
+        As in :class:`sklearn.svm.OneClassSVM`.
+    fit_status_, shape_fit_, n_features_in_, feature_names_in_
+        As in :class:`sklearn.svm.OneClassSVM`.
+    kernel_
+        As in :class:`~slt_estimators.KernelOneClassSVM`.
 
     See Also
     --------

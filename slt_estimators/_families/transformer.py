@@ -41,6 +41,11 @@ class TableTransformer(Summarised, TransformerMixin, VersionedEstimator):
     feature_names_in_ : ndarray of str
         Set if X had column names.
 
+    See Also
+    --------
+    slt_estimators.kernels.LearnedKernel : Reads a table in the same way, for a kernel machine.
+    table_models : Puts this before scikit-learn's models.
+
     Examples
     --------
     >>> from slt_estimators import TableTransformer

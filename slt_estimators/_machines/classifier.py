@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
+from .._certificates.premises import HARMLESS
 from .._checks import invalid_parameter
 from .._problems.functions.decisions import DecisionRule, Link, log_probabilities
 from .._problems.losses.classification import ClassificationSolution
@@ -17,8 +19,10 @@ from .._problems.losses.one_vs_rest import OneVsRestSolution
 from .._problems.rows.targets import ClassWeight, Labels, Targets, check_class_weight
 from .._runtime.memory import require_result
 from .._typing import ArrayLike, MatrixLike, Rows
+from ..kernels._inner_product import LinearKernel, PolynomialKernel
 from .inputs import check_labels, read_y
 from .penalised import PenalisedMachine
+from .spec import ZERO_ONE, MachineSpec
 from .storage import Fitted
 
 
@@ -50,6 +54,14 @@ class KernelClassifier(ClassifierMixin, PenalisedMachine[Solved]):
         "_offsets",
         "_probabilities_decide",
     )
+
+    def _spec_with_vc_bound(self, machine: type) -> MachineSpec:
+        """The VC bound covers any linear or polynomial rule, whichever loss has chosen it."""
+        spec = self._usual_spec(ZERO_ONE)
+        if self._kernel_argument().kind not in (LinearKernel, PolynomialKernel):
+            return spec
+        own = dict.fromkeys(("class_weight", "probability"), HARMLESS)
+        return replace(spec, certified_type=machine, facts=lambda: own | self._common_facts())
 
     def _store(self, solution: Solved, fitted: Fitted) -> None:
         super()._store(solution, fitted)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 Class = TypeVar("Class", bound=type)
 
-COMMON_PARAMETERS = """\
+KERNEL_PARAMETERS = """\
 kernel : str, Kernel or callable, default="rbf"
         A name from :func:`~slt_estimators.kernels.available_kernels`, ``"precomputed"``, a
         :class:`~slt_estimators.kernels.Kernel`, a function ``k(A, B)`` of two matrices, or a
@@ -20,7 +20,7 @@ kernel : str, Kernel or callable, default="rbf"
     coef0 : float, default=0.0
         For ``"poly"`` and ``"sigmoid"``.
     lam : float, optional
-        The weight of ``norm(f)^2`` beside the mean loss. It replaces ``C = 1 / (2 lam W)`` or
+        The weight of ``norm(f)^2`` relative to the mean loss. It replaces ``C = 1 / (2 lam W)`` or
         ``alpha = lam W``, where W is the sum of the sample weights.
     max_norm : float, optional
         Minimise the mean loss subject to ``norm(f) <= max_norm``, in place of a penalty.
@@ -29,11 +29,16 @@ kernel : str, Kernel or callable, default="rbf"
     n_centers : "auto", None, int or array-like of int, default="auto_if_learned"
         Restrict f to the kernel functions of this many distinct rows, or of the rows named.
         ``"auto"`` is exact while that is affordable, and then takes time linear in the rows. None
-        is always exact. The default is ``"auto"`` with ``kernel="learned"``, and otherwise None.
-    cache_size : float, default=1024
+        is always exact. The default is ``"auto"`` with ``kernel="learned"``, and otherwise None."""
+
+RUN_TIME_PARAMETERS = """\
+cache_size : float, default=1024
         A ceiling on working memory, in MB.
     n_jobs : int, optional
         Threads. None follows the BLAS and OpenMP limits in force, and -1 takes every core.
+    warm_start : bool, default=False
+        Whether an exact fit on the same rows starts from the last one. It has no effect on kernel
+        ridge regression, which is a linear system.
     random_state : int or RandomState, optional
         Draws the centres, and the rows that a kernel is learned on. None repeats one draw.
     verbose : int, default=0
@@ -45,6 +50,8 @@ kernel_ : Kernel
     lam_, rkhs_norm_, empirical_risk_, objective_ : float or ndarray
         The terms of ``objective_ = empirical_risk_ + lam_ * rkhs_norm_**2``, where the risk is the
         weighted mean of the machine's own loss. Arrays for several class pairs or targets.
+    coef_ : ndarray
+        With a linear kernel only: the weight of each feature.
     n_centers_ : int or None
         The number of centres, or None for a fit without any.
     n_leaves_ : int
@@ -56,12 +63,18 @@ kernel_ : Kernel
         Set if X had column names."""
 
 
+_PARTS = {
+    "<kernel parameters>": KERNEL_PARAMETERS,
+    "<run-time parameters>": RUN_TIME_PARAMETERS,
+    "<common attributes>": COMMON_ATTRIBUTES,
+}
+
+
 def documented(cls: Class) -> Class:
-    """Fill in ``<common parameters>`` and ``<common attributes>``."""
+    """Fill in the shared parts, each at its marker."""
     if cls.__doc__:
         is_indented = "\n    Parameters" in cls.__doc__  # Python 3.13 strips the indentation
-        for name, text in (("parameters", COMMON_PARAMETERS), ("attributes", COMMON_ATTRIBUTES)):
-            if not is_indented:
-                text = text.replace("\n    ", "\n")
-            cls.__doc__ = cls.__doc__.replace(f"<common {name}>", text)
+        for marker, text in _PARTS.items():
+            part = text if is_indented else text.replace("\n    ", "\n")
+            cls.__doc__ = cls.__doc__.replace(marker, part)
     return cls

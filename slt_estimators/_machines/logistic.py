@@ -18,7 +18,7 @@ from .classifier import KernelClassifier
 from .constraints import MonotonicCst
 from .docstrings import documented
 from .penalised import Centers
-from .spec import SMOOTH_C, ZERO_ONE, MachineSpec
+from .spec import SMOOTH_C, MachineSpec
 from .storage import EveryRow
 
 #: More classes than this are refused. Each has a function over every row, and a factor of its own
@@ -37,7 +37,12 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution]):
     Parameters
     ----------
     C : float, default=1.0
-        The weight of the summed loss beside ``norm(f)^2 / 2``.
+        The weight of the summed loss, relative to ``norm(f)^2 / 2``.
+    <kernel parameters>
+    monotonic_cst : array-like or dict, optional
+        For two classes: 1 for each column in which the probability of ``classes_[1]`` may only
+        rise, -1 where it may only fall, and 0 for a free one. A dict names the constrained columns.
+        See :doc:`/monotone`.
     class_weight : dict or "balanced", optional
         Factors on the rows' losses, which the probabilities then reflect. A class of zero weight is
         never predicted.
@@ -45,13 +50,7 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution]):
         Newton's method stops once a step moves f by no more than this at any training row.
     max_iter : int, default=100
         The most Newton steps. -1 allows 1000, and lifts the limit of 1,000 classes.
-    warm_start : bool, default=False
-        Whether an exact fit on the same rows starts from the last one.
-    monotonic_cst : array-like or dict, optional
-        For two classes: 1 for each column in which the probability of ``classes_[1]`` may only
-        rise, -1 where it may only fall, and 0 for a free one. A dict names the constrained columns.
-        See :doc:`/monotone`.
-    <common parameters>
+    <run-time parameters>
 
     Attributes
     ----------
@@ -62,6 +61,11 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution]):
     n_iter_ : int
         The Newton steps.
     <common attributes>
+
+    See Also
+    --------
+    KernelSVC : A faster classifier, which keeps only some of the rows.
+    CertifiedThresholdClassifier : Promises a recall or a precision.
 
     Examples
     --------
@@ -130,4 +134,4 @@ class KernelLogisticRegression(KernelClassifier[LogisticSolution]):
         return -logs[np.arange(len(rows)), targets.y[rows]] * is_known
 
     def _spec(self) -> MachineSpec:
-        return replace(self._usual_spec(ZERO_ONE), leaves_out_scores=True)
+        return replace(self._spec_with_vc_bound(KernelLogisticRegression), leaves_out_scores=True)

@@ -50,7 +50,7 @@ def _has_centres(network: RegularizationNetworkRegressor) -> bool:
 class RegularizationNetworkRegressor(
     MultiOutputMixin, RegressorMixin, PenalisedMachine[RidgeSolution]
 ):
-    """The regularization network: the loss is ``(y - f(x))^2``.
+    """Kernel ridge regression, or the regularization network: the loss is ``(y - f(x))^2``.
 
     It replaces :class:`sklearn.kernel_ridge.KernelRidge`, but defaults to an RBF kernel and an
     intercept. A Gram matrix that exceeds ``cache_size`` is never formed.
@@ -58,18 +58,17 @@ class RegularizationNetworkRegressor(
     Parameters
     ----------
     alpha : float or array-like of shape (n_targets,), default=1.0
-        The weight of ``norm(f)^2`` beside the summed loss.
+        The weight of ``norm(f)^2``, relative to the summed loss.
+    <kernel parameters>
+    monotonic_cst : array-like or dict, optional
+        1 for each column in which the prediction may only rise, -1 where it may only fall, and 0
+        for a free one. A dict names the constrained columns. See :doc:`/monotone`.
     tol : float, default=1e-6
         The relative residual at which conjugate gradients stop. They are used only when the Gram
         matrix exceeds ``cache_size``.
     max_iter : int, default=1000
         The most steps of conjugate gradients. -1 allows 2000.
-    warm_start : bool, default=False
-        Accepted as for the SVMs. It has no effect on a linear system.
-    monotonic_cst : array-like or dict, optional
-        1 for each column in which the prediction may only rise, -1 where it may only fall, and 0
-        for a free one. A dict names the constrained columns. See :doc:`/monotone`.
-    <common parameters>
+    <run-time parameters>
 
     Attributes
     ----------
@@ -84,6 +83,12 @@ class RegularizationNetworkRegressor(
     n_iter_ : int
         The steps of conjugate gradients, or 1.
     <common attributes>
+
+    See Also
+    --------
+    slt_estimators.kernel_ridge.KernelRidge : The same solver, with scikit-learn's defaults.
+    EpsilonSVR : A loss that outliers in y disturb less.
+    SRMSearchCV : Tunes alpha and gamma, and adds prediction intervals.
 
     Examples
     --------

@@ -15,7 +15,7 @@ from ..kernels._base import Kernel
 from .classifier import KernelClassifier
 from .docstrings import documented
 from .penalised import Centers
-from .spec import ALPHA, ZERO_ONE, MachineSpec
+from .spec import ALPHA, MachineSpec
 from .storage import EveryRow
 
 
@@ -28,17 +28,18 @@ class RegularizationNetworkClassifier(KernelClassifier[OneVsRestSolution]):
     Parameters
     ----------
     alpha : float, default=1.0
-        The weight of ``norm(f)^2`` beside the summed loss.
+        The weight of ``norm(f)^2``, relative to the summed loss.
+    <kernel parameters>
     class_weight : dict or "balanced", optional
         Factors on the rows' losses. A class of zero weight is never predicted.
     probability : bool, default=False
         Calibrate on the exact leave-one-out values: a sigmoid for two classes, and otherwise a
         softmax. ``decision_function`` then gives log-odds or log-probabilities, unless there are
-        class weights: see :class:`KernelSVC`. Without ``n_centers``, the Gram matrix must fit in
+        class weights: see :ref:`probabilities`. Without ``n_centers``, the Gram matrix must fit in
         ``cache_size``.
-    tol, max_iter, warm_start
+    tol, max_iter
         As in :class:`RegularizationNetworkRegressor`.
-    <common parameters>
+    <run-time parameters>
 
     Attributes
     ----------
@@ -47,6 +48,11 @@ class RegularizationNetworkClassifier(KernelClassifier[OneVsRestSolution]):
         As in :class:`RegularizationNetworkRegressor`, with a target for each class. Two classes
         have one, which is positive for ``classes_[1]``.
     <common attributes>
+
+    See Also
+    --------
+    sklearn.linear_model.RidgeClassifier : The same model, with a linear kernel.
+    KernelSVC : The hinge loss, for each pair of classes.
 
     Examples
     --------
@@ -98,7 +104,7 @@ class RegularizationNetworkClassifier(KernelClassifier[OneVsRestSolution]):
         return OneVsRestProblem(spec, training, targets, self._has_probabilities)
 
     def _spec(self) -> MachineSpec:
-        return self._usual_spec(ZERO_ONE)
+        return self._spec_with_vc_bound(RegularizationNetworkClassifier)
 
     @property
     def coef_(self) -> np.ndarray:

@@ -39,8 +39,12 @@ class KernelOneClassSVM(OutlierMixin, KernelMachine[NoveltySolution]):
         ``decision_function(X) = score_samples(X) - offset_``.
     support_, support_vectors_, dual_coef_, intercept_, n_support_, n_iter_, fit_status_, shape_fit_
         As in ``OneClassSVM``.
-    kernel_, n_features_in_, feature_names_in_
+    kernel_, coef_, n_features_in_, feature_names_in_
         As in :class:`KernelSVC`.
+
+    See Also
+    --------
+    slt_estimators.svm.OneClassSVM : The same solver, with scikit-learn's defaults.
 
     Examples
     --------

@@ -299,6 +299,8 @@ class PenalisedMachine(KernelMachine[Solved]):
         if is_hard_margin(self._strength):
             reason = "C=inf stands for a finite C that depends on all the rows"
             facts["C"] = Fact(Case.NOT_REBUILT_BY_SUPPORT, reason)
+        if self.monotonic_cst is not None:
+            facts["monotonic_cst"] = Fact(Case.UNLISTED, "with ramps, f is not one kernel function")
         if self.n_leaves_:
             facts["n_centers"] = Fact(Case.UNLISTED, "with leaves, f is not one kernel function")
         return facts

@@ -21,12 +21,13 @@ class KernelPoissonRegressor(KernelTweedieRegressor):
     Parameters
     ----------
     C : float, default=1.0
-        The weight of the summed loss beside ``norm(f)^2 / 2``.
-    tol, max_iter, warm_start
-        As in :class:`KernelLogisticRegression`.
+        The weight of the summed loss, relative to ``norm(f)^2 / 2``.
+    <kernel parameters>
     monotonic_cst : array-like or dict, optional
         As in :class:`RegularizationNetworkRegressor`.
-    <common parameters>
+    tol, max_iter
+        As in :class:`KernelLogisticRegression`.
+    <run-time parameters>
 
     Attributes
     ----------
@@ -35,6 +36,10 @@ class KernelPoissonRegressor(KernelTweedieRegressor):
     n_iter_ : int
         The Newton steps.
     <common attributes>
+
+    See Also
+    --------
+    KernelTweedieRegressor : For amounts that are skewed and often zero.
 
     Examples
     --------

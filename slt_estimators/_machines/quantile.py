@@ -34,17 +34,25 @@ class KernelQuantileRegressor(
     quantile : float, default=0.5
         q, between 0 and 1: the share of the targets that lie below f.
     C : float, default=1.0
-        The weight of the summed loss beside ``norm(f)^2 / 2``. With a learned kernel it is in units
-        of the noise in y, and the intercept is set on rows that the fit did not see.
-    shrinking, tol, max_iter, warm_start
+        The weight of the summed loss, relative to ``norm(f)^2 / 2``. With a learned kernel it is
+        in units of the noise in y, and the intercept is set on rows that the fit did not see.
+    <kernel parameters>
+    shrinking, tol, max_iter
         As in :class:`EpsilonSVR`.
-    <common parameters>
+    <run-time parameters>
 
     Attributes
     ----------
     support_, support_vectors_, dual_coef_, intercept_, dual_gap_, n_iter_
         As in :class:`EpsilonSVR`. Nearly every row is a support vector.
+    n_support_, fit_status_, shape_fit_
+        As in :class:`EpsilonSVR`.
     <common attributes>
+
+    See Also
+    --------
+    sklearn.linear_model.QuantileRegressor : A linear model with the same loss.
+    SRMSearchCV.predict_interval : A range whose coverage can be proved.
 
     Examples
     --------

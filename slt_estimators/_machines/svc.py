@@ -40,7 +40,8 @@ class KernelSVC(KernelClassifier[ClassificationSolution]):
     Parameters
     ----------
     C : float, default=1.0
-        The weight of the summed loss beside ``norm(f)^2 / 2``. ``inf`` gives the hard margin.
+        The weight of the summed loss, relative to ``norm(f)^2 / 2``. ``inf`` gives the hard margin.
+    <kernel parameters>
     class_weight : dict or "balanced", optional
         Factors on C. ``"balanced"`` gives every class the same total weight. A class of zero
         weight stays in ``classes_`` and is never predicted.
@@ -51,17 +52,14 @@ class KernelSVC(KernelClassifier[ClassificationSolution]):
     probability : bool, default=False
         Calibrate on left-out margins. The ``"ovr"`` scores are then log-odds, or for more than two
         classes log-probabilities, so that ``predict`` agrees with ``predict_proba``. With
-        ``class_weight`` it is as in ``SVC``: the weights move ``predict`` and the scores, which
-        stay uncalibrated, and the probabilities keep the classes' real frequencies.
+        ``class_weight`` they need not agree: see :ref:`probabilities`.
     shrinking : bool, default=True
         Whether to set aside rows that have settled. It changes the speed only.
     tol : float, default=1e-3
         The violation of the optimality conditions at which to stop, as in ``SVC``.
     max_iter : int, default=10_000_000
         The most solver steps for each class pair, or -1 for no limit.
-    warm_start : bool, default=False
-        Whether an exact fit on the same rows starts from the last one.
-    <common parameters>
+    <run-time parameters>
 
     Attributes
     ----------
@@ -82,6 +80,12 @@ class KernelSVC(KernelClassifier[ClassificationSolution]):
     probA_, probB_, fit_status_, shape_fit_
         As in ``SVC``.
     <common attributes>
+
+    See Also
+    --------
+    slt_estimators.svm.SVC : The same solver, with scikit-learn's defaults.
+    KernelLogisticRegression : A classifier whose loss gives probabilities.
+    SRMSearchCV : Tunes C and gamma, with no grid.
 
     Examples
     --------

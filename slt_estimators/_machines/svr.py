@@ -37,10 +37,11 @@ class EpsilonSVR(MultiOutputMixin, RegressorMixin, PenalisedMachine[RegressionSo
     Parameters
     ----------
     C : float, default=1.0
-        The weight of the summed loss beside ``norm(f)^2 / 2``. ``inf`` allows no loss.
+        The weight of the summed loss, relative to ``norm(f)^2 / 2``. ``inf`` allows no loss.
     epsilon : float, default=0.1
         Half the width of the tube in which errors are free, in y's units. With a learned
         kernel, it and C are in units of the noise that learning finds in y.
+    <kernel parameters>
     shrinking : bool, default=True
         Whether to set aside rows that have settled. It changes the speed only.
     tol : float, default=1e-3
@@ -48,9 +49,7 @@ class EpsilonSVR(MultiOutputMixin, RegressorMixin, PenalisedMachine[RegressionSo
         in proportion if y's standard deviation is below 0.5.
     max_iter : int, default=10_000_000
         The most solver steps for each target, or -1 for no limit.
-    warm_start : bool, default=False
-        Whether an exact fit on the same rows starts from the last one.
-    <common parameters>
+    <run-time parameters>
 
     Attributes
     ----------
@@ -66,6 +65,12 @@ class EpsilonSVR(MultiOutputMixin, RegressorMixin, PenalisedMachine[RegressionSo
     n_support_, fit_status_, shape_fit_
         As in ``SVR``.
     <common attributes>
+
+    See Also
+    --------
+    slt_estimators.svm.SVR : The same solver, with scikit-learn's defaults.
+    RegularizationNetworkRegressor : The squared loss.
+    SRMSearchCV : Tunes C, epsilon and gamma, with no grid.
 
     Examples
     --------

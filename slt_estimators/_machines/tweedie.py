@@ -47,15 +47,16 @@ class KernelTweedieRegressor(RegressorMixin, PenalisedMachine[TweedieSolution]):
     Parameters
     ----------
     C : float, default=1.0
-        The weight of the summed loss beside ``norm(f)^2 / 2``.
+        The weight of the summed loss, relative to ``norm(f)^2 / 2``.
     power : float, default=1.5
         From 1 to 2: the variance of y grows as this power of its mean. 1 is the Poisson loss, and 2
         the gamma loss, for which y must be positive.
-    tol, max_iter, warm_start
-        As in :class:`KernelLogisticRegression`.
+    <kernel parameters>
     monotonic_cst : array-like or dict, optional
         As in :class:`RegularizationNetworkRegressor`.
-    <common parameters>
+    tol, max_iter
+        As in :class:`KernelLogisticRegression`.
+    <run-time parameters>
 
     Attributes
     ----------
@@ -64,6 +65,10 @@ class KernelTweedieRegressor(RegressorMixin, PenalisedMachine[TweedieSolution]):
     n_iter_ : int
         The Newton steps.
     <common attributes>
+
+    See Also
+    --------
+    KernelPoissonRegressor : For counts.
 
     Examples
     --------

@@ -120,7 +120,7 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
     ----------
     best_estimator_, best_params_, best_index_, best_score_, scorer_, refit_time_
         As in ``GridSearchCV``. The score is an estimate, and optimistic for having been chosen.
-    multimetric_, n_splits_, feature_names_in_
+    multimetric_, n_splits_, classes_, n_features_in_, feature_names_in_
         As in ``GridSearchCV``. A criterion without folds counts as one split.
     feature_importances_ : ndarray
         The winner's, if it has any.
@@ -144,6 +144,12 @@ class SRMSearchCV(CallbackSupportMixin, Summarised, Delegate):
         The rows that were held out.
     n_samples_fit_ : int or None
         How many rows the winner was fitted on. None if it was saved without that.
+
+    See Also
+    --------
+    sklearn.model_selection.GridSearchCV : Ranks every candidate on folds.
+    table_models : A list of estimators to compete on a raw table.
+    slt_estimators.bounds.RiskBound : The fields of a certificate.
 
     Examples
     --------

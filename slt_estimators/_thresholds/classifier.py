@@ -112,6 +112,11 @@ class CertifiedThresholdClassifier(
     validation_indices_ : ndarray
     classes_, n_features_in_, feature_names_in_
 
+    See Also
+    --------
+    sklearn.model_selection.TunedThresholdClassifierCV : Maximises a score, with no guarantee.
+    slt_estimators.plot.ThresholdDisplay : What other thresholds would promise.
+
     Examples
     --------
     >>> from sklearn.datasets import make_classification

@@ -17,7 +17,15 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import Normalizer, QuantileTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV, bounds, kernels
+from slt_estimators import (
+    EpsilonSVR,
+    KernelLogisticRegression,
+    KernelSVC,
+    RegularizationNetworkClassifier,
+    SRMSearchCV,
+    bounds,
+    kernels,
+)
 from slt_estimators._guesses.rows import RowGuesses
 from slt_estimators.bounds._result import lattice_weight
 
@@ -42,6 +50,11 @@ def svc(**options):
         (svc(kernel="poly", gamma="scale"), 2, "vc"),
         (make_pipeline(StandardScaler(), PCA(2), svc(kernel="linear")), 3, "vc"),
         (make_pipeline(StandardScaler(), DecisionTreeClassifier(max_depth=2)), 3, "vc"),
+        (KernelLogisticRegression(kernel="linear"), 3, "vc"),
+        (make_pipeline(StandardScaler(), KernelLogisticRegression(kernel="poly")), 2, "vc"),
+        (RegularizationNetworkClassifier(kernel="linear", probability=True), 3, "vc"),
+        (KernelLogisticRegression(gamma=0.3), 2, "KernelLogisticRegression"),
+        (KernelLogisticRegression(kernel="linear", monotonic_cst={0: 1}), 2, "ramps"),
         (EpsilonSVR(gamma=0.3), 2, "compression"),
         (EpsilonSVR(gamma=0.3, n_centers=10), 2, "rademacher"),
         (Network(gamma=0.3), 2, "pac_bayes"),
@@ -76,6 +89,14 @@ def test_premises(model, k, method):
         assert "validation_fraction" in str(bound)
     held = SRMSearchCV(model, {}, validation_fraction=0.3).fit(X, y).risk_bound_
     assert (held.certified, held.method) == (True, "holdout")
+
+
+@pytest.mark.parametrize("make", [KernelLogisticRegression, RegularizationNetworkClassifier])
+def test_a_linear_rule_has_the_vc_bound_of_its_own_training_error(make):
+    X, y = blobs(600)
+    search = SRMSearchCV(make(kernel="linear"), {}).fit(X, y)
+    expected = bounds.vc_bound(np.mean(search.predict(X) != y), len(y), X.shape[1] + 1)
+    assert search.risk_bound_.upper == pytest.approx(expected.upper)
 
 
 @pytest.mark.parametrize("fraction", [None, 0.3])

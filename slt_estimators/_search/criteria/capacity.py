@@ -182,7 +182,8 @@ def training_error(fit: Fit, rows: np.ndarray | None = None) -> float:
     """The share of rows that are wrong. A machine's row counts if it loses in any class pair."""
     is_right = None if fit.solution is None else fit.solution.sure_to_be_right()
     if is_right is None:
-        is_right = (as_columns(fit.training_predictions) == as_columns(fit.sample.y)).all(axis=1)
+        predictions = fit.estimator.predict(fit.sample.X)
+        is_right = (as_columns(predictions) == as_columns(fit.sample.y)).all(axis=1)
     return float(np.mean(~(is_right if rows is None else is_right[rows])))
 
 
