@@ -31,8 +31,8 @@ from slt_estimators import EpsilonSVR, RegularizationNetworkRegressor, SRMSearch
 N_TEST = 3000
 N_SUBGROUP_SAMPLES = 100
 SEARCHES = {
-    "network, 30% held out": (RegularizationNetworkRegressor(), 0.3),
-    "network": (RegularizationNetworkRegressor(), None),
+    "kernel ridge, 30% held out": (RegularizationNetworkRegressor(), 0.3),
+    "kernel ridge": (RegularizationNetworkRegressor(), None),
     "EpsilonSVR": (EpsilonSVR(), None),
 }
 
@@ -101,7 +101,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=500)
     arguments = parser.parse_args()
     real = [(name, *read(arguments.folder / f"{name}.npz")) for name in arguments.names]
-    of_first = ["its misses below", "above", "its score over boosting's"]
+    of_first = ["y below", "above", "its score over boosting's"]
     print("data", *(f'"{name}"' for name in [*SEARCHES][::-1] + of_first), sep=",")
     for name, X, y in [*simulated(), *real]:
         jobs = (delayed(trial)(X, y, arguments.rows, seed) for seed in range(arguments.samples))

@@ -1,5 +1,7 @@
 """Sphinx settings. Build with ``sphinx-build -W doc doc/_build``."""
 
+from docutils import nodes
+
 import slt_estimators
 
 project = "slt_estimators"
@@ -7,10 +9,12 @@ release = slt_estimators.__version__
 
 extensions = [
     "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
     "sphinx.ext.napoleon",
     "matplotlib.sphinxext.plot_directive",
 ]
-exclude_patterns = ["_build"]
+exclude_patterns = ["_build", "_templates"]
+templates_path = ["_templates"]
 default_role = "py:obj"
 
 autodoc_typehints = "none"
@@ -28,3 +32,18 @@ html_theme = "furo"
 html_title = project
 html_static_path, html_css_files = ["_static"], ["tables.css"]
 html_show_copyright = False
+
+
+def link_to_scikit_learn(app, environment, reference, text):
+    """Its pages have regular addresses, so the build needs no inventory from the network."""
+    name = reference["reftarget"]
+    if name == "r2_score":  # a label in the docstring of the regressors' score
+        name = "sklearn.metrics.r2_score"
+    if not name.startswith("sklearn."):
+        return None
+    address = f"https://scikit-learn.org/stable/modules/generated/{name}.html"
+    return nodes.reference("", "", text, refuri=address)
+
+
+def setup(app):
+    app.connect("missing-reference", link_to_scikit_learn)

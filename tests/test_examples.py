@@ -36,6 +36,7 @@ def test_quickstart(capsys):
         ("plot_imbalanced", "matplotlib", 0.85, 1),
         ("plot_premiums", "pandas", 0.9, 1.1),
         ("plot_threshold", "pandas", 0.88, 1.01),
+        ("plot_credit", "pandas", 0.72, 1),
         ("plot_time_series", "pandas", 0.84, 0.96),
     ],
 )

@@ -11,17 +11,18 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    strategy:
-      matrix:
-        python: ["3.11", "3.14"]
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
-          python-version: ${{ matrix.python }}
+          # The last is the default, on which the lowest versions and AutoGluon have wheels.
+          # .ci/run also tests on 3.14, with the newest version of every dependency.
+          python-version: |
+            3.14
+            3.11
       - run: .ci/run --all
 
-  # Only Linux on x86-64 has been run. The manual's page of limits says what else was checked.
+  # Each wheel is tested by fitting a model: see pyproject.toml.
   wheels:
     runs-on: ${{ matrix.os }}
     strategy:

@@ -1,5 +1,7 @@
 """Catch 90% of the malignant tumours, with 95% confidence, at the fewest false alarms."""
 
+import textwrap
+
 from matplotlib import pyplot
 from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import recall_score
@@ -19,5 +21,5 @@ score = recall_score(y_test, model.predict(X_test), pos_label="malignant")
 figure, (left, right) = pyplot.subplots(1, 2, figsize=(11, 4), layout="constrained")
 ThresholdDisplay.from_estimator(model, ax=left)
 ContributionDisplay.from_estimator(model.estimator_, X_test[:1], max_features=7, ax=right)
-figure.suptitle(str(model))
+figure.suptitle(textwrap.fill(str(model), 110))
 pyplot.show()
