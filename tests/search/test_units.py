@@ -202,7 +202,7 @@ def test_a_prediction_lies_within_its_own_interval(seed, coverage, is_whole):
     y = 9 * np.exp(2 * y) - 3
     search = SRMSearchCV(Network(), {"alpha": [3]}).fit(X, y.round() if is_whole else y)
     low, high = search.predict_interval(3 * X, coverage).T
-    predictions = search.predict(3 * X).clip(0 if y.min() >= -0.5 else None)
+    predictions = search.predict(3 * X).clip(0 if y.min() >= -0.5 else -np.inf)
     assert ((low <= predictions) & (predictions <= high)).all()
 
 
