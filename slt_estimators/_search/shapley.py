@@ -29,7 +29,7 @@ from .._typing import MatrixLike
 
 #: The background has this many rows, and each has one order and its reverse. A pair is exact for
 #: interactions of two columns.
-_BACKGROUND_ROWS = 32
+_BACKGROUND_ROWS = 64
 #: Each column's background is its quantiles among this many training rows.
 _SAMPLED_ROWS = 2000
 #: The model is called on about this many cells at a time.

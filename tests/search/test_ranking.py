@@ -11,8 +11,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import f1_score, mean_absolute_error, r2_score
 from sklearn.model_selection import (
     GridSearchCV,
-    GroupKFold,
     LeaveOneOut,
+    PredefinedSplit,
     TimeSeriesSplit,
     cross_val_predict,
 )
@@ -189,7 +189,8 @@ def test_guards_on_auto(model, options, params, expected):
 def test_groups_stay_together():
     (X, y), groups = blobs(120), np.arange(120) // 6
     search = SRMSearchCV(KernelSVC(), {"C": [1, 9]}).fit(X, y, groups=groups)
-    peer = GridSearchCV(KernelSVC(), {"C": [1, 9]}, cv=GroupKFold()).fit(X, y, groups=groups)
+    # Equal groups are dealt in turn. GroupKFold's order among them depends on NumPy and the CPU.
+    peer = GridSearchCV(KernelSVC(), {"C": [1, 9]}, cv=PredefinedSplit(groups % 5)).fit(X, y)
     assert_allclose(search.cv_results_["mean_test_score"], peer.cv_results_["mean_test_score"])
     held = search.set_params(validation_fraction=0.3).fit(X, y, groups=groups).validation_indices_
     assert not set(groups[held]) & set(np.delete(groups, held))
