@@ -9,7 +9,14 @@ from numpy.testing import assert_allclose
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 from sklearn.model_selection import cross_val_score
 
-from slt_estimators import KernelSVC, KernelTweedieRegressor, SRMSearchCV, kernels
+from slt_estimators import (
+    KernelLogisticRegression,
+    KernelPoissonRegressor,
+    KernelSVC,
+    KernelTweedieRegressor,
+    SRMSearchCV,
+    kernels,
+)
 
 
 class Bell(kernels.Kernel):
@@ -134,3 +141,16 @@ def test_a_function_written_for_arrays_still_gets_arrays():
     assert_allclose(
         output(model.fit(pd.DataFrame(X), y), pd.DataFrame(X)), output(model.fit(X, y), X)
     )
+
+
+@pytest.mark.parametrize("machine", [KernelPoissonRegressor, KernelLogisticRegression])
+@pytest.mark.parametrize("tol", [1e-7, 1e-9, 1e-12])
+def test_a_singular_kernel_at_a_tight_tol_gives_the_fit_on_its_features(machine, tol):
+    for seed in range(25):
+        random = np.random.default_rng(seed)
+        X = np.c_[np.eye(2)[random.integers(2, size=80)], random.normal(size=80)]
+        y = random.poisson(np.exp(X @ [0, 1.5, 0.3]))
+        y = y > 1 if machine is KernelLogisticRegression else y
+        expected = output(machine(kernel="linear", tol=1e-10).fit(X, y), X)
+        found = output(machine(kernel=lambda A, B: A @ B.T, tol=tol).fit(X, y), X)
+        assert_allclose(found, expected, atol=1e-6)

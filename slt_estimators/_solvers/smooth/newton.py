@@ -248,6 +248,10 @@ def _newton_step(
     n_products = 0
     while size > max(goal, 0) and n_products < _MOST_STEPS:
         checkpoint()
+        # Under a singular kernel, most of the residual may be a part that f does not see. Once the
+        # rest is lost in that part's rounding error, further steps would follow noise.
+        if size < _ROUNDING * space.inner(abs(residual), abs(direction), abs(along)):
+            break
         image = direction + space.represent(with_best_intercept(curvature.times(along)))
         bend = space.inner(image, direction, along)
         if not bend > 0:
