@@ -122,7 +122,9 @@ def slow_fit(estimator, n, classes=0):
         lambda: slow_fit(Network(alpha=1e-7), 11_000),
         lambda: slow_fit(Network(alpha=1e-3), 40_000),
         lambda: slow_fit(Network(kernel=gaussian), 11_000),
-        lambda: slow_fit(SRMSearchCV(Network(), n_jobs=2), 5000),
+        # One long round. Between short ones, Ctrl-C may strike while the standard library starts
+        # a pool, which then loses its idle threads.
+        lambda: slow_fit(SRMSearchCV(Network(), {"gamma": np.arange(1, 9)}, n_jobs=2), 5000),
         lambda: slow_fit(SRMSearchCV(n_jobs=2), 30_000, 2),
         slow_prediction,
     ],
