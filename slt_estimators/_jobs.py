@@ -20,6 +20,7 @@ import joblib
 import sklearn
 
 from ._runtime.stop import Stopped, StopSignal, checkpoint, signal_in_force, stopped_by
+from ._typing import Item, Result
 from .kernels._base import Kernel
 from .kernels._registry import export_kernels, import_kernels
 
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
     from distributed import Client, Future
 
 Inputs = TypeVar("Inputs")
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 #: The first arguments of ``warnings.warn_explicit``.
 CaughtWarning = tuple[str, type[Warning], str, int]

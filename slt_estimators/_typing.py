@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -24,4 +24,18 @@ KernelFunction: TypeAlias = Callable[..., ArrayLike]
 Scorer: TypeAlias = Callable[..., float | Mapping[str, float]]
 ScoringArgument: TypeAlias = str | Scorer | Collection[str] | Mapping[str, str | Scorer] | None
 
-__all__ = ["ArrayLike", "KernelFunction", "MatrixLike", "Rows", "Scorer", "ScoringArgument", "Seed"]
+#: What goes into a function that is mapped or wrapped, and what comes out.
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+__all__ = [
+    "ArrayLike",
+    "Item",
+    "KernelFunction",
+    "MatrixLike",
+    "Result",
+    "Rows",
+    "Scorer",
+    "ScoringArgument",
+    "Seed",
+]

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Generic, TypeVar
+from typing import Generic
 
 import numpy as np
 
 from .. import bounds
 from .._problems.functions.one_vs_one import class_pairs, column_against, pair_of_column
 from .._problems.losses.classification import ClassificationSolution
-from .._problems.losses.interface import Solution
+from .._problems.losses.interface import Solution, Solved
 from .._problems.losses.regression import RegressionSolution
 from .._problems.losses.ridge import RidgeSolution
 from .._runtime.linalg import ROUNDING, SUM_ROUNDING
@@ -20,8 +20,6 @@ from ..bounds import RiskBound
 from ..bounds._result import lattice_weight, miss_rate, proved
 from ..kernels._radial import DistanceKernel
 from .premises import Kind
-
-Solved = TypeVar("Solved", bound=Solution)
 
 #: The compression bound has to count every row that lies within the solution's distance from the
 #: optimum. So the solution is refined until that distance is this share of the margin or the tube.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from .._runtime.linalg import SUM_ROUNDING
 from .._samples.sample import Sample, as_columns
 from .._samples.subgroups import Subgroups, listed
 from .._state import Versioned
-from .._typing import MatrixLike
+from .._typing import MatrixLike, Result
 
 #: The default coverage of intervals and sets. A search says whether this one is certified.
 DEFAULT_COVERAGE = 0.9
@@ -70,12 +70,9 @@ class ConformalScores(Versioned):
         )
 
 
-Part = TypeVar("Part")
-
-
 def in_subgroups(
-    subgroups: Subgroups | None, X: MatrixLike, make: Callable[[np.ndarray], Part]
-) -> list[Part]:
+    subgroups: Subgroups | None, X: MatrixLike, make: Callable[[np.ndarray], Result]
+) -> list[Result]:
     """Calibrate each subgroup on a mask of its rows. One more, without rows, serves any new one."""
     if subgroups is None:
         return []
@@ -84,12 +81,12 @@ def in_subgroups(
 
 
 def for_each_row(
-    whole: Part,
+    whole: Result,
     subgroups: Subgroups | None,
-    parts: Sequence[Part],
+    parts: Sequence[Result],
     X: MatrixLike,
-    sizes_of: Callable[[Part], np.ndarray],
-    shortfall_of: Callable[[Part], str | None],
+    sizes_of: Callable[[Result], np.ndarray],
+    shortfall_of: Callable[[Result], str | None],
 ) -> np.ndarray:
     """Return the quantiles of each row's subgroup, or one row of them for all. Warn of any gap."""
     if subgroups is None:

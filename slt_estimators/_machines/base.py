@@ -8,7 +8,7 @@ from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Generic, Self, TypeVar, cast
+from typing import Generic, Self, cast
 
 import numpy as np
 from sklearn.utils import Tags
@@ -26,7 +26,7 @@ from .._problems.functions.decisions import DecisionRule
 from .._problems.functions.expansion import Expansion, Finish, as_is
 from .._problems.functions.leaves import Leaves
 from .._problems.functions.ramps import Ramps
-from .._problems.losses.interface import Folds, Problem, Settings, Solution
+from .._problems.losses.interface import Folds, Problem, Settings, Solution, Solved
 from .._problems.rows.background import Background, draw_background
 from .._problems.rows.targets import Labels, Targets
 from .._problems.rows.training import TrainingSet, short_hashes
@@ -47,8 +47,6 @@ from .folds import deal, is_flattered
 from .inputs import check_rows, check_symmetric, check_table, check_weights, of_doubtful_classes
 from .kernel_argument import KernelArgument, has_white_noise
 from .storage import Fitted, Storage, as_stored, on_features
-
-Solved = TypeVar("Solved", bound=Solution)
 
 #: The work of one fit. It returns what the user should be told.
 Steps = Callable[[Progress], list[Warning]]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,14 +11,12 @@ from sklearn import get_config
 
 from .._learning.learner import Learner
 from .._problems.bases.choice import named_gamma
-from .._problems.losses.interface import Problem, Solution
+from .._problems.losses.interface import Problem, Solved
 from .._typing import Rows, Seed
 from ..kernels._registry import takes_gamma
 from .base import FitData, KernelMachine
 from .penalised import Centers
 from .storage import Fitted
-
-Solved = TypeVar("Solved", bound=Solution)
 
 
 class DropIn(KernelMachine[Solved]):

@@ -88,7 +88,7 @@ class KernelArgument:
 
     def for_input(self, X: MatrixLike, rows: Rows | Table) -> KernelArgument:
         """Return the argument with which a function gets frames, if X was one and it takes them."""
-        if isinstance(rows, Table):
+        if isinstance(rows, Table) or not self.is_users_code:
             return self
         return replace(self, kernel=frame_kernel(self.kernel, X, rows) or self.kernel)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,9 +17,9 @@ from .operands import (
     DOT,
     SQUARED,
     Batch,
-    Box,
     Factor,
     Points,
+    Problem,
     Routing,
     RowSource,
     combine,
@@ -44,7 +43,7 @@ _BURST = 5000
 
 
 def _rates(
-    problem: Box, coef: np.ndarray, residual: np.ndarray
+    problem: Problem, coef: np.ndarray, residual: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float, float]:
     """Return the gain of raising and the cost of lowering each coefficient, and their extremes.
 
@@ -65,7 +64,7 @@ def _rates(
 
 
 def kkt_status(
-    problem: Box, coef: np.ndarray, residual: np.ndarray
+    problem: Problem, coef: np.ndarray, residual: np.ndarray
 ) -> tuple[float, np.ndarray, int, int]:
     """Return the violation, the rows that could move, their count, and the count of free rows."""
     rise, fall, top, bottom = _rates(problem, coef, residual)
@@ -74,7 +73,7 @@ def kkt_status(
 
 
 def select_working_set(
-    problem: Box,
+    problem: Problem,
     coef: np.ndarray,
     residual: np.ndarray,
     last_used: np.ndarray,
@@ -95,7 +94,7 @@ def select_working_set(
 
 
 def intercept_and_gap(
-    problem: Box, coef: np.ndarray, residual: np.ndarray
+    problem: Problem, coef: np.ndarray, residual: np.ndarray
 ) -> tuple[float, float, float, float]:
     """Return the violation, the intercept as LIBSVM finds it, the total loss and the duality gap.
 
@@ -114,7 +113,7 @@ def intercept_and_gap(
 
 
 def smo(
-    problem: Box,
+    problem: Problem,
     block: np.ndarray,
     rows: np.ndarray,
     coef: np.ndarray,
@@ -126,7 +125,7 @@ def smo(
 
     Returns the number of steps, the rows that changed, and by how much.
     """
-    part = _Box(problem.lower[rows], problem.upper[rows], problem.epsilon, problem.has_intercept)
+    part = problem.subset(rows)
     new = coef[rows]
     n_steps = _steps(part, block[:, : len(rows)], new, residual[rows], tol, min(max_steps, _BURST))
     change = new - coef[rows]
@@ -154,7 +153,6 @@ def solve_small(
     The steps are in the precision of the source. ``shrinking`` allows settled rows to be set
     aside, which gains nothing in NumPy.
     """
-    joined = batch.joined
     for i in which:
         at = slice(batch.starts[i], batch.starts[i + 1])
         rows = batch.rows[at]
@@ -163,24 +161,22 @@ def solve_small(
             gather(source.matrix, rows, rows, gram)
         elif source.points is not None:
             kernel_block(source.factors, source.points[rows], source.points[rows], gram)
-        part = _Box(joined.lower[at], joined.upper[at], joined.epsilon, joined.has_intercept)
+        part = batch.joined.subset(at)
         residual[at] -= gram @ pending[at]
         own = coef[at]
         found[i, 6] += _steps(part, gram, own, residual[at], tols[i], max_steps[i] - found[i, 6])
         found[i, :4] = intercept_and_gap(part, own, residual[at])
         with np.errstate(over="ignore", invalid="ignore"):
-            found[i, 4:6] = np.sqrt(own @ own), own @ (joined.target[at] - residual[at])
-
-
-class _Box(NamedTuple):
-    lower: np.ndarray
-    upper: np.ndarray
-    epsilon: float
-    has_intercept: bool
+            found[i, 4:6] = np.sqrt(own @ own), own @ (part.target - residual[at])
 
 
 def _steps(
-    problem: Box, gram: np.ndarray, coef: np.ndarray, residual: np.ndarray, tol: float, limit: int
+    problem: Problem,
+    gram: np.ndarray,
+    coef: np.ndarray,
+    residual: np.ndarray,
+    tol: float,
+    limit: int,
 ) -> int:
     n_steps = 0
     while n_steps < limit and _step(problem, gram, coef, residual, tol):
@@ -189,7 +185,7 @@ def _steps(
 
 
 def _step(
-    problem: Box, gram: np.ndarray, coef: np.ndarray, residual: np.ndarray, tol: float
+    problem: Problem, gram: np.ndarray, coef: np.ndarray, residual: np.ndarray, tol: float
 ) -> bool:
     """Move two coefficients and keep their sum, or without an intercept move one."""
     rise, fall, top, bottom = _rates(problem, coef, residual)

@@ -131,8 +131,11 @@ def routed_product(K: Rows, coef: np.ndarray, routing: Routing | None) -> np.nda
     return result.T
 
 
-class Box(Protocol):
+class Problem(Protocol):
     """What the core reads of a dual problem."""
+
+    @property
+    def target(self) -> np.ndarray: ...
 
     @property
     def lower(self) -> np.ndarray: ...
@@ -143,13 +146,15 @@ class Box(Protocol):
     @property
     def has_intercept(self) -> bool: ...
 
+    def subset(self, rows: np.ndarray | slice) -> Problem: ...
 
-def is_free(problem: Box, coef: np.ndarray) -> np.ndarray:
+
+def is_free(problem: Problem, coef: np.ndarray) -> np.ndarray:
     """Mark the support vectors that are strictly inside the box."""
     return (coef != 0) & (coef > problem.lower * (1 - 1e-8)) & (coef < problem.upper * (1 - 1e-8))
 
 
-def losses(problem: Box, residual: np.ndarray) -> np.ndarray:
+def losses(problem: Problem, residual: np.ndarray) -> np.ndarray:
     """Return each row's hinge or epsilon-insensitive loss, times its C."""
     above = residual - problem.epsilon
     below = -residual - problem.epsilon
@@ -261,11 +266,6 @@ class RowSource(NamedTuple):
     matrix: np.ndarray | None = None
     factors: Sequence[Factor] = ()
     points: Points | None = None
-
-
-class Problem(Box, Protocol):
-    @property
-    def target(self) -> np.ndarray: ...
 
 
 class Batch(Protocol):

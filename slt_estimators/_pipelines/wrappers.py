@@ -20,7 +20,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from .._machines.base import KernelMachine
 from .._machines.penalised import PenalisedMachine
 from .._machines.tunable import Tunable
-from .._problems.functions.contributions import NotDefinedError, has_contributions
+from .._problems.functions.contributions import has_contributions, not_defined
 from .._samples.sample import Params, Sample
 from .._typing import MatrixLike
 
@@ -230,7 +230,7 @@ def obstacle_to_contributions(model: BaseEstimator) -> str | None:
 
 def contributions_through(model: BaseEstimator, X: MatrixLike) -> np.ndarray:
     if (obstacle := obstacle_to_contributions(model)) is not None:
-        raise NotDefinedError(obstacle)
+        raise not_defined(obstacle)
     layers = take_apart(model)
     for step in layers.steps:
         X = step.transform(X)

@@ -10,10 +10,10 @@ import math
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import TypeVar, cast
+from typing import cast
 from weakref import WeakKeyDictionary
 
-Value = TypeVar("Value")
+from .._typing import Result
 
 _caches: WeakKeyDictionary[object, Cache] = WeakKeyDictionary()
 
@@ -39,13 +39,13 @@ class Cache:
     def get(
         self,
         key: Hashable,
-        make: Callable[[], Value],
-        size_of: Callable[[Value], float],
+        make: Callable[[], Result],
+        size_of: Callable[[Result], float],
         share: float = math.inf,
-    ) -> Value:
+    ) -> Result:
         """Return a value. A new one is kept if the cache then fits in this share of its budget."""
         if key in self._kept:
-            return cast(Value, self._kept[key])
+            return cast(Result, self._kept[key])
         value = make()
         if self.n_bytes + size_of(value) <= share * self.budget:
             self._kept[key] = value

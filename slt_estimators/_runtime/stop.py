@@ -10,9 +10,8 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
-Item = TypeVar("Item")
+from .._typing import Item
 
 #: The slowest items are dates in text, of which this many take a twentieth of a second.
 _ITEMS_PER_CHECKPOINT = 1000

@@ -18,16 +18,14 @@ from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 from queue import SimpleQueue
-from typing import TypeVar
 
 import joblib
 
+from .._typing import Item, Result
 from . import costs
 from .blas import limit_this_thread, single_threaded
 from .stop import StopSignal, checkpoint, signal_in_force, stopped_by
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Work = Callable[[], None]
 
 _cpu_count = cache(joblib.cpu_count)

@@ -101,27 +101,29 @@ def make_plan(
 
 def _with_auto_ranking(plan: Plan, estimator: BaseEstimator) -> Plan:
     """Add all that ``criterion="auto"`` does for a machine, beyond choosing the criterion."""
-    holdout = plan.holdout
-    cv = plan.options.cv
-    training = holdout.training
+    training = plan.holdout.training
 
     fences = None
     if (Y := _regression_targets(estimator, training)) is not None:
         around = Fences.around(Y, training.weight)
         fences = around if around.is_outside(Y).any() else None
 
-    classifier = is_classifier(estimator)
-    n_folds = folds_for_classes(training) if classifier and plan.structure.is_automatic else N_FOLDS
-    make_folds = partial(holdout.folds, cv, classifier, shuffles=not classifier, most=n_folds)
-    if training.is_for_families and cv is None:
-        make_folds = partial(_folds_for_families, holdout, classifier)
     return replace(
         plan,
         context=replace(plan.context, ranks_by_rows=True, fences=fences),
-        make_folds=make_folds,
+        make_folds=partial(_automatic_folds, plan, is_classifier(estimator)),
         checks_finalists=plan.criterion == SPANS and is_regressor(estimator),
         prefers_simpler=True,
     )
+
+
+def _automatic_folds(plan: Plan, classifier: bool) -> list[Split]:
+    holdout, cv = plan.holdout, plan.options.cv
+    if holdout.training.is_for_families and cv is None:
+        return _folds_for_families(holdout, classifier)
+    has_own_structure = classifier and plan.structure.is_automatic
+    n_folds = folds_for_classes(holdout.training) if has_own_structure else N_FOLDS
+    return holdout.folds(cv, classifier, shuffles=not classifier, most=n_folds)
 
 
 def _folds_for_families(holdout: HoldOut, classifier: bool) -> list[Split]:

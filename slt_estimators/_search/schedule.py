@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
@@ -33,6 +33,7 @@ from .._progress import Progress
 from .._runtime.memory import TooLargeError
 from .._runtime.stop import Stopped, StopSignal, checkpoint, signal_in_force, stopped_by
 from .._samples.sample import Sample, as_columns
+from .._typing import Result
 from .fitting.rounds import run_rounds, unranked
 from .parameters import Options
 from .plan import Plan, make_plan
@@ -114,8 +115,6 @@ class NestedSamples:
         """One over a prior on the levels, which sums to 1. The clock may choose any of them."""
         return (level + 1) * (level + 2)
 
-
-Result = TypeVar("Result")
 
 #: Learning the kernel takes at most this share of the time limit.
 _LEARNING_SHARE = 0.3

@@ -36,10 +36,6 @@ Scores: TypeAlias = dict[str, float]
 SINGLE = "score"
 
 
-class NotKnown(Exception):
-    """A scorer asked `KnownResponses` for something else."""
-
-
 @dataclass(frozen=True)
 class Responses:
     """What a model's methods return for some rows, as far as that is known.
@@ -65,7 +61,7 @@ class Responses:
         if self.decisions is not None and method == "decision_function":
             return self.decisions
         if self.decisions is None or not self.are_calibrated:
-            raise NotKnown
+            raise NotImplementedError(f"{method} is not known for these rows.")
         logs = log_probabilities(self.decisions)
         return logs if method == "predict_log_proba" else np.exp(logs)
 
@@ -91,14 +87,14 @@ class KnownResponses(BaseEstimator):
     def _method(self, name: str) -> Callable[[MatrixLike], np.ndarray]:
         def respond(X: MatrixLike) -> np.ndarray:
             if X is not self.sample.X:
-                raise NotKnown
+                raise NotImplementedError("The responses are known only for the sample's rows.")
             return self.responses.of(name)
 
         respond.__name__ = name  # which scorers read
         return respond
 
     def fit(self, *arguments: object) -> None:
-        raise NotKnown
+        raise NotImplementedError("Known responses cannot be fitted.")
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.like)

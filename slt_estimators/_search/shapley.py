@@ -17,7 +17,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
 from .._families.blend import PROBABILITY_FLOOR
-from .._problems.functions.contributions import NotDefinedError, with_base
+from .._problems.functions.contributions import not_defined, with_base
 from .._problems.rows.background import at_quantiles
 from .._runtime.memory import require_result
 from .._runtime.threads import slices
@@ -43,7 +43,7 @@ def _scores(model: BaseEstimator, X: MatrixLike) -> np.ndarray:
     if hasattr(model, "decision_function"):
         return as_columns(model.decision_function(X))
     if not hasattr(model, "predict_proba") or np.ndim(model.classes_[0]):
-        raise NotDefinedError(f"for {type(model).__name__}, which has no score for each class")
+        raise not_defined(f"for {type(model).__name__}, which has no score for each class")
     # A forest gives probabilities of exactly 0.
     logs = np.log(model.predict_proba(X) + PROBABILITY_FLOOR)
     return np.diff(logs) if logs.shape[1] == 2 else logs

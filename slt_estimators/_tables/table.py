@@ -363,6 +363,7 @@ def _dates(series: nw.Series) -> np.ndarray:
 
 
 def _columns_of_few_rows(frame: pd.DataFrame) -> list[Column]:
+    """Read the frame at once. By columns, predicting one row would take four times as long."""
     dtypes = frame.dtypes.tolist()
     # One row comes out twice as fast, but only beside text do its cells keep their own types.
     is_row_with_text = len(frame) == 1 and any(dtype.type is str for dtype in dtypes)

@@ -24,7 +24,7 @@ from .._meta.holdout import HoldOut
 from .._meta.routing import make_router, make_sample
 from .._notebook import Summarised
 from .._pipelines.recorder import fit_on
-from .._pipelines.wrappers import contributions_through
+from .._pipelines.wrappers import contributions_through, obstacle_to_contributions
 from .._progress import CallbackSupportMixin, Progress, callbacks_of, with_callbacks
 from .._samples.sample import Params, Sample, UnitKind, as_columns, take_columns
 from .._samples.subgroups import SubgroupsArgument, listed
@@ -333,10 +333,14 @@ class CertifiedThresholdClassifier(
         """Return how much each column moves each row's score. See :doc:`/explaining`.
 
         With the base, a row sums to the score of the positive class, which ``threshold_`` is for.
-        For ``metric="accuracy"``, they are the estimator's own.
+        For ``metric="accuracy"``, they are the estimator's own. So they are for a search whose
+        winner has no exact method, such as a blend, and there they sum to the log odds.
         """
         X = self._rows(X)
-        found = contributions_through(scoring_model(self.estimator_), X)
+        model = scoring_model(self.estimator_)
+        if obstacle_to_contributions(model) and hasattr(self.estimator_, "contributions"):
+            model = self.estimator_
+        found = contributions_through(model, X)
         return found if self._positive else -found
 
     def accepts(self, X: MatrixLike) -> np.ndarray:

@@ -10,7 +10,10 @@ import pytest
 import scipy.sparse as sp
 from helpers import Network, blobs, wave
 from numpy.testing import assert_allclose
+from scipy.special import logit
 from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -225,3 +228,12 @@ def test_a_thresholds_add_up_to_the_score_of_its_positive_class(pos_label):
     scores = model.contributions(X[:40]).sum(axis=1)
     assert_allclose(scores, (2 * pos_label - 1) * model.estimator_.decision_function(X[:40]))
     assert ((scores > model.threshold_) == (model.predict(X[:40]) == pos_label)).all()
+
+
+@pytest.mark.parametrize("pos_label", [0, 1])
+def test_a_threshold_on_a_blend_has_the_searchs(pos_label):
+    X, y = blobs(400)
+    search = SRMSearchCV([LogisticRegression(), GaussianNB()], [{}, {}], blend=True)
+    model = CertifiedThresholdClassifier(search, pos_label=pos_label).fit(X, y)
+    probability = model.estimator_.predict_proba(X[:10])[:, pos_label]
+    assert_allclose(model.contributions(X[:10]).sum(axis=1), logit(probability))

@@ -105,11 +105,11 @@ def test_a_precomputed_kernel_and_intervals_on_fewer_rows(clock):
 def test_with_no_time_to_rank_the_likeliest_candidate_is_fitted_on_few_rows(clock, limit, scoring):
     search = SRMSearchCV(time_limit=limit, scoring=scoring, refit="f1" if scoring else True)
     with pytest.warns(UserWarning, match="no time to rank"):
-        search.fit(*blobs(2000))
+        search.fit(*blobs(2000, distance=3))  # so far apart that any 45 rows show the border
     assert clock.now <= max(1.2 * limit, 0.005)  # the last resort is never stopped
     assert search.n_samples_fit_ <= 500
     assert np.isnan(search.best_score_)
-    assert search.score(*blobs(500, seed=1)) > 0.85
+    assert search.score(*blobs(500, distance=3, seed=1)) > 0.95
 
 
 def test_a_refit_that_runs_late_retreats_to_fewer_rows(clock, monkeypatch):

@@ -270,6 +270,13 @@ def test_a_guessed_threshold_reaches_the_weighted_recall():
     X, y = blobs(1500, distance=0.8)
     weight = np.exp(X[:, 0])
     model = Threshold(LogisticRegression()).fit(X, y, sample_weight=weight)
-    held = model.validation_indices_[y[model.validation_indices_] == 1]
-    of_one_row = weight[held].max() / weight[held].sum()
-    assert 0.9 <= np.average(model.predict(X[held]), weights=weight[held]) < 0.9 + of_one_row
+    X, y, weight = (each[model.validation_indices_] for each in (X, y, weight))
+
+    def recall_and_false_alarms(is_picked):
+        return [np.average(is_picked[y == k], weights=weight[y == k]) for k in (1, 0)]
+
+    scores = model.decision_function(X)
+    others = [recall_and_false_alarms(scores >= each) for each in scores]
+    recall, false_alarms = recall_and_false_alarms(model.predict(X))
+    assert recall >= 0.9
+    assert false_alarms == min(alarms for reached, alarms in others if reached >= 0.9)

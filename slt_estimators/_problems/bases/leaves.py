@@ -12,7 +12,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -26,13 +26,12 @@ from ..._runtime.linalg import inverse_diagonal, jittered_cholesky, solve_factor
 from ..._runtime.memory import MAIN_SHARE, WORKING_SHARE, require_result
 from ..._runtime.stop import checkpoint
 from ..._runtime.threads import parallel_map, pool_size, slices
+from ..._typing import Result
 from ..functions.expansion import Expansion
 from ..functions.leaves import Closest, Leaves, centre_offsets, from_centres, joined, members
 from .centres import Centres, CentresBasis
 from .exact import ExactBasis
 from .interface import Functions, LeafFit, LeafLoss, Sweep, left_out_shift
-
-Result = TypeVar("Result")
 
 #: The rows of a single centre cannot be split, so a leaf may exceed its size by this factor. Rows
 #: beyond that are left out of it.

@@ -42,13 +42,13 @@ _FEW_ENTRIES = 5000
 _ARRAYS = 12
 
 
-class NotDefinedError(ValueError):
-    def __init__(self, why: str) -> None:
-        super().__init__(
-            f"contributions are not defined {why}. A machine has them for the learned, RBF, "
-            "Laplacian and linear kernels. SRMSearchCV(model, {}) has them for any model of a "
-            "dense table."
-        )
+def not_defined(why: str) -> ValueError:
+    """Return the error for a model that has no contributions."""
+    return ValueError(
+        f"contributions are not defined {why}. A machine has them for the learned, RBF, "
+        "Laplacian and linear kernels. SRMSearchCV(model, {}) has them for any model of a "
+        "dense table."
+    )
 
 
 def has_contributions(kernel: Kernel, n_features: int) -> bool:
@@ -133,7 +133,7 @@ def contributions_of(
         return of_kernel + ramps.shares(X[:], columns, n_columns)[:, :, None]
     kernel = expansion.kernel
     if not has_contributions(kernel, len(columns)):
-        raise NotDefinedError(f"for the kernel {kernel!r}")
+        raise not_defined(f"for the kernel {kernel!r}")
     if not (len(expansion.coef) and len(columns)):
         return np.zeros(shape)
     usual = as_rows(expansion.vectors if background.rows is None else background.rows)

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,9 +21,7 @@ from ..._gram.evaluators import KernelEvaluator, Prepared
 from ..._runtime.memory import rows_per_block
 from ..._runtime.threads import parallel_map, slices
 from ..._state import Versioned
-from ..._typing import Rows
-
-Result = TypeVar("Result")
+from ..._typing import Result, Rows
 
 #: A row is shared among at most this many leaves, however many are near. Each costs a prediction.
 MOST_SHARING = 3

@@ -9,7 +9,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 
@@ -22,9 +22,7 @@ from ..bases.ramps import Constraints, choose_ramps
 from ..functions.expansion import Expansion
 from ..rows.targets import Targets
 from ..rows.training import TrainingSet, merge_rows
-from .interface import Problem, Settings, Solution
-
-Solved = TypeVar("Solved", bound=Solution)
+from .interface import Problem, Settings, Solved
 
 #: Beside the ramps, this many centres stand for the kernel.
 _CENTRES = 400

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -21,9 +20,8 @@ from ..._solvers.svm.dual import DualSolution
 from ..._solvers.svm.free_set import budget_for, tiny_squared_spans
 from ..._solvers.svm.operator import KernelOperator
 from ..._solvers.svm.small import solve_small
+from ..._typing import Result
 from ..bases.interface import Basis
-
-Result = TypeVar("Result")
 
 
 class Subproblems:

@@ -268,8 +268,9 @@ def refit_winner(
 
 def _of_small(conformal: Bands | Sets, holdout: HoldOut) -> list[Warning]:
     """Name the subgroups that have too few rows for the default coverage."""
-    labels = holdout.subgroups.labels if holdout.subgroups else []
-    sizes = zip(labels, conformal.subgroup_sizes, strict=True)
+    if holdout.subgroups is None:
+        return []
+    sizes = zip(holdout.subgroups.labels, conformal.subgroup_sizes, strict=True)
     small = [f"{label} has {n}" for label, n in sizes if n < fewest_rows(DEFAULT_COVERAGE)]
     message = (
         f"In each subgroup, {too_few(DEFAULT_COVERAGE, 'rows or groups')}, but {listed(small)}. "

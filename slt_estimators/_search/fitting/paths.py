@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -22,6 +21,7 @@ from ..._progress import Progress
 from ..._runtime.stop import checkpoint
 from ..._runtime.threads import holding, thread_pool
 from ..._samples.sample import Sample
+from ..._typing import Result
 from ..records import Candidate, Fit
 
 
@@ -66,7 +66,6 @@ class SharedKernel:
         return SharedKernel, ()
 
 
-Result = TypeVar("Result")
 #: What a fold shares with the others, and its rows among theirs.
 Origin = tuple[SharedKernel, np.ndarray]
 
