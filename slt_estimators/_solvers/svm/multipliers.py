@@ -27,6 +27,9 @@ from .dual import DualProblem, DualSolution
 
 #: A solvable problem takes tens of Newton steps, so one that takes this many is given up.
 _MOST_STEPS = 1000
+#: It is also given up after this many steps in a row that are too short to change f. That happens
+#: if one row's features are 1e20 times the others'.
+_MOST_IDLE_STEPS = 20
 #: Each round multiplies sigma by this. Faster growth saves rounds, but each then takes more steps.
 _SIGMA_GROWTH = 4.0
 #: At first ``sigma |phi|^2`` is at most this, for the median row.
@@ -172,6 +175,7 @@ class _Newton:
         """Take Newton steps until f has moved by ``reach``. Return the error that is left in f."""
         error = np.inf
         origin = rows.f.copy()
+        n_idle = 0
         while self.n_steps < self.max_steps and abs(rows.f - origin).max() <= max(reach, 0):
             checkpoint()
             self.n_steps += 1
@@ -179,6 +183,9 @@ class _Newton:
             error = _FULL_STEP_ERROR * size if length == 1 else size
             if error <= aim or length == 0:
                 break
+            n_idle = n_idle + 1 if length * size <= _RESOLUTION * abs(rows.f).max() else 0
+            if n_idle >= _MOST_IDLE_STEPS:
+                self.max_steps = self.n_steps
         return error
 
     def solve_round(self, rows: _Rows, aim: float) -> float:
@@ -308,8 +315,6 @@ def _stop_reason(
         return StopReason.CONVERGED
     if is_interrupted:
         return StopReason.CALLBACK
-    if newton.n_steps >= stopping.max_iter:
+    if newton.n_steps >= newton.max_steps:
         return StopReason.STEP_LIMIT
-    if distance <= resolution or newton.n_steps >= newton.max_steps:
-        return StopReason.STALLED
-    return None
+    return StopReason.STALLED if distance <= resolution else None

@@ -122,3 +122,11 @@ def test_multipliers_on_rows_enough_to_hold_some_still(epsilon):
     assert found.kkt_violation <= 1e-4
     assert found.duality_gap < 1e-7 * found.primal_objective
     assert_allclose(found.weights, X.T @ found.coef, atol=1e-3)
+
+
+def test_multipliers_give_up_on_steps_that_change_nothing():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 20))
+    problem = DualProblem(X[:, 0] + random.normal(size=300), -np.ones(300), np.ones(300), 0.1, True)
+    X[0] *= 1e20
+    assert solve_on_features(MatrixFeatures(X, 1e9), problem, Stopping(1e-3, 10**7)).n_iter < 500
