@@ -94,7 +94,8 @@ class LocalFeatures(Versioned):
         first_column = self._expand(self.of_predictions, Table.of(predictions[:1, :n_own])).shape[1]
         guess, truth = (each - each.mean(axis=0) for each in (predictions, Y))
         products = guess * truth
-        has_signal = products.sum(axis=0) > _CLEAR_SIGNAL * np.linalg.norm(products, axis=0)
+        with np.errstate(over="ignore"):  # a mean of exp(700), at an outlier in X
+            has_signal = products.sum(axis=0) > _CLEAR_SIGNAL * np.linalg.norm(products, axis=0)
         return [slice(first_column * has_signal[:n_own].all()), slice(first_column, None)]
 
     def of(self, table: Table | None, predictions: np.ndarray) -> np.ndarray:

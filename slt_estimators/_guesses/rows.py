@@ -14,8 +14,9 @@ import scipy.sparse as sp
 from narwhals.dependencies import is_pandas_like_dataframe
 from sklearn.utils import check_random_state
 
+from .._fences import Fences
 from .._lazy import cached_property
-from .._problems.rows.training import row_keys
+from .._problems.rows.training import row_blocks, row_keys
 from .._runtime.stop import stoppable
 from .._tables.spelling import fold
 from .._tables.table import Column, Nested, Table
@@ -27,6 +28,9 @@ from .ids import possible_ids
 
 if TYPE_CHECKING:
     import pandas as pd
+
+#: The columns' fences are measured on about this many rows, which is plenty for a quartile.
+_FENCED_ROWS = 1000
 
 
 def _digest(data: bytes) -> int:
@@ -139,6 +143,17 @@ class RowGuesses:
             X = np.delete(X, ignored, axis=1)
         found = (each for _, each in readings_of_copies(X, self.of_targets, self.has_classes))
         return min(found, key=lambda each: len(np.unique(each)), default=np.arange(X.shape[0]))
+
+    @cached_property
+    def has_outlier(self) -> np.ndarray | None:
+        """Mark the rows that hold an outlier in some column of X. None, if there is no such row."""
+        if not isinstance(X := self._numbers, np.ndarray):
+            return None
+        some = X[:: len(X) // _FENCED_ROWS + 1].astype(float)
+        with np.errstate(over="ignore", invalid="ignore"):
+            fences = Fences.around(some, np.ones(len(some)))
+            parts = [fences.is_outside(X[part]).any(axis=1) for part in row_blocks(X, len(X))]
+        return np.concatenate(parts) if any(map(np.any, parts)) else None
 
     @cached_property
     def dates(self) -> list[Column]:

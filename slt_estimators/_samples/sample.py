@@ -147,6 +147,8 @@ class Sample:
     units : Units
     learner : Learner
         Every subset of these rows shares it, and so the kernels that it knows.
+    has_outlier : ndarray of bool, optional
+        Marks the rows with an outlier in X, if the ranking is to allow for them.
     """
 
     X: MatrixLike
@@ -158,6 +160,7 @@ class Sample:
     is_for_families: bool = False
     units: Units = field(default_factory=Units)
     learner: Learner = field(default_factory=Learner)
+    has_outlier: np.ndarray | None = None
 
     @property
     def n(self) -> int:
@@ -236,6 +239,7 @@ class Sample:
             score_params=pick(self.score_params),
             split_params=pick(self.split_params),
             units=self.units.take(rows),
+            has_outlier=None if self.has_outlier is None else self.has_outlier[rows],
         )
 
     def divide(self, split: Split) -> tuple[Sample, Sample]:

@@ -42,8 +42,9 @@ def draw_holdout(
         )
     if sample.units.kind is UnitKind.TIME:
         is_late = np.isin(units, eligible[n_kept:])
-        if not has_classes or len(np.unique(as_columns(sample.y)[~is_late])) > 1:
-            return is_late  # otherwise no model could learn a second class from the past
+        strata = sample.strata(has_classes)
+        if np.ptp(strata[~is_late]) or not strata.any():
+            return is_late  # otherwise the past has only one class, or no event, to learn from
     places = np.random.RandomState(seed).permutation(len(eligible))
     return np.isin(units, eligible[places >= n_kept])
 

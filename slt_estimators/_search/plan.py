@@ -6,9 +6,7 @@ depends on the number of rows.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
@@ -16,6 +14,7 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from .._certificates.theorems import Terms
 from .._conformal.scores import can_keep_predictions
 from .._fences import Fences
+from .._guesses.rows import RowGuesses
 from .._machines.spec import SQUARED, DataShape
 from .._meta.holdout import HoldOut
 from .._pipelines.wrappers import learns_from_y
@@ -47,8 +46,6 @@ class Plan:
 
     Attributes
     ----------
-    make_structure : callable
-        From other training rows to a new structure.
     may_turn_to_folds : bool
         Whether folds replace the criterion, if no candidate turns out to have spans.
     keeps_partial : bool
@@ -63,13 +60,22 @@ class Plan:
     holdout: HoldOut
     context: Context
     structure: Structure
-    make_structure: Callable[[Sample], Structure]
     criterion: Criterion
-    make_folds: Callable[[], list[Split]]
     may_turn_to_folds: bool
     keeps_partial: bool
     checks_finalists: bool = False
     prefers_simpler: bool = False
+
+    def make_folds(self) -> list[Split]:
+        holdout, cv = self.holdout, self.options.cv
+        classifier = is_classifier(self.context.metric.estimator)
+        if not self.context.ranks_by_rows:  # the caller has said how to rank
+            return holdout.folds(cv, classifier)
+        if holdout.training.is_for_families and cv is None:
+            return _folds_for_families(holdout, classifier)
+        has_own_structure = classifier and self.structure.is_automatic
+        n_folds = folds_for_classes(holdout.training) if has_own_structure else N_FOLDS
+        return holdout.folds(cv, classifier, shuffles=not classifier, most=n_folds)
 
 
 def make_plan(
@@ -77,8 +83,7 @@ def make_plan(
 ) -> Plan:
     asked = criterion_for(options.criterion)
     training = holdout.training
-    make_structure = partial(Structure, estimator, options.param_grid, options.autotune)
-    structure = make_structure(training)
+    structure = Structure(estimator, options.param_grid, options.autotune, training)
     context = _make_context(options, estimator, training, len(structure.examples))
     criterion = CriterionChoice(structure.examples, training, options.cv, context).choose(asked)
     plan = Plan(
@@ -86,9 +91,7 @@ def make_plan(
         holdout,
         context,
         structure,
-        make_structure,
         criterion,
-        partial(holdout.folds, options.cv, is_classifier(estimator)),
         may_turn_to_folds=asked is None and not criterion.uses_folds,
         keeps_partial=keeps_partial,
     )
@@ -107,23 +110,16 @@ def _with_auto_ranking(plan: Plan, estimator: BaseEstimator) -> Plan:
     if (Y := _regression_targets(estimator, training)) is not None:
         around = Fences.around(Y, training.weight)
         fences = around if around.is_outside(Y).any() else None
+        if not training.pairwise:
+            training = replace(training, has_outlier=RowGuesses(training.X).has_outlier)
 
     return replace(
         plan,
+        holdout=replace(plan.holdout, training=training),
         context=replace(plan.context, ranks_by_rows=True, fences=fences),
-        make_folds=partial(_automatic_folds, plan, is_classifier(estimator)),
         checks_finalists=plan.criterion == SPANS and is_regressor(estimator),
         prefers_simpler=True,
     )
-
-
-def _automatic_folds(plan: Plan, classifier: bool) -> list[Split]:
-    holdout, cv = plan.holdout, plan.options.cv
-    if holdout.training.is_for_families and cv is None:
-        return _folds_for_families(holdout, classifier)
-    has_own_structure = classifier and plan.structure.is_automatic
-    n_folds = folds_for_classes(holdout.training) if has_own_structure else N_FOLDS
-    return holdout.folds(cv, classifier, shuffles=not classifier, most=n_folds)
 
 
 def _folds_for_families(holdout: HoldOut, classifier: bool) -> list[Split]:

@@ -23,7 +23,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
 
 from slt_estimators import CertifiedThresholdClassifier as Threshold
-from slt_estimators import KernelLogisticRegression, KernelSVC, SRMSearchCV, TableTransformer
+from slt_estimators import (
+    KernelLogisticRegression,
+    KernelPoissonRegressor,
+    KernelSVC,
+    SRMSearchCV,
+    TableTransformer,
+)
 from slt_estimators.kernels import LearnedKernel
 
 QUICK = LearnedKernel(10, 200)
@@ -169,6 +175,14 @@ def test_a_class_that_only_the_latest_rows_have_is_still_learned():
     model = make_pipeline(TableTransformer(), LogisticRegression())
     search = SRMSearchCV(model, {}, validation_fraction=0.25).fit(table, y)
     assert not search.risk_bound_.certified and search.score(table, y) > 0.97
+
+
+def test_events_that_only_the_latest_rows_have_are_still_learned():
+    y = (np.arange(300) >= 270).astype(float)
+    table = frame_of(wave(300)[0] + 9 * y[:, None]).assign(day=DAYS)
+    model = make_pipeline(TableTransformer(), KernelPoissonRegressor())
+    search = SRMSearchCV(model, {}, validation_fraction=0.25).fit(table, y)
+    assert not search.risk_bound_.certified and search.score(table, y) > 0.8
 
 
 WRAPPERS = {

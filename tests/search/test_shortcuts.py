@@ -8,7 +8,14 @@ from sklearn import config_context
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold, TimeSeriesSplit
 
-from slt_estimators import EpsilonSVR, KernelSVC, SRMSearchCV
+from slt_estimators import (
+    EpsilonSVR,
+    KernelLogisticRegression,
+    KernelPoissonRegressor,
+    KernelQuantileRegressor,
+    KernelSVC,
+    SRMSearchCV,
+)
 from slt_estimators._search.fitting import rounds
 
 
@@ -63,6 +70,25 @@ def test_a_pilot_finds_as_good_a_network_with_far_fewer_candidates(monkeypatch, 
     piloted = SRMSearchCV(Network()).fit(X, y)
     assert len(piloted.cv_results_["params"]) < len(whole.cv_results_["params"]) / 8
     assert 1 - piloted.best_score_ < 1.25 * (1 - whole.best_score_)
+
+
+@pytest.mark.parametrize("first_event", [0, 100])
+@pytest.mark.parametrize(
+    "machine",
+    [EpsilonSVR, KernelQuantileRegressor, KernelPoissonRegressor, KernelLogisticRegression],
+)
+def test_a_pilot_that_sees_few_events_or_none_does_not_end_the_search(
+    monkeypatch, machine, first_event
+):
+    X, _ = wave(200)
+    y = np.zeros(200, dtype=int)
+    y[first_event : first_event + 2] = 1
+    whole = SRMSearchCV(machine()).fit(X, y)
+    monkeypatch.setattr(rounds, "_PILOT_ROWS", 20)
+    monkeypatch.setattr(rounds, "_FEWEST_PILOTED_ROWS", 40)
+    piloted = SRMSearchCV(machine()).fit(X, y)
+    errors = [abs(each.predict(X) - y).mean() for each in (whole, piloted)]
+    assert errors[1] <= errors[0] + 2 * y.mean()
 
 
 def test_small_classes_get_ten_folds_without_a_grid():

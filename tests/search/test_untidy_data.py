@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from slt_estimators import EpsilonSVR, SRMSearchCV
+from slt_estimators import EpsilonSVR, KernelPoissonRegressor, SRMSearchCV
 from slt_estimators._search.criteria.criteria import LEAVE_ONE_OUT
 from slt_estimators._search.ranking.results import rank
 from slt_estimators._search.records import Candidate, Estimate, Outcome
@@ -36,6 +36,18 @@ def test_missing_value_codes_in_x(make, kernel, n_codes):
     spoilt[:n_codes, 1] = 9999
     clean, found = (SRMSearchCV(make(kernel=kernel)).fit(each, y) for each in (X, spoilt))
     assert found.score(*fresh) > clean.score(*fresh) - 0.07
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("code", [99, 9999])
+@pytest.mark.parametrize("options", [{"kernel": "linear"}, {"kernel": "poly", "coef0": 1}])
+@pytest.mark.parametrize("machine", [EpsilonSVR, Network, KernelPoissonRegressor])
+def test_one_outlier_in_x_does_not_make_a_constant_the_winner(machine, options, code):
+    X = np.random.default_rng(0).normal(size=(1100, 3))
+    y = 10 + X[:, 0] + X[:, 1] / 4 + np.random.default_rng(1).normal(size=1100) / 10
+    X[0, 1] = code
+    search = SRMSearchCV(machine(**options)).fit(X[:100], y[:100])
+    assert search.score(X[100:], y[100:]) > 0.75
 
 
 @pytest.mark.parametrize("model", [EpsilonSVR(), Network(), EpsilonSVR(n_centers=150)])

@@ -105,7 +105,8 @@ class _LeaveOneOut(Criterion):
             return ranked_by(left_out.predictions, estimate, fit.sample, context)
         losses = metric.losses(left_out.predictions, fit.sample)
         share = fit.sample.weight / fit.sample.weight.sum()
-        standard_error = float(np.linalg.norm(share * (losses - share @ losses)))
+        with np.errstate(over="ignore"):  # a mean of exp(700), at an outlier in X
+            standard_error = float(np.linalg.norm(share * (losses - share @ losses)))
         estimate = replace(estimate, standard_error=standard_error / metric.risk_per_score)
         if (smoothed := _smoothed_errors(left_out, fit.sample)) is None:
             return ranked_by(left_out.predictions, estimate, fit.sample, context)
@@ -252,7 +253,16 @@ def with_losses(estimate: Estimate, losses: np.ndarray, sample: Sample) -> Estim
 def ranked_by(
     predictions: np.ndarray, estimate: Estimate, sample: Sample, context: Context
 ) -> Estimate:
-    """Set the risk from predictions. One outlier in y would otherwise decide it alone."""
+    """Set the risk from predictions. One outlier, in X or in y, would otherwise decide it alone.
+
+    A fit that has not seen an outlier in X extrapolates wildly to it, unless the fit is constant.
+    The winner will have seen that row, so its prediction is moved into the range of y.
+    """
+    if sample.has_outlier is not None:
+        Y, columns = as_columns(sample.y).astype(float), as_columns(predictions)
+        in_range = columns.clip(Y.min(axis=0), Y.max(axis=0))
+        columns = np.where(sample.has_outlier[:, None], in_range, columns)
+        predictions = columns.reshape(predictions.shape)
     if context.fences is not None:
         Y = as_columns(sample.y).astype(float)
         predictions = context.fences.cap_misses(Y, as_columns(predictions)).reshape(

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from ..._jobs import Jobs
 from ..._progress import Progress
-from ..candidates.structure import likeliest_first
+from ..candidates.structure import Structure, likeliest_first
 from ..criteria.criteria import FOLDS, LEAVE_ONE_OUT
 from ..plan import Plan
 from ..records import Criterion, Estimate, Outcome, comparable_risks
@@ -31,7 +32,10 @@ _LITTLE_NOISE = 0.2
 def run_rounds(plan: Plan, progress: Progress) -> tuple[list[Outcome], Criterion]:
     """Return every candidate's outcome, and the criterion that was used in the end."""
     if _needs_pilot(plan):
-        _run_pilot(plan)
+        # A pilot only saves time. Its few rows may lack a rare class or every event, and any other
+        # error comes again in the search itself.
+        with suppress(ValueError):
+            _run_pilot(plan)
     with _jobs(plan) as jobs:
         runner = CandidateRunner(jobs, plan, progress)
         outcomes, criterion = _exhaust(plan, runner)
@@ -89,7 +93,9 @@ def _run_pilot(plan: Plan) -> None:
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:_PILOT_ROWS])
     few = training.subset(rows, rows)
     holdout = replace(plan.holdout, training=few, validation=None, kept=plan.holdout.kept[rows])
-    pilot = replace(plan, holdout=holdout, structure=plan.make_structure(few), keeps_partial=False)
+    estimator, options = plan.context.metric.estimator, plan.options
+    structure = Structure(estimator, options.param_grid, options.autotune, few)
+    pilot = replace(plan, holdout=holdout, structure=structure, keeps_partial=False)
     # Its warnings would be about these few rows.
     with warnings.catch_warnings(action="ignore"), _jobs(pilot) as jobs:
         outcomes, _ = _exhaust(pilot, CandidateRunner(jobs, pilot, Progress()))
