@@ -147,6 +147,7 @@ def test_notebook_display(make):
         CertifiedThresholdClassifier(KernelSVC(), metric="recall", at_least=0.5),
     ],
 )
+@pytest.mark.slow
 def test_routing_changes_nothing_where_there_is_nothing_to_route(model):
     X, y = blobs(200)
     expected = clone(model).fit(X, y).score(X, y)

@@ -61,6 +61,7 @@ def lessons(monkeypatch, learnings):
         pytest.param(KernelTweedieRegressor, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_check_estimator(make):
     check_estimator(make(kernel=LearnedKernel(4, 60)))
 
@@ -186,6 +187,7 @@ def test_a_grid_reaches_its_options():
 
 
 @pytest.mark.parametrize("shape", [(30_000, 6), (300, 1500)])
+@pytest.mark.slow
 def test_learning_stays_within_cache_size(shape, lessons):
     rows = np.random.default_rng(0).normal(size=shape)
     model = Network(kernel=LearnedKernel(2), n_centers=20, cache_size=16)

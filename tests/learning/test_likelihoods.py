@@ -35,6 +35,7 @@ def test_a_rare_class_has_no_cliff_at_the_batch_size(make, n):
     assert roc_auc_score(t, model.decision_function(T)) > 0.92
 
 
+@pytest.mark.slow
 def test_probabilities_of_a_rare_class_are_calibrated():
     T, t = shifted(20_000, 0.03, 9)
     model = KernelLogisticRegression(kernel=SMALL_BATCHES)
@@ -100,6 +101,7 @@ def test_numbers_are_mixed_beside_words_unless_the_table_is_very_wide(n_word_col
     assert np.count_nonzero(np.count_nonzero(matrix, axis=1) > 1) == n_mixed
 
 
+@pytest.mark.slow
 def test_many_rows_of_the_common_class_do_not_make_a_rare_one_overfit():
     """The best AUC is 0.977."""
     T, t = shifted(2000, 0.5, 9)

@@ -50,6 +50,7 @@ def test_a_few_large_claims_do_no_worse_than_their_mean(seed):
     assert mean_tweedie_deviance(np.ones(2000), predictions / y.mean(), power=1.5) < 0.3
 
 
+@pytest.mark.slow
 def test_rows_with_a_tiny_exposure_do_no_harm():
     model, errors = KernelPoissonRegressor(kernel="learned"), []
     for random in map(np.random.default_rng, range(5)):

@@ -143,6 +143,7 @@ def test_leaves_win_back_most_of_what_centres_lose(name):
 
 
 @pytest.mark.parametrize("name", DENSE)
+@pytest.mark.slow
 def test_leave_one_out_and_certificates_with_leaves(name):
     (X, y), (T, t) = rugged(name, 2500), rugged(name, 6000, 1)
     search = SRMSearchCV(machine(name), {}).fit(X, y)

@@ -209,6 +209,7 @@ def test_a_new_smooth_loss_is_a_problem_and_a_machine():
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize(("scale", "C"), [(1, 100), (10, 1), (100, 100)])
+@pytest.mark.slow
 def test_wide_rows_of_every_small_size_reach_the_optimum(n_classes, scale, C):
     """At some sizes the preconditioner's rank is just below the number of rows."""
     for n in range(6, 50):

@@ -26,6 +26,7 @@ print(slt.KernelSVC().fit(X, X[:, 0] > X[:, 1] ** 2).objective_)  # the default 
 """
 
 
+@pytest.mark.slow
 def test_package_works_without_the_extension():
     runs = (
         subprocess.check_output([sys.executable, "-c", start + FITS]) for start in ("", FALLBACK)

@@ -13,6 +13,7 @@ Y = X[:, 0] + 2 * RANDOM.exponential(size=4000)
 
 
 @pytest.mark.parametrize("blend", [False, True])
+@pytest.mark.slow
 def test_a_list_of_quantile_models_is_ranked_by_their_loss(blend):
     boosting = HistGradientBoostingRegressor(loss="quantile", quantile=0.9, max_iter=20)
     families = [KernelQuantileRegressor(0.9), QuantileRegressor(quantile=0.9, alpha=0), boosting]

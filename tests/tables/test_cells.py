@@ -69,6 +69,7 @@ CELLS = st.one_of(
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @settings(max_examples=60)
 @given(st.lists(CELLS, min_size=2, max_size=5))
+@pytest.mark.slow
 def test_no_cell_changes_how_another_is_read(cells):
     def features(reader, cells):
         return reader.features(reader.read(Table.of(one(cells)).columns[0]))

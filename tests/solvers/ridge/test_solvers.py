@@ -56,6 +56,7 @@ def test_pivoted_cholesky_finds_the_rank():
 
 @pytest.mark.parametrize("gamma", [0.3, 0.02, 0.002])
 @pytest.mark.parametrize("alpha", [1e-6, 1e-4, 1])
+@pytest.mark.slow
 def test_sums_on_centres_keep_their_digits_however_the_centres_are_conditioned(gamma, alpha):
     X, y = wave(1500, 8)
     model = Network(alpha, gamma=gamma, n_centers=300, fit_intercept=False).fit(X, y)

@@ -271,6 +271,7 @@ def noisy(n, d):
     return X, X[:, 0] + random.normal(size=n) > 0
 
 
+@pytest.mark.slow
 def test_a_huge_C_on_noisy_rows_is_solved_in_few_steps():
     X, y = noisy(600, 4)
     model = KernelSVC(C=1e10)
