@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from sklearn.base import clone, is_regressor
 
+from .._guesses.target_codes import of_gross_targets
 from .._learning.learn import Learned
 from .._learning.learner import Learner
 from .._problems.losses.interface import Problem, Settings, SupervisedSolution
@@ -91,6 +92,9 @@ class Tunable:
     ) -> StatedProblem:
         reader = copy.copy(self.estimator)
         data = reader._prepare(X, y, sample_weight, learner)
+        if reader._chases_outliers and data.table is None:  # a table's fit has looked already
+            gross = of_gross_targets(data.training, data.targets.y)
+            data = replace(data, warnings=[*data.warnings, *gross])
         problem = reader._problem_with_folds(data, learner)
         of_input = {name: value for name, value in vars(reader).items() if name.endswith("_in_")}
         return StatedProblem(problem, data, of_input)

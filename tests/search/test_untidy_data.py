@@ -27,6 +27,12 @@ def test_outliers_in_y(options, n_outliers):
     assert found.best_estimator_.score(*FRESH) > clean.best_estimator_.score(*FRESH) - 0.2
 
 
+def test_an_outlier_in_y_that_a_squared_loss_would_chase_is_named():
+    X, y = NOISY
+    with pytest.warns(UserWarning, match="y holds 9999 in row 7"):
+        SRMSearchCV(Network()).fit(X, np.where(np.arange(150) == 7, 9999, y))
+
+
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
 @pytest.mark.parametrize("n_codes", [1, 15])
 def test_missing_value_codes_in_x(make, kernel, n_codes):

@@ -107,7 +107,7 @@ def tabulate(outcomes: list[Outcome], ranks: np.ndarray, context: Context, n_row
     def add(name: str, values: np.ndarray, splits: bool = False) -> np.ndarray:
         for k, column in enumerate(values.T if splits else []):
             table[f"split{k}_{name}"] = column
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", over="ignore"):
             table[f"mean_{name}"] = means = values.mean(axis=1)
             table[f"std_{name}"] = values.std(axis=1)
         return means

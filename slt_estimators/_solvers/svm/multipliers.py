@@ -27,8 +27,8 @@ from .dual import DualProblem, DualSolution
 
 #: A solvable problem takes tens of Newton steps, so one that takes this many is given up.
 _MOST_STEPS = 1000
-#: It is also given up after this many steps in a row that are too short to change f. That happens
-#: if one row's features are 1e20 times the others'.
+#: It is also given up after this many steps in a row that are lost in rounding, beside their full
+#: length or beside f. That happens if one row's features are 1e20 times the others'.
 _MOST_IDLE_STEPS = 20
 #: Each round multiplies sigma by this. Faster growth saves rounds, but each then takes more steps.
 _SIGMA_GROWTH = 4.0
@@ -183,7 +183,8 @@ class _Newton:
             error = _FULL_STEP_ERROR * size if length == 1 else size
             if error <= aim or length == 0:
                 break
-            n_idle = n_idle + 1 if length * size <= _RESOLUTION * abs(rows.f).max() else 0
+            is_idle = length < EPS or length * size <= _RESOLUTION * abs(rows.f).max()
+            n_idle = n_idle + 1 if is_idle else 0
             if n_idle >= _MOST_IDLE_STEPS:
                 self.max_steps = self.n_steps
         return error
