@@ -133,7 +133,8 @@ class HoldOut:
         folds = [(positions[a], positions[b][is_unseen[b]]) for a, b in folds if is_unseen[b].any()]
         if not folds:
             raise ValueError(f"The frozen model was fitted on every fold's test rows. {CURE}")
-        return folds
+        # Rows without weight have no score. If no row has any, the fits will say so.
+        return [fold for fold in folds if training.weight[fold[1]].any()] or folds
 
     def facts(self) -> Iterator[Fact]:
         """Yield what the rows mean for the premises of a certificate."""

@@ -5,11 +5,12 @@ import warnings
 import numpy as np
 import pytest
 from helpers import Network, blobs, data_for, wave
-from sklearn.model_selection import GridSearchCV
+from sklearn.exceptions import FitFailedWarning
+from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from slt_estimators import EpsilonSVR, KernelPoissonRegressor, SRMSearchCV
+from slt_estimators import EpsilonSVR, KernelPoissonRegressor, KernelSVC, SRMSearchCV
 from slt_estimators._search.criteria.criteria import LEAVE_ONE_OUT
 from slt_estimators._search.ranking.results import rank
 from slt_estimators._search.records import Candidate, Estimate, Outcome
@@ -143,3 +144,24 @@ def test_columns_of_unlike_size_are_pointed_out(make):
         warnings.simplefilter("error")
         SRMSearchCV(make_pipeline(StandardScaler(), make()), {}).fit(X, y)
         SRMSearchCV(make(kernel="linear"), {}).fit(X, y)
+
+
+@pytest.mark.parametrize("blend", [False, True])
+def test_a_fold_whose_rows_have_no_weight_is_left_out(blend):
+    X, y = NOISY
+    models = [Network(), EpsilonSVR()]
+    search = SRMSearchCV(models, cv=KFold(3), blend=blend)
+    search.fit(X, y, sample_weight=np.arange(150) >= 50)
+    assert search.n_splits_ == 2
+    assert np.isfinite(search.cv_results_["mean_test_score"]).all()
+
+
+def test_sets_come_from_the_folds_that_can_be_fitted():
+    X, y = blobs(400, distance=3)
+    X, y = np.r_[X[y == 0], X], np.r_[y[y == 0], y]  # the first fold trains on one class
+    X = X + np.random.default_rng(0).normal(size=X.shape) / 10
+    search = SRMSearchCV(KernelSVC(), {}, cv=TimeSeriesSplit(3), error_score=0)
+    with pytest.warns(FitFailedWarning):
+        search.fit(X, y)
+    fresh, labels = blobs(500, distance=3, seed=1)
+    assert 0.8 < search.predict_set(fresh)[np.arange(500), labels].mean() < 0.99

@@ -131,12 +131,14 @@ def _by_folds(winner: Outcome, holdout: HoldOut, cv: CV, respond: Respond) -> li
         seen, unseen = training.divide(fold)
         with warnings.catch_warnings(action="ignore"):  # the refit has given them
             (found,) = fit_path([winner.candidate], seen, partial(_respond, respond, unseen))
-        if isinstance(found, Exception):
-            raise ValueError(f"A fit on a fold failed: {found}")
+        if isinstance(found, Exception):  # as where the start of a series has only one class
+            continue
         is_kept = marks_kept_rows(fold[1], len(fold[1]))
         parts.append(Predicted(fold[1][is_kept], as_columns(found)[is_kept]))
         if sum(len(part.rows) for part in parts) >= _ENOUGH_ROWS:
             break
+    if not parts:
+        raise ValueError(f"The fit failed on every fold: {found}")
     return parts
 
 
