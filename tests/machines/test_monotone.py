@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from helpers import Network
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
+from sklearn.base import clone
 
 from slt_estimators import (
     KernelLogisticRegression,
@@ -15,6 +16,7 @@ from slt_estimators import (
     SRMSearchCV,
     kernels,
 )
+from slt_estimators._problems.losses import monotone
 from slt_estimators._problems.losses.logistic import Logistic
 from slt_estimators._solvers.smooth.bounded import minimise_with_bounds
 
@@ -167,3 +169,14 @@ def test_three_classes_are_refused():
     X, f = rows(50)
     with pytest.raises(ValueError, match="more than two classes"):
         KernelLogisticRegression(monotonic_cst={"a": 1}).fit(X, np.digitize(f, [0, 0.5]))
+
+
+@pytest.mark.parametrize("machine", [KernelLogisticRegression, KernelPoissonRegressor])
+@pytest.mark.parametrize("seed", [2, 3, 4])
+def test_the_sample_for_the_ramps_holds_the_rare_rows(monkeypatch, machine, seed):
+    X = np.random.default_rng(seed).normal(size=(5000, 2))
+    y = (np.random.default_rng(1).random(5000) < np.exp(1.5 * X[:, 0] - 6)).astype(int)
+    whole = machine(n_centers=10, monotonic_cst=[1, 0]).fit(X, y)
+    monkeypatch.setattr(monotone, "_MOST_ROWS", 300)
+    sampled = clone(whole).fit(X, y)
+    assert sampled.empirical_risk_ < 1.03 * whole.empirical_risk_

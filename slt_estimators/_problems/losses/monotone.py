@@ -21,13 +21,33 @@ from ..bases.choice import BasisSpec
 from ..bases.ramps import Constraints, choose_ramps
 from ..functions.expansion import Expansion
 from ..rows.targets import Targets
-from ..rows.training import TrainingSet, merge_rows
+from ..rows.training import MergedRows, TrainingSet, merge_rows
 from .interface import Problem, Settings, Solved
 
 #: Beside the ramps, this many centres stand for the kernel.
 _CENTRES = 400
 #: The ramps are fitted on a sample of at most this many rows, which is plenty for so few numbers.
 _MOST_ROWS = 30_000
+
+
+def _sample(
+    merged: MergedRows, training: TrainingSet, targets: Targets
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows on which the ramps are fitted, and weights that stand for all the rows.
+
+    A rare class, or rare events among zeros, hold most of the information. So the rows where y is 0
+    and the others each get half of the sample, as far as they can fill it.
+    """
+    y = targets.y[merged.index].ravel()
+    # This order depends on neither the order of the rows nor the units of y.
+    order = np.lexsort((y, training.keys[merged.index]))
+    strata = (y[order] != 0).astype(int)
+    place_in_stratum = np.where(strata, strata.cumsum(), (1 - strata).cumsum())
+    taken = np.sort(place_in_stratum.argsort(kind="stable")[:_MOST_ROWS])
+    weight = merged.weight[order]
+    of_all, of_taken = np.bincount(strata, weight), np.bincount(strata[taken], weight[taken])
+    own = strata[taken]
+    return merged.index[order[taken]], weight[taken] * (of_all[own] / of_taken[own])
 
 
 class MonotoneProblem(Problem[Solved]):
@@ -56,11 +76,7 @@ class MonotoneProblem(Problem[Solved]):
         kernel = spec.make_kernel(training, merged.index, merged.weight)
         if kernel.positive_definite is False:
             raise ValueError(f"monotonic_cst needs a positive definite kernel; got {kernel!r}.")
-        # This order depends on neither the order of the rows nor the units of y.
-        in_order = np.lexsort((targets.y[merged.index].ravel(), training.keys[merged.index]))
-        sample = in_order[:_MOST_ROWS]
-        self._rows = merged.index[sample]
-        weight = merged.weight[sample] * merged.weight.sum() / merged.weight[sample].sum()
+        self._rows, weight = _sample(merged, training, targets)
         self._weight = weight * targets.row_factors[self._rows]
         X = as_rows(training.X[self._rows])
         self._candidates = choose_ramps(X, weight, kernel, constraints)
