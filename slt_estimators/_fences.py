@@ -12,6 +12,9 @@ _FENCE = 10
 #: The typical deviation is this quantile of all deviations, so a quarter of the rows may be
 #: outliers.
 _TYPICAL_SHARE = 0.75
+#: The outliers and scales of X are measured on at most this many rows. That is plenty for a
+#: quartile, and for a scale that is rounded to a power of 2.
+SAMPLED_ROWS = 1000
 
 
 def quantiles(columns: np.ndarray, weight: np.ndarray, share: float) -> np.ndarray:

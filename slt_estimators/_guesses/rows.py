@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from narwhals.dependencies import is_pandas_like_dataframe
 from sklearn.utils import check_random_state
 
-from .._fences import Fences
+from .._fences import SAMPLED_ROWS, Fences
 from .._lazy import cached_property
 from .._problems.rows.training import row_blocks, row_keys
 from .._runtime.stop import stoppable
@@ -28,9 +28,6 @@ from .ids import possible_ids
 
 if TYPE_CHECKING:
     import pandas as pd
-
-#: The columns' fences are measured on about this many rows, which is plenty for a quartile.
-_FENCED_ROWS = 1000
 
 
 def _digest(data: bytes) -> int:
@@ -149,7 +146,7 @@ class RowGuesses:
         """Mark the rows that hold an outlier in some column of X. None, if there is no such row."""
         if not isinstance(X := self._numbers, np.ndarray):
             return None
-        some = X[:: len(X) // _FENCED_ROWS + 1].astype(float)
+        some = X[:: len(X) // SAMPLED_ROWS + 1].astype(float)
         with np.errstate(over="ignore", invalid="ignore"):
             fences = Fences.around(some, np.ones(len(some)))
             parts = [fences.is_outside(X[part]).any(axis=1) for part in row_blocks(X, len(X))]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import scipy.sparse as sp
 
-from .._fences import Fences, fence, quantiles
+from .._fences import SAMPLED_ROWS, Fences, fence, quantiles
 from .._problems.rows.training import TrainingSet, variances
 from .._runtime.linalg import SUM_ROUNDING
 from .._typing import Rows
@@ -21,9 +21,6 @@ from ..kernels._inner_product import PolynomialKernel, SigmoidKernel
 from ..kernels._radial import DistanceKernel, LaplacianKernel
 from ..kernels._rows import as_rows, dense, squared_norms
 
-#: Scales are measured on at most this many rows. They are rounded to powers of 2, so that is
-#: plenty.
-_SAMPLED_ROWS = 1000
 #: A scale that needs the kernel between all pairs of rows is measured on at most this many.
 _PAIRED_ROWS = 200
 #: An indefinite kernel whose variance is below this share of its values is saturated. A C large
@@ -77,7 +74,7 @@ class TypicalRows:
     @classmethod
     def of(cls, training: TrainingSet) -> TypicalRows:
         index = np.flatnonzero(training.weight)
-        sample = cls(training, index[:: len(index) // _SAMPLED_ROWS + 1])
+        sample = cls(training, index[:: len(index) // SAMPLED_ROWS + 1])
         if training.is_gram or training.X.dtype == object:
             return sample
         X = sample.X

@@ -15,6 +15,7 @@ from ..._conformal.class_scores import for_all_classes, scores_of_own_classes
 from ..._machines.spec import ZERO_ONE
 from ..._problems.functions.decisions import log_probabilities
 from ..._problems.losses.interface import LeftOut
+from ..._runtime.linalg import ROUNDING
 from ..._samples.sample import Sample, as_columns
 from ...bounds._result import RiskBound
 from ...bounds._vc import log_growth_of, regression_factor
@@ -30,8 +31,6 @@ from .capacity import (
 
 #: The slope of the sigmoid that turns a left-out margin into a smooth count of errors.
 _SMOOTHING = 5.0
-#: Degrees of freedom within this share of n are n, but for rounding.
-_INTERPOLATES = 1e-9
 
 #: Factors on the training error, from the number of rows and the degrees of freedom, ``df < n``.
 FACTORS: dict[str, Callable[[int, float], float]] = {
@@ -133,7 +132,7 @@ class _Factor(Criterion):
         n = len(units.one_row_each(rows) if units.are_copies and units.are_joined else rows)
         estimate = from_training_rows(fit, context)
         df = degrees_of_freedom(fit) if context.capacity is None else estimate.capacity
-        factor = FACTORS[self.name](n, df) if df < n * (1 - _INTERPOLATES) else math.inf
+        factor = FACTORS[self.name](n, df) if df < n * (1 - ROUNDING) else math.inf
         risk = math.inf if factor == math.inf else estimate.empirical_risk * factor
         return with_risk(replace(estimate, capacity=df), risk, context)
 
