@@ -334,7 +334,7 @@ class CertifiedThresholdClassifier(
 
         With the base, a row sums to the score of the positive class, which ``threshold_`` is for.
         For ``metric="accuracy"``, they are the estimator's own. So they are for a search whose
-        winner has no exact method, such as a blend, and there they sum to the log odds.
+        winner has no exact method, such as a blend. Those of a blend sum to the log odds.
         """
         X = self._rows(X)
         model = scoring_model(self.estimator_)
